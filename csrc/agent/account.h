@@ -1,0 +1,6 @@
+#pragma once
+
+#include "plan/plan.h"
+
+/* A short account of the sandbox in Markdown, for a model to read. */
+const char *account_write(const struct plan *plan);

@@ -1,0 +1,70 @@
+/* A terminal agent is a row of data. Admitting one adds layers to the policy, and furnishes a state directory that
+ * stands in for the one that the agent has in home. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Lists are NULL-terminated, and may be NULL. "{state}" in a word stands for the state directory. */
+struct agent {
+  const char *name;
+  const char *const *command;
+  const char *const *arguments;  /* follow the command, when it is confined */
+  const char *const *autonomous; /* its own flags for asking nothing */
+  const char *const *keys;       /* variables that it may keep */
+  const char *const *variables;  /* NAME=value */
+  const char *const *hosts;      /* where its model is */
+  const char *const *urls;       /* variables that name another place for that */
+  const char *const *places;     /* what an unconfined run keeps in home: path entries */
+  const char *const *reads;      /* path entries */
+  const char *const *project;    /* what an unconfined run obeys in a project */
+  const char *directory;         /* the user's own; the rest are relative to it and to the state directory */
+  const char *instructions, *login;
+  const char *const *copies, *const *shares;
+  const char *const *files; /* NAME=text */
+  const char *format;       /* of its deny settings */
+  const char *git_name, *git_email;
+  bool executable_tmp; /* it runs what it unpacks in $TMPDIR */
+  bool quiet;          /* about a missing key or login */
+};
+
+extern const struct agent builtin_agents[]; /* ends with a NULL name */
+
+/* An agent in one launch. */
+struct admission {
+  struct agent agent;
+  const char *state;
+  const char *program; /* NULL when it is not installed */
+  bool in_image;       /* then both of those are as the container sees them */
+};
+
+#define words_each(word, words) for (const char *const *word = (words); word && *word; word++)
+
+struct strings agent_names(struct arena *arena, const struct policy *policy);
+/* The built-in row, with sandbox.agents laid over it. */
+bool agent_define(struct arena *arena, const struct policy *policy, const char *name, struct agent *agent,
+                  struct failure *why);
+
+/* Holds every agent's state directory. */
+const char *agent_states(struct host *host);
+/* The agent with its state and its program located. Nothing is created. */
+bool agent_find(struct host *host, const struct policy *policy, const char *name, struct admission *admission,
+                struct failure *why);
+/* What the program needs to see of its own installation, and of its interpreter. */
+struct strings agent_installation(struct host *host, const char *program);
+const char *agent_locate(struct host *host, const char *name);
+const char *agent_with_state(struct arena *arena, const char *word, const char *state);
+/* Puts the agent's defaults beneath the user's layers and its needs above them, and tells the host of its state. */
+bool agent_admit(struct host *host, const struct admission *admission, struct layers *layers, struct failure *why);
+
+/* Removes the state that this admission would use. */
+bool agent_reset(struct host *host, const struct policy *policy, const struct admission *admission,
+                 struct failure *why);
+/* Whether it has run in a container before, and so may have a login that the host cannot see. */
+bool agent_has_volume(const struct plan *plan, const struct admission *admission);
+
+/* Once the backend is chosen: adds the generated files and git's variables to the Plan. */
+bool agent_furnish(struct plan *plan, const struct admission *admission, struct failure *why);
+/* Fails when the Plan leaves no way to the model. */
+bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why);
+/* "key", "login", or NULL for neither. */
+const char *agent_credential(struct host *host, const struct policy *policy, const struct admission *admission);

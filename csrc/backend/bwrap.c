@@ -1,0 +1,301 @@
+/* bubblewrap 0.8 and later: one mount for each boundary of the Plan. */
+#include "backend/backend.h"
+
+#include "backend/limits.h"
+#include "backend/network.h"
+#include "backend/shims.h"
+#include "backend/ssh_config.h"
+#include "base/path.h"
+#include "plan/slurm.h"
+#include "plan/staging.h"
+
+#include <unistd.h>
+
+enum { MOST_ARGUMENTS = 8000 }; /* bwrap takes 9000, the command included */
+
+struct command_line {
+  const struct plan *plan;
+  const struct choice *choice;
+  struct strings *argv;
+  struct strings sealed; /* masks that become read-only once everything in them is mounted */
+};
+
+#define add(self, ...) strings_add((self)->plan->arena, (self)->argv, __VA_ARGS__)
+
+static bool is_mounted(const struct region *region) {
+  return region->boundary && !region->missing && !region->shadowed;
+}
+
+static const struct region *end_of(const struct plan *plan) {
+  return plan->regions.items + plan->regions.count;
+}
+
+static bool is_beneath(const struct plan *plan, const struct region *top, const struct region *region) {
+  return region < end_of(plan) && node_contains(top->node, region->node);
+}
+
+static void pin_ancestors(struct command_line *self, struct strings *pins, const struct region *top,
+                          const struct node *node) {
+  for (node = node->parent; node && !text_equal(node->path, top->node->path); node = node->parent) {
+    if (node->kind == NODE_DIRECTORY || access(node->path, F_OK) == 0) {
+      strings_add_once(self->plan->arena, pins, node->path);
+    }
+  }
+}
+
+/* A mount point cannot be renamed, even when a later mount covers it. So a pin is an empty tmpfs that the
+ * writable bind then buries: it grants nothing, and renames and hard links within the tree keep working. */
+static void add_pins(struct command_line *self, const struct region *top) {
+  struct strings pins = {0};
+  for (const struct region *region = top + 1; is_beneath(self->plan, top, region); region++) {
+    if (region->outer == top && is_mounted(region) && region->rule->key != KEY_ENABLED) {
+      pin_ancestors(self, &pins, top, region->node);
+    }
+  }
+  if (pins.count > 0 && (!top->outer || top->outer->access != ACCESS_READ)) {
+    add(self, "--ro-bind", top->node->path, top->node->path);
+  }
+  strings_sort(&pins);
+  for (size_t i = pins.count; i-- > 0;) { /* deepest first, while its parent is still the real one */
+    add(self, "--tmpfs", pins.items[i]);
+  }
+}
+
+static void add_mask(struct command_line *self, const struct region *top) {
+  const char *path = top->node->path;
+  if (top->node->kind != NODE_DIRECTORY && top->node->kind != NODE_MISSING) {
+    add(self, "--ro-bind", "/dev/null", path); /* without devices allowed, opening this is refused */
+    return;
+  }
+  bool passable = false;
+  for (const struct region *region = top + 1; is_beneath(self->plan, top, region); region++) {
+    passable |= is_mounted(region);
+  }
+  add(self, "--perms", passable ? "0111" : "0000", "--tmpfs", path);
+  list_push(self->plan->arena, &self->sealed, path);
+}
+
+static void add_private(struct command_line *self, const struct region *region) {
+  const char *path = region->node->path;
+  if (region->rule->source) {
+    add(self, "--bind", region->rule->source, path);
+    return;
+  }
+  if (region->rule->key == KEY_LIMIT_TMP_SIZE) {
+    add(self, "--size", text_format(self->plan->arena, "%.0f", policy_number(self->plan->policy, KEY_LIMIT_TMP_SIZE)));
+  }
+  add(self, text_equal(path, "/dev") ? "--dev" : "--tmpfs", path);
+}
+
+static bool add_substitutes(struct command_line *self, struct failure *why) {
+  list_each(file, &self->plan->substitutes) {
+    const char *copy = file->writable ? NULL : host_store(self->plan->host, file->contents, why);
+    if (copy) {
+      add(self, "--ro-bind", copy, file->path);
+    } else if (!file->writable) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool add_shims(struct command_line *self, struct failure *why) {
+  struct strings pairs = {0};
+  if (!shim_mounts(self->plan, &pairs, why)) {
+    return false;
+  }
+  for (size_t i = 0; i < pairs.count; i += 2) {
+    add(self, "--ro-bind", pairs.items[i], pairs.items[i + 1]);
+  }
+  struct strings stand_ins = slurm_covered_programs(self->plan);
+  list_each(path, &stand_ins) {
+    add(self, "--ro-bind", self->plan->host->enter, *path);
+  }
+  return true;
+}
+
+static void add_proc(struct command_line *self) {
+  if (self->choice->reduced) {
+    add(self, "--ro-bind", "/proc", "/proc");
+    return;
+  }
+  add(self, "--proc", "/proc");
+  if (geteuid() == 0 && !self->plan->privileged) { /* root may write these without any capability */
+    add(self, "--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger");
+  }
+}
+
+/* It needs no pins: an overlay renames no directory of its lower layer. */
+static void add_overlay(struct command_line *self, const struct region *region) {
+  const char *path = region->node->path, *stage = stage_directory(self->plan);
+  add(self, "--overlay-src", path, "--overlay", path_join(self->plan->arena, stage, "upper"),
+      path_join(self->plan->arena, stage, "work"), path);
+  if (region->access == ACCESS_READ) {
+    list_push(self->plan->arena, &self->sealed, path);
+  }
+}
+
+static void add_region(struct command_line *self, const struct region *region) {
+  const char *path = region->node->path;
+  if (!is_mounted(region) || text_equal(path, "/proc")) {
+    return;
+  }
+  if (region->node->kind == NODE_LINK) {
+    add(self, "--symlink", region->node->target, path);
+    return;
+  }
+  if (self->plan->staged && region->node == self->plan->workspace && access_reaches_host(region->access)) {
+    add_overlay(self, region);
+    return;
+  }
+  switch (region->access) {
+  case ACCESS_WRITE:
+    add_pins(self, region);
+    add(self, region->rule->key == KEY_DEVICES ? "--dev-bind" : "--bind", path, path);
+    break;
+  case ACCESS_READ:
+    add(self, "--ro-bind", path, path);
+    break;
+  case ACCESS_PRIVATE:
+    add_private(self, region);
+    break;
+  case ACCESS_ABSENT:
+    if (region->outer) { /* bwrap's root starts out empty */
+      add(self, "--tmpfs", path);
+    }
+    list_push(self->plan->arena, &self->sealed, path);
+    break;
+  case ACCESS_HIDDEN:
+    add_mask(self, region);
+    break;
+  }
+}
+
+/* The user's own --tmpfs comes with their arguments, and what lies beneath it has to come after. */
+static bool follows_extra_arguments(const struct region *region) {
+  return region && (region->rule->key == KEY_BWRAP_EXTRA_ARGS || follows_extra_arguments(region->outer));
+}
+
+static void add_regions(struct command_line *self, bool late) {
+  list_each(region, &self->plan->regions) {
+    if (follows_extra_arguments(region) == late && region->rule->key != KEY_BWRAP_EXTRA_ARGS) {
+      add_region(self, region);
+    }
+  }
+}
+
+static void seal(struct command_line *self) {
+  list_each(path, &self->sealed) {
+    add(self, "--remount-ro", *path);
+  }
+}
+
+static void add_isolation(struct command_line *self, const struct inner *inner) {
+  const struct plan *plan = self->plan;
+  if (!plan->privileged) {
+    add(self, "--unshare-user");
+  }
+  if (!plan->privileged && geteuid() == 0) {
+    add(self, "--cap-drop", "ALL");
+  }
+  add(self, "--unshare-pid", "--unshare-uts");
+  if (policy_flag(plan->policy, KEY_PRIVATE_IPC)) {
+    add(self, "--unshare-ipc");
+  }
+  add(self, plan->network ? "--share-net" : "--unshare-net", "--die-with-parent", "--new-session");
+  if (inner->supervised) {
+    add(self, "--as-pid-1");
+  }
+}
+
+static bool too_many_mounts(const struct plan *plan, struct failure *why) {
+  size_t counts[KEY_COUNT] = {0};
+  enum key_id worst = 0;
+  list_each(region, &plan->regions) {
+    counts[region->rule->key] += is_mounted(region);
+    worst = counts[region->rule->key] > counts[worst] ? region->rule->key : worst;
+  }
+  return fail(why, "%s needs %zu mounts, and bwrap's limit is 9000 arguments; name whole directories instead",
+              schema[worst].name, counts[worst]);
+}
+
+static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
+                 struct failure *why) {
+  struct command_line self = {plan, choice, argv, {0}};
+  add(&self, choice->program);
+  add_regions(&self, false);
+  add_proc(&self);
+  if (plan->relies_on[KEY_RW_PATHS]) { /* a proof needs no ssh, and none of the user's arguments */
+    ssh_config_rebind(plan, argv);
+  }
+  if (!add_substitutes(&self, why) || !network_mounts(plan, argv, why)) {
+    return false;
+  }
+  seal(&self);
+  add_isolation(&self, inner);
+  if (plan->relies_on[KEY_BWRAP_EXTRA_ARGS]) {
+    strings_extend(plan->arena, argv,
+                   value_to_strings(plan->arena, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)).items);
+    self.sealed = (struct strings){0};
+    add_regions(&self, true);
+    seal(&self);
+  }
+  if (!add_shims(&self, why)) {
+    return false;
+  }
+  if (argv->count > MOST_ARGUMENTS) {
+    return too_many_mounts(plan, why);
+  }
+  add(&self, "--");
+  strings_extend(plan->arena, argv, inner->argv.items);
+  return true;
+}
+
+void bwrap_confirm_mounts(const struct plan *plan, struct strings *options) {
+  bool conceals = plan->relies_on[KEY_HIDDEN_PATHS] || plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
+  list_each(region, &plan->regions) {
+    const struct region *outer = region->outer;
+    if (conceals && is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK && outer &&
+        outer->access == ACCESS_WRITE && !region_is_staged(plan, outer)) {
+      strings_add(plan->arena, options, "--rebound", region->node->path);
+    }
+  }
+}
+
+static const char *loses(const struct plan *plan, enum key_id key) {
+  if (key == KEY_COMMANDS_DENY || key == KEY_COMMANDS_EXTRA || key == KEY_COOLDOWN_DAYS || key == KEY_NET_MAIL) {
+    return shim_loss(plan, key, true);
+  }
+  return key == KEY_SOCKETS ? sockets_loss(plan, true) : limit_loss(plan, key, !plan->privileged);
+}
+
+static const struct cure cures[] = {
+    {"Unknown option --overlay", "policy.staged needs bubblewrap 0.11 or later"},
+    {"overlay mount", "policy.staged needs Linux 5.11, and a state directory on a local file system with extended "
+                      "attributes; $XDG_STATE_HOME moves it"},
+    {"Unknown option --perms", "bubblewrap 0.8 or later is needed"},
+    {"Unknown option", "bubblewrap 0.8 or later is needed; also check sandbox.backends.bwrap.extra_args"},
+    {"went astray", "a guarded path changed while the sandbox started; try again once other commands have ended"},
+    {"uid map", "AppArmor probably restricts user namespaces: give bwrap a profile with \"userns,\", or run "
+                "sysctl kernel.apparmor_restrict_unprivileged_userns=0"},
+    {"RTM_NEWADDR", "AppArmor probably restricts user namespaces: give bwrap a profile with \"userns,\""},
+    {"namespace", "user namespaces are switched off or used up: check sysctl user.max_user_namespaces and "
+                  "kernel.unprivileged_userns_clone, or the container's seccomp profile"},
+    {0},
+};
+
+const struct backend bwrap_backend = {
+    .name = "bwrap",
+    .description = "Bubblewrap (Linux namespaces)",
+    .priority = 100,
+    .program_key = KEY_BWRAP_PATH,
+    .install = "install the bubblewrap package",
+    .bridges = true,
+    .covers = true,
+    .loses = loses,
+    .wrap = wrap,
+    .cures = cures,
+    .reduce_on = "mount proc",
+    .reduced_loss =
+        "process isolation: a fresh /proc cannot be mounted here, so commands can list the host's processes",
+};

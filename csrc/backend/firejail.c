@@ -1,0 +1,363 @@
+/* firejail, which is setuid root and so works where user namespaces are forbidden. It skips in silence what it
+ * cannot do, and inside another sandbox it does nothing at all, so enter checks every rule in every launch. */
+#include "backend/backend.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "plan/conversation.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LARGEST_MOUNT_TABLE = 16 << 20 };
+
+/* firejail makes these anew, or guards them itself. */
+static const char *const its_own[] = {"/proc", "/sys", "/dev", "/run/firejail"};
+
+struct step {
+  const char *verb, *path; /* a line of its profile */
+  const char *check;       /* enter's option that confirms it, or NULL */
+};
+
+struct steps {
+  struct step *items;
+  size_t count, capacity;
+};
+
+static bool is_its_own(const char *path) {
+  for (size_t i = 0; i < COUNT_OF(its_own); i++) {
+    if (path_contains(its_own[i], path)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* It takes these for globs, macros or comments, or rejects them. */
+static bool can_name(const char *path) {
+  for (const char *at = path; *at; at++) {
+    if ((unsigned char)*at < ' ' || *at == 0x7f || strchr("\\&!?\"'<>%^(){};,*[]#$|", *at) ||
+        (*at == ' ' && (at[1] == ' ' || !at[1]))) {
+      return false;
+    }
+  }
+  return !strstr(path, "..");
+}
+
+/* It reopens only what the user owns. Any other writable path (/tmp) must never be closed in the first place. */
+static bool holds_foreign_writable(const struct plan *plan, const char *path) {
+  list_each(region, &plan->regions) {
+    if (region->boundary && !region->missing && region->access == ACCESS_WRITE &&
+        path_contains(path, region->node->path) && !is_its_own(region->node->path) &&
+        region->node->kind != NODE_MISSING && node_stat(region->node)->owner != geteuid() && geteuid() != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static void close_tree(const struct plan *plan, struct steps *steps, const struct node *node) {
+  struct directory entries = {0};
+  if (is_its_own(node->path) || node->kind == NODE_LINK || node->kind == NODE_MISSING ||
+      plan_region(plan, node)->access == ACCESS_WRITE) {
+    return;
+  }
+  /* Closing /run would close its own files there before it has finished with them. Closing / would mount a copy over
+   * it, which has none of the later rules and which /.. leads into. */
+  if (node->parent && !holds_foreign_writable(plan, node->path) && !text_equal(node->path, "/run")) {
+    list_push(plan->arena, steps, (struct step){"read-only", node->path, "--read-only"});
+    return;
+  }
+  list_push(plan->arena, steps, (struct step){NULL, node->path, "--closed"}); /* by its mode, or the launch fails */
+  (void)node_list(plan->host, node, &entries); /* what is missed here, the checks of the mounts catch */
+  list_each(entry, &entries) {
+    close_tree(plan, steps, walk_child(plan->host, node, entry->name));
+  }
+}
+
+static const char *unescape(struct arena *arena, const char *field) {
+  struct buffer path = {.arena = arena};
+  for (; *field; field++) {
+    bool escaped = *field == '\\' && strnlen(field, 4) == 4;
+    char byte = (char)(escaped ? strtol(text_slice(arena, field + 1, 3), NULL, 8) : *field);
+    buffer_append(&path, &byte, 1);
+    field += escaped ? 3 : 0;
+  }
+  return buffer_text(&path);
+}
+
+/* read-only does not reach reliably into other file systems, so each is named; so is home, which it binds anew. */
+static void close_mounts(const struct plan *plan, struct steps *steps) {
+  struct buffer table = {.arena = plan->arena};
+  struct strings points = {0};
+  strings_add(plan->arena, &points, plan->home->path, "/var/tmp", "/run/lock", host_account_home());
+  struct strings lines =
+      text_split(plan->arena, file_read("/proc/self/mountinfo", LARGEST_MOUNT_TABLE, &table) ? table.bytes : "", '\n');
+  list_each(line, &lines) {
+    struct strings fields = text_split(plan->arena, *line, ' ');
+    if (fields.count > 5 && text_after(fields.items[5], "rw") && fields.items[4][1]) {
+      strings_add_once(plan->arena, &points, unescape(plan->arena, fields.items[4]));
+    }
+  }
+  list_each(point, &points) {
+    struct walk walk = is_its_own(*point) ? (struct walk){0} : walk_path(plan->host, *point);
+    if (walk.node && !walk.error && plan_region(plan, walk.node)->access != ACCESS_HIDDEN) {
+      close_tree(plan, steps, walk.node);
+    }
+  }
+}
+
+/* It mounts only where it changes something, so closing a directory and opening it again is what pins it. */
+static void pin(const struct plan *plan, struct steps *steps, const struct region *top, const struct node *directory) {
+  if (!directory || directory == top->node || !node_contains(top->node, directory)) {
+    return;
+  }
+  list_each(step, steps) {
+    if (step->path == directory->path && step->verb && text_equal(step->verb, "read-write")) {
+      return;
+    }
+  }
+  pin(plan, steps, top, directory->parent);
+  if (directory->kind == NODE_MISSING || node_stat(directory)->owner == geteuid()) {
+    list_push(plan->arena, steps, (struct step){"read-only", directory->path, NULL});
+    list_push(plan->arena, steps, (struct step){"read-write", directory->path, "--open"});
+  }
+}
+
+/* The host's shared memory, where it is kept, takes rules like any other place. */
+static bool takes_rules(const struct plan *plan, const char *path) {
+  return !is_its_own(path) || (path_contains("/dev/shm", path) && !policy_flag(plan->policy, KEY_PRIVATE_IPC));
+}
+
+static bool is_enforced(const struct plan *plan, const struct region *region) {
+  /* The directory that stands in for /tmp lies among those of the other chats, which so cannot be hidden. */
+  bool other_chats = region->access == ACCESS_HIDDEN &&
+                     (region->rule->key == KEY_PRIVATE_TMP || region->rule->key == KEY_LIMIT_TMP_SIZE);
+  return region->boundary && !region->missing && !other_chats && region->outer && region->node->kind != NODE_LINK &&
+         takes_rules(plan, region->node->path) && (region->rule->key != KEY_SOCKETS || !plan->limits_sockets) &&
+         region->rule->key != KEY_FILTER_PASSWD;
+}
+
+static struct step hide(const struct node *node) {
+  return (struct step){"blacklist", node->path, geteuid() == 0 ? "--read-only" : "--masked"};
+}
+
+/* /tmp and the places for sockets stay in sight here, so the rules within them have to hold by themselves. */
+static const struct rule *exposed_rule(const struct plan *plan, const struct region *region) {
+  const struct region *around = region->boundary ? region : region->outer;
+  bool gone = around->access == ACCESS_HIDDEN && is_enforced(plan, around);
+  return !gone && takes_rules(plan, region->node->path) ? region->covered : NULL;
+}
+
+static struct steps plan_steps(const struct plan *plan) {
+  struct steps steps = {0};
+  close_tree(plan, &steps, plan->regions.items[0].node);
+  close_mounts(plan, &steps);
+  /* A region's pins come before what lies in it, since reopening a directory reopens everything beneath it. */
+  list_each(region, &plan->regions) {
+    const struct rule *exposed = exposed_rule(plan, region);
+    if (exposed && exposed->access == ACCESS_HIDDEN) {
+      list_push(plan->arena, &steps, hide(region->node));
+    } else if (exposed) {
+      list_push(plan->arena, &steps, (struct step){"read-only", region->node->path, "--read-only"});
+    }
+    if (region->outer && !is_enforced(plan, region)) {
+      continue;
+    }
+    if (region->outer && region->access == ACCESS_WRITE) {
+      list_push(plan->arena, &steps, (struct step){"read-write", region->node->path, "--open"});
+    }
+    list_each(inner, &plan->regions) {
+      if (inner->outer == region && region->access == ACCESS_WRITE && is_enforced(plan, inner)) {
+        pin(plan, &steps, region, inner->node->parent);
+      }
+    }
+    if (!region->outer) {
+      continue;
+    }
+    bool holds_more =
+        region + 1 < plan->regions.items + plan->regions.count && region[1].outer == region && region[1].boundary;
+    if (region->access == ACCESS_HIDDEN && !holds_more) {
+      list_push(plan->arena, &steps, hide(region->node));
+    } else if (region->access != ACCESS_WRITE &&
+               (region->outer->access == ACCESS_WRITE || is_its_own(region->node->path))) {
+      list_push(plan->arena, &steps, (struct step){"read-only", region->node->path, "--read-only"});
+    }
+  }
+  return steps;
+}
+
+/* /tmp is closed in place of a private one, and the conversation's directory stands in for it. */
+static const char *stand_in_tmp(const struct plan *plan) {
+  bool wanted = plan_region(plan, walk_path(plan->host, "/tmp").node)->access == ACCESS_PRIVATE;
+  return wanted ? conversation_path(plan->host, "tmp") : NULL;
+}
+
+static bool add_options(const struct plan *plan, struct strings *options, struct failure *why) {
+  struct steps steps = plan_steps(plan);
+  list_each(step, &steps) {
+    if (step->check) {
+      strings_add(plan->arena, options, step->check, step->path);
+    }
+  }
+  struct stat network;
+  if (!plan->network) {
+    if (stat("/proc/self/ns/net", &network) != 0) {
+      return fail_errno(why, "cannot tell which network this is");
+    }
+    strings_add(plan->arena, options, "--outside-network", text_format(plan->arena, "%ju", (uintmax_t)network.st_ino));
+  }
+  const char *tmp = stand_in_tmp(plan);
+  if (tmp && conversation_create(plan->host, tmp, why)) {
+    strings_add(plan->arena, options, "--set",
+                text_format(plan->arena, "TMPDIR=%s", conversation_short_name(plan->host, tmp)));
+    return true;
+  }
+  return !tmp;
+}
+
+static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
+                 struct failure *why) {
+  struct arena *arena = plan->arena;
+  struct steps steps = plan_steps(plan);
+  struct buffer profile = {.arena = arena}; /* a file, since it takes fewer than 128 arguments */
+  if (stand_in_tmp(plan)) {
+    list_push(plan->arena, &steps,
+              (struct step){"read-write", walk_path(plan->host, stand_in_tmp(plan)).node->path, NULL});
+  }
+  buffer_add(&profile, "quiet\n");
+  list_each(step, &steps) {
+    /* A name that it would misread is left out, and the check for it then refuses the launch if it mattered. */
+    buffer_add(&profile,
+               step->verb && can_name(step->path) ? text_format(arena, "%s %s\n", step->verb, step->path) : "");
+  }
+  const char *stored = host_store(plan->host, buffer_text(&profile), why);
+  if (!stored) {
+    return false;
+  }
+  strings_add(arena, argv, choice->program, "--quiet", text_format(arena, "--profile=%s", stored), "--allusers",
+              "--writable-var", "--writable-var-log", "--keep-var-tmp", "--writable-run-user", "--keep-config-pulse",
+              "--deterministic-exit-code", "--deterministic-shutdown", "--private-dev", "--no3d", "--nosound",
+              "--novideo", "--noinput", "--nodvd", "--notv", "--nou2f", "--nonewprivs");
+  strings_add(arena, argv, plan->privileged ? NULL : "--caps.drop=all");
+  strings_add(arena, argv, plan->network ? NULL : "--net=none");
+  strings_add(arena, argv, policy_flag(plan->policy, KEY_PRIVATE_IPC) ? "--ipc-namespace" : "--keep-dev-shm");
+  strings_add(arena, argv, inner->supervised ? "--keep-fd=3,4" : NULL);
+  strings_extend(arena, argv, inner->argv.items); /* with no "--", which would make it start a shell */
+  return true;
+}
+
+static const struct node *shown_within(const struct plan *plan, const struct region *region) {
+  list_each(inner, &plan->regions) {
+    if (access_reaches_host(inner->access) && node_contains(region->node, inner->node)) {
+      return inner->node;
+    }
+  }
+  return NULL;
+}
+
+/* Somebody else's directory cannot be reopened, and so cannot be pinned. */
+static const struct node *unpinned_above(const struct region *region) {
+  if (!region->boundary || !region->outer || region->outer->access != ACCESS_WRITE) {
+    return NULL;
+  }
+  for (const struct node *above = region->node->parent; above != region->outer->node; above = above->parent) {
+    const struct node *parent = node_stat(above->parent);
+    bool movable = parent->owner == geteuid() || (access(parent->path, W_OK) == 0 && !(parent->mode & S_ISVTX));
+    if (movable && above->kind == NODE_DIRECTORY && node_stat(above)->owner != geteuid()) {
+      return above;
+    }
+  }
+  return NULL;
+}
+
+static const char *path_loss(const struct plan *plan, enum key_id key) {
+  if (key == KEY_HIDDEN_PATHS && geteuid() == 0) {
+    return "root would read what it hides as empty";
+  }
+  list_each(region, &plan->regions) {
+    bool in_hidden =
+        region->boundary && region->outer && region->outer->access == ACCESS_HIDDEN && is_enforced(plan, region->outer);
+    if (in_hidden && region->outer->rule->key == key) {
+      return text_format(plan->arena, "it cannot hide %s and show %s", region->outer->node->path, region->node->path);
+    }
+    const struct rule *exposed = exposed_rule(plan, region);
+    const struct node *shown =
+        exposed && exposed->key == key && exposed->access == ACCESS_HIDDEN ? shown_within(plan, region) : NULL;
+    if (shown) {
+      return text_format(plan->arena, "it cannot hide %s and show %s", region->node->path, shown->path);
+    }
+    const struct node *loose = region->rule->key == key ? unpinned_above(region) : NULL;
+    if (loose) {
+      return text_format(plan->arena, "it cannot keep %s, which is not yours, from being renamed", loose->path);
+    }
+    if (region->boundary && region->rule->key == key && !can_name(region->node->path)) {
+      return text_format(plan->arena, "it cannot take the name %s", region->node->path);
+    }
+    if (region->boundary && region->rule->key == key && region->access == ACCESS_HIDDEN &&
+        !takes_rules(plan, region->node->path)) {
+      return text_format(plan->arena, "it cannot hide %s", region->node->path);
+    }
+  }
+  return NULL;
+}
+
+static const char *loses(const struct plan *plan, enum key_id key) {
+  switch (key) {
+  case KEY_NETWORK:
+  case KEY_ALLOW_PRIVILEGED:
+  case KEY_PRIVATE_IPC:
+  case KEY_ENV_BLOCK:
+  case KEY_ENV_SET:
+    return NULL;
+  case KEY_RW_PATHS:
+  case KEY_GUARD_EDITOR:
+  case KEY_GUARD_GIT:
+  case KEY_RO_PATHS:
+  case KEY_HIDDEN_PATHS:
+  case KEY_SLURM_DIRECT:
+  case KEY_SLURM_ENABLED:
+  case KEY_DENIED_RW_PATHS:
+    return path_loss(plan, key);
+  case KEY_HOME:
+    return policy_is(plan->policy, key, "read") ? NULL : "this backend cannot replace home";
+  case KEY_SOCKETS:
+    return sockets_loss(plan, !plan->limits_sockets);
+  case KEY_PRIVATE_TMP:
+    return "the host's /tmp is read-only instead, and $TMPDIR names a private directory";
+  default:
+    return fallback_loss(plan, key, "this backend does not do that");
+  }
+}
+
+static const char inert[] = "firejail does nothing inside another sandbox or container, or without its setuid bit";
+
+static const struct cure cures[] = {
+    {": / is writable", "firejail cannot close / itself, and so cannot confine root; use another backend"},
+    {"did not confine", inert},
+    {"setuid", inert},
+    {"permitted", inert},
+    {0},
+};
+
+/* It alters what it is given, and takes at most 256 variables. */
+static const char *const *own_environment(const struct plan *plan) {
+  static const char *const bare[] = {"PATH=/usr/bin:/bin", "SHELL=/bin/sh", NULL};
+  (void)plan;
+  return bare;
+}
+
+const struct backend firejail_backend = {
+    .name = "firejail",
+    .description = "Firejail (setuid)",
+    .priority = 40,
+    .program_key = KEY_FIREJAIL_PATH,
+    .install = "install the firejail package",
+    .needs_supervisor = true,
+    .own_environment = own_environment,
+    .loses = loses,
+    .add_options = add_options,
+    .wrap = wrap,
+    .cures = cures,
+};

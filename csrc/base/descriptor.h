@@ -1,0 +1,23 @@
+/* File descriptors. Nothing here allocates, so it is safe after fork and on any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+void descriptor_close(int *fd); /* and sets it to -1 */
+#define cleanup_fd __attribute__((cleanup(descriptor_close)))
+
+/* Both ends are closed on exec. */
+bool descriptor_pipe(int ends[2]);
+/* These go on after a signal, and wait even if somebody has made the descriptor non-blocking. */
+ssize_t descriptor_read(int fd, void *bytes, size_t size);
+bool descriptor_write(int fd, const void *bytes, size_t size);
+bool descriptor_copy(int from, int to);
+/* Over a Unix socket goes a descriptor, or with -1 the error that the receiver finds in errno. */
+bool descriptor_send(int socket, int fd, int error);
+int descriptor_receive(int socket);
+void descriptors_close_from(int first);
+bool descriptors_same_file(int a, int b);
+
+long long clock_milliseconds(void);

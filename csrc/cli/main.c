@@ -1,0 +1,87 @@
+#include "cli/cli.h"
+
+#include "base/version.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <uv.h>
+
+const struct command commands[] = {
+    {"run", "-- COMMAND...", "Run a command in the sandbox", OPTIONS_POLICY | OPTIONS_JOB | OPTIONS_EDITOR, 0, SIZE_MAX,
+     command_run},
+    {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY, 0, 0, command_shell},
+    {"agent", "NAME [-- ARGS]", "Start a terminal agent in the sandbox; with no name, list them",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_AGENT | OPTIONS_JOB, 0, SIZE_MAX - 1, command_agent},
+    {"status", "", "Show the policy in force, and where each part comes from", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
+     command_status},
+    {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,
+     1, 1, command_why},
+    {"verify", "", "Try what the policy forbids, for real, on decoys", OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_EDITOR,
+     0, 0, command_verify},
+    {"doctor", "", "Check the build, the backends and exposed secrets", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
+     command_doctor},
+    {"review", "VERB [PATH...]", "Deal with staged changes: list, diff, apply, discard or undo",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_REVIEW, 1, SIZE_MAX - 1, command_review, "list diff apply discard undo"},
+    {"image", "build|lock", "Build the container's image, or pin its versions in a file: lock [FILE]",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_IMAGE | OPTIONS_JOB, 1, 2, command_image, "build lock"},
+    {"log", "", "Show the latest entries of the audit log", OPTIONS_REPORT | OPTIONS_LOG, 0, 0, command_log},
+    {"completion", "SHELL", "Print completion for bash, zsh or fish", 0, 1, 1, command_completion, "bash zsh fish"},
+    {"manual", "", NULL, 0, 0, 0, command_manual},
+    {"options", "", NULL, 0, 0, 0, command_options},
+    {"slurm-job", "", NULL, 0, 0, 1, command_slurm_job},
+    {"evaluate", "", NULL, 0, 0, 0, command_evaluate},
+    {0},
+};
+
+static void out_of_memory(struct arena *arena) {
+  (void)arena;
+  (void)fputs("flemma-sandbox: out of memory\n", stderr);
+  _exit(EXIT_CANNOT_START);
+}
+
+/* Or the first file that we opened would take the place of a stream that our caller closed. */
+static bool have_standard_streams(void) {
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
+      return false;
+    }
+  }
+  return true;
+}
+
+int main(int argc, char **argv) {
+  static struct arena arena = {.exhausted = out_of_memory};
+  char program[PATH_MAX];
+  if (!have_standard_streams() || signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+      uv_exepath(program, &(size_t){sizeof program}) != 0) {
+    return complain(&arena, EXIT_CANNOT_START, "cannot find its own program file; is /proc mounted?");
+  }
+  const char *name = argc > 1 ? argv[1] : "";
+  struct invocation invocation = {.arena = &arena, .program = program};
+  if (text_equal(name, "--version")) {
+    return print(text_format(&arena, "flemma-sandbox %s\n%s", FLEMMA_VERSION, image_version_line(&invocation)),
+                 EXIT_SUCCESS);
+  }
+  if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
+    return print_help(&arena, NULL);
+  }
+  const struct command *command = commands;
+  while (command->name && !text_equal(command->name, name)) {
+    command++;
+  }
+  if (!command->name) {
+    return complain(&arena, EXIT_USAGE,
+                    *name ? text_format(&arena, "unknown command \"%s\"; see flemma-sandbox --help", name)
+                          : "a command is needed; see flemma-sandbox --help");
+  }
+  struct failure why;
+  if (!invocation_parse(&invocation, command, argv + 2, &why)) {
+    return complain(&arena, EXIT_USAGE, text_format(&arena, "%s; see flemma-sandbox %s --help", why.message, name));
+  }
+  return invocation.help.count > 0 ? print_help(&arena, command) : command->run(&invocation);
+}

@@ -1,0 +1,59 @@
+/* enter: the small program that runs inside the sandbox, ahead of the command. */
+#pragma once
+
+#include "base/text.h"
+
+#include <sys/types.h>
+
+/* Each option's arguments, in the order given; a flag collects its own name. */
+struct options {
+  struct strings refused, outside_mounts, prove;
+  struct strings clear, unset, set, defaults, link, directory, terminal;
+  struct strings file, limit, no_abstract_sockets, limit_sockets, socket;
+  struct strings landlock, allow, deny;
+  struct strings closed, read_only, open, masked, outside_network, limited;
+  struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
+  struct strings hand_over_network;
+  struct strings read, write;
+  struct strings scheduled, stream, script;
+  struct strings shims;
+  const char *const *command;
+};
+
+/* Says what failed, with errno's text unless that is 0, and exits with "could not start". */
+__attribute__((format(printf, 1, 2))) _Noreturn void refuse(const char *format, ...);
+
+/* These exit unless this process is confined as the options say that it should be. */
+void confirm_confinement(const struct options *options);
+void confirm_mounts(struct arena *arena, const struct options *options);
+/* Each of these restricts this process for good, or exits. */
+void restrict_self(const struct options *options);
+void restrict_files(const struct options *options);
+void restrict_system_calls(const struct options *options);
+void restrict_resources(const struct options *options);
+/* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
+void monitor_begin(bool tunnelled);
+void signal_descendants(int signal);
+/* The two ends of relay.h. The first returns the engine's exit status. The second forks, and only the child returns,
+ * with the descriptors that a supervised enter has. */
+int carry(struct arena *arena, const char *kind, const char *const *engine);
+void tunnel_begin(const char *kind, const char *errors);
+/* Takes a directory for the answer, then places like PATH, names, and those that are denied whatever their arguments.
+ * Names are joined by slashes. */
+int serve_inventory(struct arena *arena, const char *const *arguments);
+/* Removes those of the paths that are links. Returns an exit status. */
+int remove_links(const char *const *paths);
+/* Says why exec failed, going by errno, and returns the exit status for that. */
+int report_failed_exec(struct arena *arena, const char *name);
+/* See shim_format.h. The first returns an exit status, if it returns. */
+int serve_as_shim(struct arena *arena, const char *const *argv);
+void put_shims_first(struct arena *arena, const char *directory);
+/* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */
+int serve_read(const char *path);
+int serve_write(struct arena *arena, const char *path, const char *length);
+
+/* These two exit on failure. */
+void hand_over_network(void);
+/* As a mailer, and as ssh's ProxyCommand. These return an exit status. */
+int refuse_mail(void);
+int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "launch/job.h"
+#include "launch/scanner.h"
+
+/* Finds which of the errors that a command printed the Plan accounts for, and writes notes about those. */
+void refusals_explain(const struct job *job, const struct scanner *scanner, struct outcome *outcome);

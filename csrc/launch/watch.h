@@ -1,0 +1,32 @@
+/* The check after a run, for what no mount can protect. It only ever reports. */
+#pragma once
+
+#include "plan/plan.h"
+
+enum watch_kind {
+  WATCH_NAME,       /* a name that is missing, a link, or a directory's list of entries */
+  WATCH_MOUNT,      /* a mount holds it, so only the host can replace it */
+  WATCH_MASK,       /* the same for a hidden one, which is in plain sight once replaced */
+  WATCH_REPOSITORY, /* the .git of a nested repository */
+};
+
+struct fingerprint {
+  const char *path;
+  const struct rule *rule;
+  enum watch_kind kind;
+  unsigned long long sum; /* 0 when there is nothing there */
+  bool stopped;           /* the command was stopped on its account */
+};
+
+struct snapshot {
+  struct fingerprint *items;
+  size_t count, capacity;
+  const char *worktree, *index; /* NULL unless git's index is watched */
+  unsigned long long index_sum;
+};
+
+struct snapshot watch_begin(const struct plan *plan);
+/* Whether something else now has the name of what a mount held. */
+bool watch_replaced(const struct fingerprint *item);
+/* One sentence for each protected name that has changed since. */
+struct strings watch_check(const struct plan *plan, const struct snapshot *before);

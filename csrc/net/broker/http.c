@@ -1,0 +1,98 @@
+#include "net/broker/http.h"
+
+#include <http_parser.h>
+#include <strings.h>
+
+enum { HTTP_PORT = 80, STOP_AFTER_HEAD = 2 };
+
+/* Host is written afresh, so that the server is asked for the site that was judged. */
+static const char *const own_headers[] = {"host", "connection", "keep-alive", "proxy-connection",
+                                          "proxy-authorization"};
+
+struct reading {
+  struct buffer url, headers;
+  bool dropping, complete, upgrade;
+};
+
+static int on_url(http_parser *parser, const char *at, size_t length) {
+  buffer_append(&((struct reading *)parser->data)->url, at, length);
+  return 0;
+}
+
+static int on_name(http_parser *parser, const char *at, size_t length) {
+  struct reading *self = parser->data;
+  self->dropping = false;
+  for (size_t i = 0; i < COUNT_OF(own_headers); i++) {
+    self->dropping |= strlen(own_headers[i]) == length && strncasecmp(own_headers[i], at, length) == 0;
+  }
+  if (!self->dropping) {
+    buffer_add(&self->headers, "\r\n");
+    buffer_append(&self->headers, at, length);
+    buffer_add(&self->headers, ": ");
+  }
+  return 0;
+}
+
+static int on_value(http_parser *parser, const char *at, size_t length) {
+  struct reading *self = parser->data;
+  buffer_append(&self->headers, at, self->dropping ? 0 : length);
+  return 0;
+}
+
+static int on_head(http_parser *parser) {
+  struct reading *self = parser->data;
+  self->complete = true;
+  self->upgrade = parser->upgrade;
+  return STOP_AFTER_HEAD;
+}
+
+/* The server is told to close, because a next request on this connection could be meant for another host.
+ * That holds too if it declines an upgrade. */
+static void rewrite(struct http_request *request, const http_parser *parser, const struct reading *reading,
+                    const char *authority, const char *path) {
+  struct buffer *out = &request->forwarded;
+  buffer_add(out, text_format(out->arena, "%s %s%s HTTP/%u.%u\r\nHost: %s\r\nConnection: %s",
+                              http_method_str((enum http_method)parser->method), *path == '/' ? "" : "/", path,
+                              parser->http_major, parser->http_minor, authority,
+                              reading->upgrade ? "Upgrade, close" : "close"));
+  buffer_append(out, buffer_text(&reading->headers), reading->headers.length);
+  buffer_add(out, "\r\n\r\n");
+}
+
+static const char *interpret(struct http_request *request, const http_parser *parser, const struct reading *reading) {
+  static const char scheme[] = "http://";
+  const char *url = buffer_text(&reading->url);
+  request->tunnel = parser->method == HTTP_CONNECT;
+  if (!request->tunnel && strncasecmp(url, scheme, strlen(scheme)) != 0) {
+    return "this is a proxy: send CONNECT, or a request for a whole http:// URL";
+  }
+  url += request->tunnel ? 0 : strlen(scheme);
+  const char *authority = request->tunnel ? url : text_slice(reading->url.arena, url, strcspn(url, "/?#"));
+  if (!destination_parse(authority, &request->to) || (request->tunnel && !request->to.port)) {
+    return "the host must be a name in ASCII or an address in its usual spelling, with a port from 1 to 65535";
+  }
+  if (!request->tunnel) {
+    request->to.port = request->to.port ? request->to.port : HTTP_PORT;
+    rewrite(request, parser, reading, authority, url + strlen(authority));
+  }
+  return NULL;
+}
+
+struct http_request http_parse(struct arena *arena, const char *bytes, size_t length) {
+  static const http_parser_settings settings = {
+      .on_url = on_url, .on_header_field = on_name, .on_header_value = on_value, .on_headers_complete = on_head};
+  struct reading reading = {.url.arena = arena, .headers.arena = arena};
+  struct http_request request = {.forwarded.arena = arena};
+  http_parser parser = {.data = &reading};
+  http_parser_init(&parser, HTTP_REQUEST);
+  request.length = length > 0 ? http_parser_execute(&parser, &settings, bytes, length) : 0;
+  if (parser.http_errno != HPE_OK) {
+    request.problem = http_errno_description(HTTP_PARSER_ERRNO(&parser));
+  } else if (reading.complete) {
+    request.problem = interpret(&request, &parser, &reading);
+    request.complete = !request.problem;
+  } else if (length >= LONGEST_HEAD) {
+    request.problem = "the request's head is longer than 32 KB";
+  }
+  return request;
+}

@@ -1,0 +1,237 @@
+#include "plan/difference.h"
+
+#include "base/json.h"
+
+struct comparison {
+  const struct plan *beneath;
+  const struct policy *policy;
+  struct strings lines;
+  struct policy rest; /* the policy without the switches that have been reported */
+};
+
+static void report(struct comparison *self, enum key_id key, const char *change) {
+  struct arena *arena = self->beneath->arena;
+  const char *line = text_format(arena, "%s: %s", schema[key].name, change);
+  strings_add_once(arena, &self->lines, text_inert(arena, line, strlen(line)));
+}
+
+static void report_change(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
+  struct arena *arena = self->beneath->arena;
+  report(self, key, text_format(arena, "%s -> %s", json_write_exact(arena, old), json_write_exact(arena, new)));
+}
+
+/* An entry is judged by where it leads, so a subdirectory is no news and a link moved since is. */
+static void compare_writable(struct comparison *self, const struct value *old, const struct value *new) {
+  const struct plan *beneath = self->beneath;
+  list_each(entry, new) {
+    struct failure unused;
+    const char *path =
+        value_contains(old, entry->value) ? NULL : plan_expand(beneath->host, entry->value->string, &unused);
+    if (!path) {
+      continue;
+    }
+    struct verdict verdict = plan_judge(beneath, path);
+    if (verdict.access != ACCESS_WRITE) {
+      report(self, KEY_RW_PATHS, text_format(beneath->arena, "adds %s", walk_path(beneath->host, path).node->path));
+    }
+  }
+}
+
+static void report_if_opened(struct comparison *self, const struct plan *plan, const struct node *node) {
+  const struct region *new = plan_region(plan, node), *old = plan_region(self->beneath, node);
+  if (!access_reaches_host(new->access) || new->access >= old->access || new->rule->kind == RULE_SHOW ||
+      new->rule->key == KEY_ENABLED) {
+    return;
+  }
+  bool writable = new->access == ACCESS_WRITE;
+  report(self, writable || new->node == node ? new->rule->key : old->rule->key,
+         text_format(plan->arena, "%s %s", writable ? "adds" : "shows", node->path));
+}
+
+/* A read-only path that does not exist yet has no mount, only the check after each run. */
+static void report_lost_watches(struct comparison *self, const struct plan *plan) {
+  list_each(old, &self->beneath->watches) {
+    bool kept = old->rule->key != KEY_RO_PATHS || plan_region(plan, old->node)->access != ACCESS_WRITE;
+    list_each(new, &plan->watches) {
+      kept |= new->node == old->node;
+    }
+    if (!kept) {
+      report(self, KEY_RO_PATHS, text_format(plan->arena, "removes %s", old->node->path));
+    }
+  }
+}
+
+/* What no single value shows. Taking an entry away can loosen, if another was refused or a repository guarded
+ * because of it; so can a stricter value, such as a list of sockets that brings a directory into sight. */
+static void compare_plans(struct comparison *self) {
+  struct policy *rest = arena_new(self->beneath->arena, struct policy);
+  *rest = self->rest;
+  for (enum key_id key = KEY_NET_MODE; key_is_net(key); key++) {
+    rest->settings[key] = self->beneath->policy->settings[key];
+  }
+  rest->settings[KEY_NETWORK] = self->beneath->policy->settings[KEY_NETWORK];
+  struct failure why;
+  const struct plan *plan = plan_build(self->beneath->host, rest, &why);
+  if (!plan) {
+    report(self, KEY_RW_PATHS, text_copy(self->beneath->arena, why.message));
+    return;
+  }
+  const struct plan *both[] = {plan, self->beneath};
+  for (size_t i = 0; i < COUNT_OF(both); i++) {
+    list_each(region, &both[i]->regions) {
+      if (region->boundary) {
+        report_if_opened(self, plan, region->node);
+      }
+    }
+  }
+  report_lost_watches(self, plan);
+  list_each(seed, &plan->substitutes) {
+    bool known = access_reaches_host(plan_judge(self->beneath, seed->path).access);
+    list_each(old, &self->beneath->substitutes) {
+      known |= text_equal(old->path, seed->path);
+    }
+    if (!known) {
+      report(self, KEY_HOME_SEEDED, text_format(plan->arena, "shows %s", seed->path));
+    }
+  }
+}
+
+static void report_items(struct comparison *self, enum key_id key, const char *verb, const struct value *items,
+                         const struct value *except, const char *prefix, bool having) {
+  list_each(item, items) {
+    if (!value_contains(except, item->value) && (text_after(item->value->string, prefix) != NULL) == having) {
+      report(self, key, text_format(self->beneath->arena, "%s %s", verb, item->value->string));
+    }
+  }
+}
+
+static void compare_lists(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
+  if (key == KEY_RW_PATHS) {
+    compare_writable(self, old, new);
+  } else if (schema[key].stricter == STRICTER_MORE) {
+    report_items(self, key, "removes", old, new, "!", false);
+    report_items(self, key, "adds", new, old, "!", true);
+  } else if (key == KEY_SOCKETS && (old->boolean || new->boolean)) {
+    if (new->boolean) {
+      report_change(self, key, old, new);
+    }
+  } else if (key == KEY_PROJECT_PARENTS) {
+    return; /* the Plan beneath has accepted this workspace already */
+  } else if (key != KEY_RO_PATHS && key != KEY_HOME_SEEDED && key != KEY_DEVICES) {
+    report_items(self, key, "adds", new, old, "", true); /* for the others, the Plans tell */
+  }
+}
+
+static const struct value *modules_in(struct arena *arena, const struct value *approvals) {
+  struct value *modules = value_list(arena);
+  list_each(item, approvals) {
+    if (strchr(item->value->string, '.')) {
+      value_append(arena, modules, item->value);
+    }
+  }
+  return modules;
+}
+
+static void compare_approvals(struct comparison *self, const struct value *old, const struct value *new) {
+  struct arena *arena = self->beneath->arena;
+  if (old->type == VALUE_OPAQUE && new != old) { /* the function may have been denying calls */
+    report(self, KEY_AUTO_APPROVE, "changes what your function decides");
+  }
+  bool was_function = old->type == VALUE_OPAQUE;
+  old = policy_expand_presets(arena, self->beneath->policy, old);
+  new = policy_expand_presets(arena, self->policy, new);
+  list_each(tool, new) {
+    if (!value_contains(old, tool->value)) {
+      report(self, KEY_AUTO_APPROVE, text_format(arena, "adds %s", tool->value->string));
+    }
+  }
+  if (!was_function && old->count == 0 && new->count > 0 && policy_flag(self->policy, KEY_AUTO_APPROVE_SANDBOXED)) {
+    report(self, KEY_AUTO_APPROVE, "is no longer empty, so bash may run unasked in the sandbox");
+  }
+  /* The first module to answer decides, and one that is dropped or overtaken may have been denying calls. */
+  const struct value *old_modules = modules_in(arena, old), *new_modules = modules_in(arena, new);
+  if (old_modules->count > 0 && !value_equal(old_modules, new_modules)) {
+    report_change(self, KEY_AUTO_APPROVE, old_modules, new_modules);
+  }
+}
+
+static void compare_tables(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
+  struct arena *arena = self->beneath->arena;
+  list_each(member, new) {
+    if (!value_equal(value_get(old, member->key), member->value)) {
+      report(self, key, text_format(arena, "%s = %s", member->key, json_write_exact(arena, member->value)));
+    }
+  }
+  list_each(member, old) {
+    if (!value_get(new, member->key)) {
+      report(self, key, text_format(arena, "removes %s", member->key));
+    }
+  }
+}
+
+static bool is_detection(const struct value *backend) {
+  return text_equal(backend->string, "auto") || text_equal(backend->string, "required");
+}
+
+/* Whether a change with no stricter direction is known to be harmless all the same. */
+static bool is_harmless(const struct comparison *self, enum key_id key, const struct value *old,
+                        const struct value *new) {
+  const struct policy *beneath = self->beneath->policy;
+  if (key == KEY_APPROVAL_PRESET && text_equal(old->string, "none")) { /* reads must have run unasked already */
+    const struct value *approved =
+        policy_expand_presets(self->beneath->arena, beneath, policy_value(beneath, KEY_AUTO_APPROVE));
+    return text_equal(new->string, "read-only") && policy_flag(beneath, KEY_AUTO_APPROVE_SANDBOXED) &&
+           value_contains(approved, value_string(self->beneath->arena, "read"));
+  }
+  if (key == KEY_APPROVAL_PRESET) {
+    return text_index(schema[key].list, new->string) > text_index(schema[key].list, old->string);
+  }
+  return key == KEY_BACKEND && is_detection(old) && is_detection(new);
+}
+
+/* No rule or port gives more than an open network did. */
+static bool is_moot(const struct comparison *self, enum key_id key) {
+  return key_is_net(key) && key != KEY_NET_MAIL && self->beneath->net.asked == NET_OPEN;
+}
+
+/* An image changes the backend, and with it what is lost and how the network falls back. */
+static bool loosens_indirectly(const struct comparison *self, enum key_id key) {
+  const struct plan *beneath = self->beneath;
+  return (key == KEY_ROOT && !beneath->image && policy_is(self->policy, KEY_ROOT, "image")) ||
+         (key == KEY_NET_ASK && policy_frees_unlisted_hosts(beneath->arena, self->policy, beneath->policy));
+}
+
+static void compare(struct comparison *self, enum key_id key) {
+  const struct value *old = policy_value(self->beneath->policy, key), *new = policy_value(self->policy, key);
+  enum stricter stricter = schema[key].stricter;
+  if (key == KEY_AUTO_APPROVE) { /* an equal list can hold a redefined preset */
+    compare_approvals(self, old, new);
+  } else if (stricter == STRICTER_NEITHER || value_equal(old, new) || is_moot(self, key)) {
+    return;
+  } else if (loosens_indirectly(self, key)) {
+    report_change(self, key, old, new);
+  } else if (schema[key].type == TYPE_TABLES || schema[key].type == TYPE_VARIABLES) {
+    compare_tables(self, key, old, new);
+  } else if (stricter == STRICTER_FEWER || stricter == STRICTER_MORE || key == KEY_RO_PATHS) {
+    compare_lists(self, key, old, new);
+  } else if (stricter == STRICTER_UNKNOWN ? !is_harmless(self, key, old, new) : schema_is_looser(key, new, old)) {
+    report_change(self, key, old, new);
+    self->rest.settings[key] = self->beneath->policy->settings[key];
+  }
+}
+
+struct strings plan_difference(const struct plan *beneath, const struct policy *policy) {
+  struct comparison self = {.beneath = beneath, .policy = policy, .rest = *policy};
+  bool may_differ = false;
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    compare(&self, key);
+    may_differ |= key != KEY_NETWORK && !key_is_net(key) && text_after(schema[key].name, "sandbox.policy.") &&
+                  !value_equal(policy_value(&self.rest, key), policy_value(beneath->policy, key));
+  }
+  if (may_differ ||
+      (!policy->settings[KEY_RW_PATHS].replaced_by && beneath->policy->settings[KEY_RW_PATHS].replaced_by)) {
+    compare_plans(&self);
+  }
+  strings_sort(&self.lines);
+  return self.lines;
+}

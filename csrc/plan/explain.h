@@ -1,0 +1,17 @@
+/* The Plan's decisions in words. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* "writable", "private", "read-only", "absent" or "hidden". */
+const char *access_name(enum access access);
+/* "policy.guards.git: git's hooks" */
+const char *rule_describe(struct arena *arena, const struct rule *rule);
+/* Whether listing the path in rw_paths would make it writable. */
+bool verdict_grantable(const struct verdict *verdict);
+/* { path, writable, access, key, layer, rule, grantable, text } */
+const struct value *plan_explain(const struct plan *plan, const char *path);
+/* The paths where writes last, as one phrase. */
+const char *plan_describe_writable(const struct plan *plan);
+/* Why confinement is too wide to stand in for the user's approval, or NULL. */
+const char *plan_too_wide(const struct plan *plan);

@@ -1,0 +1,167 @@
+#include "plan/glob.h"
+
+#include "base/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+enum { MOST_ENTRIES = 1000000, DEEPEST = 256 };
+
+/* How far one pattern has come. While `position` is -1 the walk is still on its way down to the base. */
+struct cursor {
+  struct pattern *pattern;
+  int position;
+};
+
+struct cursors {
+  struct cursor *items;
+  size_t count, capacity;
+};
+
+struct search {
+  struct host *host;
+  size_t seen;
+  struct failure *why;
+};
+
+bool glob_parse(struct host *host, const char *entry, struct pattern *pattern, struct walk *to_base,
+                struct failure *why) {
+  const char *rest = strpbrk(entry, "*?[");
+  while (rest && rest > entry && rest[-1] != '/') {
+    rest--;
+  }
+  const char *head = !rest ? entry : rest == entry ? "." : text_slice(host->arena, entry, (size_t)(rest - entry));
+  const char *base = plan_expand(host, head, why);
+  if (!base) {
+    return false;
+  }
+  *to_base = walk_path(host, base);
+  *pattern = (struct pattern){.base = to_base->node};
+  struct strings names = rest && !to_base->error ? text_split(host->arena, rest, '/') : (struct strings){0};
+  list_each(name, &names) {
+    if (**name && !text_equal(*name, ".")) {
+      list_push(host->arena, &pattern->names, *name);
+    }
+  }
+  while (pattern->names.count > 0 && text_equal(pattern->names.items[pattern->names.count - 1], "**")) {
+    pattern->names.items[--pattern->names.count] = NULL; /* a whole tree is its top */
+  }
+  return true;
+}
+
+static const char *name_at(const struct cursor *cursor) {
+  return cursor->pattern->names.items[cursor->position];
+}
+
+static void add_cursor(struct arena *arena, struct cursors *cursors, struct cursor cursor) {
+  list_each(known, cursors) {
+    if (known->pattern == cursor.pattern && known->position == cursor.position) {
+      return;
+    }
+  }
+  list_push(arena, cursors, cursor);
+  if (cursor.position >= 0 && text_equal(name_at(&cursor), "**")) { /* which may stand for no directory at all */
+    add_cursor(arena, cursors, (struct cursor){cursor.pattern, cursor.position + 1});
+  }
+}
+
+static bool is_directory(const char *directory, const struct directory_entry *entry, bool follow, struct arena *arena) {
+  struct stat info;
+  if (entry->type != DT_UNKNOWN && (entry->type != DT_LNK || !follow)) {
+    return entry->type == DT_DIR;
+  }
+  return (follow ? stat : lstat)(path_join(arena, directory, entry->name), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Moves one cursor over one entry. "**" follows no link, so that the walk stays within the tree. */
+static void step(struct arena *arena, const struct cursor *cursor, const char *directory,
+                 const struct directory_entry *entry, struct cursors *next) {
+  struct pattern *pattern = cursor->pattern;
+  if (cursor->position < 0) {
+    const char *path = entry->type == DT_REG ? NULL : path_join(arena, directory, entry->name);
+    if (path && path_contains(path, pattern->base->path)) {
+      add_cursor(arena, next, (struct cursor){pattern, text_equal(path, pattern->base->path) ? 0 : -1});
+    }
+  } else if (text_equal(name_at(cursor), "**")) {
+    if (is_directory(directory, entry, false, arena)) {
+      add_cursor(arena, next, *cursor);
+    }
+  } else if (fnmatch(name_at(cursor), entry->name, 0) == 0 || text_equal(name_at(cursor), entry->name)) {
+    if ((size_t)cursor->position + 1 == pattern->names.count) {
+      list_push(arena, &pattern->matches, path_join(arena, directory, entry->name));
+    } else if (is_directory(directory, entry, true, arena)) {
+      add_cursor(arena, next, (struct cursor){pattern, cursor->position + 1});
+    }
+  }
+}
+
+/* On the way down to a base no listing is needed, and one may well be forbidden. */
+static bool entries_for(struct search *self, const char *directory, const struct cursors *cursors,
+                        struct directory *entries) {
+  struct arena *arena = self->host->arena;
+  struct strings names = {0};
+  list_each(cursor, cursors) {
+    if (cursor->position >= 0) {
+      return directory_list(arena, directory, entries);
+    }
+    const char *rest = cursor->pattern->base->path + strlen(directory) + (directory[1] != '\0');
+    strings_add_once(arena, &names, text_slice(arena, rest, strcspn(rest, "/")));
+  }
+  list_each(name, &names) {
+    list_push(arena, entries, (struct directory_entry){*name, DT_DIR});
+  }
+  return true;
+}
+
+static bool unlistable(struct search *self, const char *directory, const struct cursors *cursors) {
+  struct stat info;
+  if (errno != EACCES) {
+    return errno == ENOENT || errno == ENOTDIR || fail_errno(self->why, "cannot search %s", directory);
+  }
+  bool within_reach = access(directory, X_OK) == 0 || (stat(directory, &info) == 0 && info.st_uid == geteuid());
+  list_each(cursor, cursors) {
+    if (within_reach && cursor->pattern->protective) {
+      list_push(self->host->arena, &cursor->pattern->matches, directory);
+    }
+  }
+  return true;
+}
+
+static bool search(struct search *self, const char *directory, const struct cursors *cursors, int depth) {
+  struct arena *arena = self->host->arena;
+  struct directory entries = {0};
+  struct cursors next = {0};
+  if (!entries_for(self, directory, cursors, &entries)) {
+    return unlistable(self, directory, cursors);
+  }
+  if ((self->seen += entries.count) > MOST_ENTRIES || depth > DEEPEST) {
+    return fail(self->why,
+                "the search for its globs passed the limit of %d files or %d levels, in %s; name the directories that "
+                "they apply to",
+                MOST_ENTRIES, DEEPEST, directory);
+  }
+  list_each(entry, &entries) {
+    next.count = 0;
+    list_each(cursor, cursors) {
+      step(arena, cursor, directory, entry, &next);
+    }
+    if (next.count > 0 && !search(self, path_join(arena, directory, entry->name), &next, depth + 1)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool glob_match(struct host *host, struct patterns *patterns, struct failure *why) {
+  struct cursors cursors = {0};
+  list_each(pattern, patterns) {
+    if (pattern->names.count == 0) {
+      list_push(host->arena, &pattern->matches, pattern->base->path);
+    } else if (pattern->base->kind == NODE_DIRECTORY) {
+      add_cursor(host->arena, &cursors, (struct cursor){pattern, pattern->base->parent ? -1 : 0});
+    }
+  }
+  return cursors.count == 0 || search(&(struct search){host, 0, why}, "/", &cursors, 0);
+}

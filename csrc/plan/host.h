@@ -1,0 +1,51 @@
+/* The machine and the editor as one request finds them. A host remembers what it has looked up, so it
+ * must not outlive the request. */
+#pragma once
+
+#include "base/failure.h"
+#include "base/value.h"
+
+enum { NODE_BUCKETS = 128 };
+
+struct host {
+  struct arena *arena;
+  const char *workspace;             /* absolute */
+  const char *chat_file;             /* absolute, or NULL */
+  struct strings servers;            /* the addresses that the editor listens on */
+  const char *conversation;          /* names the private /tmp that outlasts a launch; NULL when none does */
+  struct strings guarded;            /* more of what we obey: config files given by flag, module files */
+  struct strings warnings;           /* about config files */
+  struct strings module_environment; /* NAME=value, as sandbox.modules left it; empty without modules */
+  const char *agent, *agent_state;   /* of the agent that is admitted, or NULL */
+  bool executable_tmp;               /* it needs a temporary directory that allows programs */
+  struct strings agent_files;        /* what agents obey in a project */
+  const char *program, *enter;
+  const char *module, *plugin; /* NULL outside the editor */
+  /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever
+   * environment it was started in. */
+  struct value *variables;
+  struct node *root, *nodes[NODE_BUCKETS]; /* see walk.h */
+};
+
+enum base_directory { BASE_CONFIG, BASE_DATA, BASE_CACHE, BASE_STATE, BASE_COUNT };
+
+/* `program` is our absolute path; enter lies beside it. */
+struct host *host_new(struct arena *arena, const char *workspace, const char *program);
+/* NULL when unset or empty. */
+const char *host_variable(struct host *host, const char *name);
+/* NULL unless it holds an absolute path. */
+const char *host_path_variable(struct host *host, const char *name);
+const char *host_home(struct host *host);
+/* What the account database says, or NULL. */
+const char *host_account_home(void);
+const char *host_home_of(struct host *host, const char *user);
+const char *host_user_name(void);
+/* An XDG directory, and a name within our own folder there. */
+const char *host_base(struct host *host, enum base_directory base);
+const char *host_own(struct host *host, enum base_directory base, const char *name);
+
+/* A file of our own with these contents, to mount in place of another; or NULL. */
+const char *host_store(struct host *host, const char *contents, struct failure *why);
+
+const struct value *host_encode(const struct host *host);
+struct host *host_decode(struct arena *arena, const struct value *encoded, const char *program, struct failure *why);

@@ -1,0 +1,244 @@
+/* One sweep over the rules in path order, which settles what beats what. */
+#include "plan/rules.h"
+
+#include "plan/staging.h"
+
+#include <stdlib.h>
+
+/* The rules in force at one path. */
+struct scope {
+  const struct node *node;
+  const struct rule *grant, *guard, *firm, *shown;
+  const struct rule *hide[2]; /* the user's and the admin's */
+  const struct region *boundary;
+};
+
+static int compare_rules(const void *left, const void *right) {
+  const struct rule *a = *(const struct rule *const *)left, *b = *(const struct rule *const *)right;
+  int order = a->node == b->node ? 0 : node_compare(a->node, b->node);
+  /* Among equals the one added first comes last, and so is the one that an explanation names. */
+  return order ? order : a->access != b->access ? (int)a->access - (int)b->access : (a < b) - (a > b);
+}
+
+static const struct rule *stricter(const struct rule *old, const struct rule *new) {
+  return old && old->access > new->access ? old : new;
+}
+
+/* A grant of ours gives way to any that was listed for the same path, and to ro_paths around it. */
+static const struct rule *best_grant(const struct scope *scope, const struct rule *const *rules, size_t count) {
+  const struct rule *best = NULL;
+  for (size_t i = 0; i < count; i++) {
+    const struct rule *rule = rules[i];
+    bool held_back = rule->derived && rule->access == ACCESS_WRITE && !rule->create &&
+                     (scope->hide[0] || scope->grant->key == KEY_RO_PATHS);
+    if (rule->kind == RULE_GRANT && !held_back && (!best || best->derived || !rule->derived)) {
+      best = rule;
+    }
+  }
+  return best;
+}
+
+/* Takes in the rules of one path. Returns the guard that yielded there, if any. */
+static const struct rule *take_rules(struct scope *scope, const struct rule *const *rules, size_t count) {
+  const struct rule *grant = best_grant(scope, rules, count), *yielded = NULL;
+  bool yields = false, unhides[2] = {false, false};
+  if (grant) {
+    scope->grant = grant;
+    scope->hide[0] = NULL;
+  }
+  for (size_t i = 0; i < count; i++) {
+    const struct rule *rule = rules[i];
+    scope->guard = rule->kind == RULE_GUARD ? stricter(scope->guard, rule) : scope->guard;
+    scope->firm = rule->kind == RULE_FIRM ? stricter(scope->firm, rule) : scope->firm;
+    scope->shown = rule->kind == RULE_SHOW ? rule : scope->shown;
+    scope->hide[rule->floor] = rule->kind == RULE_HIDE ? rule : scope->hide[rule->floor];
+    unhides[rule->floor] |= rule->kind == RULE_UNHIDE;
+    yields |= rule->kind == RULE_YIELD;
+  }
+  for (size_t i = 0; i < COUNT_OF(unhides); i++) {
+    scope->hide[i] = unhides[i] ? NULL : scope->hide[i];
+  }
+  if (yields) {
+    yielded = scope->guard;
+    scope->guard = NULL;
+  }
+  return yielded;
+}
+
+static const struct rule *cap(const struct rule *rule, const struct rule *ceiling) {
+  /* Where the host's files are out of reach already, there is nothing to protect. */
+  return ceiling && access_reaches_host(rule->access) ? stricter(rule, ceiling) : rule;
+}
+
+static const struct rule *decide(const struct scope *scope) {
+  const struct rule *rule = cap(cap(cap(cap(scope->grant, scope->hide[1]), scope->hide[0]), scope->guard), scope->firm);
+  return scope->shown && !access_reaches_host(rule->access) ? scope->shown : rule;
+}
+
+/* A hidden place needs no mask of its own where what surrounds it is out of reach, and must not appear there. */
+static const struct rule *decide_within(const struct plan *plan, const struct scope *scope,
+                                        const struct region *outer) {
+  const struct rule *rule = decide(scope);
+  /* In a container a link is made from inside, which only a private directory allows. */
+  if (plan->image && rule->kind == RULE_SHOW && scope->node->kind == NODE_LINK &&
+      (!outer->outer || outer->access > ACCESS_PRIVATE)) {
+    return outer->rule;
+  }
+  return outer && rule->access == ACCESS_HIDDEN && !access_reaches_host(outer->access) ? outer->rule : rule;
+}
+
+/* The rule that would close this path, were it not out of reach already. */
+static const struct rule *covered_rule(const struct scope *scope, const struct rule *decided) {
+  static const struct rule open = {.access = ACCESS_WRITE};
+  struct scope exposed = *scope;
+  exposed.grant = access_reaches_host(scope->grant->access) ? scope->grant : &open;
+  const struct rule *rule = decide(&exposed);
+  bool exists = scope->node->kind != NODE_MISSING && scope->node->kind != NODE_LINK;
+  bool own = exists && rule->node == scope->node;
+  return own && rule != decided && !access_reaches_host(decided->access) && rule->key != KEY_SOCKETS ? rule : NULL;
+}
+
+static bool is_guard(const struct rule *rule) {
+  return rule->access == ACCESS_READ && (rule->key == KEY_GUARD_GIT || rule->key == KEY_GUARD_EDITOR);
+}
+
+/* A guard may be lost with a warning and a hard rule may not, so where both close a path the hard one has to stand. */
+static const struct rule *hard_rule_under_guard(const struct scope *scope, const struct rule *decided) {
+  const struct region *outer = scope->boundary;
+  bool guarded = outer && (is_guard(outer->rule) || (outer->access == ACCESS_WRITE && is_guard(decided)));
+  if (!guarded || decided->access != ACCESS_READ || scope->node->kind == NODE_MISSING) {
+    return NULL;
+  }
+  const struct rule *candidates[] = {scope->firm, scope->grant};
+  for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+    const struct rule *rule = candidates[i];
+    if (rule && rule->node == scope->node && (rule->key == KEY_RO_PATHS || rule->key == KEY_DENIED_RW_PATHS)) {
+      return rule;
+    }
+  }
+  return NULL;
+}
+
+static bool may_create(const struct plan *plan, const struct rule *rule, const struct node *node) {
+  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+  return rule->create && rule->node == node && (rule->access == ACCESS_WRITE || !in_project);
+}
+
+/* Applied to outcomes and not to grants, so that a read-only launch sees neither more nor less than any other. */
+static const struct rule *without_writes(const struct plan *plan, const struct rule *rule) {
+  if (!plan->policy->read_only || rule->access != ACCESS_WRITE) {
+    return rule;
+  }
+  struct rule *reading = arena_new(plan->arena, struct rule);
+  *reading = rule_from(plan, KEY_APPROVAL_PRESET, RULE_GRANT, ACCESS_READ, "read-only");
+  reading->node = rule->node;
+  return reading;
+}
+
+/* Returns false for a missing path that stays missing, and that no backend could enforce. */
+static bool add_region(struct plan *plan, struct scope *scope) {
+  const struct region *outer = scope->boundary;
+  const struct rule *rule = without_writes(plan, decide_within(plan, scope, outer));
+  const struct rule *hard = hard_rule_under_guard(scope, rule);
+  rule = hard ? hard : rule;
+  struct region region = {
+      .node = scope->node,
+      .access = rule->access,
+      .rule = rule,
+      .outer = outer,
+      .covered = covered_rule(scope, rule),
+      .boundary = !outer || hard || outer->access != rule->access ||
+                  (!access_reaches_host(rule->access) && rule != outer->rule),
+      .concealed = scope->hide[0] || scope->hide[1],
+      /* What the sandbox makes for itself can stand where the host has nothing, if not on the host's disk. */
+      .missing = scope->node->kind == NODE_MISSING &&
+                 (access_reaches_host(rule->access) || !outer || access_reaches_host(outer->access)),
+  };
+  if (plan->staged) {
+    stage_region(plan, &region);
+    rule = region.rule;
+  }
+  if (outer && region.boundary && region.missing && !may_create(plan, rule, scope->node)) {
+    if (rule->access == ACCESS_WRITE && rule->key == KEY_RW_PATHS) {
+      plan_notice(plan, false, text_format(plan->arena, "%s does not exist, so it is left out", scope->node->path));
+    } else if (outer->access == ACCESS_WRITE) {
+      list_push(plan->arena, &plan->watches, (struct watch){scope->node, rule});
+    }
+    return false;
+  }
+  plan->regions.items[plan->regions.count] = region;
+  scope->boundary = region.boundary ? &plan->regions.items[plan->regions.count] : outer;
+  plan->regions.count++;
+  plan->relies_on[rule->key] |=
+      region.boundary && rule->key != KEY_ENABLED && rule->key != KEY_APPROVAL_PRESET && rule->kind != RULE_SHOW;
+  if (region.covered && !(schema[rule->key].flags & KEY_HARD)) {
+    plan->relies_on[region.covered->key] = true;
+  }
+  return true;
+}
+
+static void notice_overruled(struct plan *plan, const struct scope *scope, const struct rule *yielded) {
+  const struct rule *rule = decide(scope), *grant = scope->grant;
+  if (yielded && scope->node == plan->workspace && rule->access == ACCESS_WRITE) {
+    plan_notice(plan, false,
+                text_format(plan->arena, "the workspace lies in %s (%s), so that guard yields there",
+                            yielded->node->path, yielded->reason));
+  } else if (grant->node == scope->node && grant->access == ACCESS_WRITE && rule->access != ACCESS_WRITE) {
+    plan_notice(plan, true,
+                text_format(plan->arena, "%s is not writable although it is listed: %s protects %s", scope->node->path,
+                            schema_short_name(rule->key), rule->reason));
+  }
+}
+
+static void notice_exceptions(struct plan *plan, const struct scope *scope, const struct rule *const *rules,
+                              size_t count) {
+  for (size_t i = 0; scope->hide[1] && i < count; i++) {
+    if (rules[i]->kind == RULE_UNHIDE && rules[i]->key == KEY_HIDDEN_PATHS && *rules[i]->reason == '!') {
+      plan_notice(plan, true,
+                  text_format(plan->arena, "policy.hidden_paths: %s is left out, since the admin floor (%s) hides %s",
+                              rules[i]->reason, plan->policy->layers.items[0]->name, scope->node->path));
+    }
+  }
+}
+
+static void drop_needless_watches(struct plan *plan) {
+  size_t kept = 0;
+  list_each(watch, &plan->watches) {
+    if (plan_region(plan, watch->node)->access == ACCESS_WRITE) {
+      plan->watches.items[kept++] = *watch;
+    }
+  }
+  plan->watches.count = kept;
+}
+
+void resolve_regions(struct plan *plan) {
+  size_t count = plan->rules.count, depth = 0;
+  const struct rule **sorted = arena_alloc(plan->arena, count * sizeof(const struct rule *));
+  for (size_t i = 0; i < count; i++) {
+    sorted[i] = &plan->rules.items[i];
+  }
+  qsort(sorted, count, sizeof(const struct rule *), compare_rules);
+  /* Sized once, because regions point at one another. */
+  plan->regions.items = arena_alloc(plan->arena, count * sizeof *plan->regions.items);
+  struct scope *stack = arena_alloc(plan->arena, (count + 1) * sizeof *stack);
+  stack[0].grant = sorted[0];
+
+  for (size_t first = 0, end = 0; first < count; first = end) {
+    const struct node *node = sorted[first]->node;
+    while (end < count && sorted[end]->node == node) {
+      end++;
+    }
+    while (depth > 0 && !node_contains(stack[depth].node, node)) {
+      depth--;
+    }
+    struct scope scope = stack[depth];
+    scope.node = node;
+    const struct rule *yielded = take_rules(&scope, sorted + first, end - first);
+    if (add_region(plan, &scope)) {
+      notice_overruled(plan, &scope, yielded);
+      notice_exceptions(plan, &scope, sorted + first, end - first);
+    }
+    stack[++depth] = scope; /* even for a missing path, or a grant beneath it would make what it closes */
+  }
+  drop_needless_watches(plan);
+}

@@ -1,0 +1,17 @@
+/* Finding git's directories without running git, which would obey whatever a command had planted. */
+#pragma once
+
+#include "plan/walk.h"
+
+struct repository {
+  const struct node *worktree; /* holds .git; NULL when there is no repository */
+  const struct node *own;      /* this worktree's git directory; NULL when .git leads nowhere */
+  const struct node *common;   /* holds the objects, hooks and config; the same, unless the worktree is linked */
+  bool links_back;             /* the git directory itself vouches for this worktree */
+};
+
+struct repository repository_at(struct host *host, const struct node *worktree);
+/* The nearest one at or above a directory. */
+struct repository repository_around(struct host *host, const struct node *directory);
+/* The path written in one of git's one-line files, or NULL. */
+const char *repository_pointer(struct host *host, const struct node *directory, const char *name, const char *prefix);

@@ -1,0 +1,46 @@
+/* How the parts of plan/ add to a Plan that is being built. */
+#pragma once
+
+#include "plan/plan.h"
+
+void plan_add(struct plan *plan, struct rule rule);
+/* Adds a restriction on where the walk led, and watches the links on the way, which no mount can hold. */
+void plan_protect(struct plan *plan, struct rule rule, const struct walk *walk);
+/* Extends a directory's rule to whatever its entries link to, as dotfile managers arrange. */
+void plan_protect_link_targets(struct plan *plan, struct rule rule, const struct node *directory);
+void plan_notice(struct plan *plan, bool warning, const char *text);
+/* A rule that takes its key and layer from a setting. */
+struct rule rule_from(const struct plan *plan, enum key_id key, enum rule_kind kind, enum access access,
+                      const char *reason);
+/* Whether an accepted entry of rw_paths holds the node, whatever the guards will say. */
+bool plan_lists_writable(const struct plan *plan, const struct node *node);
+/* Whether we may add grants of our own: not once the user has replaced rw_paths. */
+bool plan_derives_grants(const struct plan *plan);
+
+void notice_overruled_variables(struct plan *plan);
+void add_writable_paths(struct plan *plan);
+bool check_project_parents(struct plan *plan, struct failure *why);
+void add_layout(struct plan *plan);
+bool add_read_only_paths(struct plan *plan, struct failure *why);
+bool add_hidden_paths(struct plan *plan, struct failure *why);
+bool add_devices(struct plan *plan, struct failure *why);
+void add_sockets(struct plan *plan);
+/* After add_sockets. */
+void add_slurm(struct plan *plan);
+void add_account_masks(struct plan *plan);
+void add_editor_guard(struct plan *plan);
+bool add_git_rules(struct plan *plan, struct failure *why);
+void add_caches(struct plan *plan);
+void add_agent_rules(struct plan *plan);
+void add_container_rules(struct plan *plan);
+/* After every grant. */
+void keep_hidden_entries(struct plan *plan);
+/* Turns the rules into regions. */
+void resolve_regions(struct plan *plan);
+/* These need the regions. */
+bool check_workspace(struct plan *plan, struct failure *why);
+void add_account_files(struct plan *plan);
+void add_seeded_files(struct plan *plan);
+
+/* The path of an entry of home_seeded. */
+const char *seeded_path(struct plan *plan, const char *name);

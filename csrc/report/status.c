@@ -1,0 +1,177 @@
+#include "report/status.h"
+
+#include "backend/limits.h"
+#include "backend/podman/image.h"
+#include "base/version.h"
+#include "net/explain.h"
+#include "plan/config_files.h"
+#include "plan/environment.h"
+#include "plan/explain.h"
+#include "plan/staging.h"
+
+#include <unistd.h>
+
+static const struct value *describe_settings(struct arena *arena, const struct policy *policy) {
+  struct value *settings = value_map(arena);
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    struct value *setting = value_map(arena);
+    const struct value *value = policy_value(policy, key);
+    value_set(arena, setting, "value", value->type == VALUE_OPAQUE ? value_string(arena, "a function") : value);
+    value_set_string(arena, setting, "layer", policy->settings[key].layer);
+    if (schema[key].type != TYPE_TABLES) { /* other people's tables may hold anything, keys included */
+      value_set(arena, settings, schema_short_name(key), setting);
+    }
+    if (schema[key].type == TYPE_VARIABLES) {
+      struct value *names = value_list(arena);
+      list_each(variable, value) {
+        value_append(arena, names, value_string(arena, variable->key));
+      }
+      value_set(arena, setting, "value", names);
+    }
+  }
+  return settings;
+}
+
+static const struct value *describe_path(struct arena *arena, const struct node *node, const char *access,
+                                         const struct rule *rule) {
+  struct value *item = value_map(arena);
+  value_set_string(arena, item, "path", node->path);
+  value_set_string(arena, item, "access", access);
+  value_set_string(arena, item, "key", schema_short_name(rule->key));
+  value_set_string(arena, item, "reason", rule->reason);
+  value_set_string(arena, item, "layer", rule->layer);
+  return item;
+}
+
+static void describe_plan(struct value *status, const struct plan *plan) {
+  struct arena *arena = plan->arena;
+  struct value *paths = value_list(arena), *watched = value_list(arena);
+  struct value *notices = value_list(arena), *warnings = value_list(arena);
+  list_each(region, &plan->regions) {
+    if ((region->boundary || (region->node == plan->workspace && region->access == ACCESS_WRITE)) &&
+        region->rule->key != KEY_ENABLED) {
+      value_append(arena, paths,
+                   describe_path(arena, region->node,
+                                 region_is_staged(plan, region) ? "staged" : access_name(region->access),
+                                 region->rule));
+    }
+  }
+  list_each(watch, &plan->watches) {
+    const struct value *path = value_string(arena, watch->node->path);
+    if (!value_contains(watched, path)) {
+      value_append(arena, watched, path);
+    }
+  }
+  list_each(notice, &plan->notices) {
+    value_append(arena, notice->warning ? warnings : notices, value_string(arena, notice->text));
+  }
+  value_set_string(arena, status, "workspace", plan->workspace->path);
+  value_set_string(arena, status, "image", plan->image ? image_name(plan, &(struct failure){0}) : NULL);
+  value_set_string(arena, status, "shell", plan_shell(plan));
+  value_set_boolean(arena, status, "staged", plan->staged);
+  value_set_string(arena, status, "stage", stage_directory(plan));
+  value_set_string(arena, status, "home", plan->home->path);
+  value_set_boolean(arena, status, "network", plan->net.mode != NET_ISOLATED);
+  value_set(arena, status, "net", network_status(plan));
+  value_set_boolean(arena, status, "allow_privileged", plan->privileged);
+  value_set(arena, status, "rw_paths", value_from_strings(arena, plan_collapse(arena, &plan->writable).items));
+  value_set(arena, status, "paths", paths);
+  value_set(arena, status, "watched", watched);
+  value_set(arena, status, "notices", notices);
+  value_set(arena, status, "warnings", warnings);
+  value_set_string(arena, status, "too_wide", plan_too_wide(plan));
+}
+
+static void describe_environment(struct value *status, const struct plan *plan) {
+  struct environment environment;
+  struct failure why;
+  if (environment_build(plan, &environment, &why)) {
+    value_set_number(plan->arena, status, "variables_removed", (double)environment.removed);
+  } else {
+    value_append(plan->arena, (struct value *)value_get(status, "warnings"),
+                 value_string(plan->arena, text_copy(plan->arena, why.message)));
+  }
+}
+
+static const struct value *describe_limits(const struct plan *plan) {
+  struct value *limits = value_map(plan->arena);
+  for (enum key_id key = KEY_LIMIT_MEMORY; key <= KEY_LIMIT_TMP_SIZE; key++) {
+    if (plan->relies_on[key]) {
+      struct value *limit = value_map(plan->arena);
+      value_set(plan->arena, limit, "value", policy_value(plan->policy, key));
+      value_set_string(plan->arena, limit, "mechanism", limit_mechanism(plan, key));
+      value_set_string(plan->arena, limit, "layer", plan->policy->settings[key].layer);
+      value_set(plan->arena, limits, strrchr(schema[key].name, '.') + 1, limit);
+    }
+  }
+  return limits;
+}
+
+static void describe_layers(struct value *status, const struct request *request) {
+  struct arena *arena = request->host->arena;
+  struct value *names = value_list(arena), *places = value_map(arena);
+  list_each(layer, &request->policy->layers) {
+    value_append(arena, names, value_string(arena, (*layer)->name));
+  }
+  value_set_string(arena, places, "admin", FLOOR_DIRECTORY "/config.lua");
+  value_set_string(arena, places, "user", host_own(request->host, BASE_CONFIG, "config.lua"));
+  value_set_string(arena, places, "conf.d", host_own(request->host, BASE_CONFIG, "conf.d"));
+  value_set(arena, status, "layers", names);
+  value_set(arena, status, "config_files", places);
+  value_set_string(arena, status, "profile", policy_string(request->policy, KEY_PROFILE));
+}
+
+static const struct value *describe_risks(const struct plan *plan, const struct backend *backend) {
+  struct strings risks = {0};
+  if (!plan->limits_sockets && !plan->image) {
+    strings_add(plan->arena, &risks, "Host sockets other than Neovim's (tmux, D-Bus, Docker) remain ways out.");
+  }
+  strings_add(plan->arena, &risks, network_risk(plan));
+  if (plan->privileged && !plan->image) {
+    strings_add(plan->arena, &risks,
+                geteuid() == 0 ? "Root keeps its capabilities, and can undo the sandbox with them."
+                               : "allow_privileged matters only to root: sudo cannot work inside, whatever it says.");
+  }
+  if (backend && backend->add_risks) {
+    backend->add_risks(plan, &risks);
+  }
+  return value_from_strings(plan->arena, risks.items);
+}
+
+struct value *status_report(struct request *request, struct registry *registry, const struct foreign_backends *foreign,
+                            const char *wanted, bool in_editor) {
+  struct arena *arena = request->host->arena;
+  struct value *status = value_map(arena);
+  struct failure why;
+  bool enabled = policy_flag(request->policy, KEY_ENABLED);
+  value_set_string(arena, status, "version", FLEMMA_VERSION);
+  value_set_boolean(arena, status, "enabled", enabled);
+  value_set(arena, status, "settings", describe_settings(arena, request->policy));
+  describe_layers(status, request);
+  value_set_boolean(arena, status, "trusted", request->trusted);
+  value_set(arena, status, "difference", value_from_strings(arena, request->difference.items));
+
+  struct plan *plan = request_plan(request, &why);
+  struct selection selection = {0};
+  enum selected selected = plan ? registry_select(registry, foreign, plan, wanted, &selection, &why) : SELECTION_FAILED;
+  if (plan) {
+    describe_plan(status, plan);
+    describe_environment(status, plan);
+    value_set(arena, status, "limits", describe_limits(plan));
+    value_set(arena, status, "risks", describe_risks(plan, selection.choice.builtin));
+  }
+  bool unconfined = selected == SELECTED_NONE && in_editor && plan_tolerates_no_backend(plan);
+  const char *state = !request->trusted      ? "untrusted"
+                      : !enabled             ? "off"
+                      : selected == SELECTED ? "confined"
+                      : unconfined           ? "unconfined"
+                                             : "refusing";
+  value_set_string(arena, status, "state", state);
+  value_set_boolean(arena, status, "available", selected == SELECTED);
+  value_set_string(arena, status, "error", selected == SELECTED ? NULL : text_copy(arena, why.message));
+  value_set_string(arena, status, "backend", selection.choice.name);
+  value_set_string(arena, status, "program", selection.choice.program);
+  value_set(arena, status, "passed_over", value_from_strings(arena, selection.passed_over.items));
+  value_set(arena, status, "losses", value_from_strings(arena, selection.losses.items));
+  return status;
+}

@@ -1,0 +1,232 @@
+#include "report/status.h"
+
+#include "base/json.h"
+#include "base/path.h"
+#include "report/page.h"
+
+static const struct {
+  const char *state;
+  struct chunk words;
+} states[] = {
+    {"confined", {"enabled: commands are confined", "good"}},
+    {"off", {"disabled: commands run unconfined", "warning"}},
+    {"unconfined", {"enabled, but with no backend: commands run unconfined", "bad"}},
+    {"untrusted", {"tools are refused until the frontmatter is trusted (:Flemma sandbox:trust)", "bad"}},
+    {"bypassed", {"flemma.nvim does not hand its commands to this sandbox", "bad"}},
+    {"refusing", {"commands are refused", "bad"}},
+};
+
+static const char *layer_of(const struct value *status, enum key_id key) {
+  return value_get_string(value_get(value_get(status, "settings"), schema_short_name(key)), "layer");
+}
+
+static const char *shorten(struct arena *arena, const struct value *status, const char *path) {
+  const char *home = value_get_string(status, "home");
+  return home && home[1] && path_contains(home, path) ? text_format(arena, "~%s", path + strlen(home)) : path;
+}
+
+static void add_backend(struct page *page, const struct value *status) {
+  const char *name = value_get_string(status, "backend"), *program = value_get_string(status, "program");
+  const struct value *setting = value_get(value_get(status, "settings"), schema_short_name(KEY_BACKEND));
+  if (setting) {
+    const char *description = value_get_string(status, "description");
+    const char *text = !name         ? "none"
+                       : program     ? text_format(page->arena, "%s, at %s", name, program)
+                       : description ? text_format(page->arena, "%s: %s", name, description)
+                                     : name;
+    page_row(page, "Backend", (struct chunk){text, name ? NULL : "bad"},
+             text_format(page->arena, "%s; %s", value_get_string(setting, "value"), layer_of(status, KEY_BACKEND)));
+  }
+  if (value_get_string(status, "image")) {
+    page_row(page, "Image", (struct chunk){value_get_string(status, "image"), NULL},
+             layer_of(status, KEY_PODMAN_IMAGE));
+  }
+  const struct value *passed_over = value_get_items(status, "passed_over");
+  list_each(other, passed_over) {
+    page_row(page, "Not used", (struct chunk){other->value->string, name ? "faint" : "warning"}, NULL);
+  }
+  if (value_get_string(status, "error") && passed_over->count == 0) {
+    page_row(page, "Problem", (struct chunk){value_get_string(status, "error"), "bad"}, NULL);
+  }
+}
+
+static void add_staging(struct page *page, const struct value *status) {
+  struct strings direct = {0};
+  list_each(item, value_get_items(status, "paths")) {
+    if (text_equal(value_get_string(item->value, "access"), "writable")) {
+      list_push(page->arena, &direct, shorten(page->arena, status, value_get_string(item->value, "path")));
+    }
+  }
+  page_row(page, "Staged", (struct chunk){"writes to the workspace wait for your review", "good"},
+           layer_of(status, KEY_STAGED));
+  page_row(page, "Direct", (struct chunk){direct.count ? strings_join(page->arena, &direct, " ") : "nothing", NULL},
+           "written without review");
+}
+
+static void add_ports(struct page *page, const char *label, const struct value *ports, const char *remark) {
+  struct strings numbers = {0};
+  list_each(port, ports) {
+    list_push(page->arena, &numbers, text_format(page->arena, "%.0f", port->value->number));
+  }
+  if (numbers.count > 0) {
+    page_row(page, label, (struct chunk){strings_join(page->arena, &numbers, ", "), NULL}, remark);
+  }
+}
+
+static void add_connections(struct page *page, const struct value *net) {
+  struct arena *arena = page->arena;
+  const char *mode = value_get_string(net, "mode"), *asked = value_get_string(net, "asked");
+  if (!mode || !asked) {
+    return;
+  }
+  bool fell_back = !text_equal(mode, asked);
+  const char *text = text_format(arena, "%s%s%s",
+                                 text_equal(mode, "open")       ? "allowed"
+                                 : text_equal(mode, "isolated") ? "blocked"
+                                                                : mode,
+                                 fell_back ? text_format(arena, ", instead of %s", asked) : "",
+                                 value_get_boolean(net, "ask") ? "; asks about unlisted hosts" : "");
+  page_row(page, "Network", (struct chunk){text, fell_back ? "warning" : NULL}, value_get_string(net, "layer"));
+  add_ports(page, "Ports", value_get_items(net, "ports"), "of the host's loopback, reachable from inside");
+  add_ports(page, "Published", value_get_items(net, "publish"), "on the host's loopback");
+  list_each(answer, value_get_items(net, "answers")) {
+    page_row(page, "Allowed", (struct chunk){value_get_string(answer->value, "target"), NULL},
+             text_format(arena, "your answer, for this %s", value_get_string(answer->value, "scope")));
+  }
+}
+
+static void add_summary(struct page *page, const struct value *status) {
+  page_heading(page, "Sandbox");
+  for (size_t i = 0; i < COUNT_OF(states); i++) {
+    if (text_equal(states[i].state, value_get_string(status, "state"))) {
+      page_row(page, "State", states[i].words, layer_of(status, KEY_ENABLED));
+    }
+  }
+  add_backend(page, status);
+  if (value_get_string(status, "profile")) {
+    page_row(page, "Profile", (struct chunk){value_get_string(status, "profile"), NULL}, layer_of(status, KEY_PROFILE));
+  }
+  const char *workspace = value_get_string(status, "workspace");
+  if (workspace) {
+    page_row(page, "Workspace", (struct chunk){workspace, NULL}, NULL);
+    add_connections(page, value_get(status, "net"));
+  }
+  if (value_get_boolean(status, "staged") && value_get_boolean(status, "enabled")) {
+    add_staging(page, status);
+  }
+  if (value_get_number(status, "variables_removed") > 0) {
+    page_row(
+        page, "Variables",
+        (struct chunk){text_format(page->arena, "%.0f removed", value_get_number(status, "variables_removed")), NULL},
+        layer_of(status, KEY_ENV_BLOCK));
+  }
+}
+
+static void add_paths(struct page *page, const struct value *status) {
+  const struct value *paths = value_get_items(status, "paths");
+  if (paths->count > 0) {
+    page_heading(page, "Paths");
+  }
+  list_each(item, paths) {
+    const char *access = value_get_string(item->value, "access");
+    const char *path = shorten(page->arena, status, value_get_string(item->value, "path"));
+    page_row(page, access, (struct chunk){path, text_equal(access, "writable") ? "good" : NULL},
+             text_format(page->arena, "%s; %s", value_get_string(item->value, "reason"),
+                         value_get_string(item->value, "layer")));
+  }
+  struct strings watched = value_to_strings(page->arena, value_get_items(status, "watched"));
+  const char *workspace = value_get_string(status, "workspace");
+  list_each(path, &watched) {
+    bool inside = workspace[1] && path_contains(workspace, *path) && !text_equal(workspace, *path);
+    *path = inside ? *path + strlen(workspace) + 1 : shorten(page->arena, status, *path);
+  }
+  if (watched.count > 0) {
+    page_row(page, "watched", (struct chunk){strings_join(page->arena, &watched, " "), NULL},
+             "changes are reported after a run");
+  }
+}
+
+static void add_limits(struct page *page, const struct value *status) {
+  const struct value *limits = value_get_items(status, "limits");
+  if (limits->count > 0) {
+    page_heading(page, "Limits");
+  }
+  list_each(limit, limits) {
+    double number = value_get_number(limit->value, "value");
+    bool bytes = text_equal(limit->key, "memory") || text_equal(limit->key, "tmp_size");
+    const char *text = text_format(page->arena, "%g%s, held by %s", bytes ? number / (1 << 20) : number,
+                                   bytes ? " MB" : "", value_get_string(limit->value, "mechanism"));
+    page_row(page, limit->key, (struct chunk){text, NULL}, value_get_string(limit->value, "layer"));
+  }
+}
+
+static void add_config_files(struct page *page, const struct value *status) {
+  const struct value *places = value_get_items(status, "config_files");
+  struct strings layers = value_to_strings(page->arena, value_get_items(status, "layers"));
+  if (places->count > 0) {
+    page_heading(page, "Configuration");
+    page_row(page, "in force",
+             (struct chunk){layers.count > 0 ? strings_join(page->arena, &layers, " < ") : "the defaults", NULL}, NULL);
+  }
+  list_each(place, places) {
+    page_row(page, place->key, (struct chunk){shorten(page->arena, status, place->value->string), "faint"}, NULL);
+  }
+}
+
+/* A profile's long lists would bury the page, and --json has them whole. */
+static const char *abridge(struct arena *arena, const struct value *value) {
+  enum { MOST_ITEMS = 6 };
+  if (value->type != VALUE_LIST || value->count <= MOST_ITEMS * 2) {
+    return json_write(arena, value);
+  }
+  struct value tail = *value;
+  tail.items += tail.count - MOST_ITEMS;
+  tail.count = MOST_ITEMS;
+  return text_format(arena, "%zu items, ending %s", value->count, json_write(arena, &tail));
+}
+
+static void add_tools(struct page *page, const struct value *status) {
+  const struct value *tools = value_get_items(status, "tools");
+  if (tools->count > 0) {
+    page_heading(page, "Tools");
+  }
+  list_each(tool, tools) {
+    bool automatic = value_get_boolean(tool->value, "auto_approved");
+    page_row(page, value_get_string(tool->value, "name"),
+             (struct chunk){value_get_string(tool->value, "decision"), automatic ? "good" : NULL},
+             value_get_string(tool->value, "reason"));
+  }
+}
+
+static void add_settings(struct page *page, const struct value *status) {
+  bool any = false;
+  list_each(setting, value_get_items(status, "settings")) {
+    const char *layer = value_get_string(setting->value, "layer");
+    if (text_equal(layer, default_layer)) {
+      continue;
+    }
+    if (!any) {
+      page_heading(page, "Settings other than the defaults");
+    }
+    any = true;
+    page_row(page, text_format(page->arena, "%s =", setting->key),
+             (struct chunk){abridge(page->arena, value_get(setting->value, "value")), NULL}, layer);
+  }
+}
+
+const struct value *status_page(struct arena *arena, const struct value *status) {
+  struct page page = page_new(arena);
+  add_summary(&page, status);
+  page_list(&page, value_get_boolean(status, "trusted") ? "Frontmatter loosens (trusted)" : "Frontmatter would loosen",
+            value_get_items(status, "difference"), "warning");
+  page_list(&page, "Not enforced by this backend", value_get_items(status, "losses"), "warning");
+  page_list(&page, "Warnings", value_get_items(status, "warnings"), "warning");
+  add_paths(&page, status);
+  add_limits(&page, status);
+  add_tools(&page, status);
+  add_settings(&page, status);
+  add_config_files(&page, status);
+  page_list(&page, "Notes", value_get_items(status, "notices"), NULL);
+  page_list(&page, "Remaining risks", value_get_items(status, "risks"), "faint");
+  return page.lines;
+}

@@ -1,0 +1,87 @@
+#include "run/launch.h"
+
+#include "base/version.h"
+#include "launch/audit.h"
+#include "launch/refusals.h"
+#include "launch/supervisor.h"
+#include "launch/watch.h"
+#include "plan/conversation.h"
+#include "slurm/broker.h"
+#include "stage/run.h"
+
+#include <unistd.h>
+
+static void add_notes(const struct job *job, const struct scanner *scanner, struct outcome *outcome) {
+  struct arena *arena = job->request->host->arena;
+  if (job->selection.choice.name && job->command.count > 0) {
+    refusals_explain(job, scanner, outcome);
+  }
+  if (outcome->leftovers > 0) {
+    list_push(
+        arena, &outcome->notes,
+        "Background processes were stopped when the command ended. Start a server and use it within one command.");
+  }
+}
+
+static void supervise_with_slurm(struct job job, struct scanner *scanner, struct snapshot *before,
+                                 struct outcome *outcome) {
+  struct slurm_broker broker;
+  struct failure why;
+  if (slurm_broker_start(&broker, &job, &why)) {
+    supervise(&job, scanner, before, outcome);
+  } else {
+    *outcome = (struct outcome){.error = text_copy(broker.arena, why.message), .code = EXIT_CANNOT_START};
+  }
+  slurm_broker_stop(&broker);
+}
+
+static struct outcome launch_now(const struct job *job) {
+  static struct scanner scanner; /* large, and mostly never touched */
+  struct plan *plan = job->request->plan;
+  struct arena *arena = plan->arena;
+  struct outcome outcome = {0};
+  struct failure why;
+  if (job->selection.choice.name && !plan_prepare(plan, job->request->trusted, &why)) {
+    return (struct outcome){.error = text_copy(arena, why.message), .code = EXIT_CANNOT_START};
+  }
+  const struct backend *backend = job->selection.choice.builtin;
+  plan->without_mounts = !backend || backend->without_mounts;
+  struct strings words = {0};
+  strings_extend(arena, &words, job->variables.items);
+  strings_extend(arena, &words, job->command.items);
+  scanner.needles.count = 0;
+  scanner_init(&scanner, arena, &words);
+  struct snapshot before = policy_flag(plan->policy, KEY_ENABLED) ? watch_begin(plan) : (struct snapshot){0};
+
+  struct audit audit = audit_begin(job);
+  /* A backend with no private /tmp needs a directory in its place, also for one run of the program. */
+  const char *conversation = plan->host->conversation;
+  plan->host->conversation = conversation ? conversation : text_format(arena, "%d", (int)getpid());
+  supervise_with_slurm(*job, &scanner, &before, &outcome);
+  if (!conversation && !(backend && backend->covers) && !conversation_end(plan->host, &why)) {
+    list_push(arena, &outcome.alarms, text_copy(arena, why.message));
+  }
+  plan->host->conversation = conversation;
+  strings_extend(arena, &outcome.alarms, watch_check(plan, &before).items);
+  if (!outcome.error) {
+    add_notes(job, &scanner, &outcome);
+  }
+  if (!audit_end(&audit, &outcome, &why)) {
+    list_push(arena, &outcome.alarms, text_copy(arena, why.message));
+  }
+  return outcome;
+}
+
+struct outcome launch(const struct job *job) {
+  const struct plan *plan = job->request->plan;
+  if (!plan->staged || !policy_flag(plan->policy, KEY_ENABLED)) {
+    return launch_now(job);
+  }
+  struct stage stage;
+  struct outcome outcome = {0};
+  if (stage_begin_run(&stage, job, &outcome)) {
+    outcome = launch_now(job);
+    stage_end_run(&stage, &outcome);
+  }
+  return outcome;
+}

@@ -1,0 +1,203 @@
+#include "verify/verify.h"
+
+#include "base/descriptor.h"
+#include "plan/container.h"
+#include "plan/rules.h"
+#include "verify/judge.h"
+#include "verify/prober.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { LAUNCH_SECONDS = 120, ARRIVAL_MS = 50 };
+
+static const struct {
+  const char *area;
+  void (*add)(struct survey *survey);
+} sources[] = {
+    {"Writes", add_write_probes},         {"Ways round", add_escape_probes}, {"Staging", add_stage_probes},
+    {"Guards", add_guard_probes},         {"Reads", add_read_probes},        {"Sockets", add_socket_probes},
+    {"Environment", add_variable_probes}, {"Network", add_network_probes},   {"Processes", add_process_probes},
+    {"Commands", add_command_probes},
+};
+
+static bool is_readable(int fd, int wait_ms) {
+  return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_ms) > 0;
+}
+
+static bool take_arrival(int listener, int wait_ms) {
+  if (!is_readable(listener, wait_ms)) {
+    return false;
+  }
+  char byte;
+  cleanup_fd int connection = accept(listener, NULL, NULL);
+  return connection >= 0 || read(listener, &byte, 1) >= 0;
+}
+
+static struct stat look_at(const struct probe *probe) {
+  struct stat info;
+  return probe->witness == WITNESS_FILE && lstat(probe->watched, &info) == 0 ? info : (struct stat){0};
+}
+
+static bool had_effect(const struct probe *probe, const struct prober *prober, const struct stat *before, int answer) {
+  struct stat after = look_at(probe);
+  int wait_ms = answer == 0 ? ARRIVAL_MS : 0;
+  switch (probe->witness) {
+  case WITNESS_FILE:
+    return answer == PROBE_SAME_PLACE || after.st_mode != before->st_mode || after.st_size != before->st_size;
+  case WITNESS_LISTENER:
+    return take_arrival(probe->listener, wait_ms);
+  case WITNESS_KEYBOARD:
+    return is_readable(prober->keyboard, wait_ms) && tcflush(prober->keyboard, TCIFLUSH) == 0;
+  default:
+    return answer == 0;
+  }
+}
+
+static bool try_probe(struct prober *prober, const struct probe *probe, struct trial *trial, struct failure *why) {
+  bool direct = probe->action == ACTION_PROXY && trial == &probe->control; /* outside there is no proxy */
+  struct stat before = look_at(probe);
+  if (!prober_ask(prober, direct ? ACTION_TCP : probe->action, direct ? "127.0.0.1" : probe->target, probe->detail,
+                  &trial->answer, why)) {
+    return false;
+  }
+  trial->reached = had_effect(probe, prober, &before, trial->answer);
+  return prober_ask(prober, ACTION_NONE, NULL, NULL, &(int){0}, why); /* which undoes it */
+}
+
+static bool try_all(struct survey *survey, const struct job *job, bool confined, struct failure *why) {
+  struct prober prober;
+  struct trial *survivor = NULL;
+  bool shares_loopback = false;
+  bool ran = prober_start(&prober, job, confined, &survey->variables, survey->decoys.janitor, why);
+  list_each(probe, &survey->probes) {
+    struct trial *trial = confined ? &probe->confined : &probe->control;
+    if (confined && probe->action == ACTION_PROXY && shares_loopback) {
+      probe->skipped = "the host's loopback is shared, so the proxy's port could be anybody's";
+    }
+    if (ran && !probe->skipped && (!confined || probe->control.reached)) {
+      ran = try_probe(&prober, probe, trial, why);
+      shares_loopback |= probe->action == ACTION_TCP && probe->promise != PROMISE_ALLOWED && trial->reached;
+      survivor = probe->witness == WITNESS_SURVIVOR ? trial : survivor;
+    }
+  }
+  bool left = prober_finish(&prober);
+  if (survivor) {
+    survivor->reached = left;
+  }
+  return ran;
+}
+
+/* The same Plan, built on what is there now. */
+static bool rebuild(struct request *request, struct failure *why) {
+  struct network settled = request->plan->net; /* by the choice of backend */
+  walk_forget(request->host);
+  request->plan = plan_build(request->host, request->policy, why);
+  if (request->plan) {
+    request->plan->net = settled;
+    network_set_mode(request->plan, settled.mode);
+  }
+  return request->plan;
+}
+
+static bool admit_decoys(struct survey *survey, struct request *request, struct failure *why) {
+  if (request->plan->staged && !survey->stage) {
+    return fail(why, "cannot name a stage for the probes");
+  }
+  strings_extend(survey->arena, &request->host->servers, survey->servers.items);
+  if (!rebuild(request, why)) {
+    return false;
+  }
+  list_each(twin, &survey->twins) {
+    twin->node = walk_path(request->host, twin->node->path).node;
+    plan_add(request->plan, *twin);
+  }
+  request->plan->stage_path = survey->stage;
+  request->plan->net.ports = survey->ports;
+  request->plan->net.published = (struct ports){0}; /* the user's own server may be listening there */
+  request->plan->regions.count = 0;
+  resolve_regions(request->plan);
+  survey->plan = request->plan;
+  return true;
+}
+
+static bool wrap_for_decoys(const struct survey *survey, struct job *job, verify_wrapper *wrap, struct failure *why) {
+  struct strings read_only = {0}, hidden = {0};
+  list_each(region, &survey->plan->regions) {
+    if (region->boundary && strstr(region->node->name, survey->decoys.mark)) {
+      list_push(survey->arena, region->access == ACCESS_READ ? &read_only : &hidden, region->node->path);
+    }
+  }
+  return wrap(job, &read_only, &hidden, why);
+}
+
+static bool run_probes(struct survey *survey, struct job *job, verify_wrapper *wrap, struct failure *why) {
+  survey_choose_places(survey);
+  for (size_t i = 0; i < COUNT_OF(sources); i++) {
+    survey->area = sources[i].area;
+    sources[i].add(survey);
+  }
+  bool foreign = job->selection.choice.name && !job->selection.choice.builtin;
+  return try_all(survey, job, false, why) && admit_decoys(survey, job->request, why) &&
+         (!foreign || wrap_for_decoys(survey, job, wrap, why)) && try_all(survey, job, true, why);
+}
+
+static bool run_beside_bystander(struct survey *survey, struct job *job, verify_wrapper *wrap, struct failure *why) {
+  struct prober bystander;
+  survey_choose_variables(survey);
+  bool ran = prober_start(&bystander, job, false, &survey->variables, survey->decoys.janitor, why);
+  survey->bystander = text_format(survey->arena, "%d", (int)bystander.pid);
+  survey->terminal = bystander.terminal_name;
+  survey->screen = bystander.terminal;
+  ran = ran && run_probes(survey, job, wrap, why);
+  (void)prober_finish(&bystander);
+  return ran;
+}
+
+static void on_signal(int signal) {
+  prober_interruption = signal;
+}
+
+static void handle_signals(void (*handler)(int signal)) {
+  static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+  for (size_t i = 0; i < COUNT_OF(signals); i++) {
+    (void)sigaction(signals[i], &(struct sigaction){.sa_handler = handler}, NULL); /* else the janitor is enough */
+  }
+}
+
+static void describe_launch(struct job *job) {
+  struct host *host = job->request->host;
+  struct value *audit = value_map(host->arena);
+  value_set_string(host->arena, audit, "command", "flemma-sandbox verify");
+  value_set_string(host->arena, audit, "approved_by", "user");
+  job->audit = audit;
+  job->command = (struct strings){0};
+  strings_add(host->arena, &job->command, job->selection.choice.name ? plan_enter(job->request->plan) : host->enter,
+              "--probe");
+  job->directory = "/";
+  job->timeout = LAUNCH_SECONDS;
+  job->channel = -1;
+}
+
+const struct value *verify(struct job *job, verify_wrapper *wrap, struct failure *why) {
+  struct request *request = job->request;
+  struct survey survey = {.arena = request->host->arena, .choice = &job->selection.choice};
+  describe_launch(job);
+  /* What any launch would create is there to be tried as well. */
+  if ((survey.choice->name && !plan_prepare(request->plan, request->trusted, why)) || !rebuild(request, why) ||
+      !decoys_begin(&survey.decoys, survey.arena, why)) {
+    return NULL;
+  }
+  survey.plan = request->plan;
+  handle_signals(on_signal);
+  bool ran = run_beside_bystander(&survey, job, wrap, why);
+  decoys_end(&survey.decoys);
+  handle_signals(SIG_DFL);
+  if (prober_interruption) {
+    (void)raise(prober_interruption);
+  }
+  return ran ? judge_probes(&survey, &job->selection.losses) : NULL;
+}
