@@ -1,0 +1,37 @@
+--- flemma.nvim's sandbox settings as a layer, in the place that frontmatter has without it.
+local host = require("flemma.sandbox.host")
+local native = require("flemma.sandbox.native")
+local original = require("flemma.sandbox.original")
+
+---@param bufnr integer?
+---@param policy table?
+---@return table
+local function read_settings(bufnr, policy)
+  local sandbox = assert(original.sandbox)
+  -- Without a buffer, since nothing has asked whether to trust a program or arguments from frontmatter.
+  local bwrap = vim.tbl_get(sandbox.resolve_config(), "backends", "bwrap")
+  return { policy = policy or sandbox.get_policy(bufnr), bwrap = bwrap }
+end
+
+---@param layers flemma.sandbox.Layer[] ours, beneath it
+---@param bufnr integer?
+---@param policy table? as it passed to our backend; it is asked otherwise
+---@return flemma.sandbox.Layer?
+---@return string? problem
+return function(layers, bufnr, policy)
+  local read, given = pcall(read_settings, bufnr, policy)
+  if not read then
+    return nil, "flemma.nvim's settings: " .. tostring(given)
+  end
+  local core = native.require()
+  local ours, problem = core.resolve(host.describe(bufnr), layers)
+  if not ours then
+    return nil, problem
+  end
+  local encoded, err = ours:adopt(given)
+  ours:release()
+  if not encoded then
+    return nil, err
+  end
+  return core.decode_layer(encoded)
+end

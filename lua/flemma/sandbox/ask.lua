@@ -1,0 +1,106 @@
+--- Puts the supervisor's questions about unlisted hosts to the user, one window at a time.
+local window = require("flemma.sandbox.ui.window")
+
+local M = {}
+
+--- The window comes unbidden, so it waits for Normal mode, and a key that was already on its way does not count.
+local POLL_MS, SETTLE_MS = 200, 400
+
+local CHOICES = {
+  { key = "o", answer = "once", label = "once, for this command" },
+  { key = "b", answer = "buffer", label = "for this buffer" },
+  { key = "A", answer = "project", label = "always, for this project" },
+  { key = "n", answer = "no", label = "no" },
+}
+
+---@class flemma.sandbox.Question
+---@field target string
+---@field command string
+---@field buffer boolean whether the command belongs to one
+---@field reply fun(answer: string)
+---@field settled boolean?
+---@field window integer?
+
+---@type flemma.sandbox.Question[]
+local queue = {}
+
+---@param question flemma.sandbox.Question
+---@param answer string
+local function settle(question, answer)
+  if not question.settled then
+    question.settled = true
+    question.reply(answer)
+  end
+  if question.window then
+    pcall(vim.api.nvim_win_close, question.window, true)
+  end
+end
+
+---@param question flemma.sandbox.Question
+---@param choose fun(answer: string)
+---@return string[][][] lines
+---@return table<string, fun()> keys
+local function lay_out(question, choose)
+  local command = vim.fn.strcharpart(question.command, 0, 200)
+  local lines = {
+    { { "Host     ", "label" }, { question.target, "warning" } },
+    { { "Command  ", "label" }, { command .. (command == question.command and "" or " ...") } },
+    { { "No rule lists this host. Whatever the command can read, it could send there.", "faint" } },
+    {},
+  }
+  local keys = {}
+  for _, choice in ipairs(CHOICES) do
+    if choice.answer ~= "buffer" or question.buffer then
+      table.insert(lines, { { "  " .. choice.key .. "  ", "label" }, { choice.label } })
+      keys[choice.key] = function()
+        choose(choice.answer)
+      end
+    end
+  end
+  return lines, keys
+end
+
+local function show_next()
+  while queue[1] and queue[1].settled do
+    table.remove(queue, 1)
+  end
+  local question = queue[1]
+  if not question then
+    return
+  elseif vim.api.nvim_get_mode().mode ~= "n" or vim.fn.getcmdwintype() ~= "" then
+    vim.defer_fn(show_next, POLL_MS)
+    return
+  end
+  local opened, before, answer = vim.uv.hrtime(), vim.api.nvim_get_current_win(), "no"
+  local lines, keys = lay_out(question, function(chosen)
+    answer = chosen
+  end)
+  local function on_close()
+    question.window = nil
+    if answer == "no" or vim.uv.hrtime() - opened >= SETTLE_MS * 1e6 then
+      settle(question, answer)
+    end
+    show_next()
+  end
+  window.show({ title = "Allow this connection?", lines = lines, keys = keys, on_close = on_close })
+  question.window = vim.api.nvim_get_current_win() ~= before and vim.api.nvim_get_current_win() or nil
+end
+
+--- Returns the function that withdraws the question, which then counts as answered with no.
+---@param question flemma.sandbox.Question
+---@param milliseconds integer
+---@return fun()
+function M.put(question, milliseconds)
+  local function withdraw()
+    question.settled = true
+    settle(question, "no")
+  end
+  vim.defer_fn(withdraw, milliseconds)
+  table.insert(queue, question)
+  if #queue == 1 then
+    show_next()
+  end
+  return withdraw
+end
+
+return M

@@ -1,0 +1,62 @@
+--- A built-in backend behind the contract that Lua backends have, for callers that hold a policy of their own.
+local backends = require("flemma.sandbox.backends.registry")
+local host = require("flemma.sandbox.host")
+local native = require("flemma.sandbox.native")
+
+local M = {}
+
+--- Apart from the user's registry, where the name may have been taken over or removed.
+local registry
+
+---@param name string
+---@param policy table
+---@param options table?
+---@return flemma.sandbox.Request?
+---@return string? problem
+local function select_for(name, policy, options)
+  local core, problem = native.load()
+  local layer, request
+  if core then
+    layer, problem = core.layer("the caller", { sandbox = { policy = policy, backends = { [name] = options } } })
+  end
+  if core and layer then
+    request, problem = core.resolve(host.describe(), { layer })
+  end
+  if not core or not request then
+    return nil, problem
+  end
+  registry = registry or core.registry()
+  registry:add_builtins()
+  local selected, why = request:select(registry, error, name)
+  return selected and request, not selected and why or nil
+end
+
+---@param name string
+---@return flemma.sandbox.Backend
+function M.of(name)
+  local backend = {}
+
+  function backend.available(options)
+    local request, problem = select_for(name, {}, options)
+    return request ~= nil, problem
+  end
+
+  function backend.wrap(policy, options, argv)
+    local available, why = backend.available(options)
+    local fault = backends.fault_in_argv(argv)
+    if not available or fault then
+      return nil, why or ("bad command: " .. tostring(fault))
+    end
+    local resolved =
+      vim.tbl_extend("force", policy, { rw_paths = vim.tbl_map(native.require().literal, policy.rw_paths or {}) })
+    local request, problem = select_for(name, resolved, options)
+    if not request then
+      return nil, problem
+    end
+    return request:wrap(argv)
+  end
+
+  return backend
+end
+
+return M

@@ -1,0 +1,1 @@
+return require("flemma.sandbox.backends.direct").of("bwrap")

@@ -1,0 +1,91 @@
+--- What `:checkhealth flemma` reports: each problem with its fix.
+local api = require("flemma.sandbox.api")
+local backends = require("flemma.sandbox.backends.registry")
+local host = require("flemma.sandbox.host")
+local native = require("flemma.sandbox.native")
+local original = require("flemma.sandbox.original")
+local states = require("flemma.sandbox.state")
+local text = require("flemma.sandbox.ui.text")
+
+---@param problem string
+---@param cure string?
+local function give_up(problem, cure)
+  vim.health.start("flemma-sandbox")
+  vim.health.error(problem, cure)
+end
+
+--- The checks that `flemma-sandbox doctor` makes too.
+---@param status table
+local function check_shared(status)
+  local state, section = states.get(), nil
+  if not state then
+    return give_up("Commands are refused", text.inert(status.error))
+  end
+  for _, finding in ipairs(state.request:doctor(status).findings) do
+    if finding.section ~= section then
+      section = finding.section
+      vim.health.start("flemma-sandbox: " .. section:lower())
+    end
+    local report = vim.health[finding.level == "warning" and "warn" or finding.level]
+    local message, cure = text.inert(finding.text), finding.cure and text.inert(finding.cure)
+    if finding.level == "warning" or finding.level == "error" then
+      report(message, cure)
+    else
+      report(cure and message .. ". " .. cure or message)
+    end
+  end
+  state:release()
+end
+
+local function check_open_chats()
+  for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
+    if vim.api.nvim_buf_is_loaded(bufnr) and host.is_chat(bufnr) then
+      local name = text.inert(vim.fn.fnamemodify(host.file(bufnr) or ("buffer " .. bufnr), ":~:."))
+      local problem = require("flemma.sandbox.frontmatter").get(bufnr).problem
+      if problem then
+        vim.health.error(name .. ": tools are refused", "Correct the " .. problem)
+      elseif api.status(bufnr).state == "untrusted" then
+        vim.health.warn(name .. ": its frontmatter loosens the sandbox", "Run :Flemma sandbox:trust in that buffer")
+      end
+    end
+  end
+end
+
+local function check_adapters()
+  for plugin, adapter in vim.spairs(require("flemma.sandbox.adapters").active) do
+    vim.health.info(
+      ("%s has an adapter. Still unconfined:\n- %s"):format(plugin, table.concat(adapter.unconfined, "\n- "))
+    )
+  end
+end
+
+return function()
+  if vim.fn.has("nvim-0.10") == 0 then
+    return give_up("This Neovim is too old", "Install Neovim 0.10 or later")
+  end
+  local core, problem = native.load()
+  if not core then
+    return give_up("The native module cannot be used", problem)
+  end
+  local ran, version = pcall(vim.fn.system, { native.program, "--version" })
+  if not ran or vim.v.shell_error ~= 0 then
+    local cure = ("Install the libraries that it names, or run `make clean build` in %s"):format(native.root)
+    return give_up("The program does not start: " .. text.inert(vim.trim(version)), cure)
+  end
+  original.attach()
+  backends.forget()
+  local status = api.status()
+  check_shared(status)
+  vim.health.start("flemma-sandbox: editor")
+  vim.health.ok(("Neovim %s has loaded the native module"):format(tostring(vim.version())))
+  if status.beside and status.state == "confined" then
+    vim.health.ok("flemma.nvim's commands run through this sandbox")
+  elseif original.root() and not original.in_charge() then
+    local cure = 'Put flemma.nvim on the runtimepath before anything requires "flemma", and call its setup()'
+    vim.health.warn("flemma.nvim is installed, but not set up", cure)
+  end
+  check_adapters()
+  if status.settings then
+    check_open_chats()
+  end
+end

@@ -1,0 +1,68 @@
+--- Dispatch and completion for :Flemma and :FlemmaSandbox.
+local notify = require("flemma.sandbox.ui.notify")
+
+local M = {}
+
+---@class flemma.sandbox.Command
+---@field run fun(args: string)
+---@field complete (fun(lead: string): string[])?
+---@field help string
+
+local GROUPS = { ["sandbox:"] = "flemma.sandbox.commands.sandbox", ["tool:"] = "flemma.sandbox.commands.tool" }
+
+--- The commands that start with `prefix`, under the rest of their names.
+---@param prefix string
+---@return table<string, flemma.sandbox.Command>
+local function commands_under(prefix)
+  local found = {}
+  for group, module in pairs(GROUPS) do
+    for name, command in pairs(vim.startswith(group, prefix) and require(module) or {}) do
+      found[(group .. name):sub(#prefix + 1)] = command
+    end
+  end
+  return found
+end
+
+---@param commands table<string, flemma.sandbox.Command>
+local function show_help(commands)
+  local lines = {}
+  for name, command in vim.spairs(commands) do
+    table.insert(lines, { { ("%-17s"):format(name), "label" }, { command.help } })
+  end
+  require("flemma.sandbox.ui.window").show({ title = "Commands", lines = lines })
+end
+
+---@param prefix string
+---@param line string
+function M.run(prefix, line)
+  local core, problem = require("flemma.sandbox.native").load()
+  if not core then
+    return notify(assert(problem), vim.log.levels.ERROR)
+  end
+  require("flemma.sandbox.ui.window").leave()
+  local commands, name, args = commands_under(prefix), line:match("^%s*(%S*)%s*(.*)$")
+  if name == "" then
+    show_help(commands)
+  elseif commands[name] then
+    commands[name].run(args)
+  else
+    local names = vim.fn.sort(vim.tbl_keys(commands))
+    notify(("Unknown command %s; there are %s"):format(name, table.concat(names, ", ")), vim.log.levels.ERROR)
+  end
+end
+
+---@param prefix string
+---@param lead string
+---@param line string up to the cursor
+---@return string[]
+function M.complete(prefix, lead, line)
+  local commands, name = commands_under(prefix), line:match("Flemma%a*%s+(%S+)%s")
+  if name then
+    return commands[name] and commands[name].complete and commands[name].complete(lead) or {}
+  end
+  return vim.fn.sort(vim.tbl_filter(function(candidate)
+    return vim.startswith(candidate, lead)
+  end, vim.tbl_keys(commands)))
+end
+
+return M

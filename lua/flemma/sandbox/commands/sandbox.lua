@@ -1,0 +1,186 @@
+--- The `:Flemma sandbox:` commands.
+local api = require("flemma.sandbox.api")
+local backends = require("flemma.sandbox.backends.registry")
+local config = require("flemma.sandbox.config")
+local host = require("flemma.sandbox.host")
+local native = require("flemma.sandbox.native")
+local notify = require("flemma.sandbox.ui.notify")
+local original = require("flemma.sandbox.original")
+local window = require("flemma.sandbox.ui.window")
+
+local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN
+
+--- The chat whose policy a command is about.
+local subject = host.current_chat
+
+---@param lead string
+---@return string[]
+local function complete_path(lead)
+  -- Vim's completion would run a command in backticks.
+  return lead:find("`", 1, true) and {} or vim.fn.getcompletion(lead, "file")
+end
+
+local function enable()
+  if original.in_charge() then
+    return notify("flemma.nvim has the switch here: use :Flemma sandbox:enable", ERROR)
+  end
+  local state, problem = require("flemma.sandbox.state").get(nil, { sandbox = true })
+  local selection
+  if state then
+    backends.forget()
+    selection, problem = backends.select(state.request)
+  end
+  if not selection then
+    return notify("Cannot enable the sandbox. " .. tostring(problem), ERROR)
+  end
+  api.set_enabled(true)
+  notify(("Enabled until Neovim exits (backend: %s)"):format(selection.name))
+end
+
+local function disable()
+  if original.in_charge() then
+    return notify("flemma.nvim has the switch here: use :Flemma sandbox:disable", ERROR)
+  end
+  local switched, problem = api.set_enabled(false)
+  if not switched then
+    return notify("Cannot disable the sandbox: " .. tostring(problem), ERROR)
+  end
+  notify("Off until Neovim exits: commands run unconfined", WARN)
+end
+
+local function reset()
+  config.drop_grants()
+  local forgotten, problem = native.require().forget_answers(tostring(vim.uv.os_getpid()))
+  if not forgotten then
+    notify("Hosts allowed for a buffer are still allowed: " .. tostring(problem), ERROR)
+  end
+  api.reset_enabled()
+  if original.in_charge() then
+    return notify("Grants dropped; the switch is flemma.nvim's, and stays as it is")
+  end
+  notify("Run-time changes dropped; the sandbox is " .. (api.is_enabled(subject()) and "enabled" or "disabled"))
+end
+
+local function status()
+  backends.forget()
+  window.show({ title = "flemma-sandbox", lines = native.require().status_page(api.status(subject())) })
+end
+
+local function trust()
+  local bufnr = subject()
+  if original.in_charge() then
+    return notify("flemma.nvim reads frontmatter here, and does not ask for trust", ERROR)
+  elseif not bufnr then
+    return notify("This command works in a .chat buffer", ERROR)
+  end
+  require("flemma.sandbox.trust").command(bufnr)
+end
+
+---@param path string
+local function why(path)
+  if path == "" then
+    return notify("sandbox:why needs a path or HOST:PORT", ERROR)
+  end
+  local destination = not vim.uv.fs_lstat(path) and api.explain_host(path, subject())
+  if destination then
+    return notify(destination.text)
+  end
+  local answer, problem = api.explain(path, subject())
+  notify(answer and answer.text or tostring(problem), not answer and ERROR or nil)
+end
+
+local function log()
+  local records, complaint = require("flemma.sandbox.audit").latest(200)
+  if complaint then
+    notify(complaint, records and WARN or ERROR)
+  end
+  if records then
+    window.show({ title = "Audit log", lines = native.require().log_page(records), at_end = true })
+  end
+end
+
+---@param arguments string[] for the shell
+local function in_terminal(arguments)
+  local bufnr = subject()
+  require("flemma.sandbox.ui.terminal").open({ api.status(bufnr).shell or "/bin/sh", unpack(arguments) }, bufnr)
+end
+
+local function review()
+  require("flemma.sandbox.review.window").open(subject())
+end
+
+---@param verb "apply"|"discard"|"undo"
+---@param help string
+---@return flemma.sandbox.Command
+local function decision(verb, help)
+  return {
+    run = function(args)
+      require("flemma.sandbox.review.commands")(verb, args)
+    end,
+    complete = function(lead)
+      return (verb == "undo" or vim.startswith(lead, "-")) and { "--force" } or complete_path(lead)
+    end,
+    help = help,
+  }
+end
+
+---@type table<string, flemma.sandbox.Command>
+return {
+  enable = { run = enable, help = "Switch the sandbox on until Neovim exits" },
+  disable = { run = disable, help = "Switch it off until Neovim exits" },
+  reset = { run = reset, help = "Drop enable, disable and every grant" },
+  status = { run = status, help = "Show what is in force, and why" },
+  trust = { run = trust, help = "See and accept how this file's frontmatter loosens the policy" },
+  why = { run = why, complete = complete_path, help = "Say why a path is writable or a host reachable, or not" },
+  verify = {
+    run = function()
+      require("flemma.sandbox.verify").command(subject())
+    end,
+    help = "Try what the policy forbids, for real, on decoys",
+  },
+  log = { run = log, help = "Show the audit log" },
+  review = { run = review, help = "Go through the staged changes" },
+  apply = decision("apply", "Write the staged changes, or those at a path, to the project"),
+  discard = decision("discard", "Drop the staged changes, or those at a path"),
+  undo = decision("undo", "Reverse the last apply"),
+  allow = {
+    run = function(path)
+      require("flemma.sandbox.commands.allow")(subject(), path)
+    end,
+    complete = complete_path,
+    help = "Make a path writable for this buffer; with none, offer the last refusals",
+  },
+  run = {
+    run = function(command)
+      if command == "" then
+        return notify("sandbox:run needs a command", ERROR)
+      end
+      in_terminal({ "-c", command })
+    end,
+    complete = function(lead)
+      return lead:find("`", 1, true) and {} or vim.fn.getcompletion(lead, "shellcmd")
+    end,
+    help = "Run a shell command in the sandbox, in a terminal window",
+  },
+  agent = {
+    run = require("flemma.sandbox.commands.agent").run,
+    complete = require("flemma.sandbox.commands.agent").complete,
+    help = "Start a terminal agent in the sandbox",
+  },
+  shell = {
+    run = function()
+      in_terminal({})
+    end,
+    help = "Open a shell in the sandbox",
+  },
+  image = {
+    run = function()
+      local argv, problem = require("flemma.sandbox.program").with_settings("image", { "build" }, subject())
+      if not argv then
+        return notify(tostring(problem), ERROR)
+      end
+      require("flemma.sandbox.ui.terminal").start(argv, "image build")
+    end,
+    help = "Build the container profile's image, in a terminal window",
+  },
+}

@@ -1,0 +1,78 @@
+--- What the C core needs to know about the editor.
+local native = require("flemma.sandbox.native")
+
+local M = {}
+
+local PROCESS = tostring(vim.uv.os_getpid())
+
+-- What a conversation keeps, such as its private /tmp, goes with its buffer.
+vim.api.nvim_create_autocmd({ "BufWipeout", "VimLeavePre" }, {
+  group = vim.api.nvim_create_augroup("flemma-sandbox-conversations", {}),
+  callback = function(event)
+    local core = native.load()
+    if core then
+      -- What cannot be removed now is swept up once this process is gone.
+      core.end_conversation(event.event == "BufWipeout" and PROCESS .. "/" .. event.buf or PROCESS)
+    end
+  end,
+})
+
+--- The global directory, whatever :lcd and :tcd say.
+---@return string
+function M.workspace()
+  return vim.fn.getcwd(-1, -1)
+end
+
+--- The buffer's file, if it has one on this machine.
+---@param bufnr integer?
+---@return string?
+function M.file(bufnr)
+  local name = bufnr and vim.api.nvim_buf_get_name(bufnr) or ""
+  return name:byte() == ("/"):byte() and name or nil
+end
+
+---@param bufnr integer
+---@return boolean
+function M.is_chat(bufnr)
+  return vim.endswith(vim.api.nvim_buf_get_name(bufnr), ".chat") or vim.bo[bufnr].filetype == "chat"
+end
+
+--- The current buffer if it is a chat, or the chat that our terminal was opened from.
+--- Any other file's directory must not become writable by being looked at.
+---@return integer?
+function M.current_chat()
+  local bufnr = vim.api.nvim_get_current_buf()
+  local served = vim.bo.buftype == "terminal" and vim.b.flemma_sandbox_chat
+  if served and vim.api.nvim_buf_is_loaded(served) then
+    return served
+  end
+  return M.is_chat(bufnr) and bufnr or nil
+end
+
+--- A path as a program started by the editor would take it, but for a leading `~`.
+---@param path string
+---@return string
+function M.absolute(path)
+  if path:byte() == ("/"):byte() then
+    return path
+  elseif path == "~" or vim.startswith(path, "~/") then
+    return vim.uv.os_homedir() .. path:sub(2)
+  end
+  return (vim.uv.cwd() or M.workspace()) .. "/" .. path
+end
+
+---@param bufnr integer?
+---@return table
+function M.describe(bufnr)
+  return {
+    workspace = M.workspace(),
+    chat_file = M.file(bufnr),
+    conversation = PROCESS .. "/" .. (bufnr or 0),
+    servers = vim.fn.serverlist(),
+    program = native.program,
+    module = native.module,
+    plugin = native.root,
+  }
+end
+
+return M

@@ -1,0 +1,1 @@
+return require("flemma.sandbox.handover")("flemma.sandbox", "flemma.sandbox.api")

@@ -1,0 +1,49 @@
+--- Keeps the latest state for the two functions that plugins call again and again, for as long as nothing that it
+--- was built from has changed. The core checks the file system and the environment; this checks the editor.
+local backends = require("flemma.sandbox.backends.registry")
+local config = require("flemma.sandbox.config")
+local frontmatter = require("flemma.sandbox.frontmatter")
+local host = require("flemma.sandbox.host")
+local native = require("flemma.sandbox.native")
+local original = require("flemma.sandbox.original")
+local states = require("flemma.sandbox.state")
+
+local LIFETIME_NS, MOST_USES = 1e9, 1000 -- a state's memory grows with each question
+
+---@type { state: flemma.sandbox.State, key: string, evaluated: table?, until_ns: number, uses: integer }?
+local kept
+
+--- The caller must not release the state.
+---@param buffer integer?
+---@return flemma.sandbox.State?
+---@return string? problem
+return function(buffer)
+  local bufnr, invalid = states.buffer(buffer)
+  if invalid or original.in_charge() or not native.load() then
+    return states.get(buffer)
+  end
+  local evaluated = bufnr and frontmatter.get(bufnr)
+  local facts = { bufnr or 0, config.generation, backends.generation, host.workspace(), host.file(bufnr) or "" }
+  local key = table.concat(vim.list_extend(facts, vim.fn.serverlist()), "\0")
+  local same = kept and kept.key == key and kept.evaluated == evaluated
+  if
+    kept
+    and same
+    and not kept.state.busy
+    and kept.uses < MOST_USES
+    and vim.uv.hrtime() < kept.until_ns
+    and kept.state.request:is_current()
+  then
+    kept.uses = kept.uses + 1
+    return kept.state
+  end
+  -- A Lua backend or a notification may call us while the old one is in use further up the stack.
+  if kept and not kept.state.busy then
+    kept.state:release()
+  end
+  kept = nil
+  local state, problem = states.get(bufnr)
+  kept = state
+    and { state = state, key = key, evaluated = evaluated, until_ns = vim.uv.hrtime() + LIFETIME_NS, uses = 0 }
+  return state, problem
+end

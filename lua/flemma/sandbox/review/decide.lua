@@ -1,0 +1,53 @@
+--- Applying, discarding and undoing, with what the user is asked before and told after.
+local ask = require("flemma.sandbox.review.ask")
+local buffers = require("flemma.sandbox.review.buffers")
+local notify = require("flemma.sandbox.ui.notify")
+local text = require("flemma.sandbox.ui.text")
+
+local M = {}
+
+local MOST_NAMED = 5
+
+---@param question string
+---@return boolean
+function M.confirm(question)
+  return vim.fn.confirm(text.inert(question), "&Yes\n&No", 2) == 1
+end
+
+---@param report flemma.sandbox.Report
+local function tell(report)
+  local lines, held = { report.error or report.summary }, report.held or {}
+  for _, change in ipairs(vim.list_slice(held, 1, MOST_NAMED)) do
+    table.insert(lines, ("%s is held back: %s"):format(text.inert(change.path), change.reason))
+  end
+  if #held > MOST_NAMED then
+    table.insert(lines, ("%d more are held back"):format(#held - MOST_NAMED))
+  end
+  vim.list_extend(lines, report.notes)
+  local levels = vim.log.levels
+  notify(table.concat(lines, "\n"), report.error and levels.ERROR or #lines > 1 and levels.WARN or levels.INFO)
+end
+
+---@param verb "apply"|"discard"|"undo"
+---@param question flemma.sandbox.StageQuestion
+---@param on_done fun()?
+function M.run(verb, question, on_done)
+  question.unsaved = buffers.unsaved()
+  function question.on_progress(done, total)
+    vim.api.nvim_echo({ { ("flemma-sandbox: %s, %d of %d"):format(verb, done, total) } }, false, {})
+    vim.cmd.redraw()
+  end
+  ask(verb, question, function(report)
+    if report.applied or report.undone then
+      buffers.reload(report.workspace, report.applied or report.undone or {})
+    end
+    vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaSandboxStage", modeline = false, data = { action = verb } })
+    vim.cmd.redraw()
+    tell(report)
+    if on_done then
+      on_done()
+    end
+  end)
+end
+
+return M

@@ -1,0 +1,103 @@
+--- The core's status report, with what only the editor knows: how each tool would be approved.
+local backends = require("flemma.sandbox.backends.registry")
+local config = require("flemma.sandbox.config")
+local original = require("flemma.sandbox.original")
+local states = require("flemma.sandbox.state")
+
+local M = {}
+
+local DECISIONS = { approve = "auto-approved", require_approval = "asks first", deny = "denied" }
+
+--- A resolver's description cannot say which of the layers beneath frontmatter set the list.
+---@param resolver table
+---@return string
+local function reason_of(resolver)
+  local global = resolver.name == "urn:flemma:approval:config" and states.get()
+  if not global then
+    return resolver.description
+  end
+  local _, layer = global:setting("tools.auto_approve")
+  global:release()
+  return "tools.auto_approve; " .. layer
+end
+
+--- Only our own resolvers are asked: other people's may prompt, and judge a call by its input.
+---@param state flemma.sandbox.State
+---@param name string
+---@param definition table
+---@return table
+local function describe_tool(state, name, definition)
+  local facts = state:approval(name)
+  if not state.request:trust() then
+    return { name = name, auto_approved = false, decision = "refused", reason = "the frontmatter is not trusted" }
+  elseif facts.callback or #facts.modules > 0 then
+    return { name = name, auto_approved = false, decision = "decided call by call", reason = "tools.auto_approve" }
+  end
+  local ours = require("flemma.sandbox.approval.resolvers").definitions
+  for _, resolver in ipairs(require("flemma.sandbox.approval").get_all()) do
+    local verdict = ours[resolver.name] and resolver.resolve(name, {}, { bufnr = state.bufnr })
+    if verdict then
+      return {
+        name = name,
+        auto_approved = verdict == "approve",
+        decision = DECISIONS[verdict],
+        reason = reason_of(resolver),
+      }
+    end
+  end
+  local relies_on_sandbox = vim.list_contains(definition.capabilities or {}, "can_auto_approve_if_sandboxed")
+  local reason = relies_on_sandbox and select(2, state:vouches()) or nil
+  return { name = name, auto_approved = false, decision = DECISIONS.require_approval, reason = reason }
+end
+
+--- Why flemma.nvim would not hand its commands to us, or nil.
+---@param settings table its own
+---@return string?
+local function bypass_in(settings)
+  local chosen = settings.backend
+  if chosen == "auto" or chosen == "required" then
+    chosen = assert(original.sandbox).get_all()[1].name
+  end
+  local message = "flemma.nvim uses its backend %s, without our guards and settings; set its sandbox.backend to %q"
+  return chosen ~= original.BACKEND and message:format(chosen, original.BACKEND) or nil
+end
+
+---@param status table
+---@param bufnr integer?
+local function add_original(status, bufnr)
+  local settings = assert(original.sandbox).resolve_config(bufnr)
+  local bypass = bypass_in(settings)
+  status.beside, status.notices, status.warnings = true, status.notices or {}, status.warnings or {}
+  table.insert(status.notices, "Frontmatter, approval, the file tools and the off switch are flemma.nvim's own.")
+  table.insert(status.warnings, bypass)
+  if not settings.enabled then
+    status.state, status.enabled, status.settings.enabled = "off", false, { value = false, layer = "flemma.nvim" }
+  elseif bypass then
+    status.state = "bypassed"
+  elseif status.state == "unconfined" then
+    status.state = "refusing"
+  end
+end
+
+---@param bufnr integer?
+---@return table
+function M.report(bufnr)
+  local state, problem = states.get(bufnr)
+  if not state then
+    return { state = "refusing", enabled = true, available = false, error = problem }
+  end
+  local status = backends.status(state.request)
+  status.override, status.tools = config.override(), {}
+  status.description = status.backend and (backends.get(status.backend) or {}).description
+  if original.in_charge() then
+    add_original(status, state.bufnr)
+  else
+    for name, definition in vim.spairs(require("flemma.sandbox.tools.registry").get_all()) do
+      table.insert(status.tools, describe_tool(state, name, definition))
+    end
+  end
+  state:release()
+  return status
+end
+
+return M

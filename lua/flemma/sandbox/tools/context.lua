@@ -1,0 +1,149 @@
+--- Builds the `ctx` that a tool's `execute` receives.
+local api = require("flemma.sandbox.api")
+local confine = require("flemma.sandbox.confine")
+local doubt = require("flemma.sandbox.approval.doubt")
+local overflow = require("flemma.sandbox.tools.overflow")
+local report = require("flemma.sandbox.tools.report")
+local states = require("flemma.sandbox.state")
+local truncate = require("flemma.sandbox.tools.truncate")
+
+local M = {}
+
+---@class flemma.tools.Request
+---@field bufnr integer
+---@field call flemma.chat.Call
+---@field approved_by string a resolver's name, "user" or "file"
+---@field require_confined? boolean it was approved only because the sandbox would confine it
+---@field read_only? boolean it was approved only to read
+---@field risk? string
+
+---@class flemma.tools.Context: flemma.tools.Origin
+---@field cwd string
+---@field timeout number seconds
+---@field __filename? string
+---@field __dirname? string
+---@field get_config fun(): table?
+---@field path { resolve: fun(path: string): string }
+---@field truncate table
+---@field sandbox flemma.tools.Sandbox
+
+---@class flemma.tools.Sandbox
+---@field wrap_command fun(argv: string[]): string[]?, string?
+---@field is_path_writable fun(path: string): boolean
+---@field options fun(extra: table?): table
+---@field run fun(argv: string[], opts: table?, on_exit: fun(result: table)): table
+
+--- Makes `path` absolute. `$` is an ordinary character, and `..` after a link goes where the kernel would.
+---@param path string
+---@param base string
+---@return string
+local function resolve_path(path, base)
+  if path == "~" or vim.startswith(path, "~/") then
+    path = vim.uv.os_homedir() .. path:sub(2)
+  elseif not vim.startswith(path, "/") then
+    path = base .. "/" .. path
+  end
+  local parts = {}
+  for part in path:gmatch("[^/]+") do
+    if part == ".." then
+      local real = vim.uv.fs_realpath("/" .. table.concat(parts, "/"))
+      parts = real and vim.split(real, "/", { plain = true, trimempty = true }) or parts
+      table.remove(parts)
+    elseif part ~= "." then
+      table.insert(parts, part)
+    end
+  end
+  return "/" .. table.concat(parts, "/")
+end
+
+--- Why a call that counts on the sandbox may not start a command now.
+---@param request flemma.tools.Request
+---@return string?
+local function lapse(request)
+  local why = request.require_confined and doubt(request.bufnr, request.read_only)
+  return why and "the call was approved only to run confined, but " .. why or nil
+end
+
+---@param argv string[]
+---@param bufnr integer
+---@return string[]?
+---@return string? problem
+local function wrap_read_only(argv, bufnr)
+  local state, problem = states.get(bufnr)
+  if not state then
+    return nil, problem
+  end
+  state.request:forbid_writes()
+  local wrapped, err = confine.wrap(state, argv)
+  state:release()
+  return wrapped, err
+end
+
+---@param request flemma.tools.Request
+---@return flemma.tools.Sandbox
+local function sandbox_for(request)
+  local sandbox = {}
+
+  function sandbox.wrap_command(argv)
+    local why = lapse(request)
+    if why then
+      return nil, why
+    end
+    return (request.read_only and wrap_read_only or api.wrap_command)(argv, request.bufnr)
+  end
+
+  function sandbox.is_path_writable(path)
+    return not request.read_only and not lapse(request) and api.is_path_writable(path, request.bufnr)
+  end
+
+  function sandbox.options(extra)
+    return vim.tbl_extend("force", extra or {}, {
+      bufnr = request.bufnr,
+      require_confined = request.require_confined,
+      read_only = request.read_only,
+      audit = report.audit(request),
+    })
+  end
+
+  function sandbox.run(argv, opts, on_exit)
+    return api.run(argv, sandbox.options(opts), on_exit)
+  end
+
+  return sandbox
+end
+
+---@param request flemma.tools.Request
+---@param state table the buffer's settings
+---@return flemma.tools.Context
+function M.new(request, state)
+  local name, global_cwd = vim.api.nvim_buf_get_name(request.bufnr), vim.fn.getcwd(-1, -1)
+  local filename = name ~= "" and (vim.uv.fs_realpath(name) or name) or nil
+  local dirname = filename and vim.fs.dirname(filename)
+  local cwd, timeout = state:setting("tools.bash.cwd"), request.call.input.timeout
+  local origin = { bufnr = request.bufnr, tool_id = request.call.id }
+  local config = state:settings().tools[request.call.name]
+  return {
+    bufnr = origin.bufnr,
+    tool_id = origin.tool_id,
+    cwd = cwd and state:expand(cwd) or global_cwd,
+    timeout = type(timeout) == "number" and timeout > 0 and timeout or state:setting("tools.default_timeout"),
+    __filename = filename,
+    __dirname = dirname,
+    sandbox = sandbox_for(request),
+    get_config = function()
+      return vim.deepcopy(config)
+    end,
+    path = {
+      resolve = function(path)
+        return resolve_path(path, dirname or global_cwd)
+      end,
+    },
+    truncate = vim.tbl_extend("error", truncate, {
+      truncate_with_overflow = function(content, opts)
+        return overflow.truncate(content, origin, opts)
+      end,
+    }),
+  }
+end
+
+return M

@@ -1,0 +1,1 @@
+return require("flemma.sandbox.handover")("flemma.tools", "flemma.sandbox.tools.registry")
