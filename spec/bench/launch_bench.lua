@@ -1,0 +1,74 @@
+-- From starting `true` until it has exited, in a git repository, beside the peers that are on PATH:
+-- firejail, srt (npm @anthropic-ai/sandbox-runtime) and codex (npm @openai/codex).
+
+local compare = require("spec.bench.compare")
+local confined = require("spec.support.confined")
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local sandbox = require("flemma.sandbox")
+local world = require("spec.support.world")
+
+--- The flags that Flemma documents, with its default writable paths.
+local function bare_bwrap()
+  local argv = { "bwrap", "--ro-bind", "/", "/" }
+  for _, path in ipairs(sandbox.get_policy().rw_paths) do
+    vim.list_extend(argv, { "--bind", path, path })
+  end
+  local rest = "--dev /dev --proc /proc --unshare-user --unshare-pid --unshare-uts --unshare-ipc --share-net"
+  return vim.list_extend(argv, vim.split(rest .. " --die-with-parent --new-session true", " "))
+end
+
+local function ours(...)
+  return compare.launcher(vim.list_extend({ process.PROGRAM, "run", ... }, { "--", "true" }))
+end
+
+local function peers()
+  local files = { denyRead = {}, allowWrite = { "." }, denyWrite = {} }
+  local settings = vim.json.encode({ network = { allowedDomains = {}, deniedDomains = {} }, filesystem = files })
+  return {
+    { "firejail", "--quiet", "--noprofile", "--net=none", "--read-only=/", "--caps.drop=all", "true" },
+    { "srt", "--settings", fs.write(world.root .. "/srt.json", settings), "true" },
+    { "codex", "sandbox", "--", "true" },
+  }
+end
+
+--- In a line of its own, since it is no time.
+local function print_memory()
+  local supervisor =
+    process.start({ process.PROGRAM, "run", "--profile", "workspace-write", "--", "sh", "-c", "echo; sleep 5" })
+  world.eventually(function()
+    return supervisor.stdout() ~= ""
+  end)
+  local peak = fs.read("/proc/" .. supervisor.pid .. "/status"):match("VmHWM:%s*(%d+)")
+  supervisor.kill("sigterm")
+  supervisor.wait()
+  io.write(("  %-52s %10.1f MB\n"):format("the supervisor's peak memory", peak / 1024))
+end
+
+return function()
+  process.output({ "git", "init", "--quiet" })
+  local entries = {
+    { "bare bwrap", compare.launcher(bare_bwrap()) },
+    { "no sandbox", compare.launcher({ "true" }) },
+    { "wrap_command's argv", compare.launcher(confined.wrap({ "true" })) },
+    { "run", ours() },
+    { "run --profile workspace-write", ours("--profile", "workspace-write") },
+    { "run --backend landlock", ours("--backend", "landlock") },
+    {
+      "run() in the editor",
+      function()
+        assert(sandbox.run({ "true" }):wait(10000).code == 0)
+      end,
+    },
+  }
+  for _, argv in ipairs(peers()) do
+    local result = vim.fn.executable(argv[1]) == 1 and process.run(argv)
+    if result and result.code == 0 then
+      table.insert(entries, { argv[1], compare.launcher(argv), 20 })
+    else
+      io.write(("  %s is left out: %s\n"):format(argv[1], result and vim.trim(result.stderr) or "it is not on PATH"))
+    end
+  end
+  compare.run(entries, 200)
+  print_memory()
+end

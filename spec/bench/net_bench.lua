@@ -1,0 +1,79 @@
+local fs = require("spec.support.fs")
+local network = require("spec.support.network")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+-- In namespaces of its own, joined by a veth. The candidates take turns, so that a busy spell slows them all.
+
+local PROXIED = network.flags({ mode = "proxied" })
+local SERVER = { "198.51.100.10", "1919" }
+
+local function report(name, value, unit)
+  io.write(("  %-52s %10.1f %s\n"):format(name, value, unit))
+end
+
+local function compare(candidates, rounds, unit, sample)
+  local samples = {}
+  for round = 1, rounds do
+    for index, candidate in ipairs(candidates) do
+      samples[index] = samples[index] or {}
+      samples[index][round] = sample(candidate[2])
+    end
+  end
+  for index, candidate in ipairs(candidates) do
+    table.sort(samples[index])
+    report(candidate[1], samples[index][math.ceil(rounds / 2)], unit)
+  end
+end
+
+local function launches(rig)
+  local candidates = {}
+  for _, mode in ipairs({ "open", "isolated", "proxied", "filtered" }) do
+    table.insert(candidates, { "launch, " .. mode, rig.argv(network.flags({ mode = mode }), { "true" }) })
+  end
+  compare(candidates, 31, "ms", function(argv)
+    local started = vim.uv.hrtime()
+    assert(vim.system(argv):wait().code == 0)
+    return (vim.uv.hrtime() - started) / 1e6
+  end)
+end
+
+local function await(running, text)
+  world.eventually(function()
+    return running.stdout():find(text)
+  end)
+end
+
+local function throughput(rig)
+  local function transfer(...)
+    return { network.PYTHON, world.checkout .. "/spec/bench/transfer.py", ... }
+  end
+  await(process.start(rig.there(transfer("serve"))), "listening")
+  local relay = "exec socat -d -d TCP-LISTEN:1920,fork,bind=127.0.0.1 TCP:$1:$2 2>&1"
+  await(process.start(rig.here(process.sh(relay, unpack(SERVER)))), "listening")
+  local candidates = {
+    { "download, direct", rig.here(transfer(unpack(SERVER))) },
+    { "download, socat relay", rig.here(transfer("127.0.0.1", "1920")) },
+    { "download, proxied", rig.argv(PROXIED, transfer(unpack(SERVER))) },
+  }
+  compare(candidates, 3, "MB/s", function(argv)
+    return tonumber(process.output(argv))
+  end)
+end
+
+local function memory(rig)
+  local running =
+    process.start(rig.argv(PROXIED, { network.PYTHON, world.checkout .. "/spec/support/clients.py", "crowd" }))
+  await(running, "500 490")
+  local kilobytes = fs.read(("/proc/%d/status"):format(running.pid)):match("VmHWM:%s*(%d+)")
+  report("supervisor's peak memory with 500 connections", kilobytes / 1024, "MB")
+  fs.write(world.project .. "/go", "")
+  running.wait()
+end
+
+return function()
+  local rig = network.start()
+  launches(rig)
+  throughput(rig)
+  memory(rig)
+end

@@ -1,0 +1,59 @@
+-- How the cost grows with the number of rules, the size of a chat and the size of the project.
+
+local compare = require("spec.bench.compare")
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local sandbox = require("flemma.sandbox")
+local world = require("spec.support.world")
+
+local function plan_of(count)
+  local policy = { rw_paths = {}, ro_paths = {} }
+  for i = 1, count / 2 do
+    policy.rw_paths[i] = fs.mkdir(("%s/%d"):format(world.outside, i))
+    policy.ro_paths[i] = fs.mkdir(policy.rw_paths[i] .. "/kept")
+  end
+  return function()
+    assert(sandbox.is_path_writable(policy.rw_paths[1], nil, { sandbox = { policy = policy } }))
+  end
+end
+
+local function chat_of(megabytes)
+  local lines, size, calls = {}, 0, 0
+  while size < megabytes * 1e6 do
+    calls = calls + 1
+    local turn = ('@Assistant:\n**Tool Use:** `bash` (`c%d`)\n\n```json\n{"command": "ls"}\n```\n\n@You:\n'):format(
+      calls
+    ) .. ("**Tool Result:** `c%d`\n\n```\n%s```\n"):format(calls, ("a line of output\n"):rep(50))
+    size = size + #turn
+    vim.list_extend(lines, vim.split(turn, "\n"))
+  end
+  -- Every sample reads 10 MB from a clean heap. Few single runs of 1 MB meet the collector, and the median none.
+  return function()
+    collectgarbage()
+    local started, runs = vim.uv.hrtime(), 10 / megabytes
+    for _ = 1, runs do
+      assert(#require("flemma.sandbox.chat.parser").parse(lines).calls == calls)
+    end
+    return (vim.uv.hrtime() - started) / 1000 / runs
+  end
+end
+
+local function launch_among(files)
+  local project = fs.mkdir(world.root .. "/files-" .. files)
+  process.output({ "git", "init", "--quiet", project })
+  for i = 0, files - 1 do
+    local directory = ("%s/%d"):format(project, i / 500)
+    vim.uv.fs_mkdir(directory, tonumber("755", 8))
+    vim.uv.fs_close(assert(vim.uv.fs_open(directory .. "/" .. i, "w", tonumber("644", 8))))
+  end
+  return compare.launcher({ process.PROGRAM, "run", "--project-dir", project, "--profile", "workspace-write", "true" })
+end
+
+return function()
+  compare.run({ { "a Plan of 100 path rules", plan_of(100) }, { "of 1,000", plan_of(1000) } }, 50)
+  compare.run({ { "parsing a chat of 1 MB", chat_of(1) }, { "of 10 MB", chat_of(10) } }, 21)
+  compare.run(
+    { { "workspace-write in an empty project", launch_among(0) }, { "among 250,000 files", launch_among(250000) } },
+    100
+  )
+end

@@ -1,0 +1,317 @@
+local editors = require("spec.support.editor")
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local requires = require("spec.support.requires")
+local world = require("spec.support.world")
+
+local STAND_IN = world.checkout .. "/spec/support/original"
+local NAMES = { "flemma", "flemma.sandbox", "flemma.sandbox.backends.bwrap", "flemma.tools", "flemma.tools.approval" }
+
+local editor
+
+--- Options: `theirs` and `ours` (sandbox settings), `place` ("prepend" or "append"), `checkout`, `chat`.
+local function start(opts)
+  opts = opts or {}
+  editor = editors.start({
+    checkout = opts.checkout,
+    env = { STAND_IN = STAND_IN },
+    args = { "--cmd", ("lua vim.opt.runtimepath:%s(vim.env.STAND_IN)"):format(opts.place or "append") },
+  })
+  editor.lua(
+    [[
+      local opts = ...
+      said = {}
+      vim.notify = function(message) table.insert(said, message) end
+      require("flemma").setup({ sandbox = opts.theirs })
+      if opts.ours then require("flemma.sandbox.setup").setup({ sandbox = opts.ours }) end
+      vim.cmd.edit(opts.chat or "talk.chat")
+    ]],
+    vim.tbl_extend("keep", opts, { place = "append" })
+  )
+end
+
+local function bash(command)
+  return editor.lua([[return require("flemma").start("call", ...)()]], command)
+end
+
+local function can_write(path)
+  local result = bash("echo started; : >" .. vim.fn.shellescape(path))
+  expect.contains(result.output or result.error, "started")
+  return os.remove(path) ~= nil
+end
+
+local function can_connect()
+  local listener = assert(vim.uv.new_tcp())
+  assert(listener:bind("127.0.0.1", 0))
+  assert(listener:listen(8, function() end))
+  local result = bash(("echo started; : <>/dev/tcp/127.0.0.1/%d"):format(listener:getsockname().port))
+  listener:close()
+  expect.contains(result.output or result.error, "started")
+  return result.code == 0
+end
+
+local function said()
+  return table.concat(editor.lua("return said"), "\n")
+end
+
+local function status()
+  return editor.lua([[return require("flemma.sandbox.api").status(0)]])
+end
+
+local function writable(...)
+  return { policy = { rw_paths = { ... } } }
+end
+
+local function defaults_and(...)
+  return writable("urn:flemma:cwd", "urn:flemma:buffer:path", "/tmp", world.tmp, world.cache, world.data, ...)
+end
+
+for place, order in pairs({ prepend = "before", append = "after" }) do
+  describe("with flemma.nvim " .. order .. " us on the runtimepath", function()
+    it("leaves it the shared module names and :Flemma", function()
+      start({ place = place })
+      for _, name in ipairs(NAMES) do
+        assert.is_true(editor.lua("return require(...).stand_in", name), name)
+      end
+      assert.equal("the stand-in", editor.command("Flemma status"))
+      assert.equal("", said())
+    end)
+
+    it("confines its commands, guards included", function()
+      requires("git")
+      process.output({ "git", "init", "-q" })
+      local plugin = fs.mkdir(world.data .. "/nvim/site") .. "/planted.lua"
+      start({ place = place })
+      assert.is_true(can_write(world.project .. "/file"))
+      assert.is_false(can_write(world.outside .. "/file"))
+      assert.is_false(can_write(world.project .. "/.git/hooks/pre-commit"))
+      assert.is_false(can_write(plugin))
+      assert.equal("none\n", bash("echo ${NVIM:-none}").output)
+
+      editor.lua([[require("flemma").setup({ sandbox = { enabled = false } })]])
+      assert.is_true(can_write(world.outside .. "/file"))
+      assert.is_true(can_write(plugin))
+    end)
+
+    it("has :FlemmaSandbox and :checkhealth flemma", function()
+      start({ place = place })
+      expect.contains(editor.command("FlemmaSandbox status"), "commands are confined", "flemma.nvim's own")
+      editor.command("checkhealth flemma")
+      expect.contains(table.concat(editor.lines(), "\n"), "flemma.nvim's commands run through this sandbox")
+    end)
+  end)
+end
+
+describe("beside flemma.nvim", function()
+  it("attaches when it arrives late, with the first chat", function()
+    editor = editors.start()
+    editor.lua([[vim.opt.runtimepath:append(...); require("flemma.sandbox"); vim.cmd.edit("talk.chat")]], STAND_IN)
+    assert.equal("flemma-sandbox", editor.lua([[return require("flemma.sandbox").get_all()[1].name]]))
+  end)
+
+  it("does not register with itself when the names were taken before it arrived", function()
+    editor = editors.start()
+    editor.lua([[require("flemma.sandbox"); vim.opt.runtimepath:append(...); vim.cmd.edit("talk.chat")]], STAND_IN)
+    assert.is_false(editor.lua([[return require("flemma.sandbox").has("flemma-sandbox")]]))
+    assert.equal("confined", status().state)
+  end)
+
+  describe("where our layers set nothing", function()
+    it("appends its extra paths, and keeps the grants that we derive", function()
+      local extra = fs.mkdir(world.outside .. "/$HOME")
+      start({ theirs = defaults_and(extra) })
+      assert.is_true(can_write(extra .. "/file"))
+      assert.is_false(can_write(world.outside .. "/file"))
+      expect.contains(bash("echo $npm_config_cache").output, world.cache .. "/flemma-sandbox/")
+    end)
+
+    it("takes a narrowed list as it is", function()
+      start({ theirs = writable(world.outside) })
+      assert.is_true(can_write(world.outside .. "/file"))
+      assert.is_false(can_write(world.project .. "/file"))
+      assert.is_false(can_write(world.cache .. "/file"))
+      assert.same({ world.outside }, status().rw_paths)
+    end)
+
+    it("takes an empty list as it is", function()
+      start({ theirs = writable() })
+      assert.is_false(can_write(world.project .. "/file"))
+    end)
+
+    it("makes the chat's directory writable, unless a link in the project leads there", function()
+      start({ chat = fs.write(world.outside .. "/talk.chat") })
+      assert.is_true(can_write(world.outside .. "/file"))
+      start({ chat = fs.link(world.outside .. "/talk.chat", world.project .. "/link.chat") })
+      assert.is_false(can_write(world.outside .. "/file"))
+      expect.contains(said(), "a link that a command could have made")
+    end)
+
+    it("follows its network and allow_privileged, buffer by buffer", function()
+      start()
+      assert.is_true(can_connect())
+      editor.lua([[vim.b.frontmatter = { policy = { network = false, allow_privileged = true } }]])
+      assert.is_false(can_connect())
+      assert.same({ value = true, layer = "flemma.nvim" }, status().settings["policy.allow_privileged"])
+    end)
+
+    it("keeps the extra_args of its setup(), and ignores those of frontmatter", function()
+      local secret = fs.write(world.outside .. "/secret", "x")
+      start({ theirs = { backends = { bwrap = { extra_args = { "--tmpfs", world.outside } } } } })
+      editor.lua([[vim.b.frontmatter = { backends = { bwrap = { extra_args = { "--bind", "/", "/" } } } }]])
+      assert.equal(1, bash("test -e " .. secret).code)
+      assert.is_false(can_write(world.home .. "/file"))
+    end)
+  end)
+
+  describe("where our layers set a key", function()
+    it("does not let its defaults or extras widen our paths", function()
+      local ours = fs.mkdir(world.root .. "/ours")
+      start({ ours = writable(ours), theirs = defaults_and(world.outside) })
+      assert.is_true(can_write(ours .. "/file"))
+      for _, directory in ipairs({ world.project, world.cache, world.outside }) do
+        assert.is_false(can_write(directory .. "/file"), directory)
+      end
+    end)
+
+    it("intersects a narrowed list with ours", function()
+      local source, ours = fs.mkdir(world.project .. "/src"), fs.mkdir(world.outside .. "/ours")
+      start({
+        ours = writable("urn:flemma:cwd", ours, world.tmp),
+        theirs = writable(source, world.outside, world.cache),
+      })
+      assert.same({ ours, source }, status().rw_paths)
+      assert.is_true(can_write(source .. "/file"))
+      assert.is_false(can_write(world.project .. "/file"))
+    end)
+
+    it("lets it close the network but not open it", function()
+      start({ ours = { policy = { network = false } } })
+      assert.is_false(can_connect())
+      start({ ours = { policy = { network = true } }, theirs = { policy = { network = false } } })
+      assert.is_false(can_connect())
+    end)
+
+    it("grants privileges only when both do", function()
+      for _, ours in ipairs({ true, false }) do
+        local theirs = { policy = { allow_privileged = not ours } }
+        start({ ours = { policy = { allow_privileged = ours } }, theirs = theirs })
+        assert.is_false(status().allow_privileged)
+      end
+    end)
+
+    it("stays confined when only our switch is off", function()
+      start({ ours = { enabled = false } })
+      assert.is_false(can_write(world.outside .. "/file"))
+    end)
+  end)
+
+  describe("refuses from wrap, rather than let it fall back,", function()
+    local function refusal()
+      local result = bash(": >ran")
+      assert.is_false(fs.exists(world.project .. "/ran"))
+      return result.error
+    end
+
+    it("when our settings are broken", function()
+      start({ ours = { policy = { netwrok = false } } })
+      expect.contains(refusal(), "netwrok")
+    end)
+
+    it("when no backend works", function()
+      start({ ours = { backends = { bwrap = { path = "/nonexistent/bwrap" } } } })
+      editor.lua([[
+        local api = require("flemma.sandbox.api")
+        for _, backend in ipairs(api.get_all()) do
+          if backend.name ~= "bwrap" then api.unregister(backend.name) end
+        end
+      ]])
+      expect.contains(refusal(), "No sandbox backend available", ":Flemma sandbox:disable")
+      assert.equal("refusing", status().state)
+    end)
+
+    it("when the module is not built", function()
+      local copy = fs.mkdir(world.root .. "/unbuilt")
+      process.output({ "cp", "-R", world.checkout .. "/lua", world.checkout .. "/plugin", copy })
+      start({ checkout = copy })
+      expect.contains(refusal(), "is not built", "make")
+    end)
+
+    it("when the policy is not what the contract promises", function()
+      start()
+      local wrap = [[return select(2, require("flemma.sandbox").get("flemma-sandbox").wrap(..., {}, { "true" }))]]
+      expect.contains(editor.lua(wrap, { rw_paths = { "relative" } }), "absolute paths")
+      expect.contains(editor.lua(wrap, { rw_paths = {}, network = "no" }), "network must be true or false")
+    end)
+  end)
+
+  describe("after a call", function()
+    it("reports a planted file once, and leaves it", function()
+      start()
+      bash("true")
+      assert.equal("", said())
+      bash("echo x >.nvim.lua")
+      bash("true")
+      assert.equal(1, #editor.lua("return said"))
+      expect.contains(said(), ".nvim.lua was created")
+      assert.is_true(fs.exists(world.project .. "/.nvim.lua"))
+    end)
+
+    it("keeps watching a call that outlasts another", function()
+      start()
+      editor.lua([[
+        local slow, quick = require("flemma").start("slow", ": >.envrc"), require("flemma").start("quick", "true")
+        quick()
+        slow()
+      ]])
+      expect.contains(said(), ".envrc was created")
+    end)
+
+    it("does not blame a finished call for the user's own file", function()
+      start()
+      bash("true")
+      fs.write(world.project .. "/.envrc")
+      bash("true")
+      assert.equal("", said())
+    end)
+  end)
+
+  describe(":FlemmaSandbox", function()
+    it("why answers for the policy that its commands get", function()
+      start({ theirs = defaults_and(world.outside) })
+      editor.command("FlemmaSandbox why " .. world.outside)
+      expect.contains(said(), "is writable", "flemma.nvim")
+    end)
+
+    it("allow grants a path to that chat alone, until reset", function()
+      start()
+      editor.command("FlemmaSandbox allow " .. world.outside)
+      assert.is_true(can_write(world.outside .. "/file"))
+      editor.command("split other.chat")
+      assert.is_false(can_write(world.outside .. "/file"))
+      editor.command("close | FlemmaSandbox reset")
+      assert.is_false(can_write(world.outside .. "/file"))
+    end)
+
+    it("leaves the switch, trust and tools to flemma.nvim", function()
+      start()
+      for _, name in ipairs({ "enable", "disable", "trust", "allow" }) do
+        editor.command("FlemmaSandbox " .. name)
+      end
+      editor.command([[execute "normal \<Plug>(flemma-tool-run)"]])
+      local messages = editor.lua("return said")
+      assert.equal(5, #messages)
+      for _, message in ipairs(messages) do
+        expect.contains(message, "flemma.nvim")
+      end
+      assert.is_false(can_write(world.outside .. "/file"))
+    end)
+
+    it("status tells when flemma.nvim is off, or names another backend", function()
+      start({ theirs = { enabled = false } })
+      expect.contains(editor.command("FlemmaSandbox status"), "commands run unconfined  (flemma.nvim)")
+      start({ theirs = { backend = "bwrap" } })
+      expect.contains(editor.command("FlemmaSandbox status"), "does not hand its commands", '"flemma-sandbox"')
+    end)
+  end)
+end)

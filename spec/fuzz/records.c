@@ -1,0 +1,120 @@
+/* Our own files, and the short texts that come from people and programs. The first byte chooses the reader. */
+#include "pretend.h"
+
+#include "cli/cli.h"
+#include "command/cooldown.h"
+#include "net/answers.h"
+#include "net/explain.h"
+#include "net/ruleset.h"
+
+/* Its reader has no way in that would not also act on what it reads. */
+#include "stage/journal.c"
+
+static void require_inside(struct arena *arena, const char *path) {
+  const char *whole = path_join(arena, PROJECT, path);
+  require(*path != '/' && text_equal(whole, path_simplify(arena, whole)) && !text_equal(whole, PROJECT));
+}
+
+static struct buffer after_header(struct arena *arena, const char *first_line) {
+  struct buffer text = {.arena = arena};
+  buffer_append(&text, first_line, strlen(first_line) + 1);
+  buffer_append(&text, planted.bytes, planted.size);
+  return text;
+}
+
+/* No record leads out of the project, and what was read is saved and read again unchanged. */
+static void check_baseline(struct arena *arena, const char *unused) {
+  (void)unused;
+  struct stage stage = {.arena = arena, .path = "/stage"}, again = stage;
+  struct buffer text = after_header(arena, "flemma-sandbox baseline 1");
+  plant("/stage/baseline", text.bytes, text.length);
+  baseline_load(&stage);
+  require(baseline_save(&stage, &(struct failure){0}));
+  baseline_load(&again);
+  require(again.baseline.count == stage.baseline.count);
+  for (size_t i = 0; i < stage.baseline.count; i++) {
+    const struct record *first = &stage.baseline.items[i], *second = &again.baseline.items[i];
+    require_inside(arena, first->path);
+    require(text_equal(first->path, second->path) && first->real.sum == second->real.sum &&
+            first->doubtful == second->doubtful && !(first->real.mode & (S_ISUID | S_ISGID)));
+  }
+}
+
+static void check_journal(struct arena *arena, const char *unused) {
+  (void)unused;
+  struct buffer text = after_header(arena, header);
+  struct journal journal = {0};
+  if (parse(arena, &text, &journal)) {
+    require_inside(arena, journal.scratch);
+    list_each(step, &journal.steps) {
+      require_inside(arena, step->path);
+    }
+  }
+}
+
+/* With no directory open, there is nothing to restore the modes of. */
+static void check_modes(struct arena *arena, const char *unused) {
+  (void)unused;
+  struct stage stage = {
+      .arena = arena, .path = "/stage", .directory = -1, .upper = {arena, -1, .parent = -1, .parent_path = {arena}}};
+  planted.path = "/stage/modes";
+  stage_recover_modes(&stage);
+  require(stage.lifted.count == 0);
+}
+
+static void check_answer(struct arena *arena, const char *text) {
+  planted.path = "/answers/a:1";
+  require(!answer_is_kept(arena, "/answers", "a:1") || strstr(text, "\"version\":"));
+}
+
+/* These go into the firewall's rules, or onto the screen. */
+static void check_destinations(struct arena *arena, const char *text) {
+  struct destinations found = ruleset_refused(arena, text), resolvers = resolvers_in(arena, text);
+  struct destination typed;
+  require(resolvers.count > 0);
+  list_each(resolver, &resolvers) {
+    list_push(arena, &found, *resolver);
+  }
+  if (network_names_destination(text, &typed)) {
+    require(typed.port);
+    list_push(arena, &found, typed);
+  }
+  list_each(to, &found) {
+    const char *shown = destination_text(arena, to);
+    require(!shown[strspn(shown, "abcdefghijklmnopqrstuvwxyz0123456789-_.:[]")]);
+  }
+}
+
+/* What shortens a cooldown shortens a longer one too. */
+static void check_cooldown(struct arena *arena, const char *text) {
+  struct strings words = text_split(arena, text, ' ');
+  require(cooldown_shortened_by(arena, 7, text) <= cooldown_shortened_by(arena, 70, text));
+  require(cooldown_overridden(arena, 7, "npx", words.items) <= cooldown_overridden(arena, 70, "npm", words.items));
+  require(cooldown_adapt(arena, 7, words.items[0], words.items + 1).arguments.count >= words.count - 1);
+}
+
+static void check_options(struct arena *arena, const char *text) {
+  struct strings words = text_split(arena, text, ' ');
+  for (size_t most = 0; most < 3; most++) {
+    struct command command = {"any", "OPERAND", "", ~0U, most > 0, most < 2 ? most : SIZE_MAX};
+    struct invocation invocation = {.arena = arena};
+    if (invocation_parse(&invocation, &command, (char **)words.items, &(struct failure){0})) {
+      require(invocation.help.count > 0 ||
+              (invocation.operands.count >= command.fewest && invocation.operands.count <= command.most));
+    }
+  }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  static void (*const checks[])(struct arena *, const char *) = {
+      check_baseline, check_journal, check_modes, check_answer, check_destinations, check_cooldown, check_options};
+  if (size == 0) {
+    return -1;
+  }
+  struct arena arena = fuzz_arena(size);
+  const char *text = text_slice(&arena, (const char *)bytes + 1, size - 1);
+  plant(OUTPUT, text, size - 1);
+  checks[bytes[0] % COUNT_OF(checks)](&arena, text);
+  arena_release(&arena);
+  return 0;
+}

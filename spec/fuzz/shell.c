@@ -1,0 +1,41 @@
+/* The shell reader and the classifier: any text gives a label, in memory proportional to its length. */
+#include "fuzz.h"
+
+#include "command/deny.h"
+#include "command/risk.h"
+
+static void check(struct arena *arena, struct script script) {
+  static const struct surroundings surroundings = {"/home/u/project", "/home/u", "/home/u/project"};
+  for (size_t i = 0; i < script.commands.count; i++) {
+    const struct command *command = script.commands.items[i];
+    if (command->index != i || command->last->index < i || command->subshell->index >= script.subshells) {
+      abort();
+    }
+  }
+  struct risk risk = risk_assess(arena, &script, &surroundings);
+  bool destructive = risk.effects & EFFECT_DESTRUCTIVE;
+  if (!*risk_label(arena, &risk) || destructive != (risk.reason && risk.destroyer)) {
+    abort();
+  }
+}
+
+static void check_denial(struct arena *arena, const char *text) {
+  struct deny_list list = {.cooldown_days = 14, .home = "/home/u"};
+  strings_extend(arena, &list.categories, deny_categories);
+  strings_add(arena, &list.extra, "make -k deploy");
+  struct denial denial = deny_judge_text(arena, &list, text);
+  if (denial.category && strpbrk(denial_line(arena, denial), "\n\r\033")) {
+    abort();
+  }
+  (void)deny_read_extra(arena, text, &(struct failure){0});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  struct arena arena = fuzz_arena(size);
+  const char *text = text_slice(&arena, (const char *)bytes, size);
+  check(&arena, shell_read(&arena, text));
+  check(&arena, shell_read_argv(&arena, text_split(&arena, text, ' ').items));
+  check_denial(&arena, text);
+  arena_release(&arena);
+  return 0;
+}

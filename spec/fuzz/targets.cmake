@@ -1,0 +1,20 @@
+# One libFuzzer target for each C file here. Included from the top, so paths start there.
+target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link -O1 -gline-tables-only)
+add_library(fuzzed STATIC ${program_sources} ${broker_sources} ${generated}/embedded.c)
+target_link_libraries(fuzzed PUBLIC core ${HTTP_PARSER} ${program_libraries} m)
+
+add_custom_target(fuzzers)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS spec/fuzz/*.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz-${name} ${source})
+  target_link_libraries(fuzz-${name} PRIVATE -fsanitize=fuzzer fuzzed)
+  add_dependencies(fuzzers fuzz-${name})
+endforeach()
+
+file(STRINGS spec/fuzz/pretend.h wrapped REGEX "^WRAP")
+list(TRANSFORM wrapped REPLACE "WRAP\\((.*)\\).*" "LINKER:--wrap=\\1")
+foreach(name documents machine records)
+  target_link_options(fuzz-${name} PRIVATE ${wrapped})
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS spec/fuzz/pretend.h)

@@ -1,0 +1,235 @@
+local confined = require("spec.support.confined")
+local editor = require("spec.support.editor")
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local guard = require("spec.support.guard")
+local process = require("spec.support.process")
+local sandbox = require("flemma.sandbox")
+local world = require("spec.support.world")
+
+local function with(...)
+  return { rw_paths = { ["$append"] = { ... } } }
+end
+
+describe("the editor guard", function()
+  describe("and sockets", function()
+    local function drive(address)
+      return { vim.v.progpath, "--clean", "--headless", "--server", address, "--remote-expr", "6 * 7" }
+    end
+
+    local function assert_hidden_from_own_commands(child, address)
+      local function answer(guarded)
+        return child.lua(
+          [[local argv, guarded = ...
+          require("flemma").setup({ sandbox = { policy = { guards = { editor = guarded } } } })
+          return assert(require("flemma.sandbox").wrap_command(argv))]],
+          drive(address),
+          guarded
+        )
+      end
+      expect.contains(process.run(answer(false)).stdout, "42")
+      local refused = process.run(answer(true))
+      expect.contains(refused.stderr, "E247")
+      assert.not_matches("42", refused.stdout)
+    end
+
+    it("removes $NVIM, and hides the socket that it named", function()
+      local address = world.outside .. "/parent"
+      editor.start({ args = { "--listen", address } }).lua("return 1")
+      vim.env.NVIM = address
+      guard.without("editor", function()
+        assert.not_equal("", confined.output('echo "$NVIM"'))
+        expect.contains(confined.run(drive(address)).stdout, "42")
+      end)
+      assert.equal("", confined.output('echo "$NVIM"'))
+      assert.equal("\n", guard.run('echo "$NVIM"').stdout)
+      expect.contains(confined.run(drive(address)).stderr, "E247")
+    end)
+
+    for _, place in ipairs({ "project", "outside", "tmp", "runtime" }) do
+      it("hides a socket that the editor was told to open in " .. place, function()
+        local address = world[place] .. "/chosen"
+        assert_hidden_from_own_commands(editor.start({ args = { "--listen", address } }), address)
+      end)
+    end
+
+    it("hides a socket opened later", function()
+      local child = editor.start()
+      assert_hidden_from_own_commands(child, child.lua("return vim.fn.serverstart(...)", world.project .. "/later"))
+    end)
+
+    it("hides a socket with a relative name after :cd", function()
+      local child = editor.start({ args = { "--listen", "./relative" }, env = { PWD = world.project } })
+      child.command("cd " .. world.outside)
+      assert_hidden_from_own_commands(child, world.project .. "/relative")
+    end)
+
+    for name, env in pairs({
+      ["in the runtime directory"] = {},
+      ["under another NVIM_APPNAME"] = { NVIM_APPNAME = "astro" },
+      ["without a runtime directory"] = false,
+    }) do
+      it("hides another Neovim's socket " .. name, function()
+        vim.env.XDG_RUNTIME_DIR = env and world.runtime or nil
+        local address = editor.start({ env = env or nil }).lua("return vim.v.servername")
+        guard.without("editor", function()
+          expect.contains(confined.run(drive(address)).stdout, "42")
+        end)
+        expect.contains(confined.run(drive(address)).stderr, "E247")
+      end)
+    end
+
+    it("warns of a TCP address, which no mount can hide", function()
+      local child = editor.start({ args = { "--listen", "127.0.0.1:0" } })
+      local warnings = child.lua("return require('flemma.sandbox').status().warnings")
+      expect.contains(table.concat(warnings), "Neovim listens on 127.0.0.1:", "policy.network = false")
+    end)
+  end)
+
+  it("closes Neovim's four directories, even before they exist", function()
+    guard.protects("editor", {
+      world.config .. "/nvim/init.lua",
+      world.data .. "/nvim/site/plugin/planted.lua",
+      world.cache .. "/nvim/luac/planted.luac",
+      world.state .. "/nvim/trust",
+    }, with(world.home))
+    assert.is_true(guard.writable(world.config .. "/other/file"))
+  end)
+
+  it("closes them under NVIM_APPNAME too", function()
+    vim.env.NVIM_APPNAME = "astro"
+    guard.protects("editor", { world.data .. "/astro/planted.lua", world.data .. "/nvim/planted.lua" })
+  end)
+
+  it("closes podman's storage, which holds the image of the container profile", function()
+    local layer = world.data .. "/containers/storage/overlay/layer"
+    fs.write(layer, "")
+    guard.protects("editor", { layer })
+  end)
+
+  it("closes our own config, state and code", function()
+    guard.protects("editor", {
+      world.config .. "/flemma-sandbox/conf.d/notes",
+      world.state .. "/flemma-sandbox/planted",
+      world.checkout .. "/lua/planted.txt",
+    }, with(world.home, world.checkout))
+  end)
+
+  it("beats an entry of rw_paths, and says so", function()
+    local plugins = fs.mkdir(world.data .. "/nvim/lazy")
+    guard.protects("editor", { plugins .. "/planted.lua" }, with(plugins))
+    expect.contains(table.concat(sandbox.status().warnings), plugins .. " is not writable although it is listed")
+  end)
+
+  it("keeps a guarded directory and its parents from being moved aside", function()
+    fs.mkdir(world.data .. "/nvim")
+    vim.env.XDG_STATE_HOME = world.outside -- whatever holds the stages stays pinned without the guard
+    guard.stops("editor", 'mv "$XDG_DATA_HOME/nvim" "$XDG_DATA_HOME/aside"')
+    guard.stops("editor", "mv ~/.local ~/aside", with(world.home))
+  end)
+
+  it("holds after a command has made the parent unsearchable", function()
+    local plugin = fs.write(world.data .. "/nvim/plugin.lua", "mine")
+    confined.output('chmod 0 "$XDG_DATA_HOME"')
+    confined.run(process.sh('chmod 700 "$XDG_DATA_HOME"; echo planted >"$1"', plugin))
+    fs.chmod(world.data, "700")
+    assert.equal("mine", fs.read(plugin))
+  end)
+
+  it("follows dotfile links into the workspace", function()
+    fs.link(fs.mkdir(world.project .. "/nvim"), world.config .. "/nvim")
+    fs.link(fs.write(world.project .. "/sandbox.lua", "return {}"), world.config .. "/flemma-sandbox/config.lua")
+    guard.protects("editor", { world.project .. "/nvim/init.lua", world.project .. "/sandbox.lua" })
+    assert.is_true(guard.writable(world.project .. "/zshrc"))
+  end)
+
+  it("closes the files that run when the project is opened", function()
+    local files = vim.tbl_map(function(name)
+      return fs.write(world.project .. "/" .. name)
+    end, { ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".envrc" })
+    guard.protects("editor", files)
+    guard.stops("editor", "rm .envrc")
+  end)
+
+  it("closes the image's lock file", function()
+    local lock = fs.write(world.project .. "/image.lock.json", "{}")
+    assert.equal(0, confined.run({ "tee", lock }).code)
+    confined.setup({ image = { lock = "image.lock.json" } })
+    expect.contains(confined.run({ "tee", lock }).stderr, "Read-only file system")
+  end)
+
+  it("yields the workspace, and nothing beside it", function()
+    local plugin = fs.mkdir(world.data .. "/nvim/lazy/mine")
+    vim.api.nvim_set_current_dir(plugin)
+    guard.protects("editor", { world.data .. "/nvim/lazy/other/init.lua" })
+    assert.is_true(guard.writable(plugin .. "/init.lua"))
+    expect.contains(table.concat(sandbox.status().notices), "that guard yields there")
+  end)
+
+  it("yields our code to someone who works on it, but not the built programs", function()
+    vim.api.nvim_set_current_dir(world.checkout)
+    assert.is_true(guard.writable(world.checkout .. "/lua/scratch.txt"))
+    for name in vim.fs.dir(world.checkout .. "/build") do
+      if name:find("^flemma%-sandbox") then
+        local script = "test -w build/" .. name
+        assert.is_false(sandbox.is_path_writable("build/" .. name), name)
+        guard.stops("editor", script)
+      end
+    end
+    expect.contains(confined.run({ "mv", "-T", "build", "lua" }).stderr, "busy")
+  end)
+end)
+
+describe("a program that runs outside", function()
+  local function plant(directory)
+    fs.script(directory .. "/bwrap", ('touch "%s/ran"; exec "%s" "$@"'):format(world.outside, vim.fn.exepath("bwrap")))
+  end
+
+  local function planted_ran()
+    assert.is_true(sandbox.validate_backend())
+    confined.output("true")
+    assert.equal(0, guard.run("true").code)
+    assert.equal(0, process.program({ "run", "--", "true" }).code)
+    return fs.exists(world.outside .. "/ran")
+  end
+
+  for _, case in ipairs({
+    { "a read-only directory", "outside", "%s/bin", true },
+    { "the workspace", "project", "%s/bin" },
+    { "a relative entry", "project", "bin" },
+    { "a writable directory", "cache", "%s/bin" },
+  }) do
+    it((case[4] and "is" or "is never") .. " taken from " .. case[1] .. " on PATH", function()
+      plant(world[case[2]] .. "/bin")
+      vim.env.PATH = case[3]:format(world[case[2]]) .. ":" .. vim.env.PATH
+      assert.equal(case[4] or false, planted_ran())
+    end)
+  end
+
+  it("is never reached through a link that a command could have made", function()
+    plant(world.outside .. "/bin")
+    vim.env.PATH = fs.link(world.outside .. "/bin", world.cache .. "/bin") .. ":" .. vim.env.PATH
+    assert.is_false(planted_ran())
+  end)
+
+  it("is guarded when the user names one in a writable place", function()
+    plant(world.project)
+    confined.setup({ backends = { bwrap = { path = world.project .. "/bwrap" } } })
+    assert.is_false(guard.writable(world.project .. "/bwrap"))
+  end)
+end)
+
+describe("an entry of rw_paths", function()
+  it("is refused once a command has turned it into a link that leaves the writable paths", function()
+    fs.mkdir(world.project .. "/out")
+    confined.writable("urn:flemma:cwd", world.project .. "/out")
+    confined.output('rmdir out && ln -s "$1" out', world.outside)
+    assert.is_false(guard.writable(world.outside .. "/file"))
+    expect.contains(table.concat(sandbox.status().warnings), "a link that a command could have made")
+  end)
+
+  it("may be a link that no command could have made", function()
+    confined.writable("urn:flemma:cwd", fs.link(world.outside, world.home .. "/out"))
+    assert.is_true(guard.writable(world.outside .. "/file"))
+  end)
+end)

@@ -1,0 +1,158 @@
+local confined = require("spec.support.confined")
+local fs = require("spec.support.fs")
+local git = require("spec.support.git")
+local guard = require("spec.support.guard")
+local world = require("spec.support.world")
+
+local function beneath(directory, ...)
+  return vim.tbl_map(function(name)
+    return directory .. "/" .. name
+  end, { ... })
+end
+
+describe("the git guard", function()
+  local project
+  before_each(function()
+    project = world.project
+  end)
+
+  confined.describe("in a plain repository", function()
+    it("closes hooks and config, and leaves the rest", function()
+      git.init(project)
+      guard.protects("git", beneath(project, ".git/config", ".git/hooks/pre-commit"))
+      assert.is_true(guard.writable(project .. "/.git/description"))
+    end)
+
+    it("keeps them from being replaced, linked or moved aside", function()
+      git.init(project)
+      guard.stops("git", "git config core.fsmonitor planted")
+      guard.stops("git", "ln .git/config alias")
+      guard.stops("git", "mv .git/hooks .git/aside")
+      guard.stops("git", "mv .git aside")
+    end)
+  end)
+
+  it("keeps the workspace itself in place when its parent is writable", function()
+    vim.api.nvim_set_current_dir(git.init(world.tmp .. "/clones/one"))
+    guard.stops("git", 'mv "$TMPDIR/clones" "$TMPDIR/aside"')
+  end)
+
+  it("covers a repository that rw_paths names", function()
+    local other, bare = git.init(world.outside .. "/other"), world.outside .. "/bare.git"
+    git.run(other, "clone", "-q", "--bare", ".", bare)
+    os.remove(bare .. "/HEAD")
+    guard.protects("git", { other .. "/.git/config", bare .. "/hooks/update" }, { rw_paths = { other, bare } })
+  end)
+
+  it("covers submodules, nested or with a slash in their name", function()
+    git.submodule(git.submodule(git.init(project), "lib/one"), "two")
+    local one = ".git/modules/lib/one/"
+    guard.protects(
+      "git",
+      beneath(
+        project,
+        one .. "config",
+        one .. "hooks/x",
+        one .. "modules/two/config",
+        "lib/one/.git",
+        "lib/one/two/.git"
+      )
+    )
+    guard.stops("git", "mv lib aside")
+  end)
+
+  it("covers a submodule that keeps its git directory to itself", function()
+    git.init(git.init(project) .. "/kept")
+    git.run(project, "submodule", "-q", "add", "./kept", "kept")
+    guard.protects("git", beneath(project, "kept/.git/config", "kept/.git/hooks/pre-commit"))
+  end)
+
+  it("covers the main repository from a linked worktree", function()
+    local main = git.init(world.outside .. "/main")
+    vim.api.nvim_set_current_dir(git.worktree(main, world.outside .. "/linked"))
+    guard.protects(
+      "git",
+      beneath(
+        world.outside,
+        "linked/.git",
+        "main/.git/config",
+        "main/.git/hooks/x",
+        "main/.git/worktrees/linked/commondir"
+      )
+    )
+    assert.is_false(guard.writable(main .. "/README"))
+  end)
+
+  it("covers linked worktrees, and their submodules, from the main one", function()
+    git.submodule(git.init(project), "lib")
+    git.run(git.worktree(project, project .. "/trees/one"), "submodule", "-q", "update", "--init")
+    local own = ".git/worktrees/one/"
+    guard.protects("git", beneath(project, "trees/one/.git", own .. "commondir", own .. "modules/lib/config"))
+  end)
+
+  it("covers 300 worktrees with a few mounts", function()
+    local main = git.init(world.outside .. "/main")
+    git.many_worktrees(main, world.outside .. "/trees", 300)
+    vim.api.nvim_set_current_dir(git.worktree(main, world.outside .. "/linked"))
+    assert.is_true(#confined.wrap({ "true" }) < 200)
+    guard.protects("git", beneath(main .. "/.git/worktrees", "300/commondir", "linked/commondir"))
+    confined.output("git commit -q --allow-empty -m second")
+    assert.equal("second", git.run(main, "log", "-1", "--format=%s", "linked"))
+  end)
+
+  it("follows a .git that is a link", function()
+    git.init(project)
+    assert(os.rename(project .. "/.git", project .. "/store"))
+    fs.link("store", project .. "/.git")
+    guard.protects("git", beneath(project, ".git/config", "store/hooks/pre-commit"))
+    confined.output("git commit -q --allow-empty -m second")
+  end)
+
+  it("follows a hook that is a link to a tracked script", function()
+    git.init(project)
+    fs.link("../../scripts/check", project .. "/.git/hooks/pre-commit")
+    guard.protects("git", { fs.script(project .. "/scripts/check", "true") })
+  end)
+
+  describe("follows core.hooksPath", function()
+    it("from the repository's config, however it is spelt", function()
+      git.init(project)
+      fs.write(
+        project .. "/.git/config",
+        fs.read(project .. "/.git/config") .. '[CORE] HooksPath = "my #"ho\\\noks ; x\n'
+      )
+      assert.equal("my #hooks", git.run(project, "config", "core.hooksPath"))
+      guard.protects("git", { fs.mkdir(project .. "/my #hooks") .. "/pre-commit" })
+    end)
+
+    it("from the user's config, with or without a repository here", function()
+      local hooks = fs.mkdir(world.data .. "/hooks")
+      git.run(git.init(world.outside), "config", "--global", "core.hooksPath", hooks)
+      guard.protects("git", { hooks .. "/pre-commit" })
+    end)
+
+    it("to the scripts that husky's stubs run", function()
+      git.run(git.init(project), "config", "core.hooksPath", ".husky/_")
+      fs.mkdir(project .. "/.husky/_")
+      guard.protects("git", { project .. "/.husky/pre-commit" })
+    end)
+
+    it("but leaves /dev/null working", function()
+      git.run(git.init(project), "config", "core.hooksPath", "/dev/null")
+      assert.equal("done", confined.output("echo >/dev/null && echo done"))
+    end)
+  end)
+
+  it("follows includes, whatever their condition, and survives a cycle", function()
+    git.init(project)
+    fs.write(project .. "/team/first", "[include]\npath = second\n")
+    fs.write(project .. "/team/second", "[include]\npath = first\n[core]\nhooksPath = hooks\n")
+    fs.mkdir(project .. "/hooks")
+    git.run(project, "config", "includeIf.onbranch:never.path", "../team/first")
+    guard.protects("git", beneath(project, "team/first", "team/second", "hooks/pre-commit"))
+  end)
+
+  it("closes a ~/.gitconfig that links into the workspace", function()
+    guard.protects("git", { fs.link(fs.write(project .. "/gitconfig"), world.home .. "/.gitconfig") })
+  end)
+end)

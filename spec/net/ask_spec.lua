@@ -1,0 +1,167 @@
+local editor = require("spec.support.editor")
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local network = require("spec.support.network")
+local world = require("spec.support.world")
+
+local ASKING = { mode = "proxied", ask = true, block = { "far.test" }, except = { "allowed.test" } }
+local REACHED = "198.51.100.11 80"
+
+local PRELUDE = [[
+  local policy, with_screen = ...
+  require("flemma").setup({ sandbox = { policy = policy } })
+  if with_screen then
+    vim.api.nvim_list_uis = function() return { {} } end
+  end
+  function _G.begin(script, chat)
+    local bufnr = vim.fn.bufadd(chat)
+    vim.fn.bufload(bufnr)
+    _G.running = require("flemma.sandbox").run({ "sh", "-c", script }, { bufnr = bufnr })
+  end]]
+
+local function open(rig, policy, with_screen)
+  local child = editor.start({ prefix = rig.here({}) })
+  child.lua(PRELUDE, policy or { net = ASKING }, with_screen ~= false)
+  function child.begin(script, chat)
+    child.lua("begin(...)", script, chat or "a.chat")
+  end
+  function child.question()
+    return child.lua([[return vim.bo.filetype == "flemma-sandbox"]]) and table.concat(child.lines(), "\n")
+  end
+  function child.result()
+    return world.eventually(function()
+      return child.lua("return running.result")
+    end)
+  end
+  --- Presses a key once the window has been up for long enough to have been read.
+  function child.answer(key)
+    local question = world.eventually(child.question)
+    vim.wait(450)
+    child.input(key)
+    return question
+  end
+  function child.fetch(chat, key)
+    child.begin("curl -sf other.test", chat)
+    if key then
+      child.answer(key)
+    end
+    return child.result().stdout
+  end
+  return child
+end
+
+describe("policy.net.ask", function()
+  it("holds connections to an unlisted host, unresolved, behind one question that lasts for the command", function()
+    local rig = network.start()
+    local child = open(rig)
+    child.begin("curl -s other.test & curl -s other.test; wait; curl -s other.test")
+    expect.contains(world.eventually(child.question), "other.test:80", "curl -s other.test")
+    assert.equal("", rig.log())
+    child.answer("o")
+    assert.equal(REACHED:rep(3), child.result().stdout)
+    assert.equal("", child.fetch("a.chat", "n"))
+    expect.contains(child.result().notes[1], "other.test:80 (policy.net.ask: the user did not allow it)")
+  end)
+
+  it("remembers an answer for the buffer, or for the project", function()
+    local rig = network.start()
+    local child = open(rig)
+    assert.equal(REACHED, child.fetch("a.chat", "b"))
+    assert.equal(REACHED, child.fetch("a.chat"))
+    assert.equal(REACHED, child.fetch("b.chat", "A"))
+    assert.same({ REACHED, false }, (rig.fetch(ASKING, { "other.test", "other.test:8080" })))
+    local answers = child.lua([[return require("flemma.sandbox").status().net.answers]])
+    assert.same({ "other.test:80", "project" }, { answers[1].target, answers[1].scope })
+    child.lua("vim.fn.chdir(...)", fs.mkdir(world.outside .. "/another"))
+    assert.equal("", child.fetch("c.chat", "q"))
+  end)
+
+  it("drops the answers for buffers on sandbox:reset", function()
+    local child = open(network.start())
+    assert.equal(REACHED, child.fetch("a.chat", "b"))
+    child.command("Flemma sandbox:reset")
+    assert.equal("", child.fetch("a.chat", "n"))
+  end)
+
+  it("never asks about what a rule decides, and an answer opens no private address", function()
+    local child = open(network.start())
+    child.begin(
+      "curl -sf allowed.test; curl -sf far.test; curl -sf pastebin.com; curl -sf 10.9.0.5; curl -sf intranet.test"
+    )
+    expect.contains(child.answer("o"), "Host     intranet.test:80")
+    assert.equal("198.51.100.10 80", child.result().stdout)
+    assert.equal(4, #child.result().refusals)
+  end)
+
+  it("means no without an editor or a screen, and withdraws the question when the command ends", function()
+    local rig = network.start()
+    local got, notes = rig.fetch(ASKING, { "other.test" })
+    assert.same({ false }, got)
+    expect.contains(notes, "there is no editor to ask")
+    assert.equal("", open(rig, nil, false).fetch())
+    local child = open(rig)
+    child.begin("curl -sf other.test")
+    world.eventually(child.question)
+    child.lua("running:cancel()")
+    assert.is_true(child.result().cancelled)
+    expect.contains(child.result().notes[1], "did not answer in time")
+    assert.is_false(child.question())
+    assert.equal("", rig.log())
+  end)
+
+  it("does not open over typing", function()
+    local child = open(network.start())
+    child.input("i")
+    child.begin("touch started; curl -sf other.test")
+    world.eventually(function()
+      return fs.exists(world.project .. "/started")
+    end)
+    vim.wait(300)
+    child.input("oA")
+    assert.same({ "oA" }, child.lines())
+    child.input("<Esc>")
+    child.answer("n")
+    assert.equal("", child.result().stdout)
+  end)
+
+  it("cannot be answered from inside", function()
+    local rig = network.start()
+    local child = open(rig)
+    child.begin([[
+      curl -sf other.test & sleep 0.3
+      for fd in /proc/[0-9]*/fd/[3-9] /dev/stdin; do (echo "0 project" >"$fd"); done 2>/dev/null
+      echo "0 project" >&2; printf '{"ask":0,"target":"x:1"}\n' >&2; mkdir -p "$XDG_STATE_HOME/flemma-sandbox/hosts"
+      touch tried; wait]])
+    world.eventually(function()
+      return fs.exists(world.project .. "/tried")
+    end)
+    child.answer("n")
+    expect.contains(child.result().stderr, "Read-only file system")
+    assert.equal("", rig.log())
+  end)
+
+  it("warns when an exception leads to the editor's own TCP address", function()
+    local child = editor.start({ prefix = network.start().here({}), args = { "--listen", "127.0.0.1:6666" } })
+    local function warnings(except)
+      child.lua(PRELUDE, { net = { mode = "proxied", ask = true, except = except } })
+      return table.concat(child.lua([[return require("flemma.sandbox").status().warnings]]))
+    end
+    assert.not_matches("Neovim listens", warnings({ "127.0.0.1:80" }))
+    expect.contains(warnings({ "127.0.0.1" }), "Neovim listens on 127.0.0.1:6666")
+  end)
+
+  it("believes no remembered answer in another format", function()
+    local rig = network.start()
+    assert.equal(REACHED, open(rig).fetch("a.chat", "A"))
+    local path = vim.fn.glob(world.state .. "/flemma-sandbox/hosts/*/other.test:80")
+    fs.write(path, (fs.read(path):gsub('"version":1', '"version":10')))
+    assert.same({ false }, (rig.fetch(ASKING, { "other.test" })))
+  end)
+
+  it("believes no remembered answer where commands can write", function()
+    local rig = network.start()
+    assert.equal(REACHED, open(rig).fetch("a.chat", "A"))
+    local exposed = { net = ASKING, guards = { editor = false }, rw_paths = { world.state } }
+    assert.equal("", open(rig, exposed).fetch("a.chat", "n"))
+  end)
+end)

@@ -1,0 +1,108 @@
+local confined = require("spec.support.confined")
+local editor = require("spec.support.editor")
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local sandbox = require("flemma.sandbox")
+local world = require("spec.support.world")
+
+local function chat(frontmatter, name)
+  return world.edit(name or "talk.chat", { "```lua", frontmatter, "```", "@You:", "Hello." })
+end
+
+local function is_confined(bufnr)
+  local refused = not confined.can_write(world.outside .. "/file", bufnr)
+  assert.equal(refused, sandbox.is_enabled(bufnr))
+  return refused
+end
+
+describe("flemma.opt.sandbox", function()
+  it("= true enables the sandbox for that buffer", function()
+    confined.setup({ enabled = false })
+    assert.is_true(is_confined(chat("flemma.opt.sandbox = true")))
+    assert.is_false(is_confined())
+  end)
+
+  it("= false disables it for that buffer", function()
+    assert.is_false(is_confined(chat("flemma.opt.sandbox = false")))
+    assert.is_true(is_confined(chat("", "other.chat")))
+  end)
+
+  it("= true is short for { enabled = true }", function()
+    confined.setup({ enabled = false, policy = { network = false } })
+    local short, long = chat("flemma.opt.sandbox = true"), chat("flemma.opt.sandbox = { enabled = true }", "long.chat")
+    assert.same(sandbox.resolve_config(long), sandbox.resolve_config(short))
+  end)
+
+  it("= a table overrides single keys", function()
+    local experiments = fs.mkdir(world.outside .. "/experiments")
+    local policy = ('{ rw_paths = { "urn:flemma:cwd", %q }, network = false }'):format(experiments)
+    local bufnr = chat("flemma.opt.sandbox = { enabled = true, policy = " .. policy .. " }")
+    assert.is_true(confined.can_write(experiments .. "/file", bufnr))
+    assert.is_true(confined.can_write(world.project .. "/file", bufnr))
+    assert.is_false(confined.can_write(world.tmp .. "/file", bufnr))
+    assert.is_false(confined.can_connect(bufnr))
+    assert.is_false(confined.can_write(experiments .. "/file"))
+  end)
+end)
+
+describe("precedence", function()
+  for _, wanted in ipairs({ true, false }) do
+    it(("puts frontmatter above setup() (%s)"):format(wanted), function()
+      confined.setup({ enabled = not wanted })
+      assert.equal(wanted, sandbox.is_enabled(chat("flemma.opt.sandbox = " .. tostring(wanted))))
+    end)
+
+    it(("puts the run-time override above both (%s)"):format(wanted), function()
+      confined.setup({ enabled = not wanted })
+      sandbox.set_enabled(wanted)
+      assert.equal(wanted, sandbox.is_enabled(chat("flemma.opt.sandbox = " .. tostring(not wanted))))
+    end)
+  end
+end)
+
+describe(":Flemma", function()
+  it("sandbox:disable turns the sandbox off in every buffer", function()
+    local first, second = chat(""), chat("flemma.opt.sandbox = true", "second.chat")
+    vim.cmd("Flemma sandbox:disable")
+    assert.is_false(is_confined(first))
+    assert.is_false(is_confined(second))
+  end)
+
+  it("sandbox:enable turns it on in every buffer", function()
+    confined.setup({ enabled = false })
+    local first, second = chat(""), chat("flemma.opt.sandbox = false", "second.chat")
+    vim.cmd("Flemma sandbox:enable")
+    assert.is_true(is_confined(first))
+    assert.is_true(is_confined(second))
+  end)
+
+  it("sandbox:enable refuses when no backend works", function()
+    confined.setup({ enabled = false })
+    sandbox.clear()
+    vim.cmd("Flemma sandbox:enable")
+    assert.is_false(sandbox.is_enabled())
+    expect.contains(vim.inspect(world.notifications), "No sandbox backend available")
+  end)
+
+  it("sandbox:reset goes back to the settings", function()
+    vim.cmd("Flemma sandbox:disable")
+    vim.cmd("Flemma sandbox:reset")
+    assert.is_true(is_confined())
+  end)
+
+  it("sandbox:status shows the state, the backend and the paths", function()
+    chat("")
+    expect.contains(vim.fn.execute("Flemma sandbox:status"), "enabled", "bwrap", world.project)
+    vim.cmd("Flemma sandbox:disable")
+    expect.contains(vim.fn.execute("Flemma sandbox:status"), "disabled")
+  end)
+
+  it("forgets the override on restart", function()
+    local enabled = 'return require("flemma.sandbox").is_enabled()'
+    local first = editor.start()
+    first.command("Flemma sandbox:disable")
+    assert.is_false(first.lua(enabled))
+    first.stop()
+    assert.is_true(editor.start().lua(enabled))
+  end)
+end)

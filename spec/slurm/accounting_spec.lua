@@ -1,0 +1,28 @@
+local expect = require("spec.support.expect")
+local slurm = require("spec.support.slurm")
+local world = require("spec.support.world")
+
+describe("Slurm's accounting, through the broker,", function()
+  slurm.use(true)
+
+  it("shows the user's own jobs, with their comments, and nobody else's", function()
+    local _, id = slurm.complete("--comment=note --wrap true")
+    world.eventually(function()
+      return slurm.output('sacct -nXP -u "$USER" -o State,Comment -j ' .. id) == "COMPLETED|note"
+    end)
+    expect.contains(slurm.refusal("sacct --allusers"), "--allusers is refused", "only your own")
+    expect.contains(slurm.refusal("sacct --user=daemon"), "--user=daemon is refused")
+    expect.contains(slurm.refusal("sacct -c -f /etc/passwd"), "--file is refused")
+  end)
+
+  it("lists no users or accounts, and changes nothing", function()
+    expect.contains(slurm.real({ "sacctmgr", "show", "user" }).stdout, "daemon")
+    expect.contains(slurm.real({ "sshare", "--all" }).stdout, "daemon")
+    assert.equal("normal", slurm.output("sacctmgr -nP show qos format=name"))
+    for _, words in ipairs({ "show user", "list account", "show assoc", "add qos fast", "dump spec", "" }) do
+      expect.contains(slurm.refusal("sacctmgr " .. words), "only shows cluster, qos, tres and configuration")
+    end
+    expect.contains(slurm.refusal("sshare -a"), "--all is refused")
+    assert.not_matches("daemon", slurm.output("sshare"))
+  end)
+end)

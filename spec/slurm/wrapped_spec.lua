@@ -1,0 +1,96 @@
+-- What needs no cluster: an sbatch of the spec's own keeps the wrapped job, which is then run as a node would run it.
+
+local expect = require("spec.support.expect")
+local floor = require("spec.support.floor")
+local fs = require("spec.support.fs")
+local policy = require("spec.support.policy")
+local process = require("spec.support.process")
+local requires = require("spec.support.requires")
+local world = require("spec.support.world")
+
+describe("a wrapped Slurm job", function()
+  local kept
+
+  before_each(function()
+    kept = world.outside .. "/wrapped"
+    fs.script(world.root .. "/bin/sbatch", "cat >" .. kept)
+    vim.env.PATH = world.root .. "/bin:" .. vim.env.PATH
+  end)
+
+  local function submission(options, script)
+    local run = vim.list_extend({ "run", "--set", "policy.slurm.enabled=true" }, options)
+    return vim.list_extend(run, { "--", "sbatch", "-o", "out", "--wrap", script })
+  end
+
+  local function run_on_node()
+    return process.run({ "sh", kept }, { cwd = "/" })
+  end
+
+  local function outcome(options, script)
+    local submitted = process.program(submission(options, script))
+    assert.equal(0, submitted.code, submitted.stderr)
+    local result = run_on_node()
+    return fs.read(world.project .. "/out") or error(result.stderr)
+  end
+
+  it("is refused when it has another format", function()
+    process.program(submission({}, "touch ran"))
+    fs.write(kept, (fs.read(kept):gsub('"format":1', '"format":2')))
+    local result = run_on_node()
+    assert.equal(125, result.code)
+    expect.contains(result.stderr, "another version", "submit it again")
+    assert.is_false(fs.exists(world.project .. "/ran"))
+  end)
+
+  it("runs, confined, when an earlier release queued it in format 1", function()
+    local job = [[{"format":1,"version":"0.0.1","script":"#!/bin/sh\necho $1 $KEPT; cat secret; touch ../escaped\n",
+      "command":["job.sh","first"],"variables":["KEPT=kept"],"directory":"@","submitted_in":"@",
+      "session":"0123456789abcdef","appends":false,"output":"out","error":"out",
+      "host":{"workspace":"@","guarded":[],"servers":[],"variables":{}},
+      "layers":[{"name":"command line","frontmatter":false,"edits":[{"sandbox.policy.rw_paths":["urn:flemma:cwd"]},
+        {"sandbox.policy.slurm.enabled":true},{"sandbox.policy.hidden_paths":["secret"]}]}],
+      "untrusted":false,"read_only":false,"backend":"bwrap","net_mode":0,"builtin":true,"reduced":false}]]
+    fs.write(world.project .. "/secret", "hidden words")
+    fs.write(kept, "#!/bin/sh\n#" .. job:gsub("\n", ""):gsub("@", world.project) .. "\n")
+    local result = process.program({ "slurm-job", kept }, { cwd = "/" })
+    local output = fs.read(world.project .. "/out") or error(result.stderr)
+    expect.contains(output, "first kept\n", "Permission denied", "Read-only file system")
+  end)
+
+  it("has a temporary directory of its own, unless it names one that lasts", function()
+    policy.needs_socket_rules()
+    local options = { "--profile", "workspace-write", "--backend", "landlock" }
+    expect.contains(outcome(options, "mktemp >/dev/null && echo made"), "made\n")
+    vim.list_extend(options, { "--set", "policy.env.set=" .. vim.json.encode({ TMPDIR = world.project }) })
+    expect.contains(outcome(options, "mktemp"), world.project .. "/tmp.")
+  end)
+
+  it("keeps the guards of the agent that submitted it", function()
+    local settings = fs.write(world.project .. "/.claude/settings.json", "{}")
+    local script = "echo changed >.claude/settings.json"
+    expect.contains(outcome({ "--agent", "claude", "--profile", "workspace-write" }, script), "Read-only file system")
+    assert.equal("{}", fs.read(settings))
+    outcome({}, script)
+    assert.equal("changed\n", fs.read(settings))
+  end)
+
+  it("is cut off from munge under firejail, and has a broker there", function()
+    requires("firejail")
+    local socket = policy.listen(world.outside .. "/munge.sock")
+    vim.env.SLURM_CONF = fs.write(world.outside .. "/slurm.conf", "Include more.conf\n")
+    fs.write(world.outside .. "/more.conf", "authinfo=ttl=9,socket=" .. socket .. "\n")
+    local options = { "--backend", "firejail" }
+    process.output({ process.PROGRAM, "run", "--backend", "firejail", "--", "sh", "-c", policy.connect(socket) })
+    expect.contains(outcome(options, policy.connect(socket) .. " || echo refused"), "refused\n")
+  end)
+
+  it("brings the admin floor to a node that has none #root", function()
+    local secret = fs.write(world.project .. "/secret", "hidden words")
+    floor.set({ policy = { hidden_paths = { secret } } })
+    local submitted = floor.program(submission({}, "cat secret"))
+    assert.equal(0, submitted.code, submitted.stderr)
+    fs.remove(world.root .. "/etc/flemma-sandbox")
+    floor.run({ "sh", kept })
+    expect.contains(fs.read(world.project .. "/out"), "Permission denied")
+  end)
+end)

@@ -1,0 +1,40 @@
+-- Stand-ins for terminal agents: shell scripts under the agents' names, which talk to no model.
+
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+local M = {}
+
+--- Puts a script on PATH, in a directory that the hardened profile does not show.
+function M.install(name, body)
+  local directory = world.outside .. "/agents"
+  if not vim.startswith(vim.env.PATH, directory) then
+    vim.env.PATH = directory .. ":" .. vim.env.PATH
+  end
+  return fs.script(directory .. "/" .. name, body)
+end
+
+function M.state(name)
+  return world.state .. "/flemma-sandbox/agents/v1/" .. name
+end
+
+function M.configure(settings)
+  fs.write(world.config .. "/flemma-sandbox/config.json", vim.json.encode(settings))
+end
+
+--- Runs `body` as the agent. The proxy alone is quicker to start than the firewall.
+function M.run(name, body, options, env)
+  M.install(name, body)
+  local args = { "agent", name, "--set", "policy.net.mode=proxied" }
+  return process.program(vim.list_extend(args, options or {}), { env = env })
+end
+
+--- The same, for a script that has to succeed. Returns its trimmed output.
+function M.output(name, body, options, env)
+  local result = M.run(name, body, options, env)
+  assert(result.code == 0, ("%s exited %d: %s"):format(name, result.code, result.stderr))
+  return vim.trim(result.stdout)
+end
+
+return M

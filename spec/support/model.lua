@@ -1,0 +1,105 @@
+-- A mock model for real agents: `nvim -l model.lua SCRIPT`, where SCRIPT is a JSON file with port, commands, argv and
+-- record. It asks for each command in turn while argv runs, and writes what it was sent to the record.
+-- It refuses to start unless its network namespace has nothing but loopback.
+
+local script = vim.json.decode(table.concat(vim.fn.readfile(arg[1])))
+local record = { results = {} }
+
+assert(vim.deep_equal({ "lo" }, vim.tbl_keys(vim.uv.interface_addresses())), "the namespace has a way out")
+
+local function messages_api(request)
+  local results = {}
+  for _, message in ipairs(request.messages or {}) do
+    for _, block in ipairs(type(message.content) == "table" and message.content or {}) do
+      results[#results + 1] = block.type == "tool_result" and vim.json.encode(block.content) or nil
+    end
+  end
+  local command = #(request.tools or {}) > 0 and script.commands[#results + 1]
+  local block, delta = { type = "text", text = "" }, { type = "text_delta", text = "All done." }
+  if command then
+    block = { type = "tool_use", id = "toolu_" .. #results, name = "Bash", input = vim.empty_dict() }
+    delta = { type = "input_json_delta", partial_json = vim.json.encode({ command = command }) }
+  end
+  local usage = { input_tokens = 1, output_tokens = 1 }
+  local message = { id = "msg_" .. #results, type = "message", role = "assistant", content = {}, usage = usage }
+  message.model = request.model
+  return results,
+    {
+      { type = "message_start", message = message },
+      { type = "content_block_start", index = 0, content_block = block },
+      { type = "content_block_delta", index = 0, delta = delta },
+      { type = "content_block_stop", index = 0 },
+      { type = "message_delta", delta = { stop_reason = command and "tool_use" or "end_turn" }, usage = usage },
+      { type = "message_stop" },
+    }
+end
+
+local function responses_api(request)
+  local results = {}
+  for _, item in ipairs(request.input or {}) do
+    results[#results + 1] = item.type == "function_call_output" and vim.json.encode(item.output) or nil
+  end
+  local command = script.commands[#results + 1]
+  local item = { type = "message", role = "assistant", content = { { type = "output_text", text = "All done." } } }
+  if command then
+    local arguments = vim.json.encode({ cmd = command, yield_time_ms = 30000 })
+    item = { type = "function_call", call_id = "call_" .. #results, name = "exec_command", arguments = arguments }
+  end
+  return results,
+    {
+      { type = "response.output_item.done", item = item },
+      { type = "response.completed", response = { id = "resp_" .. #results } },
+    }
+end
+
+local APIS = { ["/v1/messages"] = messages_api, ["/v1/responses"] = responses_api }
+
+local function answer(head, body)
+  local api = APIS[head:match("^POST ([^%s?]+)") or ""]
+  if not api then
+    return "HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+  end
+  local results, events = api(vim.json.decode(body))
+  if #results >= #record.results then
+    record.results, record.head, record.body = results, head, body
+  end
+  local lines = vim.tbl_map(function(event)
+    return ("event: %s\ndata: %s\n\n"):format(event.type, vim.json.encode(event))
+  end, events)
+  return "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n" .. table.concat(lines)
+end
+
+local function serve(client)
+  local received = ""
+  client:read_start(function(_, chunk)
+    if not chunk then
+      return client:close()
+    end
+    received = received .. chunk
+    local head, body = received:match("^(.-)\r\n\r\n(.*)$")
+    if head and #body >= tonumber(head:lower():match("content%-length: (%d+)") or 0) then
+      client:read_stop()
+      client:write(answer(head, body), function()
+        client:close()
+      end)
+    end
+  end)
+end
+
+local server = vim.uv.new_tcp()
+assert(server:bind("127.0.0.1", script.port))
+assert(server:listen(16, function()
+  local client = vim.uv.new_tcp()
+  server:accept(client)
+  serve(client)
+end))
+
+local code
+assert(vim.uv.spawn(script.argv[1], { args = vim.list_slice(script.argv, 2), stdio = { nil, 1, 2 } }, function(status)
+  code = status
+end))
+vim.wait(2 ^ 31 - 1, function()
+  return code ~= nil
+end, 10)
+vim.fn.writefile({ vim.json.encode(record) }, script.record)
+os.exit(code)

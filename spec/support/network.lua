@@ -1,0 +1,88 @@
+-- A machine and its internet, in namespaces that last for one spec. network.py lists the names and the servers.
+-- Nothing sent there can reach any other network.
+
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+local M = {}
+
+M.PYTHON = "/usr/bin/python3"
+
+local function join(pid, argv)
+  local entering = { "nsenter", "--target", tostring(pid), "--user", "--net", "--mount", "--preserve-credentials" }
+  return vim.list_extend(vim.list_extend(entering, { "--wdns=" .. world.project, "--" }), argv)
+end
+
+local function make_certificate(directory)
+  local argv = vim.split("openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=allowed.test -addext", " ")
+  vim.list_extend(argv, { "subjectAltName=DNS:allowed.test,DNS:other.test" })
+  process.output(vim.list_extend(argv, { "-keyout", directory .. "/key.pem", "-out", directory .. "/certificate.pem" }))
+end
+
+--- The flags that set policy.net, followed by any others.
+function M.flags(net, more)
+  local flags = {}
+  for key, value in pairs(net) do
+    vim.list_extend(flags, { "--set", ("policy.net.%s=%s"):format(key, vim.json.encode(value)) })
+  end
+  return vim.list_extend(flags, more or {})
+end
+
+--- Options: `resolver` (an address) and `tls` (serve port 443 too).
+function M.start(opts)
+  opts = opts or {}
+  local directory = fs.mkdir(world.root .. "/network")
+  local rig = { www = fs.mkdir(directory .. "/www"), certificate = directory .. "/certificate.pem" }
+  if opts.tls then
+    make_certificate(directory)
+  end
+  local argv = { "unshare", "--map-current-user", "--keep-caps", "--net", "--mount", M.PYTHON }
+  vim.list_extend(argv, { world.checkout .. "/spec/support/network.py", directory, opts.resolver or "198.51.100.53" })
+  local holder = process.start(argv, { env = { PATH = vim.env.PATH .. ":/usr/sbin:/sbin" } })
+  local started, remote = pcall(world.eventually, function()
+    return holder.stdout():match("^(%d+)\n")
+  end, 10)
+  if not started then
+    holder.kill("sigkill")
+    error("the network did not start: " .. holder.wait().stderr)
+  end
+
+  --- An argv for the user's machine, and one for the far side.
+  function rig.here(command)
+    return join(holder.pid, command)
+  end
+  function rig.there(command)
+    return join(remote, command)
+  end
+  function rig.unconfined(script, ...)
+    return process.run(rig.here(process.sh(script, ...)))
+  end
+  function rig.argv(flags, command)
+    return rig.here(vim.iter({ { process.PROGRAM, "run" }, flags, { "--" }, command }):flatten():totable())
+  end
+  --- Runs a script under a policy.net.
+  function rig.run(net, script, ...)
+    return process.run(rig.argv(M.flags(net), process.sh(script, ...)))
+  end
+  function rig.python(net, code)
+    return process.run(rig.argv(M.flags(net), { M.PYTHON, "-c", code }))
+  end
+  --- What curl got from each URL, or false.
+  function rig.fetch(net, urls, options)
+    local script = 'for url; do curl -gfs -m 10 %s "$url" || printf no; echo; done'
+    script = script:format(options or "")
+    local result = net and rig.run(net, script, unpack(urls)) or rig.unconfined(script, unpack(urls))
+    assert(result.code == 0, result.stderr)
+    return vim.tbl_map(function(line)
+      return line ~= "no" and line
+    end, vim.split(result.stdout, "\n", { trimempty = true })),
+      result.stderr
+  end
+  function rig.log()
+    return fs.read(directory .. "/log") or ""
+  end
+  return rig
+end
+
+return M

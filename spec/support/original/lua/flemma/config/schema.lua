@@ -1,0 +1,2 @@
+-- The file by which flemma.nvim is recognised.
+return {}

@@ -1,0 +1,1 @@
+return { stand_in = true }

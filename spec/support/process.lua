@@ -1,0 +1,106 @@
+-- Processes for specs. Results are { code, stdout, stderr }, where a signal N gives the code 128 + N.
+
+local fs = require("spec.support.fs")
+local world = require("spec.support.world")
+
+local M = {}
+
+local LIMIT_SECONDS = 60
+
+M.PROGRAM = world.checkout .. "/build/flemma-sandbox"
+
+local function environment(opts)
+  local inherited = opts.clear_env and {} or vim.tbl_extend("force", vim.uv.os_environ(), { NVIM = vim.v.servername })
+  local list = {}
+  for key, value in pairs(vim.tbl_extend("force", inherited, opts.env or {})) do
+    table.insert(list, key .. "=" .. value)
+  end
+  return list
+end
+
+local function collect(pipe)
+  local chunks = {}
+  pipe:read_start(function(_, chunk)
+    if chunk then
+      table.insert(chunks, chunk)
+    else
+      pipe:close()
+    end
+  end)
+  return chunks
+end
+
+--- Starts `argv`, with the options cwd, env (added), clear_env and stdin (text). It is killed when the spec ends.
+--- Returns { pid, kill(signal), stdout() so far, wait() --> result }.
+--- Not vim.system, which in Neovim 0.10 drops whatever is unread when the process exits.
+function M.start(argv, opts)
+  opts = opts or {}
+  local stdin, stdout, stderr = vim.uv.new_pipe(), vim.uv.new_pipe(), vim.uv.new_pipe()
+  local spawning = { args = vim.list_slice(argv, 2), cwd = opts.cwd, env = environment(opts) }
+  spawning.stdio = { stdin, stdout, stderr }
+  local child, pid, code
+  child, pid = assert(vim.uv.spawn(argv[1], spawning, function(status, signal)
+    code = signal ~= 0 and 128 + signal or status
+    child:close()
+  end))
+  stdin:write(opts.stdin or "", function()
+    stdin:close()
+  end)
+  local output, errors = collect(stdout), collect(stderr)
+
+  local handle = { pid = pid }
+  function handle.kill(signal)
+    if not code then
+      child:kill(signal)
+    end
+  end
+  function handle.stdout()
+    return table.concat(output)
+  end
+  function handle.wait()
+    world.eventually(function()
+      return code and stdout:is_closing() and stderr:is_closing()
+    end, LIMIT_SECONDS)
+    return { code = code, stdout = handle.stdout(), stderr = table.concat(errors) }
+  end
+  world.defer(function()
+    handle.kill("sigkill")
+  end)
+  return handle
+end
+
+function M.run(argv, opts)
+  return M.start(argv, opts).wait()
+end
+
+--- Runs `argv`, fails the spec unless it succeeds, and returns its trimmed output.
+function M.output(argv, opts)
+  local result = M.run(argv, opts)
+  if result.code ~= 0 then
+    error(("%s exited %d: %s"):format(table.concat(argv, " "), result.code, result.stderr), 2)
+  end
+  return vim.trim(result.stdout)
+end
+
+--- The argv for a shell script whose arguments are $1, $2...
+function M.sh(script, ...)
+  return { "sh", "-c", script, "sh", ... }
+end
+
+--- Runs flemma-sandbox.
+function M.program(args, opts)
+  return M.run(vim.list_extend({ M.PROGRAM }, args), opts)
+end
+
+--- The ids, as the host sees them, of live processes with `text` in their command line.
+function M.matching(text)
+  local pids = {}
+  for name in vim.fs.dir("/proc") do
+    if name:match("^%d+$") and (fs.read("/proc/" .. name .. "/cmdline") or ""):find(text, 1, true) then
+      table.insert(pids, tonumber(name))
+    end
+  end
+  return pids
+end
+
+return M

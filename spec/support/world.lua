@@ -1,0 +1,137 @@
+-- The runner gives every spec a fresh world. These fields name its directories, so read them inside a spec or a
+-- before_each, never while the file loads:
+--
+--   root      holds the rest; outside /tmp and any git repository
+--   project   the current directory
+--   outside   writable by the user, but not under the default policy
+--   home, config, cache, data, state, runtime, tmp   $HOME, the XDG directories and $TMPDIR
+--
+-- skip(reason), inside a spec, ends it as skipped.
+--
+-- Afterwards the environment, buffers, windows, vim.notify and the plugin's settings and backends are put back.
+
+local fs = require("spec.support.fs")
+
+local M = {}
+
+--- The plugin under test.
+M.checkout = assert(vim.uv.cwd())
+
+local DIRECTORIES = {
+  project = { "project" },
+  outside = { "outside" },
+  home = { "home", "HOME" },
+  config = { "home/.config", "XDG_CONFIG_HOME" },
+  cache = { "home/.cache", "XDG_CACHE_HOME" },
+  data = { "home/.local/share", "XDG_DATA_HOME" },
+  state = { "home/.local/state", "XDG_STATE_HOME" },
+  runtime = { "run", "XDG_RUNTIME_DIR", "700" },
+  tmp = { "tmp", "TMPDIR" },
+}
+
+local parent = vim.env.SPEC_DIRECTORY
+local environment, notify = vim.uv.os_environ(), vim.notify
+local count, cleanups = 0, {}
+
+--- Runs `cleanup` when the spec ends, however it ends.
+function M.defer(cleanup)
+  table.insert(cleanups, 1, cleanup)
+end
+
+--- Sets `owner[key]` until the spec ends.
+function M.replace(owner, key, value)
+  local original = owner[key]
+  owner[key] = value
+  M.defer(function()
+    owner[key] = original
+  end)
+end
+
+--- A new directory under the host's /tmp, removed when the spec ends.
+function M.host_tmp()
+  local directory = assert(vim.uv.fs_mkdtemp("/tmp/spec.XXXXXX"))
+  M.defer(function()
+    fs.remove(directory)
+  end)
+  return directory
+end
+
+--- Writes a file (relative to the project unless absolute), edits it, and returns its buffer.
+function M.edit(path, lines)
+  path = vim.startswith(path, "/") and path or M.project .. "/" .. path
+  fs.write(path, type(lines) == "table" and table.concat(lines, "\n") .. "\n" or lines)
+  local bufnr = vim.fn.bufadd(path)
+  vim.api.nvim_set_current_buf(bufnr)
+  return bufnr
+end
+
+--- Waits for `condition` to return a true value, and returns it. Fails the spec after `seconds` (20).
+function M.eventually(condition, seconds)
+  local value
+  vim.wait((seconds or 20) * 1000, function()
+    value = condition()
+    return value and true or false
+  end, 5)
+  return value or error("the condition never became true", 2)
+end
+
+function M.enter()
+  count = count + 1
+  M.root = parent .. "/" .. count
+  for field, entry in pairs(DIRECTORIES) do
+    M[field] = fs.mkdir(M.root .. "/" .. entry[1], entry[3])
+    if entry[2] then
+      vim.env[entry[2]] = M[field]
+    end
+  end
+  vim.api.nvim_set_current_dir(M.project)
+
+  --- Everything given to vim.notify during the spec, as { message, level }.
+  M.notifications = {}
+  vim.notify = function(message, level)
+    table.insert(M.notifications, { message = message, level = level })
+  end
+end
+
+local function reset_editor()
+  vim.cmd("silent! tabnew | silent! tabonly!")
+  for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
+    if bufnr ~= vim.api.nvim_get_current_buf() then
+      pcall(vim.api.nvim_buf_delete, bufnr, { force = true })
+    end
+  end
+  vim.api.nvim_set_current_dir(M.checkout)
+  vim.notify = notify
+end
+
+local function reset_environment()
+  for key in pairs(vim.uv.os_environ()) do
+    vim.env[key] = environment[key]
+  end
+  for key, value in pairs(environment) do
+    vim.env[key] = value
+  end
+end
+
+local function reset_plugin()
+  local config, api = package.loaded["flemma.sandbox.config"], package.loaded["flemma.sandbox.api"]
+  if type(config) == "table" then
+    config.reset()
+  end
+  if type(api) == "table" then
+    api.clear()
+    api.setup()
+  end
+end
+
+function M.leave()
+  while cleanups[1] do
+    table.remove(cleanups, 1)()
+  end
+  reset_editor()
+  reset_environment()
+  reset_plugin()
+  fs.remove(M.root)
+end
+
+return M
