@@ -31,6 +31,15 @@ function M.file(bufnr)
   return name:byte() == ("/"):byte() and name or nil
 end
 
+--- Reads the buffer's file again.
+---@param bufnr integer
+function M.reload(bufnr)
+  -- Not `:checktime`, which asks a question unless 'autoread' is set and the file existed before.
+  vim.api.nvim_buf_call(bufnr, function()
+    vim.cmd("silent! keepalt keepjumps edit")
+  end)
+end
+
 ---@param bufnr integer
 ---@return boolean
 function M.is_chat(bufnr)

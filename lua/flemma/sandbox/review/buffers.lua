@@ -43,9 +43,7 @@ function M.reload(workspace, paths)
       return changed[name]
     end)
     if stale and not vim.bo[bufnr].modified and vim.fn.filereadable(vim.api.nvim_buf_get_name(bufnr)) == 1 then
-      vim.api.nvim_buf_call(bufnr, function()
-        vim.cmd("silent! keepalt keepjumps edit")
-      end)
+      host.reload(bufnr)
     end
   end
 end

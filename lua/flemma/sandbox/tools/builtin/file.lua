@@ -1,5 +1,6 @@
 --- What the file tools share: I/O through the sandbox, its error messages, and keeping open buffers current.
 local files = require("flemma.sandbox.files")
+local host = require("flemma.sandbox.host")
 
 local M = {}
 
@@ -63,10 +64,7 @@ local function reload_buffers(path, chat)
   local real_path = vim.uv.fs_realpath(path)
   for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
     if real_path and bufnr ~= chat and mirrors(bufnr, real_path) then
-      -- Not `:checktime`, which asks a question unless 'autoread' is set and the file existed before.
-      vim.api.nvim_buf_call(bufnr, function()
-        vim.cmd("silent! keepalt keepjumps edit")
-      end)
+      host.reload(bufnr)
     end
   end
 end
