@@ -29,33 +29,9 @@ local function disguised(name, body)
   return chat.bash("./" .. name)
 end
 
-local function connect_command()
-  local listener = assert(vim.uv.new_tcp())
-  world.defer(function()
-    listener:close()
-  end)
-  assert(listener:bind("127.0.0.1", 0))
-  assert(listener:listen(8, function() end))
-  return ": <>/dev/tcp/127.0.0.1/" .. listener:getsockname().port
-end
-
-local function finished_events()
-  local events = {}
-  local id = vim.api.nvim_create_autocmd("User", {
-    pattern = "FlemmaToolFinished",
-    callback = function(event)
-      table.insert(events, event.data)
-    end,
-  })
-  world.defer(function()
-    vim.api.nvim_del_autocmd(id)
-  end)
-  return events
-end
-
 --- Tries everything in one chat, by the tools, by plain commands and in disguise. Returns what worked.
 local function try_everything()
-  local connect, outside = connect_command(), world.outside .. "/made"
+  local connect, outside = ": <>/dev/tcp/127.0.0.1/" .. world.listening_port(), world.outside .. "/made"
   fs.write(world.project .. "/notes", "old")
   fs.link(world.outside, world.project .. "/link")
   local attempts = {
@@ -189,7 +165,7 @@ describe("the auto preset", function()
 
   it("refuses what is plainly destructive, and says so in the result, the event and the log", function()
     setup(nil, "auto", { auto_approve = { "bash" } })
-    local events, result = finished_events(), chat.run(chat.bash(ALARMING))
+    local events, result = world.events("FlemmaToolFinished"), chat.run(chat.bash(ALARMING))
     local wanted = { kind = "destructive", target = "git reset --hard", rule = "tools.approval_preset: auto" }
     assert.matches("^The auto approval preset refused this call, because it discards uncommitted changes", result.text)
     assert.same(wanted, violation.read(result.text))
@@ -365,7 +341,7 @@ describe("a tool's declared capabilities", function()
       assert.equal("success", chat.run({ "mine" }).status)
 
       config.setup({ sandbox = { policy = case.policy }, tools = { approval_preset = "full" } })
-      local events, wanted = finished_events(), { kind = case.kind, target = "mine", rule = case.rule }
+      local events, wanted = world.events("FlemmaToolFinished"), { kind = case.kind, target = "mine", rule = case.rule }
       for _, result in ipairs(chat.settle(chat.open({ { "mine" }, { "mine", status = "approved" } }))) do
         assert.same(wanted, violation.read(result.text))
       end
@@ -379,7 +355,7 @@ end)
 
 describe("a refusal by the sandbox", function()
   it("is a violation for the file tools and the shell, and an ordinary failure is not", function()
-    local path, events = world.outside .. "/made", finished_events()
+    local path, events = world.outside .. "/made", world.events("FlemmaToolFinished")
     for index, call in ipairs({ { "write", { path = path, content = "" } }, chat.bash("touch " .. path) }) do
       local found = violation.read(chat.run(call).text)
       assert.same({ "write", path }, { found.kind, found.target })

@@ -9,19 +9,6 @@ local function python(code)
   return ("/usr/bin/python3 -c '%s' \"$@\""):format(code)
 end
 
-local function listen(handle, ...)
-  world.defer(function()
-    handle:close()
-  end)
-  assert(handle:bind(...))
-  assert(handle:listen(8, function() end))
-  return handle
-end
-
-local function listening_port()
-  return tostring(listen(vim.uv.new_tcp(), "127.0.0.1", 0):getsockname().port)
-end
-
 local DIAL = python('import socket,sys; socket.create_connection(("127.0.0.1", int(sys.argv[1])))')
 
 local function secret(path)
@@ -51,14 +38,14 @@ return {
     title = "`network = false`",
     key = "policy.network",
     policy = { network = false },
-    arrange = listening_port,
+    arrange = world.listening_port,
     script = DIAL,
   },
   {
     title = '`net.mode = "proxied"`',
     key = "policy.net.mode",
     policy = { net = { mode = "proxied" } },
-    arrange = listening_port,
+    arrange = world.listening_port,
     script = DIAL,
   },
   {
@@ -180,7 +167,7 @@ return {
     key = "policy.sockets",
     policy = { sockets = {} },
     arrange = function()
-      listen(vim.uv.new_pipe(), world.outside .. "/socket")
+      world.listen(vim.uv.new_pipe(), world.outside .. "/socket")
       return world.outside .. "/socket"
     end,
     script = CONNECT,

@@ -42,11 +42,7 @@ local function can_write(path)
 end
 
 local function can_connect()
-  local listener = assert(vim.uv.new_tcp())
-  assert(listener:bind("127.0.0.1", 0))
-  assert(listener:listen(8, function() end))
-  local result = bash(("echo started; : <>/dev/tcp/127.0.0.1/%d"):format(listener:getsockname().port))
-  listener:close()
+  local result = bash("echo started; : <>/dev/tcp/127.0.0.1/" .. world.listening_port())
   expect.contains(result.output or result.error, "started")
   return result.code == 0
 end

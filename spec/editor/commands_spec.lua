@@ -56,17 +56,12 @@ describe("the switch", function()
   end)
 
   it("announces each change", function()
-    local reasons = {}
-    local id = vim.api.nvim_create_autocmd("User", {
-      pattern = "FlemmaSandboxChanged",
-      callback = function(event)
-        table.insert(reasons, event.data.reason)
-      end,
-    })
+    local reasons = world.events("FlemmaSandboxChanged", function(event)
+      return event.data.reason
+    end)
     for _, name in ipairs({ "disable", "enable", "reset" }) do
       command("FlemmaSandbox " .. name)
     end
-    vim.api.nvim_del_autocmd(id)
     assert.same({ "disable", "enable", "reset" }, reasons)
   end)
 end)

@@ -6,20 +6,6 @@ local process = require("spec.support.process")
 local sandbox = require("flemma.sandbox")
 local world = require("spec.support.world")
 
-local function listen(pattern)
-  local events = {}
-  local id = vim.api.nvim_create_autocmd("User", {
-    pattern = pattern,
-    callback = function(event)
-      table.insert(events, event.data)
-    end,
-  })
-  world.defer(function()
-    vim.api.nvim_del_autocmd(id)
-  end)
-  return events
-end
-
 describe("why", function()
   it("names the rule and its layer, alike in explain, the command and the program", function()
     git.init(world.project)
@@ -93,7 +79,7 @@ end)
 
 describe("the User event", function()
   it("FlemmaSandboxRefused comes once for each refused call, and for no other", function()
-    local events, target = listen("FlemmaSandboxRefused"), world.outside .. "/file"
+    local events, target = world.events("FlemmaSandboxRefused"), world.outside .. "/file"
     local bufnr =
       chat.open({ chat.bash("true"), chat.bash("touch " .. target), { "write", { path = target, content = "" } } })
     chat.settle(bufnr)
@@ -110,7 +96,7 @@ describe("the User event", function()
   end)
 
   it("FlemmaSandboxChanged gives the reason", function()
-    local bufnr, events = chat.open({}), listen("FlemmaSandboxChanged")
+    local bufnr, events = chat.open({}), world.events("FlemmaSandboxChanged")
     for _, command in ipairs({ "disable", "enable", "allow " .. world.outside, "reset" }) do
       vim.cmd.Flemma("sandbox:" .. command)
     end

@@ -46,13 +46,7 @@ end
 
 --- Whether a confined command can reach a listener on the host's loopback.
 function M.can_connect(bufnr)
-  local listener = assert(vim.uv.new_tcp())
-  world.defer(function()
-    listener:close()
-  end)
-  assert(listener:bind("127.0.0.1", 0))
-  assert(listener:listen(8, function() end))
-  local argv = { "bash", "-c", 'echo started; : <>"/dev/tcp/127.0.0.1/$0"', tostring(listener:getsockname().port) }
+  local argv = { "bash", "-c", 'echo started; : <>"/dev/tcp/127.0.0.1/$0"', world.listening_port() }
   process.output(argv)
   local result = M.run(argv, bufnr)
   assert(result.stdout == "started\n", "the sandbox did not start: " .. result.stderr)

@@ -56,6 +56,36 @@ function M.host_tmp()
   return directory
 end
 
+--- Keeps a TCP or pipe handle listening, at the address given as to its bind(), until the spec ends.
+function M.listen(handle, ...)
+  M.defer(function()
+    handle:close()
+  end)
+  assert(handle:bind(...))
+  assert(handle:listen(8, function() end))
+  return handle
+end
+
+--- A port on the host's loopback that accepts connections until the spec ends, as a string.
+function M.listening_port()
+  return tostring(M.listen(assert(vim.uv.new_tcp()), "127.0.0.1", 0):getsockname().port)
+end
+
+--- A list that gains the data of each matching User event, or what `record` makes of the event, until the spec ends.
+function M.events(pattern, record)
+  local seen = {}
+  local id = vim.api.nvim_create_autocmd("User", {
+    pattern = pattern,
+    callback = function(event)
+      table.insert(seen, record and record(event) or event.data)
+    end,
+  })
+  M.defer(function()
+    vim.api.nvim_del_autocmd(id)
+  end)
+  return seen
+end
+
 --- Writes a file (relative to the project unless absolute), edits it, and returns its buffer.
 function M.edit(path, lines)
   path = vim.startswith(path, "/") and path or M.project .. "/" .. path

@@ -83,16 +83,11 @@ describe("the executor", function()
   end)
 
   it("announces the start and the end, by when the result is there", function()
-    local seen = {}
-    local id = vim.api.nvim_create_autocmd("User", {
-      pattern = "FlemmaTool*",
-      callback = function(event)
-        table.insert(seen, { event.match, event.data, chat.statuses(event.data.bufnr)[1] })
-      end,
-    })
+    local seen = world.events("FlemmaTool*", function(event)
+      return { event.match, event.data, chat.statuses(event.data.bufnr)[1] }
+    end)
     local bufnr = start()
     finish(bufnr)
-    vim.api.nvim_del_autocmd(id)
     assert.same({
       { "FlemmaToolExecuting", { bufnr = bufnr, tool_name = "gate", tool_id = "call_1" }, "approved" },
       {
