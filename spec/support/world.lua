@@ -130,6 +130,10 @@ local function reset_editor()
       pcall(vim.api.nvim_buf_delete, bufnr, { force = true })
     end
   end
+  -- As if the editor had quit, while this world's state directory is still the one in use.
+  if package.loaded["flemma.sandbox.host"] then
+    vim.api.nvim_exec_autocmds("VimLeavePre", { group = "flemma-sandbox-conversations" })
+  end
   vim.api.nvim_set_current_dir(M.checkout)
   vim.notify = notify
 end
