@@ -28,13 +28,7 @@ end
 for _, name in ipairs({ "run", "execute", "approve", "reject", "cancel", "cancel-all", "list" }) do
   vim.api.nvim_set_keymap("n", "<Plug>(flemma-tool-" .. name .. ")", "", {
     callback = function()
-      if require("flemma.sandbox.original").in_charge() then
-        return require("flemma.sandbox.ui.notify")(
-          "flemma.nvim runs the tools here: use its keys",
-          vim.log.levels.ERROR
-        )
-      end
-      require("flemma.sandbox.commands").run("tool:", name)
+      require("flemma.sandbox.commands").press(name)
     end,
   })
 end

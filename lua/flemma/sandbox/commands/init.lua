@@ -51,6 +51,15 @@ function M.run(prefix, line)
   end
 end
 
+--- What a <Plug> mapping does.
+---@param name string of a tool command
+function M.press(name)
+  if require("flemma.sandbox.original").in_charge() then
+    return notify("flemma.nvim runs the tools here: use its keys", vim.log.levels.ERROR)
+  end
+  M.run("tool:", name)
+end
+
 ---@param prefix string
 ---@param lead string
 ---@param line string up to the cursor
