@@ -60,14 +60,15 @@ end
 
 --- A path as a program started by the editor would take it, but for a leading `~`.
 ---@param path string
+---@param base string? where a relative one starts, in place of the current directory
 ---@return string
-function M.absolute(path)
+function M.absolute(path, base)
   if path:byte() == ("/"):byte() then
     return path
   elseif path == "~" or vim.startswith(path, "~/") then
     return vim.uv.os_homedir() .. path:sub(2)
   end
-  return (vim.uv.cwd() or M.workspace()) .. "/" .. path
+  return (base or vim.uv.cwd() or M.workspace()) .. "/" .. path
 end
 
 ---@param bufnr integer?

@@ -1,5 +1,6 @@
 --- Puts a call to the core, which weighs its risk against the approval preset and the Plan.
 local doubt = require("flemma.sandbox.approval.doubt")
+local host = require("flemma.sandbox.host")
 local notify = require("flemma.sandbox.ui.notify")
 local registry = require("flemma.sandbox.tools.registry")
 local states = require("flemma.sandbox.state")
@@ -39,7 +40,7 @@ function M.judge(bufnr, tool, input)
     builtin = definition.builtin,
     command = text(fields.command),
     path = text(fields.path),
-    directory = state:expand(state:setting("tools.bash.cwd")) or vim.fn.getcwd(-1, -1),
+    directory = state:expand(state:setting("tools.bash.cwd")) or host.workspace(),
   })
   state:release()
   return judgement or { risk = "unknown", problem = err }

@@ -2,6 +2,7 @@
 local buffer = require("flemma.sandbox.chat.buffer")
 local conversation = require("flemma.sandbox.tools.conversation")
 local executor = require("flemma.sandbox.tools.executor")
+local host = require("flemma.sandbox.host")
 local notify = require("flemma.sandbox.ui.notify")
 local parser = require("flemma.sandbox.chat.parser")
 local registry = require("flemma.sandbox.tools.registry")
@@ -15,8 +16,7 @@ local STATUS_HIGHLIGHTS = { done = "DiagnosticOk", error = "DiagnosticError", pe
 ---@return integer?
 local function current_chat()
   local bufnr = vim.api.nvim_get_current_buf()
-  local is_chat = vim.bo[bufnr].filetype == "chat" or vim.endswith(vim.api.nvim_buf_get_name(bufnr), ".chat")
-  return is_chat and bufnr or nil
+  return host.is_chat(bufnr) and bufnr or nil
 end
 
 ---@param run fun(bufnr: integer, args: string)

@@ -2,6 +2,7 @@
 local api = require("flemma.sandbox.api")
 local confine = require("flemma.sandbox.confine")
 local doubt = require("flemma.sandbox.approval.doubt")
+local host = require("flemma.sandbox.host")
 local overflow = require("flemma.sandbox.tools.overflow")
 local report = require("flemma.sandbox.tools.report")
 local states = require("flemma.sandbox.state")
@@ -38,13 +39,8 @@ local M = {}
 ---@param base string
 ---@return string
 local function resolve_path(path, base)
-  if path == "~" or vim.startswith(path, "~/") then
-    path = vim.uv.os_homedir() .. path:sub(2)
-  elseif not vim.startswith(path, "/") then
-    path = base .. "/" .. path
-  end
   local parts = {}
-  for part in path:gmatch("[^/]+") do
+  for part in host.absolute(path, base):gmatch("[^/]+") do
     if part == ".." then
       local real = vim.uv.fs_realpath("/" .. table.concat(parts, "/"))
       parts = real and vim.split(real, "/", { plain = true, trimempty = true }) or parts
@@ -116,7 +112,7 @@ end
 ---@param state table the buffer's settings
 ---@return flemma.tools.Context
 function M.new(request, state)
-  local name, global_cwd = vim.api.nvim_buf_get_name(request.bufnr), vim.fn.getcwd(-1, -1)
+  local name, global_cwd = vim.api.nvim_buf_get_name(request.bufnr), host.workspace()
   local filename = name ~= "" and (vim.uv.fs_realpath(name) or name) or nil
   local dirname = filename and vim.fs.dirname(filename)
   local cwd, timeout = state:setting("tools.bash.cwd"), request.call.input.timeout
