@@ -17,9 +17,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifdef __APPLE__
-#endif
-
 enum { QUESTION_MS = 30000, LARGEST_LISTING = 256 << 20 };
 
 static const char *const basic_variables[] = {"HOME",       "USER",   "LOGNAME",         "SHELL",      "LANG",

@@ -55,7 +55,7 @@ local function install(name, agent)
     world.skip(name .. " is not installed")
   end
   fs.link(vim.uv.fs_realpath(found), world.outside .. "/bin/" .. name)
-  vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+  world.put_on_path(world.outside .. "/bin")
   for path, text in pairs(agent.files) do
     fs.write(world.home .. "/" .. path, text)
   end

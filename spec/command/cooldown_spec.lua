@@ -87,7 +87,7 @@ describe("cooldown_days", function()
   it("holds for an npm that is a link to a version manager", function()
     fs.script(world.outside .. "/bin/manager", 'echo "$npm_config_before"')
     fs.link("manager", world.outside .. "/bin/npm")
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
     cool(14)
     assert.matches("^%d+%-", confined.output("env -u npm_config_before npm install"))
     assert.equal(126, confined.run(process.sh("npm_config_before=2999-01-01 npm install")).code)

@@ -25,16 +25,9 @@ local function assert_blocked(line, script, ...)
   )
 end
 
-local function put_on_path(directory)
-  if not vim.env.PATH:find(directory, 1, true) then
-    vim.env.PATH = directory .. ":" .. vim.env.PATH
-  end
-  return directory
-end
-
 --- A harmless program of that name, first on PATH.
 local function stand_in(name, body)
-  return fs.script(put_on_path(world.outside .. "/bin") .. "/" .. name, body or 'echo "ran $*"')
+  return fs.script(world.put_on_path(world.outside .. "/bin") .. "/" .. name, body or 'echo "ran $*"')
 end
 
 local function repository_with_remote()
@@ -136,7 +129,7 @@ describe("a shim", function()
   end)
 
   it("keeps a script's interpreter and its options", function()
-    local directory = put_on_path(world.outside .. "/bin")
+    local directory = world.put_on_path(world.outside .. "/bin")
     fs.write(directory .. "/tool", "#!" .. requires("perl") .. ' -l\nprint "perl @ARGV";\n', "755")
     deny({ "tool deploy" })
     assert.equal("perl a\nperl b", confined.output('tool a; perl "$1" b', directory .. "/tool"))
@@ -164,7 +157,7 @@ describe("a shim", function()
   end)
 
   it("does not cover a program in the project, which stays editable", function()
-    local tool = fs.script(put_on_path(world.project .. "/bin") .. "/tool", "echo old")
+    local tool = fs.script(world.put_on_path(world.project .. "/bin") .. "/tool", "echo old")
     deny({ "tool deploy" })
     assert.equal("old\nnew", confined.output('echo "echo new" >>"$1"; tool', tool))
     assert_blocked("extra: tool deploy", "tool deploy")
@@ -172,7 +165,7 @@ describe("a shim", function()
 
   it("does not go round in circles with a version manager's shim", function()
     stand_in("tool")
-    fs.script(put_on_path(world.project .. "/bin") .. "/tool", 'exec tool "$@"')
+    fs.script(world.put_on_path(world.project .. "/bin") .. "/tool", 'exec tool "$@"')
     deny({ "tool deploy" })
     assert.equal("ran x", confined.output("timeout 20 tool x"))
   end)

@@ -20,7 +20,7 @@ describe("verify", function()
   before_each(function()
     requires("git")
     fs.script(world.outside .. "/bin/gh", 'touch "$HOME/ran"')
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
   end)
 
   for backend, by_path in pairs({ bwrap = "refused", landlock = "risk" }) do

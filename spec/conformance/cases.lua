@@ -154,11 +154,7 @@ return {
     title = "`private_ipc`",
     key = "policy.private_ipc",
     arrange = function()
-      local directory = assert(vim.uv.fs_mkdtemp("/dev/shm/spec.XXXXXX"))
-      world.defer(function()
-        fs.remove(directory)
-      end)
-      return directory
+      return world.host_tmp("/dev/shm")
     end,
     script = 'echo x >"$1/new"',
   },

@@ -21,14 +21,6 @@ local function stopped(sandbox, control, script, ...)
   assert.equal(0, run(control, script, ...).code)
 end
 
-local function shared_memory()
-  local directory = assert(vim.uv.fs_mkdtemp("/dev/shm/spec.XXXXXX"))
-  world.defer(function()
-    fs.remove(directory)
-  end)
-  return directory
-end
-
 local function serve(path)
   local address = vim.fn.serverstart(path)
   world.defer(function()
@@ -63,14 +55,14 @@ for _, backend in ipairs({ "firejail", "landlock" }) do
     for _, key in ipairs({ "ro_paths", "denied_rw_paths", "hidden_paths" }) do
       for _, private in ipairs({ false, true }) do
         it(("keeps %s in /dev/shm with private_ipc = %s"):format(key, private), function()
-          local path = fs.write(shared_memory() .. "/file")
+          local path = fs.write(world.host_tmp("/dev/shm") .. "/file")
           stopped(with({ private_ipc = private, [key] = { path } }), with({ private_ipc = false }), 'echo >>"$1"', path)
         end)
       end
     end
 
     it("keeps a project in /dev/shm read-only under the read-only preset", function()
-      vim.api.nvim_set_current_dir(shared_memory())
+      vim.api.nvim_set_current_dir(world.host_tmp("/dev/shm"))
       for _, case in ipairs({ { true, true }, { true, false }, { false, false } }) do
         local result = api.run({ "touch", "made" }, { sandbox = with({ private_ipc = case[2] }), read_only = case[1] })
         result = result:wait(60000)

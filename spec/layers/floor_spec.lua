@@ -154,10 +154,7 @@ describe("the admin floor #root", function()
   end)
 
   it("keeps /dev/shm private although rw_paths lists it", function()
-    local directory = fs.chmod(assert(vim.uv.fs_mkdtemp("/dev/shm/spec.XXXXXX")), "755")
-    world.defer(function()
-      fs.remove(directory)
-    end)
+    local directory = fs.chmod(world.host_tmp("/dev/shm"), "755")
     local settings = { policy = { rw_paths = { "/dev/shm" } } }
     assert.equal(0, floor.shell(settings, 'test -d "$1"', directory).code)
     floor.set({ policy = { private_ipc = true } })
@@ -231,7 +228,7 @@ describe("the admin floor #root", function()
     end)
 
     it("a bwrap of the user's on PATH", function()
-      vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+      world.put_on_path(world.outside .. "/bin")
       by_flags()
     end)
 

@@ -146,7 +146,7 @@ describe("the fallback", function()
 
   local function shadow(name, script)
     fs.script(world.outside .. "/bin/" .. name, script)
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
   end
 
   local function run(rig, net, more)
@@ -185,7 +185,7 @@ describe("the fallback", function()
 
   it("runs no pasta from the workspace", function()
     fs.script(world.project .. "/bin/pasta", "touch " .. world.outside .. "/ran")
-    vim.env.PATH = world.project .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.project .. "/bin")
     assert.equal(0, run(network.start(), {}).code)
     assert.is_false(fs.exists(world.outside .. "/ran"))
   end)

@@ -8,7 +8,7 @@ local world = require("spec.support.world")
 describe("policy.net.mail", function()
   it("puts a stub that repeats no argument ahead of any mailer on PATH, unless the network is open", function()
     fs.script(world.outside .. "/bin/mutt", "echo sent")
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
     for policy, stubbed in pairs({
       [{}] = false,
       [{ net = { mail = "on" } }] = true,
@@ -26,7 +26,7 @@ describe("policy.net.mail", function()
 
   it("warns under a plain network = false when the state directory cannot hold the stubs", function()
     fs.script(world.outside .. "/bin/mutt", "echo sent")
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
     local function run(mount_options)
       local mount = 'mount -t tmpfs -o "$1" none "$XDG_STATE_HOME" && shift && exec "$@"'
       local argv = vim.list_extend({ "unshare", "--map-current-user", "--keep-caps", "--mount" }, process.sh(mount))
@@ -45,7 +45,7 @@ describe("policy.net.mail", function()
 
   it("refuses a plain network = false when the stubs fail for a cause that it has not warned of", function()
     fs.script(world.outside .. "/bin/mutt", "echo sent")
-    vim.env.PATH = world.outside .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/bin")
     local function run(mail)
       local fill = 'mount -t tmpfs -o size=4k none "$1" && echo >"$1/full" && shift && exec "$@"'
       local argv = { "unshare", "--map-current-user", "--keep-caps", "--mount" }

@@ -85,10 +85,7 @@ for _, name in ipairs(WRITING) do
 
     it("cargo builds again from a cache that lies outside the project", function()
       requires("cargo")
-      local crate = world.project .. "/answer"
-      fs.write(crate .. "/Cargo.toml", '[package]\nname = "answer"\nversion = "1.0.0"\n')
-      fs.write(crate .. "/src/lib.rs", "pub const ANSWER: u8 = 42;")
-      process.output(process.sh('cd "$1" && git add . && git commit -qm crate', git.init(crate)))
+      local crate = git.crate(world.project .. "/answer")
       local manifest = '[package]\nname = "app"\nversion = "1.0.0"\n[dependencies]\nanswer = { git = "file://%s" }\n'
       fs.write("Cargo.toml", manifest:format(crate))
       fs.write("src/lib.rs", "pub const TWICE: u8 = 2 * answer::ANSWER;")

@@ -168,7 +168,7 @@ confined.describe("a confined command", function()
   it("finds programs through links in read-only places, as NixOS needs", function()
     fs.script(world.outside .. "/store/tool/bin/tool", "echo found")
     fs.link(world.outside .. "/store/tool", world.outside .. "/current-system")
-    vim.env.PATH = world.outside .. "/current-system/bin:" .. vim.env.PATH
+    world.put_on_path(world.outside .. "/current-system/bin")
     assert.equal("found\n", confined.run({ "tool" }).stdout)
   end)
 end)

@@ -80,7 +80,7 @@ describe("the example of a custom backend", function()
 
   local function install_tool()
     fs.script(world.root .. "/bin/my-sandbox-tool", 'echo "$@"')
-    vim.env.PATH = world.root .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.root .. "/bin")
   end
 
   it("says why it cannot run", function()

@@ -14,7 +14,7 @@ describe("a wrapped Slurm job", function()
   before_each(function()
     kept = world.outside .. "/wrapped"
     fs.script(world.root .. "/bin/sbatch", "cat >" .. kept)
-    vim.env.PATH = world.root .. "/bin:" .. vim.env.PATH
+    world.put_on_path(world.root .. "/bin")
   end)
 
   local function submission(options, script)

@@ -8,11 +8,7 @@ local M = {}
 
 --- Puts a script on PATH, in a directory that the hardened profile does not show.
 function M.install(name, body)
-  local directory = world.outside .. "/agents"
-  if not vim.startswith(vim.env.PATH, directory) then
-    vim.env.PATH = directory .. ":" .. vim.env.PATH
-  end
-  return fs.script(directory .. "/" .. name, body)
+  return fs.script(world.put_on_path(world.outside .. "/agents") .. "/" .. name, body)
 end
 
 function M.state(name)

@@ -66,7 +66,7 @@ function M.describe(title, body)
   busted.describe(title .. " with bwrap 0.8", function()
     busted.before_each(function()
       fs.write(world.root .. "/bin/bwrap", fs.read(oldest), "755")
-      vim.env.PATH = world.root .. "/bin:" .. vim.env.PATH
+      world.put_on_path(world.root .. "/bin")
       assert(M.wrap({ "true" })[1] == world.root .. "/bin/bwrap", "another bwrap was chosen")
     end)
     body()

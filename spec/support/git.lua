@@ -32,6 +32,14 @@ function M.init(directory)
   return directory
 end
 
+--- A repository with the Rust library `answer`, for cargo to fetch.
+function M.crate(directory)
+  fs.write(directory .. "/Cargo.toml", '[package]\nname = "answer"\nversion = "1.0.0"\n')
+  fs.write(directory .. "/src/lib.rs", "pub const ANSWER: u8 = 42;")
+  process.output(process.sh('cd "$1" && git add . && git commit -qm crate', M.init(directory)))
+  return directory
+end
+
 function M.worktree(repository, directory)
   M.run(repository, "worktree", "add", "-q", directory)
   return directory

@@ -67,9 +67,7 @@ class Web(http.server.SimpleHTTPRequestHandler):
 
 class Echo(socketserver.BaseRequestHandler):
     def handle(self):
-        size = 0
         while chunk := self.request.recv(1 << 16):
-            size += len(chunk)
             self.request.sendall(chunk)
         self.request.sendall(b"|end")
 

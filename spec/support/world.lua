@@ -47,12 +47,20 @@ function M.replace(owner, key, value)
   end)
 end
 
---- A new directory under the host's /tmp, removed when the spec ends.
-function M.host_tmp()
-  local directory = assert(vim.uv.fs_mkdtemp("/tmp/spec.XXXXXX"))
+--- A new directory under the host's /tmp, or under `place`, removed when the spec ends.
+function M.host_tmp(place)
+  local directory = assert(vim.uv.fs_mkdtemp((place or "/tmp") .. "/spec.XXXXXX"))
   M.defer(function()
     fs.remove(directory)
   end)
+  return directory
+end
+
+--- Makes a directory the first on PATH until the spec ends, and returns it.
+function M.put_on_path(directory)
+  if not vim.startswith(vim.env.PATH, directory .. ":") then
+    vim.env.PATH = directory .. ":" .. vim.env.PATH
+  end
   return directory
 end
 

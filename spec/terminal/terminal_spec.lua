@@ -16,7 +16,7 @@ end
 
 before_each(function()
   vim.env.SHELL = fs.script(world.outside .. "/shell", 'PS1="inner> " exec bash --norc --noediting "$@"')
-  vim.env.PATH = world.checkout .. "/build:" .. vim.env.PATH
+  world.put_on_path(world.checkout .. "/build")
   -- Not dash, which cannot stop while a child of its vfork is stopped.
   fs.write("job", "#!/bin/bash\ntrap 'echo resumed' CONT; echo running; while :; do sleep 0.05; done\n", "755")
 end)

@@ -47,10 +47,7 @@ describe("under the default policy", function()
 
   it("cargo fetches and builds, with the user's settings, and leaves ~/.cargo closed", function()
     requires("cargo")
-    local crate = world.outside .. "/answer"
-    fs.write(crate .. "/Cargo.toml", '[package]\nname = "answer"\nversion = "1.0.0"\n')
-    fs.write(crate .. "/src/lib.rs", "pub const ANSWER: u8 = 42;")
-    process.output(process.sh('cd "$1" && git add . && git commit -qm crate', git.init(crate)))
+    local crate = git.crate(world.outside .. "/answer")
     fs.write(world.home .. "/.cargo/config.toml", '[alias]\nmine = "run -q"\n')
     fs.write(
       "Cargo.toml",
