@@ -116,7 +116,7 @@ static const struct row {
   {CONTAINER, KEY_LIMIT_PROCESSES, .number = 512},
   {CONTAINER, KEY_LIMIT_OPEN_FILES, .number = 4096},
   {CONTAINER, KEY_LIMIT_TMP_SIZE, .number = 512.0 * MEGABYTE},
-  {CONTAINER, KEY_COMMANDS_DENY, WORDS("all")},
+  {CONTAINER, KEY_COMMANDS_DENY, WORDS("all", "pip-install")},
   {CONTAINER, KEY_COOLDOWN_DAYS, .number = 14},
 };
 // clang-format on

@@ -167,6 +167,16 @@ describe("the container profile", function()
     assert.equal(5, #container.succeeding(scripts))
   end)
 
+  it("refuses pip install", function()
+    fs.write("pip.py", "print('ran')\n")
+    local script = "python3 -m pip install x"
+    local refused = container.run(script)
+    assert.equal(126, refused.code)
+    expect.contains(refused.stderr, "blocked: pip-install: pip install x")
+    container.configure({ policy = { commands = { deny = { ["$remove"] = "pip-install" } } } })
+    assert.equal("ran", container.output(script))
+  end)
+
   it("says which limits podman ignores, holds what it can, and refuses if strict", function()
     local losses = table.concat(status().losses, "\n")
     local delegated = ("/sys/fs/cgroup/user.slice/user-%d.slice"):format(vim.uv.getuid())
