@@ -44,11 +44,12 @@ static bool is_masked(const char *path) {
 
 static bool differs(const char *namespace, const char *outside) {
   struct stat info;
-  return stat(namespace, &info) != 0 || info.st_ino != strtoull(outside, NULL, 10);
+  return stat(namespace, &info) == 0 && info.st_ino != strtoull(outside, NULL, 10);
 }
 
+/* The supervisor could see this file, so its absence shows other mounts too. It shows nothing about the network. */
 static bool has_own_mounts(const char *outside) {
-  return differs("/proc/self/ns/mnt", outside);
+  return access("/proc/self/ns/mnt", F_OK) != 0 || differs("/proc/self/ns/mnt", outside);
 }
 
 static bool has_own_network(const char *outside) {
@@ -83,7 +84,7 @@ void confirm_confinement(const struct options *options) {
   } checks[] = {
       {&options->refused, write_is_refused, "a write to %s was not refused"},
       {&options->outside_mounts, has_own_mounts, "it has the host's mounts (%s)"},
-      {&options->outside_network, has_own_network, "it has the host's network (%s)"},
+      {&options->outside_network, has_own_network, "it has the host's network (%s), or no /proc to tell by"},
       {&options->closed, is_closed, "%s is writable"},
       {&options->read_only, is_read_only, "%s is not read-only"},
       {&options->masked, is_masked, "%s is not hidden"},

@@ -84,3 +84,20 @@ describe("firejail", function()
     expect.contains(result.stderr, "cannot take the name")
   end)
 end)
+
+describe("the check for a network of its own", function()
+  it("fails when /proc cannot tell", function()
+    local outside = ("%d"):format(vim.uv.fs_stat("/proc/self/ns/net").ino)
+    local function enter(...)
+      local argv = { "bwrap", "--ro-bind", "/", "/", ... }
+      return process.run(
+        vim.list_extend(argv, { process.PROGRAM .. "-enter", "--outside-network", outside, "--", "echo", "ran" })
+      )
+    end
+    assert.equal("ran\n", enter("--unshare-net").stdout)
+    for _, result in ipairs({ enter(), enter("--tmpfs", "/proc") }) do
+      assert.equal("", result.stdout)
+      expect.contains(result.stderr, "did not confine")
+    end
+  end)
+end)
