@@ -10,7 +10,7 @@
 
 #include <strings.h>
 
-enum { LARGEST_CONFIG = 16 << 20, DEEPEST_INCLUDE = 4 };
+enum { LARGEST_CONFIG = 16 << 20 };
 
 static const char *const usual_configs[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
                                             "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"};
@@ -103,9 +103,9 @@ static const char *setting_of(struct arena *arena, const char *line, const char 
   return text_slice(arena, line, strcspn(line, " \t\r#\""));
 }
 
-static void hide_config(struct plan *plan, const char *path, int depth) {
+static void read_config(struct plan *plan, const char *path, const struct node *file, struct strings *includes) {
   struct buffer contents = {.arena = plan->arena};
-  if (walk_path(plan->host, path).node->kind != NODE_FILE || !node_read(hide(plan, path), LARGEST_CONFIG, &contents)) {
+  if (!node_read(file, LARGEST_CONFIG, &contents)) {
     return;
   }
   struct strings lines = text_split(plan->arena, buffer_text(&contents), '\n');
@@ -115,8 +115,22 @@ static void hide_config(struct plan *plan, const char *path, int depth) {
     sockets = sockets ? sockets : setting_of(plan->arena, *line, "AccountingStoragePass");
     if (sockets) {
       hide_named_sockets(plan, sockets);
-    } else if (included && depth < DEEPEST_INCLUDE) {
-      hide_config(plan, path_anchor(plan->arena, path_parent(plan->arena, path), included), depth + 1);
+    } else if (included) {
+      list_push(plan->arena, includes, path_anchor(plan->arena, path_parent(plan->arena, path), included));
+    }
+  }
+}
+
+/* With all that it includes, however deep. Each file is read once, which ends a loop. */
+static void hide_config(struct plan *plan, const char *path) {
+  struct strings paths = {0}, seen = {0};
+  list_push(plan->arena, &paths, path);
+  for (size_t i = 0; i < paths.count; i++) {
+    const struct node *file =
+        walk_path(plan->host, paths.items[i]).node->kind == NODE_FILE ? hide(plan, paths.items[i]) : NULL;
+    if (file && !strings_contain(&seen, file->path)) {
+      list_push(plan->arena, &seen, file->path);
+      read_config(plan, paths.items[i], file, &paths);
     }
   }
 }
@@ -160,10 +174,10 @@ void add_slurm(struct plan *plan) {
     hide(plan, usual_places[i]);
   }
   for (size_t i = 0; i < COUNT_OF(usual_configs); i++) {
-    hide_config(plan, usual_configs[i], 0);
+    hide_config(plan, usual_configs[i]);
   }
   if (host_variable(plan->host, "SLURM_CONF")) {
-    hide_config(plan, slurm_config_path(plan->host), 0);
+    hide_config(plan, slurm_config_path(plan->host));
   }
   if (plan_brokers_slurm(plan)) {
     add_broker(plan);

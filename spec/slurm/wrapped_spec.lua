@@ -84,6 +84,16 @@ describe("a wrapped Slurm job", function()
     expect.contains(outcome(options, policy.connect(socket) .. " || echo refused"), "refused\n")
   end)
 
+  it("is cut off from a socket that is named many includes down, in a loop of them", function()
+    local script = policy.connect(policy.listen(world.outside .. "/munge.sock"))
+    for depth = 1, 8 do
+      fs.write(("%s/%d.conf"):format(world.outside, depth), ("Include %d.conf\n"):format(depth + 1))
+    end
+    fs.write(world.outside .. "/9.conf", ("Include ./1.conf\nAuthInfo=socket=%s/munge.sock\n"):format(world.outside))
+    vim.env.SLURM_CONF = world.outside .. "/1.conf"
+    policy.stops({ policy = { slurm = { direct = false } } }, script)
+  end)
+
   it("brings the admin floor to a node that has none #root", function()
     local secret = fs.write(world.project .. "/secret", "hidden words")
     floor.set({ policy = { hidden_paths = { secret } } })
