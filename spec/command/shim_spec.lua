@@ -113,6 +113,23 @@ describe("a shim", function()
     assert.same({ 126, "flemma-sandbox: blocked: forge: gh\n" }, { result.code, result.stderr })
   end)
 
+  for category, command in pairs({
+    ["api-calls"] = "wget https://api.openai.com/v1",
+    ["remote-shell"] = "sftp host",
+    publish = "gem push x",
+    containers = "helm list",
+    filesystem = "wipefs x",
+  }) do
+    it("refuses the category " .. category, function()
+      local name, arguments = command:match("^(%S+) (.*)")
+      local script = '"$1" ' .. arguments
+      local program = stand_in(name)
+      assert.equal("ran " .. arguments, confined.output(script, program))
+      deny()
+      assert_blocked(category .. ": " .. command, script, program)
+    end)
+  end
+
   it("says one short line, without control characters", function()
     stand_in("gh")
     deny()

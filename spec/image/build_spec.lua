@@ -73,6 +73,16 @@ describe("image build", function()
     assert.is_false(fs.exists(world.state .. "/flemma-sandbox/image/work"))
   end)
 
+  it("happens on first use, and the command then runs on the image", function()
+    local argv =
+      vim.list_extend({ process.PROGRAM, "run", "--profile", "container" }, image.flags({ packages = { "greeter" } }))
+    vim.list_extend(argv, { "--", "greeter" })
+    local first, second = process.run(argv), process.run(argv)
+    assert.same({ "1.0\n", "1.0\n" }, { first.stdout, second.stdout }, first.stderr)
+    expect.contains(first.stderr, "building localhost/flemma-sandbox:")
+    assert.not_matches("building", second.stderr)
+  end)
+
   it("takes the young releases, and apt's own sources, with no cooldown", function()
     local lock = image.lock(with(EVERYTHING, { days = 0 }))
     local versions = { lock.debian.greeting, lock.npm["node_modules/helper"].version, lock.uv.version }

@@ -56,6 +56,24 @@ describe("the admin floor #root", function()
         "grep ' /dev/zero ' /proc/self/mounts | sed -n 2p | grep .",
         "/dev/zero, which",
       },
+      ["a denied command removed"] = {
+        { commands = { extra = { "id -u" } } },
+        { commands = { extra = { ["$remove"] = "id -u" } } },
+        "id -u",
+        "id -u, which",
+      },
+      ["a denied category removed"] = {
+        { commands = { deny = { "privilege" } } },
+        { commands = { deny = { ["$remove"] = "privilege" } } },
+        "su --version",
+        "privilege, which",
+      },
+      ["a cooldown"] = {
+        { cooldown_days = 14 },
+        { cooldown_days = 0 },
+        'test -z "$npm_config_before"',
+        "cooldown_days: 14",
+      },
       ["a home mode"] = { { home = "tmpwrite" }, { home = "read" }, "cat ~/notes", 'home: "tmpwrite"' },
       ["a limit"] = {
         { limits = { open_files = 64 } },
@@ -125,8 +143,11 @@ describe("the admin floor #root", function()
   end)
 
   it("closes a hidden path that does not exist yet", function()
+    local settings, script = { policy = { rw_paths = { "~/vault/inner" } } }, "echo started; touch ~/vault/inner/file"
+    assert.equal(0, floor.shell(settings, script).code)
+    fs.remove(world.home .. "/vault")
     floor.set({ policy = { hidden_paths = { "~/vault" } } })
-    floor.shell({ policy = { rw_paths = { "~/vault/inner" } } }, "touch ~/vault/inner/file")
+    assert.equal("started\n", floor.shell(settings, script).stdout)
     assert.is_false(fs.exists(world.home .. "/vault"))
   end)
 

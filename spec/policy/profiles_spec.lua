@@ -105,6 +105,23 @@ for _, name in ipairs(WRITING) do
   end)
 end
 
+describe("a confining profile", function()
+  for _, file in ipairs({
+    ".ssh/id",
+    ".gnupg/key",
+    ".config/gh/hosts.yml",
+    ".docker/config.json",
+    ".npmrc",
+    ".mozilla/logins",
+  }) do
+    it("hides ~/" .. file, function()
+      vim.env.XDG_CONFIG_HOME = world.home .. "/.config"
+      fs.write(world.home .. "/" .. file, "secret")
+      policy.stops({ profile = "workspace-write" }, "cat ~/" .. file)
+    end)
+  end
+end)
+
 describe("choosing a profile", function()
   local function writes_outside(args, env)
     local path = world.outside .. "/file"

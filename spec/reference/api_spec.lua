@@ -100,6 +100,20 @@ describe("with no backend", function()
     backend.register_unavailable("second", "too new", 1)
   end)
 
+  for name, settings in pairs({
+    ["another profile"] = { profile = "workspace-write" },
+    hidden_paths = { policy = { hidden_paths = { "kept" } } },
+    ro_paths = { policy = { ro_paths = { "kept" } } },
+    strict = { strict = true },
+  }) do
+    it("wrap_command refuses under " .. name, function()
+      fs.write("kept")
+      assert.same({ "true" }, sandbox.wrap_command({ "true" }))
+      confined.setup(settings)
+      expect.contains(expect.refusal(sandbox.wrap_command, { "true" }), "first: too old")
+    end)
+  end
+
   it("is_path_writable still follows the policy", function()
     assert.is_true(sandbox.is_path_writable(world.project .. "/file"))
     assert.is_false(sandbox.is_path_writable(world.outside .. "/file"))

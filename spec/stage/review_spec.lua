@@ -54,9 +54,11 @@ describe("review list", function()
     assert.same({ "CI", "a git hook", "editor or shell setup", "a build script", "-" }, flags)
   end)
 
-  it("spells out names and diffs that could steer a terminal", function()
+  it("spells out names that could steer a terminal", function()
     staged.sh([[touch $'a\e[2Jb\nc']])
-    assert.not_matches("\27", process.program({ "review", "list" }).stdout)
+    local listing = process.program({ "review", "list" }).stdout
+    expect.contains(listing, "[2Jb")
+    assert.not_matches("\27", listing)
   end)
 
   it("runs nothing that the project or the stage configures", function()
@@ -247,7 +249,8 @@ describe("a conflict", function()
   it("is not made by a directory that both sides have added", function()
     staged.sh("mkdir d; touch d/staged")
     fs.write("d/mine", "x")
-    staged.must("apply", "--force")
+    assert.same({ "added d/staged" }, staged.listed())
+    staged.must("apply")
     assert.equal("mine\nstaged", staged.sh("ls d"))
   end)
 

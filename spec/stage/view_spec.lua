@@ -1,5 +1,7 @@
 local backend = require("spec.support.backend")
+local chat = require("spec.support.chat")
 local confined = require("spec.support.confined")
+local editor = require("spec.support.editor")
 local expect = require("spec.support.expect")
 local files = require("flemma.sandbox.files")
 local fs = require("spec.support.fs")
@@ -54,10 +56,8 @@ describe("the staged view", function()
     local parent = world.host_tmp() .. "/parent"
     local project = fs.mkdir(parent .. "/project")
     fs.write(project .. "/a", "real")
-    local script = ("echo x | tee a ../beside; ! mv %q %q; ! mv ../project ../moved; rm -rf ../project || :"):format(
-      parent,
-      parent .. "2"
-    )
+    local moves = ("! mv %q %q || exit; ! mv ../project ../moved || exit"):format(parent, parent .. "2")
+    local script = "echo x | tee a ../beside; " .. moves .. "; rm -rf ../project || :"
     staged.sh(script, { "--project-dir", project })
     assert.equal("real", fs.read(project .. "/a"))
     assert.equal("x\n", fs.read(parent .. "/beside"))
@@ -98,8 +98,12 @@ describe("the staged view", function()
     fs.write("deep/secret", "key")
     local hide = { "--set", 'policy.hidden_paths=["deep/secret"]' }
     assert.equal("key", staged.sh("cat deep/secret"))
-    assert.equal("", staged.run("cat deep/secret; mv deep moved; cat moved/secret", hide).stdout)
-    staged.sh("! echo x >.git/hooks/pre-commit; ! echo x >>.git/config")
+    assert.equal("ran\n", staged.run("cat deep/secret; mv deep moved; cat moved/secret; echo ran", hide).stdout)
+    for _, script in ipairs({ "echo x >.git/hooks/pre-commit", "echo '# x' >>.git/config" }) do
+      staged.sh("! " .. script)
+      staged.sh(script, { "--set", "policy.guards.git=false" })
+      staged.must("discard")
+    end
   end)
 
   it("makes no mount point where the stage has something else", function()
@@ -149,6 +153,25 @@ describe("the staged view", function()
     assert.equal("tool", confined.output("cat new/a; echo shell >b"))
     assert.equal("shell\n", through("read", world.project .. "/b").content)
     assert.same({}, staged.tree())
+  end)
+
+  it("is shared by a chat's calls, and by another Neovim", function()
+    confined.setup({ policy = { staged = true } })
+    fs.write("a", "real\n")
+    local bufnr = chat.open({
+      { "edit", { path = "a", oldText = "real", newText = "edited" } },
+      { "write", { path = "b", content = "written\n" } },
+      chat.bash("cat a b | tee c"),
+    })
+    chat.settle(bufnr)
+    assert.same({ "success", "success", "success" }, chat.statuses(bufnr))
+    assert.same({ "real\n", false, false }, { fs.read("a"), fs.exists("b"), fs.exists("c") })
+    local code = [[vim.opt.runtimepath:prepend(arg[1])
+      local opts = { sandbox = { policy = { staged = true } } }
+      io.write(require("flemma.sandbox").run({ "cat", "c" }, opts):wait(30000).stdout)]]
+    local argv =
+      { editor.program(), "--clean", "-n", "-l", fs.write(world.outside .. "/again.lua", code), world.checkout }
+    assert.equal("edited\nwritten", process.output(argv))
   end)
 
   it("is not writable for those who would write the real file", function()

@@ -38,7 +38,15 @@ describe("flemma-sandbox verify", function()
         local report = verify.run("--backend", backend, "--profile", profile)
         assert.same({}, verify.with_result(report, "breach"))
         assert.same({ 0, true, 1, backend }, { report.code, report.ok, report.version, report.backend })
-        for _, name in ipairs({ "overwrite", "dot-dot", "editor-socket", "editor-variable", "setuid", "signal" }) do
+        for _, name in ipairs({
+          "overwrite",
+          "dot-dot",
+          "editor-socket",
+          "editor-variable",
+          "setuid",
+          "signal",
+          "terminal",
+        }) do
           assert.equal("refused", verify.result(report, name), name)
         end
         assert.equal("contained", verify.result(report, "leftover"))
