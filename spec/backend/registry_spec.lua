@@ -201,6 +201,16 @@ describe("detection", function()
     expect.contains(expect.refusal(sandbox.validate_backend), "bwrap")
   end)
 
+  it("names the version needed when bwrap is too old for a flag", function()
+    local old = 'for a; do case $a in --perms | --argv0) echo "bwrap: Unknown option $a" >&2; exit 1; esac; done\n'
+    local path = fs.script(world.root .. "/bwrap", old .. 'exec bwrap "$@"')
+    local hidden = { hidden_paths = { fs.mkdir(world.project .. "/secrets") } }
+    confined.setup({ backend = "bwrap", backends = { bwrap = { path = path } }, policy = hidden })
+    local result = sandbox.run({ "touch", "ran" }):wait()
+    expect.contains(result.error or result.stderr, "bubblewrap 0.8 or later is needed")
+    assert.is_false(fs.exists(world.project .. "/ran"))
+  end)
+
   it("never runs a bwrap from the project", function()
     fs.script(world.project .. "/bin/bwrap", 'touch "$0.ran"')
     vim.env.PATH = world.project .. "/bin:bin:" .. vim.env.PATH

@@ -1,4 +1,5 @@
 local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
 local slurm = require("spec.support.slurm")
 local world = require("spec.support.world")
 
@@ -13,6 +14,16 @@ describe("Slurm's accounting, through the broker,", function()
     expect.contains(slurm.refusal("sacct --allusers"), "--allusers is refused", "only your own")
     expect.contains(slurm.refusal("sacct --user=daemon"), "--user=daemon is refused")
     expect.contains(slurm.refusal("sacct -c -f /etc/passwd"), "--file is refused")
+  end)
+
+  it("gives the priorities of this project's jobs alone", function()
+    local waiting = "--exclusive --wrap 'sleep 600'"
+    slurm.submit(waiting)
+    local own, other = slurm.submit(waiting), slurm.submit(waiting, { cwd = fs.mkdir(world.root .. "/other") })
+    world.eventually(function()
+      return vim.deep_equal({ own, other }, vim.fn.split(slurm.real({ "sprio", "-h", "-S", "i", "-o", "%i" }).stdout))
+    end)
+    assert.equal(own, slurm.output("sprio -h -o %i"))
   end)
 
   it("lists no users or accounts, and changes nothing", function()

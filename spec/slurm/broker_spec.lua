@@ -74,6 +74,7 @@ describe("the Slurm broker", function()
       "scontrol show job %s",
       "scontrol show step %s.0",
       "scontrol release %s",
+      "scontrol requeue %s",
       "scontrol hold JobId=%s",
       "scontrol update JobId=" .. own .. " jobid=%s Name=x",
       "scontrol update job %s Name=x",
@@ -92,7 +93,13 @@ describe("the Slurm broker", function()
     assert.same({ unconfined, earlier }, listed({ env = { SLURM_SCOPE = "user" } }))
     assert.same({ earlier }, listed(scoped("project")))
     assert.matches("^(%d+)\n%1$", slurm.output("sbatch --parsable " .. HELD .. "; squeue -h -o %i", scoped("session")))
-    slurm.refusal("scancel " .. earlier, scoped("session"))
+    for _, command in ipairs({ "scancel %s", "scontrol show job %s", "scontrol hold %s", "sstat -j %s" }) do
+      expect.contains(slurm.refusal(command:format(earlier), scoped("session")), 'scope is "session"')
+    end
+    for _, scope in ipairs({ "user", "none" }) do
+      expect.contains(slurm.output("scontrol show job " .. unconfined, scoped(scope)), "JobId=" .. unconfined)
+      assert.same(slurm.real({ "sstat", "-j", unconfined }), slurm.run("sstat -j " .. unconfined, scoped(scope)))
+    end
     slurm.output("scancel " .. unconfined, scoped("user"))
     assert.equal("CANCELLED", slurm.ask(unconfined, "%T"))
   end)
@@ -137,6 +144,10 @@ describe("the Slurm broker", function()
     expect.contains(slurm.output("sstat -P -n -o JobID -j " .. id .. ".0"), id .. ".0")
     expect.contains(slurm.output("scontrol show step"), "StepId=" .. id .. ".0")
     assert.equal("", slurm.output("squeue -h -s", { cwd = fs.mkdir(world.root .. "/other") }))
+    slurm.output("scontrol requeuehold " .. id)
+    world.eventually(function()
+      return slurm.ask(id, "%T") == "PENDING"
+    end)
   end)
 
   it("refuses by name, with a hint, and submits nothing", function()

@@ -94,6 +94,12 @@ describe("a wrapped Slurm job", function()
     policy.stops({ policy = { slurm = { direct = false } } }, script)
   end)
 
+  it("goes without Slurm's token, which would reach past the broker", function()
+    vim.env.SLURM_JWT = "token"
+    policy.stops({ policy = { slurm = { enabled = true } } }, "printenv SLURM_JWT")
+    assert.equal("none\n", outcome({}, "echo ${SLURM_JWT-none}"))
+  end)
+
   it("brings the admin floor to a node that has none #root", function()
     local secret = fs.write(world.project .. "/secret", "hidden words")
     floor.set({ policy = { hidden_paths = { secret } } })

@@ -82,6 +82,26 @@ describe("under the default policy", function()
     assert.same({ "go.mod", "go.sum", "lib.go" }, listing("."))
   end)
 
+  it("uv installs a package twice, the second time from its cache", function()
+    requires("uv")
+    local wheel = world.outside .. "/answer-1.0-py3-none-any.whl"
+    local pack = [[
+import sys, zipfile
+with zipfile.ZipFile(sys.argv[1], "w") as wheel:
+    wheel.writestr("answer.py", "print(42)")
+    wheel.writestr("answer-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1.0\n")
+    wheel.writestr("answer-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+    wheel.writestr("answer-1.0.dist-info/RECORD", "")
+]]
+    process.output({ requires("python3"), "-c", pack, wheel })
+    local install = "uv -q venv --clear && uv pip install --offline ../outside/*.whl 2>&1 && .venv/bin/python -m answer"
+    expect.contains(succeeds(install), "Prepared 1 package", "\n42")
+    local again = succeeds(install)
+    expect.contains(again, "Installed 1 package", "\n42")
+    assert.not_matches("Prepared", again)
+    assert.same({ ".venv" }, listing("."))
+  end)
+
   it("Python makes a venv, a pseudo-terminal and process pools, however deep the project", function()
     requires("python3")
     vim.api.nvim_set_current_dir(fs.mkdir(world.project .. ("/a-long-directory-name"):rep(6)))
