@@ -56,17 +56,24 @@ function M.npm()
   return url
 end
 
+--- Makes a wheel in world.outside, whose module prints its version. Returns the file's name.
+function M.wheel(version)
+  local name, info = "sample-" .. version .. "-py3-none-any.whl", "sample-" .. version .. ".dist-info"
+  local directory = world.outside .. "/" .. info
+  fs.write(directory .. "/METADATA", "Metadata-Version: 2.1\nName: sample\nVersion: " .. version .. "\n")
+  fs.write(directory .. "/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+  fs.write(directory .. "/RECORD", "")
+  fs.write(world.outside .. "/sample.py", ("print(%q)"):format(version))
+  process.output({ "/usr/bin/python3", "-m", "zipfile", "-c", name, info, "sample.py" }, { cwd = world.outside })
+  return name
+end
+
 --- Returns the address of the index.
 function M.python()
   local routes, files = {}, {}
   local url = serve(routes)
   for version in pairs(AGES) do
-    local name, info = "sample-" .. version .. "-py3-none-any.whl", "sample-" .. version .. ".dist-info"
-    local directory = world.outside .. "/" .. info
-    fs.write(directory .. "/METADATA", "Metadata-Version: 2.1\nName: sample\nVersion: " .. version .. "\n")
-    fs.write(directory .. "/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    fs.write(directory .. "/RECORD", "")
-    process.output({ "/usr/bin/python3", "-m", "zipfile", "-c", name, info }, { cwd = world.outside })
+    local name = M.wheel(version)
     routes["/" .. name] = { "application/zip", fs.read(world.outside .. "/" .. name) }
     local file = { filename = name, url = url .. "/" .. name, hashes = vim.empty_dict() }
     table.insert(files, vim.tbl_extend("error", file, { ["upload-time"] = released(version) }))

@@ -4,6 +4,7 @@ local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local guard = require("spec.support.guard")
 local process = require("spec.support.process")
+local registry = require("spec.support.registry")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
@@ -84,17 +85,9 @@ describe("under the default policy", function()
 
   it("uv installs a package twice, the second time from its cache", function()
     requires("uv")
-    local wheel = world.outside .. "/answer-1.0-py3-none-any.whl"
-    local pack = [[
-import sys, zipfile
-with zipfile.ZipFile(sys.argv[1], "w") as wheel:
-    wheel.writestr("answer.py", "print(42)")
-    wheel.writestr("answer-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1.0\n")
-    wheel.writestr("answer-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    wheel.writestr("answer-1.0.dist-info/RECORD", "")
-]]
-    process.output({ requires("python3"), "-c", pack, wheel })
-    local install = "uv -q venv --clear && uv pip install --offline ../outside/*.whl 2>&1 && .venv/bin/python -m answer"
+    requires("python3")
+    registry.wheel("42")
+    local install = "uv -q venv --clear && uv pip install --offline ../outside/*.whl 2>&1 && .venv/bin/python -m sample"
     expect.contains(succeeds(install), "Prepared 1 package", "\n42")
     local again = succeeds(install)
     expect.contains(again, "Installed 1 package", "\n42")
