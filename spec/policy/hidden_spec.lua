@@ -54,9 +54,11 @@ set -- "$@" "$word"; last=$word; done; exec bwrap "$@"]]
       expect.contains(refused.stdout, "Permission denied")
       expect.contains(refused.said, "The sandbox hides " .. world.project, "policy.hidden_paths")
     end
-    for _, name in ipairs({ "/proc/self/cwd/app/.env", "/proc/1/root$PWD/app/.env" }) do
-      assert.not_equal(0, policy.run(settings, "cat " .. name).code)
+    for _, name in ipairs({ "/proc/self/cwd/app/.env", "/proc/self/root$PWD/app/.env" }) do
+      policy.stops(settings, "cat " .. name)
     end
+    -- No control: this route is closed without the rule too.
+    assert.not_equal(0, policy.run(settings, "cat /proc/1/root$PWD/app/.env").code)
   end)
 
   it("fails a listing, a write, a new link and a move", function()
