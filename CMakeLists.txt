@@ -65,10 +65,7 @@ add_custom_command(OUTPUT ${generated}/digests.c ${generated}/embedded.c
 sources_in(core_sources base/*.c command/*.c policy/*.c plan/*.c backend/*.c backend/podman/*.c report/*.c
   launch/audit.c launch/job.c launch/watch.c lua/convert.c slurm/text/*.c)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  find_library(HTTP_PARSER http_parser)
-  if(NOT HTTP_PARSER)
-    message(FATAL_ERROR "http-parser was not found: install it, or pass -DHTTP_PARSER=/path/to/libhttp_parser.so")
-  endif()
+  include(csrc/net/broker/llhttp.cmake)
   sources_in(net_sources net/*.c net/linux/*.c)
   sources_in(broker_sources net/broker/*.c)
 else()
@@ -88,7 +85,7 @@ target_link_options(module PRIVATE $<$<PLATFORM_ID:Darwin>:-undefined dynamic_lo
 sources_in(program_sources agent/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c cli/*.c verify/*.c slurm/*.c)
 list(REMOVE_ITEM program_sources ${core_sources})
 add_executable(flemma-sandbox ${program_sources} ${broker_sources} ${generated}/embedded.c)
-target_link_libraries(flemma-sandbox PRIVATE core ${HTTP_PARSER} ${program_libraries} Threads::Threads m)
+target_link_libraries(flemma-sandbox PRIVATE core ${http_library} ${program_libraries} Threads::Threads m)
 
 # Static where the toolchain allows: it starts faster, and needs nothing of the sandbox's file system.
 add_executable(flemma-sandbox-enter ${enter_sources})

@@ -1,7 +1,10 @@
 # One libFuzzer target for each C file here. Included from the top, so paths start there.
 target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link -O1 -gline-tables-only)
+if(TARGET llhttp)
+  target_compile_options(llhttp PRIVATE -fsanitize=fuzzer-no-link,address)
+endif()
 add_library(fuzzed STATIC ${program_sources} ${broker_sources} ${generated}/embedded.c)
-target_link_libraries(fuzzed PUBLIC core ${HTTP_PARSER} ${program_libraries} m)
+target_link_libraries(fuzzed PUBLIC core ${http_library} ${program_libraries} m)
 
 add_custom_target(fuzzers)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS spec/fuzz/*.c)

@@ -22,6 +22,10 @@ describe("the proxy", function()
     assert.same({ ("400\n"):rep(7), "" }, { answers("malformed") })
   end)
 
+  it("answers 400 to a header that a lenient server would take for a second Host", function()
+    assert.same({ ("400\n"):rep(3), "" }, { answers("second_host") })
+  end)
+
   it("answers 400 to odd spellings of an address or a port", function()
     assert.same({ ("400\n"):rep(12), "" }, { answers("spellings") })
   end)

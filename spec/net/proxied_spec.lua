@@ -77,6 +77,11 @@ describe("the proxy", function()
     assert.not_matches("other.test", echoed)
   end)
 
+  it("escapes what curl leaves unescaped in a URL, and keeps the body whole", function()
+    local echoed = network.start().run(ONLY, "curl -s -d body 'http://allowed.test/é?q=é'").stdout
+    expect.contains(echoed:upper(), "POST /%C3%A9?Q=%C3%A9 HTTP/1.1\n", "\n\nBODY")
+  end)
+
   it("has the server close after an upgrade that it declines, since the next request may be for another", function()
     local script = "curl -s -H 'Connection: Upgrade' -H 'Upgrade: websocket' -d body http://allowed.test/"
     expect.contains(network.start().run(ONLY, script).stdout, "Connection: Upgrade, close\n", "Upgrade: websocket")

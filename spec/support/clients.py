@@ -47,6 +47,11 @@ def malformed():
         print(status(request))
 
 
+def second_host():
+    for line in (b"Host : other.test", b" Host: other.test", b"X: 1\rHost: other.test"):
+        print(status(b"GET http://allowed.test/ HTTP/1.1\r\n" + line + b"\r\n\r\n"))
+
+
 def spellings():
     for host in b"3325256714 0xc6.51.100.10 0306.51.100.10 198.51.25610 198.51.100.10. [fe80::1%25lo] a..test".split():
         print(status(connect(host + b":80")))

@@ -1,6 +1,6 @@
 #include "net/broker/http.h"
 
-#include <http_parser.h>
+#include <llhttp.h>
 #include <strings.h>
 
 enum { HTTP_PORT = 80, STOP_AFTER_HEAD = 2 };
@@ -11,15 +11,15 @@ static const char *const own_headers[] = {"host", "connection", "keep-alive", "p
 
 struct reading {
   struct buffer url, headers;
-  bool dropping, complete, upgrade;
+  bool dropping, upgrade;
 };
 
-static int on_url(http_parser *parser, const char *at, size_t length) {
+static int on_url(llhttp_t *parser, const char *at, size_t length) {
   buffer_append(&((struct reading *)parser->data)->url, at, length);
   return 0;
 }
 
-static int on_name(http_parser *parser, const char *at, size_t length) {
+static int on_name(llhttp_t *parser, const char *at, size_t length) {
   struct reading *self = parser->data;
   self->dropping = false;
   for (size_t i = 0; i < COUNT_OF(own_headers); i++) {
@@ -33,33 +33,31 @@ static int on_name(http_parser *parser, const char *at, size_t length) {
   return 0;
 }
 
-static int on_value(http_parser *parser, const char *at, size_t length) {
+static int on_value(llhttp_t *parser, const char *at, size_t length) {
   struct reading *self = parser->data;
   buffer_append(&self->headers, at, self->dropping ? 0 : length);
   return 0;
 }
 
-static int on_head(http_parser *parser) {
-  struct reading *self = parser->data;
-  self->complete = true;
-  self->upgrade = parser->upgrade;
+static int on_head(llhttp_t *parser) {
+  ((struct reading *)parser->data)->upgrade = parser->upgrade;
   return STOP_AFTER_HEAD;
 }
 
 /* The server is told to close, because a next request on this connection could be meant for another host.
  * That holds too if it declines an upgrade. */
-static void rewrite(struct http_request *request, const http_parser *parser, const struct reading *reading,
+static void rewrite(struct http_request *request, const llhttp_t *parser, const struct reading *reading,
                     const char *authority, const char *path) {
   struct buffer *out = &request->forwarded;
   buffer_add(out, text_format(out->arena, "%s %s%s HTTP/%u.%u\r\nHost: %s\r\nConnection: %s",
-                              http_method_str((enum http_method)parser->method), *path == '/' ? "" : "/", path,
+                              llhttp_method_name((llhttp_method_t)parser->method), *path == '/' ? "" : "/", path,
                               parser->http_major, parser->http_minor, authority,
                               reading->upgrade ? "Upgrade, close" : "close"));
   buffer_append(out, buffer_text(&reading->headers), reading->headers.length);
   buffer_add(out, "\r\n\r\n");
 }
 
-static const char *interpret(struct http_request *request, const http_parser *parser, const struct reading *reading) {
+static const char *interpret(struct http_request *request, const llhttp_t *parser, const struct reading *reading) {
   static const char scheme[] = "http://";
   const char *url = buffer_text(&reading->url);
   request->tunnel = parser->method == HTTP_CONNECT;
@@ -78,19 +76,42 @@ static const char *interpret(struct http_request *request, const http_parser *pa
   return NULL;
 }
 
+/* curl leaves the bytes beyond ASCII in a URL as they are, and llhttp would refuse them. */
+static struct buffer with_url_escaped(struct arena *arena, const char *bytes, size_t length) {
+  static const char digits[] = "0123456789ABCDEF";
+  struct buffer escaped = {.arena = arena};
+  size_t copied = 0;
+  for (size_t at = 0; at < length && bytes[at] != '\n'; at++) {
+    unsigned char byte = (unsigned char)bytes[at];
+    if (byte > 0x7f) {
+      buffer_append(&escaped, bytes + copied, at - copied);
+      buffer_append(&escaped, (char[]){'%', digits[byte >> 4], digits[byte & 0xf]}, 3);
+      copied = at + 1;
+    }
+  }
+  buffer_append(&escaped, bytes + copied, length - copied);
+  return escaped;
+}
+
 struct http_request http_parse(struct arena *arena, const char *bytes, size_t length) {
-  static const http_parser_settings settings = {
+  static const llhttp_settings_t settings = {
       .on_url = on_url, .on_header_field = on_name, .on_header_value = on_value, .on_headers_complete = on_head};
   struct reading reading = {.url.arena = arena, .headers.arena = arena};
   struct http_request request = {.forwarded.arena = arena};
-  http_parser parser = {.data = &reading};
-  http_parser_init(&parser, HTTP_REQUEST);
-  request.length = length > 0 ? http_parser_execute(&parser, &settings, bytes, length) : 0;
-  if (parser.http_errno != HPE_OK) {
-    request.problem = http_errno_description(HTTP_PARSER_ERRNO(&parser));
-  } else if (reading.complete) {
+  if (length == 0) {
+    return request;
+  }
+  struct buffer input = with_url_escaped(arena, bytes, length);
+  llhttp_t parser;
+  llhttp_init(&parser, HTTP_REQUEST, &settings);
+  parser.data = &reading;
+  llhttp_errno_t outcome = llhttp_execute(&parser, input.bytes, input.length);
+  if (outcome == HPE_PAUSED_UPGRADE) { /* how STOP_AFTER_HEAD comes back */
+    request.length = length - (size_t)(input.bytes + input.length - llhttp_get_error_pos(&parser));
     request.problem = interpret(&request, &parser, &reading);
     request.complete = !request.problem;
+  } else if (outcome != HPE_OK) {
+    request.problem = llhttp_get_error_reason(&parser);
   } else if (length >= LONGEST_HEAD) {
     request.problem = "the request's head is longer than 32 KB";
   }
