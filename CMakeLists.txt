@@ -50,7 +50,7 @@ function(sources_in variable)
 endfunction()
 
 sources_in(enter_sources enter/*.c base/arena.c base/descriptor.c base/file.c base/landlock.c base/path.c base/text.c
-  base/failure.c base/process.c command/*.c slurm/inside/*.c slurm/text/protocol.c)
+  base/failure.c base/mount_table.c base/process.c command/*.c slurm/inside/*.c slurm/text/protocol.c)
 
 # The program carries the image's recipe, and enter's sources for where it has to compile one for Linux.
 sources_in(recipe_files image/recipe/*)

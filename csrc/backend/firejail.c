@@ -3,14 +3,12 @@
 #include "backend/backend.h"
 
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "plan/conversation.h"
 
 #include <stdint.h>
-#include <stdlib.h>
 #include <unistd.h>
-
-enum { LARGEST_MOUNT_TABLE = 16 << 20 };
 
 /* firejail makes these anew, or guards them itself. */
 static const char *const its_own[] = {"/proc", "/sys", "/dev", "/run/firejail"};
@@ -76,28 +74,17 @@ static void close_tree(const struct plan *plan, struct steps *steps, const struc
   }
 }
 
-static const char *unescape(struct arena *arena, const char *field) {
-  struct buffer path = {.arena = arena};
-  for (; *field; field++) {
-    bool escaped = *field == '\\' && strnlen(field, 4) == 4;
-    char byte = (char)(escaped ? strtol(text_slice(arena, field + 1, 3), NULL, 8) : *field);
-    buffer_append(&path, &byte, 1);
-    field += escaped ? 3 : 0;
-  }
-  return buffer_text(&path);
-}
-
 /* read-only does not reach reliably into other file systems, so each is named; so is home, which it binds anew. */
-static void close_mounts(const struct plan *plan, struct steps *steps) {
-  struct buffer table = {.arena = plan->arena};
+static bool close_mounts(const struct plan *plan, struct steps *steps, struct failure *why) {
+  struct mount_table table = {0};
+  if (!mount_table_read(plan->arena, &table, why)) {
+    return false;
+  }
   struct strings points = {0};
   strings_add(plan->arena, &points, plan->home->path, "/var/tmp", "/run/lock", host_account_home());
-  struct strings lines =
-      text_split(plan->arena, file_read("/proc/self/mountinfo", LARGEST_MOUNT_TABLE, &table) ? table.bytes : "", '\n');
-  list_each(line, &lines) {
-    struct strings fields = text_split(plan->arena, *line, ' ');
-    if (fields.count > 5 && text_after(fields.items[5], "rw") && fields.items[4][1]) {
-      strings_add_once(plan->arena, &points, unescape(plan->arena, fields.items[4]));
+  list_each(mount, &table) {
+    if (mount->writable && !text_equal(mount->place, "/")) {
+      strings_add_once(plan->arena, &points, mount->place);
     }
   }
   list_each(point, &points) {
@@ -106,6 +93,7 @@ static void close_mounts(const struct plan *plan, struct steps *steps) {
       close_tree(plan, steps, walk.node);
     }
   }
+  return true;
 }
 
 /* It mounts only where it changes something, so closing a directory and opening it again is what pins it. */
@@ -150,27 +138,28 @@ static const struct rule *exposed_rule(const struct plan *plan, const struct reg
   return !gone && takes_rules(plan, region->node->path) ? region->covered : NULL;
 }
 
-static struct steps plan_steps(const struct plan *plan) {
-  struct steps steps = {0};
-  close_tree(plan, &steps, plan->regions.items[0].node);
-  close_mounts(plan, &steps);
+static bool plan_steps(const struct plan *plan, struct steps *steps, struct failure *why) {
+  close_tree(plan, steps, plan->regions.items[0].node);
+  if (!close_mounts(plan, steps, why)) {
+    return false;
+  }
   /* A region's pins come before what lies in it, since reopening a directory reopens everything beneath it. */
   list_each(region, &plan->regions) {
     const struct rule *exposed = exposed_rule(plan, region);
     if (exposed && exposed->access == ACCESS_HIDDEN) {
-      list_push(plan->arena, &steps, hide(region->node));
+      list_push(plan->arena, steps, hide(region->node));
     } else if (exposed) {
-      list_push(plan->arena, &steps, (struct step){"read-only", region->node->path, "--read-only"});
+      list_push(plan->arena, steps, (struct step){"read-only", region->node->path, "--read-only"});
     }
     if (region->outer && !is_enforced(plan, region)) {
       continue;
     }
     if (region->outer && region->access == ACCESS_WRITE) {
-      list_push(plan->arena, &steps, (struct step){"read-write", region->node->path, "--open"});
+      list_push(plan->arena, steps, (struct step){"read-write", region->node->path, "--open"});
     }
     list_each(inner, &plan->regions) {
       if (inner->outer == region && region->access == ACCESS_WRITE && is_enforced(plan, inner)) {
-        pin(plan, &steps, region, inner->node->parent);
+        pin(plan, steps, region, inner->node->parent);
       }
     }
     if (!region->outer) {
@@ -179,13 +168,13 @@ static struct steps plan_steps(const struct plan *plan) {
     bool holds_more =
         region + 1 < plan->regions.items + plan->regions.count && region[1].outer == region && region[1].boundary;
     if (region->access == ACCESS_HIDDEN && !holds_more) {
-      list_push(plan->arena, &steps, hide(region->node));
+      list_push(plan->arena, steps, hide(region->node));
     } else if (region->access != ACCESS_WRITE &&
                (region->outer->access == ACCESS_WRITE || is_its_own(region->node->path))) {
-      list_push(plan->arena, &steps, (struct step){"read-only", region->node->path, "--read-only"});
+      list_push(plan->arena, steps, (struct step){"read-only", region->node->path, "--read-only"});
     }
   }
-  return steps;
+  return true;
 }
 
 /* /tmp is closed in place of a private one, and the conversation's directory stands in for it. */
@@ -195,7 +184,10 @@ static const char *stand_in_tmp(const struct plan *plan) {
 }
 
 static bool add_options(const struct plan *plan, struct strings *options, struct failure *why) {
-  struct steps steps = plan_steps(plan);
+  struct steps steps = {0};
+  if (!plan_steps(plan, &steps, why)) {
+    return false;
+  }
   list_each(step, &steps) {
     if (step->check) {
       strings_add(plan->arena, options, step->check, step->path);
@@ -220,7 +212,10 @@ static bool add_options(const struct plan *plan, struct strings *options, struct
 static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
                  struct failure *why) {
   struct arena *arena = plan->arena;
-  struct steps steps = plan_steps(plan);
+  struct steps steps = {0};
+  if (!plan_steps(plan, &steps, why)) {
+    return false;
+  }
   struct buffer profile = {.arena = arena}; /* a file, since it takes fewer than 128 arguments */
   if (stand_in_tmp(plan)) {
     list_push(plan->arena, &steps,

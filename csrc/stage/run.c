@@ -1,6 +1,7 @@
 #include "stage/run.h"
 
 #include "base/descriptor.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/version.h"
 #include "stage/upper.h"
@@ -8,7 +9,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { ANNOUNCE_AFTER_MS = 500, LONGEST_MOUNT_TABLE = 16 << 20, MOUNT_POINT_FIELD = 4 };
+enum { ANNOUNCE_AFTER_MS = 500 };
 
 struct waiting {
   const struct job *job;
@@ -64,16 +65,12 @@ bool stage_begin_run(struct stage *stage, const struct job *job, struct outcome 
   return false;
 }
 
-/* Spaces and the like stay in the kernel's octal spelling. */
 static const char *mount_beneath(const struct plan *plan) {
-  struct buffer table = {.arena = plan->arena};
-  (void)file_read("/proc/self/mountinfo", LONGEST_MOUNT_TABLE, &table);
-  struct strings lines = text_split(plan->arena, buffer_text(&table), '\n');
-  list_each(line, &lines) {
-    struct strings fields = text_split(plan->arena, *line, ' ');
-    const char *point = fields.count > MOUNT_POINT_FIELD ? fields.items[MOUNT_POINT_FIELD] : "";
-    if (*point && path_contains(plan->workspace->path, point) && !text_equal(plan->workspace->path, point)) {
-      return point;
+  struct mount_table table = {0};
+  (void)mount_table_read(plan->arena, &table, &(struct failure){0}); /* it only words a failure better */
+  list_each(mount, &table) {
+    if (path_contains(plan->workspace->path, mount->place) && !text_equal(plan->workspace->path, mount->place)) {
+      return mount->place;
     }
   }
   return NULL;

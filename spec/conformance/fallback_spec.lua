@@ -77,6 +77,16 @@ describe("firejail", function()
     assert.is_false(fs.exists("made"))
   end)
 
+  it("runs nothing when it cannot learn which mounts to close", function()
+    local options = { "--backend", requires("firejail") and "firejail" }
+    local traced = { requires("strace"), "-o", "/dev/null", "-P", "/proc/self/mountinfo" }
+    assert.equal(0, write_both(traced, options).code)
+    assert(os.remove("made"))
+    local result = write_both(vim.list_extend(traced, { "-einject=openat:error=ENFILE" }), options)
+    assert.same({ 125, false }, { result.code, fs.exists("made") })
+    expect.contains(result.stderr, "cannot read the table of mounts")
+  end)
+
   it("refuses a project whose name it would misread", function()
     requires("firejail")
     local result = process.program({ "run", "--backend", "firejail", "true" }, { cwd = fs.mkdir(world.root .. "/a,b") })

@@ -9,6 +9,7 @@
 #define workshop_step skip_the_step
 #define workshop_read answer_with_the_input
 #include "backend/podman/recipe.c"
+#include "base/mount_table.c"
 #include "enter/mounts.c"
 #include "enter/shim.c"
 #include "image/packages.c"

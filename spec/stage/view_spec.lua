@@ -253,10 +253,11 @@ describe("staging is refused", function()
 
   it("in a project that holds a mount", function()
     staged.require()
-    local mounted = { "bwrap", "--dev-bind", "/", "/", "--tmpfs", fs.mkdir(world.project .. "/volume") }
-    local result = process.run(vim.list_extend(mounted, staged.argv("touch a")))
+    local project = world.root .. "/my project"
+    local mounted = { "bwrap", "--dev-bind", "/", "/", "--tmpfs", fs.mkdir(project .. "/volume") }
+    local result = process.run(vim.list_extend(mounted, staged.argv("touch a")), { cwd = project })
     assert.equal(125, result.code)
-    expect.contains(result.stderr, "holds a mount", "/volume")
+    expect.contains(result.stderr, "holds a mount", "/my project/volume")
   end)
 
   it("in a workspace that holds the stage, or with the sandbox off", function()
