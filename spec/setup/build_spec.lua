@@ -118,6 +118,18 @@ describe("scripts/install", function()
     expect.contains(result.stdout, "Installing with apt-get: widget-bin\n")
   end)
 
+  it("stops and disables the services of a daemon that it installs, whatever they are called", function()
+    provide_apt()
+    fs.script(path .. "/dpkg-query", "echo /usr/sbin/widget /etc/init.d/gizmo /lib/systemd/system/gizmo.service")
+    for _, name in ipairs({ "systemctl", "update-rc.d", "invoke-rc.d" }) do
+      fs.script(path .. "/" .. name, "")
+    end
+    assert.equal(0, install({ "test daemon:widget widget-bin -" }).code)
+    local expected = fs.exists("/run/systemd/system") and { "disable --now gizmo.service\n" }
+      or { "update-rc.d gizmo disable\n", "gizmo stop\n" }
+    expect.contains(fs.read(world.root .. "/checkout/sudo.log"), unpack(expected))
+  end)
+
   it("passes over a Neovim that is too old, and says what to install", function()
     provide_apt()
     local result = install({ "test neovim:0.10 neovim nvim" })

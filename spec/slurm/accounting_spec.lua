@@ -1,12 +1,14 @@
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local slurm = require("spec.support.slurm")
 local world = require("spec.support.world")
 
 describe("Slurm's accounting, through the broker,", function()
   slurm.use(true)
 
-  it("shows the user's own jobs, with their comments, and nobody else's", function()
+  it("shows the user's own jobs, with their comments, and refuses to look further", function()
     local _, id = slurm.complete("--comment=note --wrap true")
     world.eventually(function()
       return slurm.output('sacct -nXP -u "$USER" -o State,Comment -j ' .. id) == "COMPLETED|note"
@@ -14,6 +16,20 @@ describe("Slurm's accounting, through the broker,", function()
     expect.contains(slurm.refusal("sacct --allusers"), "--allusers is refused", "only your own")
     expect.contains(slurm.refusal("sacct --user=daemon"), "--user=daemon is refused")
     expect.contains(slurm.refusal("sacct -c -f /etc/passwd"), "--file is refused")
+  end)
+
+  it("does not show another user's job, even when asked for it by number", function()
+    local _, id = slurm.complete("--wrap true")
+    local query = "sacct -nXP -o JobID,State -j " .. id
+    world.eventually(function()
+      return slurm.output(query) == id .. "|COMPLETED"
+    end)
+    -- The cluster has one account to run jobs under, so the record changes hands instead.
+    local update = "update spec_job_table set id_user = 1 where id_job = " .. id
+    local socket = "--socket=" .. slurm.file("data.sock")
+    process.output({ requires("mariadb"), "--no-defaults", socket, "--execute", update, "slurm_acct_db" })
+    assert.equal(id .. "|COMPLETED\n", slurm.real(process.sh(query)).stdout)
+    assert.equal("", slurm.output(query))
   end)
 
   it("gives the priorities of this project's jobs alone", function()

@@ -65,6 +65,30 @@ describe("a wrapped Slurm job", function()
     expect.contains(outcome(options, "mktemp"), world.project .. "/tmp.")
   end)
 
+  describe("on a node where bwrap fails", function()
+    local function run_there(strict)
+      policy.needs_socket_rules()
+      local bwrap = fs.script(world.root .. "/bwrap", 'exec bwrap "$@"')
+      local backends = { bwrap = { path = bwrap }, firejail = { path = world.root .. "/none" } }
+      local options = { "--set", "backends=" .. vim.json.encode(backends), "--set", "strict=" .. tostring(strict) }
+      local submitted = process.program(submission(options, "touch inside " .. world.outside .. "/escaped; true"))
+      assert.equal(0, submitted.code, submitted.stderr)
+      fs.script(bwrap, "exit 1")
+      return run_on_node()
+    end
+
+    it("is confined by the next backend, and says what that loses", function()
+      expect.contains(run_there(false).stderr, "backend landlock cannot keep exactly to")
+      assert.same({ true, false }, { fs.exists("inside"), fs.exists(world.outside .. "/escaped") })
+    end)
+
+    it("fails instead under strict", function()
+      local result = run_there(true)
+      assert.same({ 125, false }, { result.code, fs.exists("inside") })
+      expect.contains(result.stderr, "sandbox.strict is set")
+    end)
+  end)
+
   it("keeps the guards of the agent that submitted it", function()
     local settings = fs.write(world.project .. "/.claude/settings.json", "{}")
     local script = "echo changed >.claude/settings.json"

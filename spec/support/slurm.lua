@@ -151,7 +151,7 @@ function M.use(accounting)
   end)
 end
 
---- A file of the cluster's: "munge.sock" or "slurm.conf".
+--- A file of the cluster's: "munge.sock", "data.sock" or "slurm.conf".
 function M.file(name)
   return here .. "/" .. name
 end
