@@ -4,6 +4,7 @@ local fs = require("spec.support.fs")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
+local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
 
 local ONLY = { mode = "proxied", block = { "*" }, except = { "allowed.test", "six.test" } }
@@ -163,22 +164,9 @@ describe("unconfigured, through the proxy,", function()
   end)
 
   it("git clones over ssh, with the user's own ssh command", function()
-    if not fs.exists("/usr/sbin/sshd") then
-      world.skip("sshd is not installed")
-    end
-    local rig, here = network.start(), world.project
-    make_repository(here .. "/r.git")
-    process.output(process.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done"))
-    local account = vim.uv.os_get_passwd() -- which may have no login shell
-    fs.write(here .. "/passwd", ("%s:x:%d:%d::/:/bin/sh\n"):format(account.username, account.uid, account.gid))
-    local settings = "Port 2222\nHostKey %s/host\nAuthorizedKeysFile %s/user.pub\nStrictModes no\nPidFile none\n"
-    fs.write(here .. "/sshd_config", settings:format(here, here))
-    local server =
-      "bwrap --dev-bind / / --die-with-parent --ro-bind passwd /etc/passwd /usr/sbin/sshd -De -f sshd_config"
-    local sshd = process.start(rig.there(process.sh("exec " .. server .. " 2>&1")))
-    world.eventually(function()
-      return sshd.stdout():find("listening")
-    end)
+    local rig = network.start()
+    make_repository(world.project .. "/r.git")
+    ssh.server("0.0.0.0:2222", ssh.key(world.project .. "/user"), rig.there)
     local script = [[git -c core.sshCommand="ssh -i user -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null" \
       clone -q "ssh://$1:2222$PWD/r.git" "$1" && git -C "$1" log --format=%s]]
     local result = rig.run(ONLY, script, "allowed.test")

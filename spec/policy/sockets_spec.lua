@@ -9,6 +9,7 @@ local policy = require("spec.support.policy")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
 local sandbox = require("flemma.sandbox")
+local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
 
 for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 8 }) do
@@ -60,20 +61,6 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 
   end)
 
   describe("signing and pushing " .. title, function()
-    local function start_agent(key)
-      vim.env.SSH_AUTH_SOCK = world.host_tmp() .. "/agent"
-      process.start({ requires("ssh-agent"), "-D", "-a", vim.env.SSH_AUTH_SOCK })
-      world.eventually(function()
-        return process.run({ "ssh-add", key }).code == 0
-      end)
-    end
-
-    local function new_key(path)
-      fs.mkdir(vim.fs.dirname(path))
-      process.output({ requires("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", path })
-      return path, vim.trim(fs.read(path .. ".pub"))
-    end
-
     --- The grant in doc/policy.md, and the same profile without it.
     local function settings()
       local recipe = examples.containing('"$SSH_AUTH_SOCK"').text
@@ -92,8 +79,8 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 
     local key, public
     before_each(function()
       git.init(world.project)
-      key, public = new_key(world.home .. "/.ssh/id_ed25519")
-      start_agent(key)
+      key, public = ssh.key(world.home .. "/.ssh/id_ed25519")
+      ssh.agent(world.host_tmp() .. "/agent", key)
     end)
 
     it("signs a commit with the grant, while the key stays hidden", function()
@@ -116,39 +103,17 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 
 
     it("pushes over ssh with the grant", function()
       local granted, plain = settings()
-      local host_key, host_public = new_key(world.outside .. "/host")
       local port, origin = free_port(), world.outside .. "/origin.git"
       git.run(".", "init", "-q", "--bare", origin)
-      -- The account's own shell may be nologin, so the server is shown another.
-      local user = vim.uv.os_get_passwd()
-      local accounts = ("%s:x:%d:%d::%s:/bin/sh\n"):format(user.username, user.uid, user.gid, world.outside)
-      local config = "ListenAddress 127.0.0.1:%d\nHostKey %s\nAuthorizedKeysFile %s.pub\nStrictModes no\nPidFile none\n"
-      process.start({
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--die-with-parent",
-        "--unshare-pid",
-        "--ro-bind",
-        fs.write(world.outside .. "/passwd", accounts),
-        "/etc/passwd",
-        requires("/usr/sbin/sshd"),
-        "-De",
-        "-f",
-        fs.write(world.outside .. "/sshd", config:format(port, host_key, key)),
-      })
-      world.eventually(function()
-        return process.run({ "bash", "-c", ": <>/dev/tcp/127.0.0.1/" .. port }).code == 0
-      end)
+      local host_public = ssh.server("127.0.0.1:" .. port, key)
       local known = fs.write(world.home .. "/.ssh/known_hosts", ("[127.0.0.1]:%d %s\n"):format(port, host_public))
-      local ssh = "ssh -F none -o BatchMode=yes -o IdentityFile=none -o UserKnownHostsFile="
+      local client = "ssh -F none -o BatchMode=yes -o IdentityFile=none -o UserKnownHostsFile="
       local push = ("git push -q ssh://127.0.0.1:%d%s main"):format(port, origin)
 
-      vim.env.GIT_SSH_COMMAND = ssh .. fs.write(world.outside .. "/known", fs.read(known))
+      vim.env.GIT_SSH_COMMAND = client .. fs.write(world.outside .. "/known", fs.read(known))
       expect.contains(policy.run(plain, push).said, "ssh agent", "policy.sockets")
       assert.equal("", git.run(origin, "branch"))
-      vim.env.GIT_SSH_COMMAND = ssh .. known
+      vim.env.GIT_SSH_COMMAND = client .. known
       policy.output(granted, push)
       assert.equal(git.run(".", "rev-parse", "main"), git.run(origin, "rev-parse", "main"))
     end)
@@ -159,12 +124,7 @@ describe("the ssh agent", function()
   local socket
   before_each(function()
     socket = world.runtime .. "/keyring/ssh"
-    fs.mkdir(vim.fs.dirname(socket))
-    vim.env.SSH_AUTH_SOCK = socket
-    process.start({ requires("ssh-agent"), "-D", "-a", socket })
-    world.eventually(function()
-      return process.run({ "ssh-add", "-l" }).code == 1
-    end)
+    ssh.agent(socket)
   end)
 
   --- A command that has lost the variable can still find the socket. ssh-add exits 1 if it reaches an empty agent.

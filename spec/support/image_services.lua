@@ -6,6 +6,7 @@
 --   /npm        an npm registry           /simple     a Python index (PEP 691 and 700), with its files in /files
 
 local fs = require("spec.support.fs")
+local http = require("spec.support.http")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
 
@@ -29,9 +30,7 @@ function M.stamp(days)
   return M.ago(days, "!%Y%m%dT024512Z")
 end
 
-function M.json(value, type)
-  return { vim.json.encode(value), type = type or "application/json" }
-end
+M.json = http.json
 
 local function sha256(bytes)
   return process.output({ "sha256sum", fs.write(directory .. "/summed", bytes) }):sub(1, 64)
@@ -59,34 +58,13 @@ local function answer(target)
   return evaluate(routes[path]) or { '{"message":"not found"}', status = 404 }
 end
 
-local function respond(client, head)
-  local method, target = head:match("^(%u+) (%S+)")
+local function answer_or_hold(target, client)
   local reply = answer(target)
   if reply.held then
-    return table.insert(held, client)
+    table.insert(held, client)
+    return nil
   end
-  local lines = { ("HTTP/1.1 %d X"):format(reply.status or 200), "Content-Length: " .. #reply[1] }
-  vim.list_extend(
-    lines,
-    { "Content-Type: " .. (reply.type or "application/octet-stream"), unpack(reply.headers or {}) }
-  )
-  client:write(table.concat(lines, "\r\n") .. "\r\n\r\n" .. (method == "HEAD" and "" or reply[1]))
-end
-
-local function accept()
-  local client, pending = assert(vim.uv.new_tcp()), ""
-  server:accept(client)
-  client:nodelay(true)
-  client:read_start(function(_, chunk)
-    pending = pending .. (chunk or "")
-    if not chunk or vim.startswith(pending, "\22") then -- podman tries TLS first
-      return client:close()
-    end
-    pending = pending:gsub(".-\r\n\r\n", function(head)
-      respond(client, head)
-      return ""
-    end)
-  end)
+  return reply
 end
 
 --- An entry of Docker Hub's list of tags.
@@ -295,10 +273,7 @@ end
 function M.use()
   M.asked, M.overrides = {}, {}
   if not server then
-    server = assert(vim.uv.new_tcp())
-    assert(server:bind("127.0.0.1", 0))
-    assert(server:listen(64, accept))
-    M.host = "127.0.0.1:" .. server:getsockname().port
+    server, M.host = http.serve(answer_or_hold)
     M.url = "http://" .. M.host
   end
 end

@@ -2,6 +2,7 @@
 -- is 100 days old and whose release 2.0.0 is 3 days old.
 
 local fs = require("spec.support.fs")
+local http = require("spec.support.http")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
 
@@ -14,29 +15,13 @@ local function released(version)
 end
 
 local function serve(routes)
-  local server = assert(vim.uv.new_tcp())
-  assert(server:bind("127.0.0.1", 0))
-  assert(server:listen(16, function()
-    local client, request = assert(vim.uv.new_tcp()), ""
-    server:accept(client)
-    client:read_start(function(_, chunk)
-      request = request .. (chunk or "")
-      if chunk and not request:find("\r\n\r\n", 1, true) then
-        return
-      end
-      client:read_stop()
-      local route = routes[request:match("^%u+ (%S+)")] or { "text/plain", "", status = 404 }
-      local head = "HTTP/1.1 %d X\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n"
-      local body = vim.startswith(request, "HEAD") and "" or route[2]
-      client:write(head:format(route.status or 200, route[1], #route[2]) .. body, function()
-        client:close()
-      end)
-    end)
-  end))
+  local server, host = http.serve(function(target)
+    return routes[target] or { "", status = 404 }
+  end)
   world.defer(function()
     server:close()
   end)
-  return "http://127.0.0.1:" .. server:getsockname().port
+  return "http://" .. host
 end
 
 --- The package has one program, which prints its version. Returns the registry's address.
@@ -48,11 +33,11 @@ function M.npm()
     local manifest = { name = "sample", version = version, bin = { sample = "cli" } }
     fs.write(directory .. "/package/package.json", vim.json.encode(manifest))
     fs.script(directory .. "/package/cli", "echo " .. version)
-    routes[path] = { "application/gzip", process.run({ "tar", "-C", directory, "-cz", "package" }).stdout }
+    routes[path] = { process.run({ "tar", "-C", directory, "-cz", "package" }).stdout }
     manifest.dist = { tarball = url .. path }
     listing.versions[version], listing.time[version] = manifest, released(version)
   end
-  routes["/sample"] = { "application/json", vim.json.encode(listing) }
+  routes["/sample"] = http.json(listing)
   return url
 end
 
@@ -74,12 +59,12 @@ function M.python()
   local url = serve(routes)
   for version in pairs(AGES) do
     local name = M.wheel(version)
-    routes["/" .. name] = { "application/zip", fs.read(world.outside .. "/" .. name) }
+    routes["/" .. name] = { fs.read(world.outside .. "/" .. name) }
     local file = { filename = name, url = url .. "/" .. name, hashes = vim.empty_dict() }
     table.insert(files, vim.tbl_extend("error", file, { ["upload-time"] = released(version) }))
   end
   local listing = { meta = { ["api-version"] = "1.1" }, name = "sample", files = files, versions = vim.tbl_keys(AGES) }
-  routes["/simple/sample/"] = { "application/vnd.pypi.simple.v1+json", vim.json.encode(listing) }
+  routes["/simple/sample/"] = http.json(listing, "application/vnd.pypi.simple.v1+json")
   return url .. "/simple"
 end
 

@@ -4,7 +4,7 @@ local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local guard = require("spec.support.guard")
 local process = require("spec.support.process")
-local requires = require("spec.support.requires")
+local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
 
 local DAILY_WORK = [[
@@ -92,14 +92,9 @@ describe("git in the sandbox", function()
   end)
 
   it("signs a commit through an ssh agent", function()
-    local key, socket = world.outside .. "/key", world.runtime .. "/agent"
+    local key = ssh.key(world.outside .. "/key")
     git.init(world.project)
-    process.output({ requires("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key })
-    process.start({ "ssh-agent", "-D", "-a", socket })
-    vim.env.SSH_AUTH_SOCK = socket
-    world.eventually(function()
-      return process.run({ "ssh-add", key }).code == 0
-    end)
+    ssh.agent(world.runtime .. "/agent", key)
     os.remove(key)
     confined.output('git -c gpg.format=ssh -c user.signingKey="$1" commit -qS --allow-empty -m signed', key .. ".pub")
     expect.contains(git.run(".", "cat-file", "commit", "HEAD"), "BEGIN SSH SIGNATURE")

@@ -1,0 +1,49 @@
+-- An HTTP server on loopback, for requests without a body.
+
+local M = {}
+
+local function respond(client, method, reply)
+  local lines = { ("HTTP/1.1 %d X"):format(reply.status or 200), "Content-Length: " .. #reply[1] }
+  vim.list_extend(
+    lines,
+    { "Content-Type: " .. (reply.type or "application/octet-stream"), unpack(reply.headers or {}) }
+  )
+  client:write(table.concat(lines, "\r\n") .. "\r\n\r\n" .. (method == "HEAD" and "" or reply[1]))
+end
+
+local function accept(server, answer)
+  local client, pending = assert(vim.uv.new_tcp()), ""
+  server:accept(client)
+  client:nodelay(true)
+  client:read_start(function(_, chunk)
+    pending = pending .. (chunk or "")
+    if not chunk or vim.startswith(pending, "\22") then -- podman tries TLS first
+      return client:close()
+    end
+    pending = pending:gsub(".-\r\n\r\n", function(head)
+      local method, target = head:match("^(%u+) (%S+)")
+      local reply = answer(target, client)
+      if reply then
+        respond(client, method, reply)
+      end
+      return ""
+    end)
+  end)
+end
+
+--- `answer(target, client)` gives { body, status = 200, type = ..., headers = {} }, or nil to leave the client waiting.
+--- Returns the server, for the caller to close, and its ADDRESS:PORT.
+function M.serve(answer)
+  local server = assert(vim.uv.new_tcp())
+  assert(server:bind("127.0.0.1", 0))
+  assert(server:listen(64, function()
+    accept(server, answer)
+  end))
+  return server, "127.0.0.1:" .. server:getsockname().port
+end
+
+function M.json(value, type)
+  return { vim.json.encode(value), type = type or "application/json" }
+end
+
+return M
