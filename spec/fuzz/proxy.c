@@ -1,5 +1,5 @@
 /* What a client sends to the proxy, read as SOCKS5 and as HTTP. A request that is complete names a destination that
- * is safe to print, lies within the input, and does not depend on what follows it. */
+ * is safe to print, lies within the input, does not depend on what follows it, and may come in pieces. */
 #include "fuzz.h"
 
 #include "net/broker/http.h"
@@ -21,7 +21,7 @@ static void check_forwarded(struct arena *arena, const struct buffer *head) {
   for (size_t i = 0; i + 2 < lines.count; i++) {
     const char *line = lines.items[i];
     size_t name = strcspn(line, ": \t\r");
-    require(*line != '\r' && text_equal(line + strcspn(line, "\r"), "\r"));
+    require(name > 0 && text_equal(line + strcspn(line, "\r"), "\r"));
     require(i == 0 || (line[name] == ':' && (i == 1) == (strncasecmp(line, "host:", strlen("host:")) == 0)));
   }
 }
@@ -38,6 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (http.complete) {
     require(http.length <= size && http.tunnel == (http.forwarded.length == 0));
     struct http_request exact = http_parse(&arena, (const char *)bytes, http.length);
+    struct http_request begun = http_parse(&arena, (const char *)bytes, size * bytes[size - 1] % http.length);
+    require(!begun.complete && !begun.problem);
     check(&arena, &http.to, &exact.to);
     if (!http.tunnel) {
       check_forwarded(&arena, &http.forwarded);

@@ -23,7 +23,7 @@ describe("the proxy", function()
   end)
 
   it("answers 400 to a header that a lenient server would take for a second Host", function()
-    assert.same({ ("400\n"):rep(3), "" }, { answers("second_host") })
+    assert.same({ ("400\n"):rep(4), "" }, { answers("second_host") })
   end)
 
   it("answers 400 to odd spellings of an address or a port", function()

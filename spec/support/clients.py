@@ -48,7 +48,7 @@ def malformed():
 
 
 def second_host():
-    for line in (b"Host : other.test", b" Host: other.test", b"X: 1\rHost: other.test"):
+    for line in (b"Host : other.test", b" Host: other.test", b":Host: other.test", b"X: 1\rHost: other.test"):
         print(status(b"GET http://allowed.test/ HTTP/1.1\r\n" + line + b"\r\n\r\n"))
 
 

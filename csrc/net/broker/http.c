@@ -21,6 +21,10 @@ static int on_url(llhttp_t *parser, const char *at, size_t length) {
 
 static int on_name(llhttp_t *parser, const char *at, size_t length) {
   struct reading *self = parser->data;
+  if (length == 0) { /* version 8 lets it pass */
+    llhttp_set_error_reason(parser, "a header has no name");
+    return HPE_USER;
+  }
   self->dropping = false;
   for (size_t i = 0; i < COUNT_OF(own_headers); i++) {
     self->dropping |= strlen(own_headers[i]) == length && strncasecmp(own_headers[i], at, length) == 0;

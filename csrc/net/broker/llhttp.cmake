@@ -6,6 +6,7 @@ if(LLHTTP_FOUND)
 endif()
 
 find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp)
+unset(LLHTTP_HEADERS CACHE) # it has to follow the sources
 find_path(LLHTTP_HEADERS llhttp.h HINTS ${LLHTTP_SOURCES}/../include PATH_SUFFIXES llhttp)
 if(NOT LLHTTP_SOURCES OR NOT LLHTTP_HEADERS)
   message(FATAL_ERROR "llhttp was not found: install version 9 or later, or pass -DLLHTTP_SOURCES=/path/to/release/src")
