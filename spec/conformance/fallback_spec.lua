@@ -79,6 +79,7 @@ describe("firejail", function()
 
   it("runs nothing when it cannot learn which mounts to close", function()
     local options = { "--backend", requires("firejail") and "firejail" }
+    vim.env.ASAN_OPTIONS = "detect_leaks=0" -- the leak checker cannot work under a tracer
     local traced = { requires("strace"), "-o", "/dev/null", "-P", "/proc/self/mountinfo" }
     assert.equal(0, write_both(traced, options).code)
     assert(os.remove("made"))
