@@ -1,21 +1,10 @@
 /* Network rules, and a destination on the last line: whatever parses is printed back as itself, and a name that is
  * accepted is never one that the C library would take for an address. */
+#include "fuzz.h"
+
 #include "policy/net_rule.h"
 
 #include <arpa/inet.h>
-#include <stdint.h>
-#include <stdlib.h>
-
-static void exhausted(struct arena *arena) {
-  (void)arena;
-  abort();
-}
-
-static void require(bool condition) {
-  if (!condition) {
-    abort();
-  }
-}
 
 static void check_destination(struct arena *arena, const struct net_rules *rules, struct destination to) {
   to.port = to.port ? to.port : 1;
@@ -34,10 +23,8 @@ static void check_destination(struct arena *arena, const struct net_rules *rules
   require(!best || best->rank <= pattern_rank(&exact));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-  struct arena arena = {.exhausted = exhausted};
+  struct arena arena = {.exhausted = fuzz_exhausted};
   struct strings lines = text_split(&arena, text_slice(&arena, (const char *)bytes, size), '\n');
   struct net_rules rules = {0};
   list_each(line, &lines) {

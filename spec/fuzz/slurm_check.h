@@ -1,25 +1,12 @@
 /* What must hold of any flags that the Slurm broker accepts. */
 #pragma once
 
+#include "fuzz.h"
+
 #include "slurm/text/request.h"
 
-#include <stdint.h>
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-static inline void require(bool condition) {
-  if (!condition) {
-    abort();
-  }
-}
-
-static inline void exhausted(struct arena *arena) {
-  require(!arena);
-}
-
 static inline struct arena arena_for(size_t size) {
-  return (struct arena){.exhausted = exhausted, .limit = (size + 256) * 1024};
+  return (struct arena){.exhausted = fuzz_exhausted, .limit = (size + 256) * 1024};
 }
 
 static inline void check_call(struct arena *arena, const struct syntax *syntax, struct call *call) {
