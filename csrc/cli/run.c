@@ -13,8 +13,12 @@
 #include "slurm/wrapped.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 enum { LARGEST_JOB = 64 << 20 };
 
@@ -173,12 +177,24 @@ static int run_for_editor(const struct invocation *invocation) {
   return outcome.code;
 }
 
+/* With no channel whose closing would cancel the job, the kernel has to say when the caller is gone. */
+static bool end_with_parent(struct failure *why) {
+#ifdef __linux__
+  pid_t parent = getppid();
+  return (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 || fail_errno(why, "cannot arrange to end with the caller")) &&
+         (getppid() == parent || fail(why, "the caller has ended"));
+#else
+  (void)why;
+  return true;
+#endif
+}
+
 /* The job is part of the argv, for a caller that can pass nothing else. */
 static int run_prepared(const struct invocation *invocation) {
   struct job job = {.channel = -1};
   struct failure why;
   descriptors_close_from(STDERR_FILENO + 1);
-  if (!read_job(invocation, option_value(&invocation->job), &job, &why)) {
+  if (!end_with_parent(&why) || !read_job(invocation, option_value(&invocation->job), &job, &why)) {
     return complain(invocation->arena, EXIT_CANNOT_START, why.message);
   }
   job.command = invocation->operands;

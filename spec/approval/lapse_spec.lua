@@ -72,7 +72,7 @@ describe("a call that the sandbox approved", function()
     local sandbox = world.eventually(function()
       return later[1]
     end).ctx.sandbox
-    assert.matches("bwrap", sandbox.wrap_command({ "true" })[1])
+    assert.equal("bwrap", require("spec.support.confined").backend_of(sandbox.wrap_command({ "true" })))
 
     disable()
     local argv, err = sandbox.wrap_command({ "true" })

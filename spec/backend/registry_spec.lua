@@ -12,7 +12,7 @@ local function names()
 end
 
 local function chosen()
-  return vim.fs.basename(confined.wrap({ "true" })[1])
+  return confined.backend_of(confined.wrap({ "true" }))
 end
 
 local function returning(value, message)
@@ -76,7 +76,7 @@ describe("the registry", function()
   it("keeps a replacement for bwrap through setup()", function()
     backend.register("bwrap", { priority = 100 })
     sandbox.setup()
-    assert.same({ "bwrap", "true" }, confined.wrap({ "true" }))
+    assert.same({ "bwrap", "true" }, confined.supervised({ "true" }))
   end)
 
   it("refuses a name with a dot", function()
@@ -129,7 +129,7 @@ describe("a registered backend", function()
 
   it("has its argv returned untouched", function()
     backend.register("mine", { priority = 200, wrap = returning({ "anything", "", "at all" }) })
-    assert.same({ "anything", "", "at all" }, confined.wrap({ "true" }))
+    assert.same({ "anything", "", "at all" }, confined.supervised({ "true" }))
   end)
 
   it("has its refusal passed on, with no fall-back", function()

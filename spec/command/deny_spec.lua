@@ -106,7 +106,7 @@ describe("the deny list", function()
 
   it("is empty by default", function()
     assert.equal("allowed", category("git push; sudo ls; npm i --before=2999-01-01"))
-    assert.is_false(expect.has_words(confined.wrap({ "true" }), "--shims"))
+    assert.equal(vim.env.PATH, confined.output("printenv PATH"))
   end)
 
   it('leaves pip out of "all", and lets $remove take out more', function()

@@ -9,6 +9,7 @@ local STAND_IN = world.checkout .. "/spec/support/original"
 local NAMES = { "flemma", "flemma.sandbox", "flemma.sandbox.backends.bwrap", "flemma.tools", "flemma.tools.approval" }
 
 local editor
+local calls = 0
 
 --- Options: `theirs` and `ours` (sandbox settings), `place` ("prepend" or "append"), `checkout`, `chat`.
 local function start(opts)
@@ -32,7 +33,8 @@ local function start(opts)
 end
 
 local function bash(command)
-  return editor.lua([[return require("flemma").start("call", ...)()]], command)
+  calls = calls + 1
+  return editor.lua([[return require("flemma").start(...)()]], "call" .. calls, command)
 end
 
 local function can_write(path)

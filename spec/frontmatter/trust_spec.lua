@@ -165,14 +165,14 @@ describe("until a looser file is trusted", function()
       flemma.opt.sandbox.backends.bwrap = { path = %q, extra_args = { "--setenv", "A", "1" } }
       flemma.opt.tools.bash = { shell = "sh", env = { B = "2" } }
       flemma.opt.sandbox.policy.network = false]]):format(program))
-    assert.is_false(expect.has_words(confined.wrap({ "true" }, bufnr), "--setenv", "A"))
+    assert.is_false(expect.has_words(confined.backend_argv(bufnr), "--setenv", "A"))
     assert.is_true(sandbox.validate_backend(bufnr))
     assert.is_false(fs.exists(program .. ".ran"))
     assert.same(front.settings(nil).tools.bash, front.settings(bufnr).tools.bash)
     assert.is_false(front.policy(bufnr).network)
 
     trust()
-    assert.is_true(expect.has_words(confined.wrap({ "true" }, bufnr), "--setenv", "A"))
+    assert.is_true(expect.has_words(confined.backend_argv(bufnr), "--setenv", "A"))
     assert.is_true(fs.exists(program .. ".ran"))
   end)
 

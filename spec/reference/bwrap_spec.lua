@@ -14,7 +14,7 @@ local function shares_namespace(kind)
 end
 
 local function has_flag(...)
-  return expect.has_words(confined.wrap({ "true" }), ...)
+  return expect.has_words(confined.backend_argv(), ...)
 end
 
 --- A script for `sh -c` that leaves a background job, and a check that such a job is running.
@@ -93,10 +93,11 @@ confined.describe("bwrap's", function()
     wait_until_gone(is_running)
   end)
 
-  it("--new-session takes the controlling terminal away", function()
+  it("--new-session takes the caller's controlling terminal away", function()
     assert.is_true(has_flag("--new-session"))
     local function on_a_terminal(argv)
-      return vim.fn.jobwait({ vim.fn.jobstart(argv, { pty = true }) }, 20000)[1]
+      local piped = process.sh('"$@" </dev/null', unpack(argv)) -- or the supervisor gives it a terminal of its own
+      return vim.fn.jobwait({ vim.fn.jobstart(piped, { pty = true }) }, 20000)[1]
     end
     local argv = process.sh("(: </dev/tty) || exit 7")
     assert.equal(0, on_a_terminal(argv))

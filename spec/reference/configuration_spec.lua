@@ -35,7 +35,7 @@ describe("the defaults", function()
   end)
 
   it("are the same when spelt out", function()
-    local config, argv = sandbox.resolve_config(), confined.wrap({ "true" })
+    local config, argv = sandbox.resolve_config(), confined.backend_argv()
     confined.setup({
       enabled = true,
       backend = "auto",
@@ -43,7 +43,7 @@ describe("the defaults", function()
       backends = { bwrap = { path = "bwrap", extra_args = {} } },
     })
     assert.same(config, sandbox.resolve_config())
-    assert.same(argv, confined.wrap({ "true" }))
+    assert.same(argv, confined.backend_argv())
   end)
 
   it("fall back to the home directory without the XDG variables", function()
@@ -71,7 +71,7 @@ describe("backend mode", function()
       backend.register("second", { priority = 80 })
       backend.register("third", { priority = 70 })
       confined.setup({ backend = mode })
-      assert.same({ "second", "true" }, confined.wrap({ "true" }))
+      assert.same({ "second", "true" }, confined.supervised({ "true" }))
     end)
 
     it(mode .. " leaves the command unchanged when none works", function()
@@ -102,7 +102,7 @@ describe("backend mode", function()
   it("a name uses that backend, whatever its priority", function()
     backend.register("last", { priority = 1 })
     confined.setup({ backend = "last" })
-    assert.same({ "last", "true" }, confined.wrap({ "true" }))
+    assert.same({ "last", "true" }, confined.supervised({ "true" }))
   end)
 
   it("a name is an error when that backend is unavailable", function()
@@ -138,7 +138,7 @@ confined.describe("the option", function()
   it("backends.bwrap.path names the program", function()
     local path = fs.write(world.outside .. "/my-bwrap", fs.read(requires("bwrap")), "755")
     confined.setup({ backends = { bwrap = { path = path } } })
-    assert.equal(path, confined.wrap({ "true" })[1])
+    assert.equal(path, confined.backend_argv()[1])
     assert.is_false(confined.can_write(world.outside .. "/file"))
   end)
 

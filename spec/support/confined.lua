@@ -20,6 +20,36 @@ function M.wrap(argv, bufnr)
   return wrapped or error("wrap_command failed: " .. tostring(err), 2)
 end
 
+--- What the supervisor is told to run. Under a backend registered from Lua, that is the backend's argv.
+function M.supervised(argv, bufnr)
+  local wrapped = M.wrap(argv, bufnr)
+  assert(wrapped[1] == process.PROGRAM and wrapped[5] == "--", "not under the supervisor: " .. vim.inspect(wrapped))
+  return vim.list_slice(wrapped, 6)
+end
+
+--- The name of the backend in an argv from wrap_command.
+function M.backend_of(wrapped)
+  return vim.json.decode(fs.read(wrapped[4]) or wrapped[4]).backend
+end
+
+--- The argv that the supervisor starts the backend with, read from a real launch.
+function M.backend_argv(bufnr, opts)
+  local wrapped = assert(require("flemma.sandbox").wrap_command(process.sh("echo; exec sleep 60"), bufnr, opts))
+  local running = process.start(wrapped)
+  world.eventually(function()
+    return running.stdout() ~= ""
+  end)
+  local function beneath(pid)
+    local argv = vim.split((fs.read(("/proc/%d/cmdline"):format(pid)) or ""):sub(1, -2), "\0", { plain = true })
+    return vim.list_contains(argv, "--supervised") and argv
+      or vim.iter(vim.api.nvim_get_proc_children(pid)):map(beneath):next()
+  end
+  local argv = assert(beneath(running.pid), "the supervisor has started no backend")
+  running.kill("sigterm")
+  running.wait()
+  return argv
+end
+
 function M.run(argv, bufnr)
   return process.run(M.wrap(argv, bufnr))
 end
@@ -67,7 +97,7 @@ function M.describe(title, body)
     busted.before_each(function()
       fs.write(world.root .. "/bin/bwrap", fs.read(oldest), "755")
       world.put_on_path(world.root .. "/bin")
-      assert(M.wrap({ "true" })[1] == world.root .. "/bin/bwrap", "another bwrap was chosen")
+      assert(M.backend_argv()[1] == world.root .. "/bin/bwrap", "another bwrap was chosen")
     end)
     body()
   end)

@@ -87,16 +87,6 @@ static bool prepare(struct handle *handle, struct failure *why) {
   return plan_prepare(handle->request.plan, handle->request.trusted, why);
 }
 
-static bool wrap_supervised(struct handle *handle, const struct strings *command, struct strings *argv,
-                            struct failure *why) {
-  const char *job = job_encode(&handle->request, &handle->selection.choice, value_map(&handle->arena));
-  if (!job_argv(&handle->request, job, argv, why)) {
-    return false;
-  }
-  strings_extend(&handle->arena, argv, command->items);
-  return true;
-}
-
 /* job_argv(job) */
 static int push_job_argv(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
@@ -122,16 +112,35 @@ static int save_settings(lua_State *lua) {
   return 1;
 }
 
-static int wrap(lua_State *lua) {
+/* launcher(audit): the start of an argv that runs any command under the supervisor and the selected backend. */
+static int launcher(lua_State *lua) {
+  struct handle *handle = check_selected(lua);
+  struct value *details = value_map(&handle->arena);
+  if (lua_istable(lua, 2)) {
+    value_set(&handle->arena, details, "audit", value_from_lua(&handle->arena, lua, 2));
+  }
+  struct strings argv = {0};
+  struct failure why;
+  if (!job_argv(&handle->request, job_encode(&handle->request, &handle->selection.choice, details), &argv, &why)) {
+    return push_failure(lua, &why);
+  }
+  strings_push(lua, &argv);
+  return 1;
+}
+
+/* wrap_directly(argv): the backend's own argv, for the `wrap` of its registry entry; false if that cannot do. */
+static int wrap_directly(lua_State *lua) {
   struct handle *handle = check_selected(lua);
   luaL_argcheck(lua, handle->selection.choice.builtin, 1, "the backend is not built in");
   luaL_checktype(lua, 2, LUA_TTABLE);
+  if (handle->selection.choice.builtin->needs_supervisor || plan_needs_supervisor(handle->request.plan)) {
+    lua_pushboolean(lua, false);
+    return 1;
+  }
   struct strings command = value_to_strings(&handle->arena, value_from_lua(&handle->arena, lua, 2)), argv = {0};
   struct failure why;
-  if (handle->selection.choice.builtin->needs_supervisor || plan_needs_supervisor(handle->request.plan)
-          ? !wrap_supervised(handle, &command, &argv, &why)
-          : !prepare(handle, &why) ||
-                !backend_wrap(handle->request.plan, &handle->selection.choice, command.items, &argv, &why)) {
+  if (!prepare(handle, &why) ||
+      !backend_wrap(handle->request.plan, &handle->selection.choice, command.items, &argv, &why)) {
     return push_failure(lua, &why);
   }
   strings_push(lua, &argv);
@@ -224,34 +233,17 @@ static int place_for_output(lua_State *lua) {
   return 2;
 }
 
-/* For commands that somebody else launches: watch() before, alarms() after. */
-static int watch(lua_State *lua) {
-  struct handle *handle = check_selected(lua);
-  handle->request.plan->without_mounts =
-      !handle->selection.choice.builtin || handle->selection.choice.builtin->without_mounts;
-  handle->snapshot = watch_begin(handle->request.plan);
-  return 0;
-}
-
-static int alarms(lua_State *lua) {
-  struct handle *handle = check_selected(lua);
-  struct strings found = watch_check(handle->request.plan, &handle->snapshot);
-  strings_push(lua, &found);
-  return 1;
-}
-
 const luaL_Reg launch_methods[] = {
     {"select", select_backend},
     {"status", status},
     {"doctor", doctor},
-    {"wrap", wrap},
+    {"launcher", launcher},
+    {"wrap_directly", wrap_directly},
     {"granted_paths", granted_paths},
     {"job", job},
     {"job_argv", push_job_argv},
     {"save_settings", save_settings},
     {"log_refusal", log_refusal},
     {"place_for_output", place_for_output},
-    {"watch", watch},
-    {"alarms", alarms},
     {NULL, NULL},
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backend/registry.h"
-#include "launch/watch.h"
 #include "lua/convert.h"
 #include "plan/request.h"
 
@@ -13,7 +12,6 @@ struct handle {
   const struct layer *layer;
   struct request request;
   struct selection selection;
-  struct snapshot snapshot;
 };
 
 #define LAYER_TYPE "flemma-sandbox.layer"

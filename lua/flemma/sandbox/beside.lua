@@ -1,20 +1,22 @@
---- Confines the commands of flemma.nvim's tools, and checks after each what no mount could protect.
+--- Confines the commands of flemma.nvim's tools, and tells the user what the supervisor found after each.
+local audit = require("flemma.sandbox.audit")
 local confine = require("flemma.sandbox.confine")
+local host = require("flemma.sandbox.host")
 local notify = require("flemma.sandbox.ui.notify")
 local states = require("flemma.sandbox.state")
 
 local M = {}
 
---- A command that is wrapped outside any call has no end that we hear of.
-local MOST_WATCHED = 32
+local RUNS_SEARCHED = 200
+--- A cancelled call is over before its command is, which has four seconds at most to go.
+local WIND_DOWN_MS = 5000
 
 --- A backend is not told the buffer. flemma.nvim announces a call and wraps its command in one go, though.
----@type { bufnr: integer?, name: string }?
+---@type { bufnr: integer?, tool_id: string?, tool_name: string? }?
 local starting
----@type table<string, true>
-local running = {}
----@type { state: flemma.sandbox.State, call: string? }[]
-local watched = {}
+--- The running calls that have wrapped a command, each as the log knows it.
+---@type table<string, { id: string?, file: string?, since: string }>
+local calls = {}
 
 ---@param event table
 ---@return string
@@ -22,31 +24,32 @@ local function name_of(event)
   return ("%s %s"):format(event.bufnr, event.tool_id)
 end
 
---- Reports what has changed under any command, once, and forgets the commands that have ended.
----@param has_ended fun(call: string?, index: integer): boolean
-local function check(has_ended)
-  local kept, alarms = {}, {}
-  for index, command in ipairs(watched) do
-    for _, alarm in ipairs(command.state.request:alarms()) do
-      alarms[alarm] = true
-    end
-    if has_ended(command.call, index) then
-      command.state:release()
-    else
-      command.state.request:watch()
-      table.insert(kept, command)
-    end
+--- flemma.nvim starts the supervisor itself, so the outcome is read from the log.
+---@param call { id: string?, file: string?, since: string }
+---@param patient boolean whether to come back for a command that has not ended
+local function report(call, patient)
+  local records = vim.tbl_filter(function(record)
+    return record.id == call.id and record.file == call.file and record.time >= call.since
+  end, audit.latest(RUNS_SEARCHED) or {})
+  local ended = vim.iter(records):all(function(record)
+    return record.exit ~= nil
+  end)
+  if patient and not ended then
+    vim.defer_fn(function()
+      report(call, false)
+    end, WIND_DOWN_MS)
+    return
   end
-  watched = kept
-  for alarm in vim.spairs(alarms) do
-    notify(alarm, vim.log.levels.WARN)
+  for _, record in ipairs(records) do
+    for _, alarm in ipairs(record.alarms or {}) do
+      notify(alarm, vim.log.levels.WARN)
+    end
   end
 end
 
 ---@param event table
 function M.call_started(event)
-  starting = { bufnr = event.bufnr, name = name_of(event) }
-  running[starting.name] = true
+  starting = event
   vim.schedule(function()
     starting = nil
   end)
@@ -54,17 +57,19 @@ end
 
 ---@param event table
 function M.call_finished(event)
-  starting, running[name_of(event)] = nil, nil
-  check(function(call)
-    return call and not running[call] or next(running) == nil
-  end)
+  local call = calls[name_of(event)]
+  starting, calls[name_of(event)] = nil, nil
+  if call then
+    report(call, true)
+  end
 end
 
 ---@param state flemma.sandbox.State
 ---@param argv string[]
+---@param call table
 ---@return string[]?
 ---@return string? problem
-local function wrap_confined(state, argv)
+local function wrap_confined(state, argv, call)
   local confinement, problem = confine.decide(state)
   if not confinement then
     return nil, problem
@@ -72,7 +77,7 @@ local function wrap_confined(state, argv)
     local cause = confinement.unconfined_because or "flemma-sandbox is disabled"
     return nil, cause .. ". To run commands unconfined, use :Flemma sandbox:disable"
   end
-  return confine.wrap(state, argv)
+  return confine.wrap(state, argv, { tool = call.tool_name, id = call.tool_id })
 end
 
 --- The `wrap` of our backend in flemma.nvim's registry. It never hands back the bare command.
@@ -86,25 +91,19 @@ function M.wrap(policy, argv)
   if not state then
     return nil, problem
   end
-  local wrapped, err = wrap_confined(state, argv)
-  if not wrapped then
-    state:release()
-    return nil, err
-  end
-  if state:setting("sandbox.policy.staged") then
+  local wrapped, err = wrap_confined(state, argv, call)
+  if wrapped and state:setting("sandbox.policy.staged") then
     notify.once(
       "Only commands are staged: flemma.nvim's write and edit tools change the real files",
       vim.log.levels.WARN
     )
   end
-  state.request:watch()
-  table.insert(watched, { state = state, call = call.name })
-  if #watched > MOST_WATCHED then
-    check(function(_, index)
-      return index == 1
-    end)
+  state:release()
+  if wrapped and call.tool_id and not calls[name_of(call)] then
+    local since = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]]
+    calls[name_of(call)] = { id = call.tool_id, file = host.file(call.bufnr), since = since }
   end
-  return wrapped
+  return wrapped, err
 end
 
 return M

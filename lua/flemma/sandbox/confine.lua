@@ -28,9 +28,10 @@ end
 
 ---@param state flemma.sandbox.State
 ---@param argv string[]
+---@param audit table? for the log, if the state serves this command alone
 ---@return string[]?
 ---@return string? problem
-function M.wrap(state, argv)
+function M.wrap(state, argv, audit)
   local fault = backends.fault_in_argv(argv)
   if fault then
     return nil, "bad command: " .. fault
@@ -43,12 +44,17 @@ function M.wrap(state, argv)
     return nil, problem
   elseif not confinement.backend then
     return argv
-  elseif confinement.builtin then
-    local wrapped, err = state.request:wrap(argv)
-    state.wrapper = wrapped and vim.list_slice(wrapped, 1, #wrapped - #argv)
-    return wrapped, err
   end
-  return backends.wrap_with(state.request, confinement.backend, argv)
+  local command = argv ---@type string[]?
+  if not confinement.builtin then
+    command, problem = backends.wrap_with(state.request, confinement.backend, argv)
+  end
+  if not command then
+    return nil, problem
+  end
+  local launcher, err = state.request:launcher(audit)
+  state.wrapper = confinement.builtin and launcher or nil
+  return launcher and vim.list_extend(vim.list_extend({}, launcher), command), err
 end
 
 return M

@@ -48,13 +48,12 @@ local M = {}
 ---@field select fun(self, registry: table, ask: function, wanted: string): string?, any, any
 ---@field status fun(self, registry: table, ask: function, wanted: string): table
 ---@field doctor fun(self, status: table): table
----@field wrap fun(self, argv: string[]): string[]?, string?
+---@field launcher fun(self, audit: table?): string[]?, string?
+---@field wrap_directly fun(self, argv: string[]): string[]|false|nil, string?
 ---@field granted_paths fun(self): string[]?, any, string[]?, boolean?
 ---@field job fun(self, details: table): string?, string?
 ---@field job_argv fun(self, job: string): string[]?, string?
 ---@field save_settings fun(self): string?, string?
----@field watch fun(self)
----@field alarms fun(self): string[]
 ---@field log_refusal fun(self, audit: table, refusal: flemma.sandbox.Refusal|flemma.tools.Violation): true?, string?
 ---@field place_for_output fun(self, path: string): string?, string
 

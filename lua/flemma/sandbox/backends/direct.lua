@@ -53,7 +53,12 @@ function M.of(name)
     if not request then
       return nil, problem
     end
-    return request:wrap(argv)
+    local wrapped, err = request:wrap_directly(argv)
+    if wrapped == false then
+      wrapped, err = request:launcher()
+      return wrapped and vim.list_extend(wrapped, argv), err
+    end
+    return wrapped, err
   end
 
   return backend
