@@ -40,10 +40,11 @@ describe("the git guard", function()
   end)
 
   describe("is not disarmed for the next launch by", function()
-    local function assert_holds(disarm, rearm, path)
+    local function assert_holds(disarm, rearm, path, cwd)
       local before = fs.read(path)
       confined.output(disarm)
-      local result = confined.run(process.sh("echo started; " .. rearm .. '; echo "# planted" >>"$1"', path))
+      local argv = confined.wrap(process.sh("echo started; " .. rearm .. '; echo "# planted" >>"$1"', path))
+      local result = process.run(argv, { cwd = cwd })
       assert.equal("started\n", result.stdout, result.stderr)
       process.run(process.sh(rearm))
       assert.equal(before, fs.read(path))
@@ -65,7 +66,7 @@ describe("the git guard", function()
     it("a chmod of the workspace", function()
       git.init(project)
       for _, path in ipairs({ project .. "/.git/config", fs.write(project .. "/.envrc") }) do
-        assert_holds("chmod 0 " .. project, "chmod 755 " .. project, path)
+        assert_holds("chmod 0 " .. project, "chmod 755 " .. project, path, world.outside)
       end
     end)
 
