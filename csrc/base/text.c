@@ -23,6 +23,23 @@ int text_index(const char *const *array, const char *text) {
   return -1;
 }
 
+size_t text_distance(const char *typed, const char *known) {
+  size_t row[64], length = strnlen(known, COUNT_OF(row) - 1);
+  for (size_t j = 0; j <= length; j++) {
+    row[j] = j;
+  }
+  for (size_t i = 0; typed[i] && i < 200; i++) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= length; j++) {
+      size_t replaced = diagonal + (typed[i] != known[j - 1]),
+             inserted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+      diagonal = row[j];
+      row[j] = replaced < inserted ? replaced : inserted;
+    }
+  }
+  return row[length];
+}
+
 char *text_slice(struct arena *arena, const char *text, size_t length) {
   return memcpy(arena_alloc(arena, length + 1), text, length);
 }

@@ -28,6 +28,8 @@ const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The position of text in a NULL-terminated array, or -1. */
 int text_index(const char *const *array, const char *text);
+/* How many characters must be added, removed or replaced to turn one into the other. For short names. */
+size_t text_distance(const char *typed, const char *known);
 char *text_slice(struct arena *arena, const char *text, size_t length);
 char *text_copy(struct arena *arena, const char *text);
 char *text_trimmed(struct arena *arena, const char *text);

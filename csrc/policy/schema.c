@@ -269,23 +269,6 @@ bool schema_is_looser(enum key_id key, const struct value *value, const struct v
   }
 }
 
-static size_t edit_distance(const char *typed, const char *known) {
-  size_t row[64], length = strnlen(known, COUNT_OF(row) - 1);
-  for (size_t j = 0; j <= length; j++) {
-    row[j] = j;
-  }
-  for (size_t i = 0; typed[i] && i < 200; i++) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= length; j++) {
-      size_t replaced = diagonal + (typed[i] != known[j - 1]),
-             inserted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-      diagonal = row[j];
-      row[j] = replaced < inserted ? replaced : inserted;
-    }
-  }
-  return row[length];
-}
-
 static const char *last_part(const char *name) {
   const char *dot = strrchr(name, '.');
   return dot ? dot + 1 : name;
@@ -299,7 +282,7 @@ const char *schema_nearest(struct arena *arena, const char *name, size_t *distan
     for (char *cut = candidate + strlen(candidate); cut; cut = strrchr(candidate, '.')) {
       *cut = '\0';
       /* The right name at the wrong depth is the commonest slip, and counts as one edit. */
-      size_t edits = text_equal(last_part(name), last_part(candidate)) ? 1 : edit_distance(name, candidate);
+      size_t edits = text_equal(last_part(name), last_part(candidate)) ? 1 : text_distance(name, candidate);
       if (edits < *distance && !text_ends_with(candidate, "*")) {
         *distance = edits;
         nearest = text_copy(arena, candidate);
