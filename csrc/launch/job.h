@@ -15,7 +15,7 @@ struct job {
   double timeout;            /* in seconds; 0 for none */
   const struct value *audit; /* what the caller wants in the log: tool, id, command, approved_by */
   int channel;               /* to the editor, whose closing it cancels the job; or -1 */
-  /* Called once the backend is chosen, to complete the Plan or to refuse it; or NULL. */
+  /* Called once the backend is chosen, to complete each Plan or to refuse it; or NULL. */
   bool (*ready)(const struct job *job, struct failure *why);
   const void *context;
   /* What Slurm has started it as, if anything. Slurm then signals all of its processes, and ends them itself. */
@@ -39,6 +39,7 @@ struct outcome {
   const char *error; /* why the command never started or had to be stopped, or NULL */
   int code, signal, leftovers;
   bool started, timed_out, cancelled;
+  bool backend_failed; /* it ended by itself before the command started */
   LIST(struct refusal) refusals;
   LIST(struct blocked) blocked; /* these join the refusals afterwards */
   struct strings notes;         /* for the model */

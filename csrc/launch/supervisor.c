@@ -265,6 +265,7 @@ void supervise(const struct job *job, struct scanner *scanner, struct snapshot *
   if (!ran) {
     outcome->error = text_copy(arena, why.message);
   } else if (!self->started && !self->ending && !outcome->error) {
+    outcome->backend_failed = true;
     outcome->error = self->complaint.length > 0
                          ? backend_diagnose(arena, &job->selection.choice, self->complaint.bytes)
                          : text_format(arena, "%s ended with status %d before the command started", chain.argv.items[0],

@@ -122,9 +122,14 @@ struct snapshot watch_begin(const struct plan *plan) {
   return snapshot;
 }
 
+bool is_bare_mount_point(const char *path) {
+  struct stat info;
+  return lstat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_size == 0 && !(info.st_mode & 0333);
+}
+
 bool watch_replaced(const struct fingerprint *item) {
   unsigned long long sum = identify(item->path, false);
-  return sum & 1 && sum != item->sum;
+  return sum & 1 && sum != item->sum && !is_bare_mount_point(item->path);
 }
 
 static const char *describe(struct arena *arena, const struct fingerprint *old, unsigned long long sum) {

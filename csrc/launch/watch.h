@@ -26,6 +26,8 @@ struct snapshot {
 };
 
 struct snapshot watch_begin(const struct plan *plan);
+/* Whether it is the empty, read-only file that bwrap makes to mount a mask on, if what it was to hide has just gone. */
+bool is_bare_mount_point(const char *path);
 /* Whether something else now has the name of what a mount held. */
 bool watch_replaced(const struct fingerprint *item);
 /* One sentence for each protected name that has changed since. */

@@ -6,10 +6,13 @@
 #include "launch/supervisor.h"
 #include "launch/watch.h"
 #include "plan/conversation.h"
+#include "run/replan.h"
 #include "slurm/broker.h"
 #include "stage/run.h"
 
 #include <unistd.h>
+
+enum { MOST_ATTEMPTS = 20 };
 
 static void add_notes(const struct job *job, const struct scanner *scanner, struct outcome *outcome) {
   struct arena *arena = job->request->host->arena;
@@ -35,7 +38,7 @@ static void supervise_with_slurm(struct job job, struct scanner *scanner, struct
   slurm_broker_stop(&broker);
 }
 
-static struct outcome launch_now(const struct job *job) {
+static struct outcome launch_now(const struct job *job, struct audit *audit) {
   static struct scanner scanner; /* large, and mostly never touched */
   struct plan *plan = job->request->plan;
   struct arena *arena = plan->arena;
@@ -53,7 +56,7 @@ static struct outcome launch_now(const struct job *job) {
   scanner_init(&scanner, arena, &words);
   struct snapshot before = policy_flag(plan->policy, KEY_ENABLED) ? watch_begin(plan) : (struct snapshot){0};
 
-  struct audit audit = audit_begin(job);
+  *audit = audit->record ? *audit : audit_begin(job);
   /* A backend with no private /tmp needs a directory in its place, also for one run of the program. */
   const char *conversation = plan->host->conversation;
   plan->host->conversation = conversation ? conversation : text_format(arena, "%d", (int)getpid());
@@ -62,26 +65,47 @@ static struct outcome launch_now(const struct job *job) {
     list_push(arena, &outcome.alarms, text_copy(arena, why.message));
   }
   plan->host->conversation = conversation;
+  if (backend == &bwrap_backend) {
+    remove_mount_points(plan);
+  }
   strings_extend(arena, &outcome.alarms, watch_check(plan, &before).items);
   if (!outcome.error) {
     add_notes(job, &scanner, &outcome);
   }
-  if (!audit_end(&audit, &outcome, &why)) {
-    list_push(arena, &outcome.alarms, text_copy(arena, why.message));
-  }
   return outcome;
 }
 
-struct outcome launch(const struct job *job) {
+static struct outcome attempt(const struct job *job, struct audit *audit) {
   const struct plan *plan = job->request->plan;
   if (!plan->staged || !policy_flag(plan->policy, KEY_ENABLED)) {
-    return launch_now(job);
+    return launch_now(job, audit);
   }
   struct stage stage;
   struct outcome outcome = {0};
   if (stage_begin_run(&stage, job, &outcome)) {
-    outcome = launch_now(job);
+    outcome = launch_now(job, audit);
     stage_end_run(&stage, &outcome);
+  }
+  return outcome;
+}
+
+/* Only a built-in backend is given the Plan anew; any other has its argv already. */
+static bool deserves_retry(const struct job *job, const struct outcome *outcome) {
+  return outcome->backend_failed && job->selection.choice.builtin && plan_is_outdated(job->request->plan);
+}
+
+struct outcome launch(const struct job *job) {
+  struct arena *arena = job->request->host->arena;
+  struct audit audit = {0};
+  struct failure why;
+  struct outcome outcome = attempt(job, &audit);
+  for (int count = 1; count < MOST_ATTEMPTS && deserves_retry(job, &outcome); count++) {
+    outcome = job_replan(job, &why)
+                  ? attempt(job, &audit)
+                  : (struct outcome){.error = text_copy(arena, why.message), .code = EXIT_CANNOT_START};
+  }
+  if (audit.record && !audit_end(&audit, &outcome, &why)) {
+    list_push(arena, &outcome.alarms, text_copy(arena, why.message));
   }
   return outcome;
 }

@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "plan/container.h"
 #include "plan/rules.h"
+#include "run/replan.h"
 #include "verify/judge.h"
 #include "verify/prober.h"
 
@@ -91,37 +92,28 @@ static bool try_all(struct survey *survey, const struct job *job, bool confined,
   return ran;
 }
 
-/* The same Plan, built on what is there now. */
-static bool rebuild(struct request *request, struct failure *why) {
-  struct network settled = request->plan->net; /* by the choice of backend */
-  walk_forget(request->host);
-  request->plan = plan_build(request->host, request->policy, why);
-  if (request->plan) {
-    request->plan->net = settled;
-    network_set_mode(request->plan, settled.mode);
+static bool add_twins(const struct job *job, struct failure *why) {
+  const struct survey *survey = job->context;
+  struct plan *plan = job->request->plan;
+  list_each(twin, &survey->twins) {
+    twin->node = walk_path(plan->host, twin->node->path).node;
+    plan_add(plan, *twin);
   }
-  return request->plan;
+  plan->stage_path = survey->stage;
+  plan->net.ports = survey->ports;
+  plan->net.published = (struct ports){0}; /* the user's own server may be listening there */
+  plan->regions.count = 0;
+  resolve_regions(plan);
+  return !plan->staged || survey->stage || fail(why, "cannot name a stage for the probes");
 }
 
-static bool admit_decoys(struct survey *survey, struct request *request, struct failure *why) {
-  if (request->plan->staged && !survey->stage) {
-    return fail(why, "cannot name a stage for the probes");
-  }
-  strings_extend(survey->arena, &request->host->servers, survey->servers.items);
-  if (!rebuild(request, why)) {
-    return false;
-  }
-  list_each(twin, &survey->twins) {
-    twin->node = walk_path(request->host, twin->node->path).node;
-    plan_add(request->plan, *twin);
-  }
-  request->plan->stage_path = survey->stage;
-  request->plan->net.ports = survey->ports;
-  request->plan->net.published = (struct ports){0}; /* the user's own server may be listening there */
-  request->plan->regions.count = 0;
-  resolve_regions(request->plan);
-  survey->plan = request->plan;
-  return true;
+static bool admit_decoys(struct survey *survey, struct job *job, struct failure *why) {
+  strings_extend(survey->arena, &job->request->host->servers, survey->servers.items);
+  job->ready = add_twins;
+  job->context = survey;
+  bool admitted = request_replan(job->request, why) && add_twins(job, why);
+  survey->plan = job->request->plan;
+  return admitted;
 }
 
 static bool wrap_for_decoys(const struct survey *survey, struct job *job, verify_wrapper *wrap, struct failure *why) {
@@ -141,7 +133,7 @@ static bool run_probes(struct survey *survey, struct job *job, verify_wrapper *w
     sources[i].add(survey);
   }
   bool foreign = job->selection.choice.name && !job->selection.choice.builtin;
-  return try_all(survey, job, false, why) && admit_decoys(survey, job->request, why) &&
+  return try_all(survey, job, false, why) && admit_decoys(survey, job, why) &&
          (!foreign || wrap_for_decoys(survey, job, wrap, why)) && try_all(survey, job, true, why);
 }
 
@@ -187,7 +179,7 @@ const struct value *verify(struct job *job, verify_wrapper *wrap, struct failure
   struct survey survey = {.arena = request->host->arena, .choice = &job->selection.choice};
   describe_launch(job);
   /* What any launch would create is there to be tried as well. */
-  if ((survey.choice->name && !plan_prepare(request->plan, request->trusted, why)) || !rebuild(request, why) ||
+  if ((survey.choice->name && !plan_prepare(request->plan, request->trusted, why)) || !request_replan(request, why) ||
       !decoys_begin(&survey.decoys, survey.arena, why)) {
     return NULL;
   }

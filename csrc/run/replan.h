@@ -1,0 +1,14 @@
+/* Files come and go between the Plan and the backend's mounts, which then fail. A launch starts over with a new Plan.
+ */
+#pragma once
+
+#include "launch/job.h"
+
+/* Whether something that the Plan has a backend act on is no longer what the Plan found. */
+bool plan_is_outdated(const struct plan *plan);
+/* The same request's Plan, on what is there now, with the network that was settled for its backend. */
+bool request_replan(struct request *request, struct failure *why);
+/* The same for a job, whose backend has to bear the new Plan too. */
+bool job_replan(const struct job *job, struct failure *why);
+/* What bwrap left in place of a hidden file that had just gone would be in the way of the one that comes back. */
+void remove_mount_points(const struct plan *plan);

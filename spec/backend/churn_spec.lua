@@ -1,0 +1,64 @@
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local git = require("spec.support.git")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+--- Runs a script with the real bwrap, which `before` precedes each time that it is started.
+local function run_after(before, script, ...)
+  local wrapper = ('#!/bin/sh\necho >>"%s/starts"\n%s\nexec "%s" "$@"\n'):format(
+    world.outside,
+    before,
+    vim.fn.exepath("bwrap")
+  )
+  local setting = "backends.bwrap.path=" .. fs.write(world.outside .. "/bwrap", wrapper, "755")
+  local args = vim.list_extend({ "run", "--backend", "bwrap", "--set", setting, ... }, process.sh(script))
+  local result = process.program(args)
+  result.starts = #fs.read(world.outside .. "/starts")
+  return result
+end
+
+describe("a file that comes and goes as a launch starts", function()
+  it("is left out of a second Plan once it has gone, and the command runs once", function()
+    local envrc = fs.write(world.project .. "/.envrc", "x")
+    local result = run_after(('rm -f "%s"'):format(envrc), "echo ran")
+    assert.same({ 0, "ran\n", "", 2 }, { result.code, result.stdout, result.stderr, result.starts })
+    local log = vim.json.decode(process.output({ process.PROGRAM, "log", "--json" }))
+    assert.same({ 1, 0 }, { #log, log[1].exit })
+  end)
+
+  it("is protected as what it has become", function()
+    local path = fs.write(world.project .. "/secret", "x")
+    local swap = ('[ -d "%s" ] || { rm "%s"; mkdir "%s"; echo key >"%s/key"; }'):format(path, path, path, path)
+    local result = run_after(swap, "echo ran; cat secret/key", "--set", 'policy.hidden_paths=["secret"]')
+    assert.same({ 1, "ran\n", 2 }, { result.code, result.stdout, result.starts })
+  end)
+
+  it("leaves no empty file where a mask was to go", function()
+    local path = fs.write(world.project .. "/secret", "x")
+    local result =
+      run_after(('rm -f "%s"'):format(path), "sleep 0.2; echo ran", "--set", 'policy.hidden_paths=["secret"]')
+    assert.same({ 0, "ran\n", "" }, { result.code, result.stdout, result.stderr })
+    assert.is_false(fs.exists(path))
+  end)
+
+  it("does not hide a backend that really fails", function()
+    local result = run_after("echo broken >&2; exit 1", "echo ran")
+    assert.same({ 125, "" }, { result.code, result.stdout })
+    expect.contains(result.stderr, "broken")
+  end)
+
+  it("fails no launch while git is busy on the host", function()
+    git.init(world.project)
+    local busy = process.start(process.sh([[
+      until [ -e .git/stop ]; do
+        git config user.name "n$((n += 1))"; git worktree add -q --detach tree; git worktree remove tree
+      done]]))
+    for _ = 1, 150 do
+      local result = process.program({ "run", "echo", "ran" })
+      assert.same({ 0, "ran\n" }, { result.code, result.stdout }, result.stderr)
+    end
+    fs.write(".git/stop")
+    busy.wait()
+  end)
+end)
