@@ -58,7 +58,7 @@ local cancelled = stopped_by(function(handle)
   handle:cancel()
 end)
 local killed = stopped_by(function(handle)
-  vim.uv.kill(handle.pid, "sigkill")
+  process.signal(handle.pid, "sigkill")
 end)
 
 local function choose()

@@ -138,7 +138,7 @@ for method in "fork", "forkserver":
         elseif ending == "is cancelled" then
           handle:cancel()
         else
-          vim.uv.kill(handle.pid, "sigkill")
+          assert.is_true(process.signal(handle.pid, "sigkill"))
         end
         world.eventually(function()
           return handle.result and #process.matching(mark) == 0

@@ -60,7 +60,7 @@ describe("a command in a container", function()
 
   it("leaves no container when the relay is killed, or when it stops or kills its own monitor", function()
     local handle = start(":")
-    vim.uv.kill(vim.api.nvim_get_proc_children(handle.pid)[1], "sigkill")
+    assert.is_true(process.signal(vim.api.nvim_get_proc_children(handle.pid)[1], "sigkill"))
     handle.wait()
     await_no_container()
     fs.remove("ready")

@@ -118,7 +118,7 @@ describe("a filtered network", function()
 
   it("closes when pasta dies", function()
     local running, pasta = start_waiting(network.start())
-    vim.uv.kill(pasta, "sigkill")
+    assert.is_true(process.signal(pasta, "sigkill"))
     await_end(pasta)
     fs.write(world.project .. "/go", "")
     local result = running.wait()

@@ -7,6 +7,14 @@ local M = {}
 local CONCURRENCY = tonumber(vim.env.SPEC_JOBS) or 3
 local LIMIT_SECONDS = tonumber(vim.env.SPEC_TIMEOUT) or 400
 
+--- The group's id is the job's only until the job has been collected, so nothing is sent after that.
+local function kill_group(job)
+  if not job.code then
+    assert(job.pid > 1)
+    vim.uv.kill(-job.pid, "sigkill")
+  end
+end
+
 local function start(job)
   local env = {}
   for key, value in pairs(job.env) do
@@ -23,6 +31,7 @@ local function start(job)
     gid = job.user and job.user.gid,
     detached = true,
   }, function(code, signal)
+    kill_group(job) -- whatever it has left behind keeps the id from being used again
     job.code = signal ~= 0 and 128 + signal or code
   end))
   vim.uv.fs_close(output)
@@ -33,8 +42,8 @@ local function finished(job, interrupted)
   if job.seconds > LIMIT_SECONDS then
     job.stopped = ("stopped after %d seconds"):format(LIMIT_SECONDS)
   end
-  if job.code or job.stopped or interrupted then
-    vim.uv.kill(-job.pid, "sigkill")
+  if job.stopped or interrupted then
+    kill_group(job)
   end
   return job.code ~= nil
 end

@@ -82,11 +82,14 @@ describe("scripts/install", function()
   before_each(function()
     script = copy_checkout("scripts") .. "/scripts/install"
     path = path_with("awk", "bash", "dirname", "env", "ln", "mkdir", "uname", "xargs", "echo", "chmod")
+    path_with("cp", "install", "mv", "rm")
   end)
 
   local function install(rows)
     fs.write(vim.fs.dirname(script) .. "/packages", table.concat(rows, "\n") .. "\n")
-    return process.run({ script, "test" }, { env = { PATH = path } })
+    local sbin = fs.mkdir(world.root .. "/sbin")
+    local argv = { requires("bwrap"), "--dev-bind", "/", "/", "--bind", sbin, "/usr/sbin", script, "test" }
+    return process.run(argv, { env = { PATH = path } })
   end
 
   --- A stand-in for apt that offers version 0.7 of everything, and logs what sudo is asked to do.
@@ -128,6 +131,29 @@ describe("scripts/install", function()
     local expected = fs.exists("/run/systemd/system") and { "disable --now gizmo.service\n" }
       or { "update-rc.d gizmo disable\n", "gizmo stop\n" }
     expect.contains(fs.read(world.root .. "/checkout/sudo.log"), unpack(expected))
+  end)
+
+  for name, own in pairs({ ["no policy"] = false, ["a policy"] = "exit 0" }) do
+    it("keeps a daemon from starting, and leaves a machine with " .. name .. " for services as it was", function()
+      provide_apt()
+      fs.script(path .. "/dpkg-query", "")
+      fs.script(path .. "/apt-get", 'case "$*" in *install*) /usr/sbin/policy-rc.d; echo $? >>answers ;; esac')
+      local policy = world.root .. "/sbin/policy-rc.d"
+      local before = own and fs.read(fs.script(policy, own)) or nil
+      install({ "test program:widget widget-bin -" })
+      install({ "test daemon:widget widget-bin -" })
+      assert.equal((own and "0" or "127") .. "\n101\n", fs.read(world.root .. "/checkout/answers"))
+      assert.same({ own and 1 or 0, before }, { #vim.fn.readdir(world.root .. "/sbin"), (fs.read(policy)) })
+    end)
+  end
+
+  it("installs daemons only for the group of that name, which no make target asks for", function()
+    local groups = {}
+    for group in fs.read(world.checkout .. "/scripts/packages"):gmatch("\n(%l+)%S*%s+daemon:") do
+      groups[group] = true
+    end
+    assert.same({ daemons = true }, groups)
+    assert.is_nil(fs.read(world.checkout .. "/Makefile"):find("daemons"))
   end)
 
   it("passes over a Neovim that is too old, and says what to install", function()

@@ -86,7 +86,7 @@ function M.finish()
   end
   run("podman", "unshare", "sh", "-c", clear, "sh", directory .. "/store")
   for _, file in ipairs(vim.fn.globpath(vim.env.SPEC_DIRECTORY, "{podman,run}/**/pause.pid", true, true)) do
-    vim.uv.kill(assert(tonumber(fs.read(file))), "sigkill")
+    process.signal(tonumber(fs.read(file) or ""), "sigkill", { "catatonit", "podman pause", "podman" })
   end
 end
 

@@ -92,6 +92,32 @@ function M.program(args, opts)
   return M.run(vim.list_extend({ M.PROGRAM }, args), opts)
 end
 
+--- The name, parent and start time of a process, or nil.
+local function describe_process(pid)
+  local name, rest = (fs.read(("/proc/%d/stat"):format(pid)) or ""):match("^%d+ %((.*)%) (.*)")
+  local fields = rest and vim.split(rest, " ")
+  return fields and { name = name, parent = tonumber(fields[2]), started = tonumber(fields[20]) }
+end
+
+local function descends_from_us(found)
+  while found and found.parent ~= vim.uv.os_getpid() do
+    found = describe_process(found.parent)
+  end
+  return found ~= nil
+end
+
+--- Signals a process by its id, if it is one that this Neovim has started, directly or not. Returns whether it was.
+--- For one that has detached itself, `names` lists what it may be called; it must be younger than this Neovim.
+function M.signal(pid, signal, names)
+  local found = type(pid) == "number" and pid > 1 and pid < 2 ^ 31 and pid % 1 == 0 and describe_process(pid)
+  if not found then
+    return false
+  end
+  local detached = vim.list_contains(names or {}, found.name)
+    and found.started > describe_process(vim.uv.os_getpid()).started
+  return (detached or descends_from_us(found)) and vim.uv.kill(pid, signal) == 0
+end
+
 --- The ids, as the host sees them, of live processes with `text` in their command line.
 function M.matching(text)
   local pids = {}
