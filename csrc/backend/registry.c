@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "plan/container.h"
 #include "policy/floor.h"
+#include "policy/tightening.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -259,6 +260,11 @@ enum selected registry_select(struct registry *registry, const struct foreign_ba
   }
   fail(why, "No sandbox backend available (%s)",
        selection->passed_over.count ? strings_join(plan->arena, &selection->passed_over, "; ") : "none is registered");
+  enum key_id lost = any_works ? KEY_COUNT : policy_tightened_key(plan->arena, plan->policy);
+  if (lost != KEY_COUNT) {
+    fail(why, "%s. Nothing runs without one, since %s (%s) would be lost", why->message, schema_short_name(lost),
+         plan->policy->settings[lost].layer);
+  }
   return any_works ? SELECTION_FAILED : SELECTED_NONE;
 }
 
@@ -273,15 +279,5 @@ const char *selection_describe_losses(struct arena *arena, const struct selectio
 }
 
 bool plan_tolerates_no_backend(const struct plan *plan) {
-  bool tolerable[KEY_COUNT] = {false};
-  for (size_t i = 0; i < COUNT_OF(documented_keys); i++) {
-    tolerable[documented_keys[i]] = true;
-  }
-  for (enum key_id key = 0; key < KEY_COUNT; key++) {
-    if (plan->relies_on[key] && schema[key].flags & KEY_HARD && !tolerable[key]) {
-      return false;
-    }
-  }
-  return !policy_flag(plan->policy, KEY_STRICT) && policy_is(plan->policy, KEY_PROFILE, "default") &&
-         policy_is(plan->policy, KEY_NET_MODE, "open") && !floor_binds_backends(plan->policy);
+  return !floor_binds_backends(plan->policy) && policy_tightened_key(plan->arena, plan->policy) == KEY_COUNT;
 }
