@@ -13,6 +13,7 @@ enum { MOST_ENTRIES = 1000000, DEEPEST = 256 };
 struct cursor {
   struct pattern *pattern;
   int position;
+  bool miscased; /* it has come this far only by ignoring case */
 };
 
 struct cursors {
@@ -57,13 +58,13 @@ static const char *name_at(const struct cursor *cursor) {
 
 static void add_cursor(struct arena *arena, struct cursors *cursors, struct cursor cursor) {
   list_each(known, cursors) {
-    if (known->pattern == cursor.pattern && known->position == cursor.position) {
+    if (known->pattern == cursor.pattern && known->position == cursor.position && known->miscased == cursor.miscased) {
       return;
     }
   }
   list_push(arena, cursors, cursor);
   if (cursor.position >= 0 && text_equal(name_at(&cursor), "**")) { /* which may stand for no directory at all */
-    add_cursor(arena, cursors, (struct cursor){cursor.pattern, cursor.position + 1});
+    add_cursor(arena, cursors, (struct cursor){cursor.pattern, cursor.position + 1, cursor.miscased});
   }
 }
 
@@ -73,6 +74,35 @@ static bool is_directory(const char *directory, const struct directory_entry *en
     return entry->type == DT_DIR;
   }
   return (follow ? stat : lstat)(path_join(arena, directory, entry->name), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Brackets say which case is meant. A word that ends in a wildcard, such as secret*, is too often the start of some
+ * class's name for a capital there to mean a slip. */
+static bool matches_but_for_case(const struct cursor *cursor, const char *name) {
+  const struct pattern *pattern = cursor->pattern;
+  const char *wanted = name_at(cursor);
+  return pattern->protective && pattern->entry && pattern->matches.count == 0 && !pattern->miscased &&
+         fnmatch(wanted, name, FNM_CASEFOLD) == 0 && !strchr(pattern->entry, '[') &&
+         (!text_ends_with(wanted, "*") || strpbrk(wanted, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+}
+
+static void step_over_name(struct arena *arena, struct cursor cursor, const char *directory,
+                           const struct directory_entry *entry, struct cursors *next) {
+  struct pattern *pattern = cursor.pattern;
+  bool exact = fnmatch(name_at(&cursor), entry->name, 0) == 0 || text_equal(name_at(&cursor), entry->name);
+  if (!exact && !matches_but_for_case(&cursor, entry->name)) {
+    return;
+  }
+  cursor.miscased |= !exact;
+  if ((size_t)++cursor.position < pattern->names.count) {
+    if (is_directory(directory, entry, true, arena)) {
+      add_cursor(arena, next, cursor);
+    }
+  } else if (cursor.miscased) {
+    pattern->miscased = path_join(arena, directory, entry->name);
+  } else {
+    list_push(arena, &pattern->matches, path_join(arena, directory, entry->name));
+  }
 }
 
 /* Moves one cursor over one entry. "**" follows no link, so that the walk stays within the tree. */
@@ -88,12 +118,8 @@ static void step(struct arena *arena, const struct cursor *cursor, const char *d
     if (is_directory(directory, entry, false, arena)) {
       add_cursor(arena, next, *cursor);
     }
-  } else if (fnmatch(name_at(cursor), entry->name, 0) == 0 || text_equal(name_at(cursor), entry->name)) {
-    if ((size_t)cursor->position + 1 == pattern->names.count) {
-      list_push(arena, &pattern->matches, path_join(arena, directory, entry->name));
-    } else if (is_directory(directory, entry, true, arena)) {
-      add_cursor(arena, next, (struct cursor){pattern, cursor->position + 1});
-    }
+  } else {
+    step_over_name(arena, *cursor, directory, entry, next);
   }
 }
 
@@ -122,7 +148,7 @@ static bool unlistable(struct search *self, const char *directory, const struct 
   }
   bool within_reach = access(directory, X_OK) == 0 || (stat(directory, &info) == 0 && info.st_uid == geteuid());
   list_each(cursor, cursors) {
-    if (within_reach && cursor->pattern->protective) {
+    if (within_reach && cursor->pattern->protective && !cursor->miscased) {
       list_push(self->host->arena, &cursor->pattern->matches, directory);
     }
   }
@@ -154,6 +180,23 @@ static bool search(struct search *self, const char *directory, const struct curs
   return true;
 }
 
+static bool check_case(const struct patterns *patterns, const struct pattern *pattern, struct failure *why) {
+  if (!pattern->miscased || pattern->matches.count > 0) {
+    return true;
+  }
+  list_each(other, patterns) {
+    list_each(match, &other->matches) {
+      if (path_contains(*match, pattern->miscased)) {
+        return true;
+      }
+    }
+  }
+  return fail(why,
+              "%s matches nothing, and misses %s only by case; spell it as that file does, or put one letter "
+              "in [brackets] if the case is meant",
+              pattern->entry, pattern->miscased);
+}
+
 bool glob_match(struct host *host, struct patterns *patterns, struct failure *why) {
   struct cursors cursors = {0};
   list_each(pattern, patterns) {
@@ -163,5 +206,9 @@ bool glob_match(struct host *host, struct patterns *patterns, struct failure *wh
       add_cursor(host->arena, &cursors, (struct cursor){pattern, pattern->base->parent ? -1 : 0});
     }
   }
-  return cursors.count == 0 || search(&(struct search){host, 0, why}, "/", &cursors, 0);
+  bool matched = cursors.count == 0 || search(&(struct search){host, 0, why}, "/", &cursors, 0);
+  list_each(pattern, patterns) {
+    matched = matched && check_case(patterns, pattern, why);
+  }
+  return matched;
 }

@@ -44,6 +44,7 @@ static void add_entry(struct plan *plan, struct hiding *self, const struct value
       }
     } else {
       pattern.protective = !exception;
+      pattern.entry = item_is_builtin(entry) ? NULL : entry->string;
       list_push(plan->arena, &self->patterns, pattern);
       list_push(plan->arena, &self->rules, rule);
     }

@@ -2,6 +2,7 @@
 
 #include "plan/difference.h"
 #include "plan/modules.h"
+#include "plan/slips.h"
 #include "plan/trust.h"
 
 /* The layers with frontmatter left out, or else cut down to what counts untrusted. */
@@ -70,7 +71,8 @@ bool request_forbid_writes(struct request *request, struct failure *why) {
 
 struct plan *request_plan(struct request *request, struct failure *why) {
   if (!request->plan && modules_load(request->host, request->policy, why)) {
-    request->plan = plan_build(request->host, request->policy, why);
+    struct plan *plan = plan_build(request->host, request->policy, why);
+    request->plan = plan && check_for_slips(plan, why) ? plan : NULL;
   }
   return request->plan;
 }

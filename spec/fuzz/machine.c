@@ -110,7 +110,8 @@ static void load_modules(struct arena *arena, const char *text) {
 
 /* Entries and globs. None of these lists can make anything writable. */
 static void match_entries(struct arena *arena, const char *text) {
-  static const enum key_id keys[] = {KEY_HIDDEN_PATHS, KEY_RO_PATHS, KEY_DEVICES_DENY, KEY_DENIED_RW_PATHS};
+  static const enum key_id keys[] = {KEY_HIDDEN_PATHS, KEY_RO_PATHS, KEY_DEVICES_DENY, KEY_DENIED_RW_PATHS,
+                                     KEY_ENV_BLOCK};
   struct strings entries = text_split(arena, text, '\n');
   struct plan *plan = plan_with(arena, keys[entries.count % COUNT_OF(keys)], value_from_strings(arena, entries.items));
   require(!plan || plan_judge(plan, HOME "/.ssh/conf.d/a").access != ACCESS_WRITE);
