@@ -40,6 +40,7 @@ static bool fail_in(const char *text, const char *message, struct failure *why) 
   }
   const char *cause = *text == '/' || *text == '#'                      ? "; JSON has no comments"
                       : before == ',' && (*text == '}' || *text == ']') ? "; remove the comma before it"
+                      : *text == '\''                                   ? "; JSON takes double quotes"
                       : *text == '`'                                    ? "; remove the backticks"
                                                                         : "";
   return fail(why, "invalid JSON: %s%s", message, cause);

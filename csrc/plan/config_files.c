@@ -1,16 +1,12 @@
 #include "plan/config_files.h"
 
 #include "base/path.h"
-#include "plan/walk.h"
+#include "plan/config_names.h"
 
 #include <errno.h>
 #include <strings.h>
 
 enum { LARGEST_FILE = 1 << 20 };
-
-/* What editors and package managers leave beside a file, and what people switch one off with. */
-static const char *const ignored_endings[] = {"~",    ".bak",      ".orig", ".old", ".swp",
-                                              ".off", ".disabled", ".md",   ".txt", "README"};
 
 static const char *display_name(struct host *host, const char *path) {
   const char *home = host_home(host);
@@ -53,7 +49,8 @@ bool config_read_file(struct host *host, const struct evaluator *evaluator, cons
 }
 
 /* Finds config.lua or config.json. Anything that keeps us from telling is an error, not an absence. */
-static bool find_main_file(struct host *host, const char *directory, const char **found, struct failure *why) {
+static bool find_main_file(struct host *host, const char *directory, bool reads_conf_d, const char **found,
+                           struct failure *why) {
   static const char *const names[] = {"config.lua", "config.json"};
   struct walk walk = walk_path(host, directory);
   *found = NULL;
@@ -68,7 +65,7 @@ static bool find_main_file(struct host *host, const char *directory, const char 
     }
     *found = file->kind != NODE_MISSING ? path_join(host->arena, directory, names[i]) : *found;
   }
-  return true;
+  return config_check_directory(host, directory, why) && config_check_names(host, directory, *found, reads_conf_d, why);
 }
 
 /* Whoever can write a directory above the file can replace it, or remove it. */
@@ -89,7 +86,7 @@ static bool belongs_to_root(const char *path, const struct node *node, struct fa
 bool config_read_floor(struct host *host, const struct evaluator *evaluator, struct layers *layers,
                        struct failure *why) {
   const char *path = NULL;
-  bool read = find_main_file(host, FLOOR_DIRECTORY, &path, why);
+  bool read = find_main_file(host, FLOOR_DIRECTORY, false, &path, why);
   if (read && !path) {
     return true;
   }
@@ -107,20 +104,12 @@ bool config_read_floor(struct host *host, const struct evaluator *evaluator, str
   return true;
 }
 
-static bool is_ignored(const char *name) {
-  for (size_t i = 0; i < COUNT_OF(ignored_endings); i++) {
-    if (text_ends_with(name, ignored_endings[i])) {
-      return true;
-    }
-  }
-  return *name == '.' || *name == '#';
-}
-
 bool config_read_user(struct host *host, const struct evaluator *evaluator, struct layers *layers,
                       struct failure *why) {
   const char *directory = host_own(host, BASE_CONFIG, NULL), *extras = host_own(host, BASE_CONFIG, "conf.d"),
              *path = NULL;
-  if (!find_main_file(host, directory, &path, why) || (path && !config_read_file(host, evaluator, path, layers, why))) {
+  if (!find_main_file(host, directory, true, &path, why) || !config_check_directory(host, extras, why) ||
+      (path && !config_read_file(host, evaluator, path, layers, why))) {
     return false;
   }
   struct walk walk = walk_path(host, extras);
@@ -131,7 +120,7 @@ bool config_read_user(struct host *host, const struct evaluator *evaluator, stru
     return errno == ENOENT || fail_errno(why, "cannot read %s", extras);
   }
   list_each(entry, &entries) {
-    if (!is_ignored(entry->name)) {
+    if (!config_name_is_ignored(host->arena, entry->name)) {
       list_push(host->arena, &names, entry->name);
     }
   }

@@ -216,6 +216,19 @@ describe("beside flemma.nvim", function()
       expect.contains(refusal(), "netwrok")
     end)
 
+    for text, cause in pairs({
+      ['```lua\nprofile = "read-only"\n```\n'] = "only a variable",
+      ["\n```lua\nflemma.opt.sandbox.policy.network = false\n```\n"] = "starts on line 1",
+      ["@System:\nflemma.opt.sandbox.policy.network = false\n"] = "outside the frontmatter",
+    }) do
+      it("when it would drop the settings in " .. vim.inspect(text), function()
+        start({ chat = fs.write(world.project .. "/set.chat", text) })
+        expect.contains(refusal(), cause)
+        editor.lua([[vim.api.nvim_buf_set_lines(0, 0, -1, true, { "```lua", "title = only_theirs()", "```" })]])
+        assert.equal(0, bash("true").code)
+      end)
+    end
+
     it("when no backend works", function()
       start({ ours = { backends = { bwrap = { path = "/nonexistent/bwrap" } } } })
       editor.lua([[

@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "lua/evaluator/evaluator.h"
 #include "lua/json_read.h"
+#include "policy/misplaced.h"
 #include "report/log_page.h"
 #include "report/page.h"
 #include "slurm/wrapped.h"
@@ -46,6 +47,19 @@ static void check_config(struct arena *arena, const char *text) {
 
 static void check_frontmatter(struct arena *arena, const char *text) {
   evaluate(arena, text, true);
+}
+
+/* What is found in a chat's text, or in Lua, lies on one of its lines. */
+static void check_source(struct arena *arena, const char *text) {
+  size_t lines = text_split(arena, text, '\n').count;
+  struct misplaced found;
+  int line = misplaced_in_text(arena, text, LIKELIHOOD_PERHAPS, &found);
+  require(line == 0 || ((size_t)line <= lines && *misplaced_spelling(arena, &found.meant, line % 2)));
+  struct tokens tokens = tokens_read(arena, text, false), repeated = tokens_repeated_keys(arena, &tokens);
+  list_each(key, &repeated) {
+    require((size_t)key->line <= lines && strstr(text, key->text));
+  }
+  require(!tokens_use_variable(&tokens, "policy") || strstr(text, "policy"));
 }
 
 /* The copy of one of an agent's files holds no variable that the policy removes. NULL if the file is refused. */
@@ -104,7 +118,7 @@ static void check_layer(struct arena *arena, const char *text) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   static void (*const checks[])(struct arena *, const char *) = {check_writing,    check_config,     check_frontmatter,
                                                                  check_agent_json, check_agent_text, check_log,
-                                                                 check_job,        check_layer};
+                                                                 check_job,        check_layer,      check_source};
   if (size == 0) {
     return -1;
   }

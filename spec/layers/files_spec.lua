@@ -51,7 +51,95 @@ describe("config files", function()
     assert.is_false(sandbox.status().network)
   end)
 
-  it("leave out backups and files that are switched off", function()
+  it("may use a name again where it is no repeated key", function()
+    policy.file([==[
+      local helpers = { pick = function(a) local b, c = 1, 2; b = 1; b = 2 if a then return { a = b } end end, a = 1 }
+      -- { a = 1, a = 2 }
+      local texts = { "{ a = 1, a = 2 }", [[, a = 1, a = 2]], helpers.a == 1, { a = 1 }, { a = 2 } } --[=[ , a = 1 ]=]
+      return { policy = { network = #texts == 0 } }]==])
+    assert.is_false(sandbox.status().network)
+  end)
+
+  it("may have a comma after the last item in JSON", function()
+    policy.file('{ "policy": { "hidden_paths": ["a,]", ], },\n}', "config.json")
+    assert.same({ "a,]" }, program_setting("policy.hidden_paths").value)
+  end)
+
+  for _, name in ipairs({
+    "config.lua.txt",
+    "config.txt",
+    "Config.lua",
+    "config.lua ",
+    "config",
+    "config.toml",
+    "confg.lua",
+    "config (1).lua",
+    "init.lua",
+    "settings.json",
+    "conf.d/a.lua.txt",
+    "conf.d/a.JSON.TXT",
+    "config.d/a.lua",
+    "../flemma-sandbox.lua",
+    "../flemma_sandbox/config.lua",
+  }) do
+    it(("refuse every launch while one is named %q"):format(name), function()
+      fs.mkdir(world.config .. "/flemma-sandbox")
+      local file = policy.file({ policy = { network = false } }, name)
+      expect.contains(
+        expect.refusal(sandbox.wrap_command, { "true" }),
+        name:match("^[./]*([^/]+)"),
+        "would not be read"
+      )
+      assert.equal(2, process.program({ "run", "--", "true" }).code)
+      assert(os.rename(file, world.config .. "/flemma-sandbox/config.lua"))
+      assert.is_false(sandbox.status().network)
+    end)
+  end
+
+  it("refuse every launch for a second main file under another name", function()
+    policy.file({})
+    policy.file({ policy = { network = false } }, "init.lua")
+    expect.contains(expect.refusal(sandbox.wrap_command, { "true" }), "init.lua", "merge it into config.lua")
+  end)
+
+  for _, name in ipairs({ "flemma-sandbox", "flemma-sandbox/conf.d" }) do
+    it("refuse every launch while " .. name .. " is a link to nothing", function()
+      local link, target = world.config .. "/" .. name, world.outside .. "/dotfiles"
+      fs.remove(link)
+      fs.mkdir(vim.fs.dirname(link))
+      assert(vim.uv.fs_symlink(target, link))
+      expect.contains(expect.refusal(sandbox.wrap_command, { "true" }), link .. " is a link to " .. target)
+      assert.equal(2, process.program({ "run", "--", "true" }).code)
+      fs.write(target .. "/config.lua", policy.source({ policy = { network = false } }))
+      assert.is_false(sandbox.status().network)
+    end)
+  end
+
+  it("refuse every launch when a file stands in for their directory", function()
+    fs.remove(world.config .. "/flemma-sandbox")
+    fs.write(world.config .. "/flemma-sandbox", "return {}")
+    expect.contains(expect.refusal(sandbox.wrap_command, { "true" }), "has to be a directory")
+  end)
+
+  it("are held to the same as the admin floor #root", function()
+    floor.set("return { policy = { network = false }, policy = {} }")
+    expect.contains(floor.shell({}, "true").stderr, "admin floor", "repeats a key")
+    floor.set("return {}")
+    for _, name in ipairs({ "config.lua.txt", "conf.d/a.lua" }) do
+      local file = floor.etc("flemma-sandbox/" .. name, "return {}")
+      expect.contains(floor.shell({}, "true").stderr, "admin floor", "would not be read")
+      assert(os.rename(file, file .. ".off"))
+      assert.equal(0, floor.shell({}, "true").code)
+    end
+  end)
+
+  it("leave out backups, notes, files for --config and files that are switched off", function()
+    for _, name in ipairs({ "config.lua~", "config.lua.bak", "config.lua.off", ".config.lua.swp", "notes.txt" }) do
+      policy.file("not Lua", name)
+    end
+    for _, name in ipairs({ "config.lua.rpmnew", "config.work.lua", "offline.lua", "conf.d/notes.txt" }) do
+      policy.file("not Lua", name)
+    end
     for _, name in ipairs({ "a.lua~", ".a.lua.swp", "a.lua.off", "README.md" }) do
       policy.file("not Lua", "conf.d/" .. name)
     end
@@ -102,7 +190,13 @@ describe("config files", function()
     ["curly quotes"] = { "return { profile = “hardened” }", "config.lua:1:", "curly quote" },
     ["UTF-16"] = { "\255\254" .. ("return {}"):gsub(".", "%0\0"), "save it as UTF-8" },
     ["a comment in JSON"] = { '{\n// mine\n"strict": true }', "config.json:2:", "no comments", name = "config.json" },
-    ["a last comma in JSON"] = { '{ "strict": true,\n}', "config.json:2:", "remove the comma", name = "config.json" },
+    ["a repeated key"] = {
+      'return {\n  policy = { network = false },\n  ["policy"] = {},\n}',
+      "config.lua:3:",
+      "repeats a key, policy",
+    },
+    ["a repeated variable"] = { 'return { policy = { env = { set = { A = "a"; A = "b" } } } }', "repeats a key, A" },
+    ["a table that is left out"] = { "\nlocal policy = { network = false }\nreturn {}", "config.lua:2:", "never used" },
     ["a fence around JSON"] = { "```json\n{}\n```", "remove the backticks", name = "config.json" },
     ["more than 1 MB"] = { "return {} --" .. ("x"):rep(2 ^ 20), "config.lua", "limit of 1 MB" },
     ["too much memory"] = { "return { profile = ('x'):rep(2 ^ 30) }", "config.lua:1:", "memory limit of 32 MB" },

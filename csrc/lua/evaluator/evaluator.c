@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "base/json.h"
+#include "policy/misplaced.h"
 
 #include <signal.h>
 #include <sys/time.h>
@@ -78,23 +79,49 @@ bool evaluation_assign(struct evaluation *self, const char *group, const struct 
   return false;
 }
 
-static bool looks_like_sandbox(const struct value *value) {
-  static const char *const telling[] = {"policy", "enabled", "profile", "backend", "network", "rw_paths"};
-  bool found = false;
-  for (size_t i = 0; i < COUNT_OF(telling); i++) {
-    found |= value_get(value, telling[i]) != NULL;
+bool evaluation_check_variables(struct evaluation *self, const struct value *variables, const struct tokens *tokens,
+                                struct failure *why) {
+  struct misplaced_list all = misplaced_in_variables(self->arena, &self->layers, variables);
+  size_t first = 0;
+  while (first < all.count && tokens && tokens_use_variable(tokens, all.items[first].name)) {
+    first++;
+  }
+  if (first == all.count) {
+    return true;
+  }
+  struct misplaced found = all.items[first];
+  self->ignored_setting = true;
+  why->line = evaluation_find_line(self, self->frontmatter ? found.name : text_format(self->arena, ".%s", found.name));
+  if (!self->frontmatter) {
+    return fail(why, "%.60s is never used, and would confine nothing; set %s in the table that is returned", found.name,
+                schema_short_name(found.meant.key));
+  }
+  return fail(why, "%.60s is only a variable, and would confine nothing; write %s, or give the variable another name",
+              found.name, misplaced_spelling(self->arena, &found.meant, text_equal(self->language, "json")));
+}
+
+/* Whether it is a part of some setting's name, or an operator. */
+static bool is_our_word(struct arena *arena, const char *word) {
+  bool found = *word == '$' || text_equal(word, "flemma");
+  for (enum key_id key = 0; key < KEY_COUNT && !found; key++) {
+    if (strstr(schema[key].name, word)) {
+      struct strings parts = text_split(arena, schema[key].name, '.');
+      found = strings_contain(&parts, word);
+    }
   }
   return found;
 }
 
-bool evaluation_check_variable(const char *name, const struct value *value, struct failure *why) {
-  bool misplaced = text_equal(name, "sandbox") ? looks_like_sandbox(value)
-                                               : looks_like_sandbox(value_get(value, "sandbox")) ||
-                                                     strstr(name, "sandbox.") || text_ends_with(name, ".sandbox");
-  return !misplaced || fail(why,
-                            "%.60s is only a template variable, and would confine nothing; in Lua write "
-                            "flemma.opt.sandbox, and in JSON { \"flemma\": { \"sandbox\": ... } }",
-                            name);
+bool evaluation_check_keys(struct evaluation *self, const struct tokens *tokens, struct failure *why) {
+  struct tokens repeated = tokens_repeated_keys(self->arena, tokens);
+  list_each(key, &repeated) {
+    self->ignored_setting = is_our_word(self->arena, key->text);
+    if (self->ignored_setting || !self->frontmatter || text_equal(self->language, "json")) {
+      why->line = key->line;
+      return fail(why, "a table repeats a key, %.60s, and only the last would count; merge them", key->text);
+    }
+  }
+  return true;
 }
 
 static size_t count_values(const struct value *value) {
@@ -168,6 +195,7 @@ void evaluate_and_exit(const struct value *input, int output) {
   } else {
     value_set_string(&arena, answer, "error", why.message);
     value_set_number(&arena, answer, "line", why.line);
+    value_set_boolean(&arena, answer, "ignored_setting", self.ignored_setting);
   }
   const char *text = json_write_exact(&arena, answer);
   _exit(!descriptor_write(output, text, strlen(text)));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lua/convert.h"
+#include "lua/evaluator/tokens.h"
 #include "policy/policy.h"
 
 struct evaluation {
@@ -12,10 +13,11 @@ struct evaluation {
   bool frontmatter;                    /* else a config file, which returns its settings */
   struct layers layers;                /* those beneath, and last the one being made */
   struct layer *layer;
+  bool ignored_setting; /* the failure is a setting that flemma.nvim would pass over in silence */
 };
 
 /* Takes { text, language, name, frontmatter, file, workspace, home, layers }, writes { layer } or
- * { error, line } as JSON to the descriptor, and exits. */
+ * { error, line, ignored_setting } as JSON to the descriptor, and exits. */
 _Noreturn void evaluate_and_exit(const struct value *input, int output);
 
 bool evaluate_lua(struct evaluation *self, struct failure *why);
@@ -24,8 +26,12 @@ bool evaluate_json(struct evaluation *self, struct failure *why);
 bool evaluation_assign(struct evaluation *self, const char *group, const struct value *value, struct failure *why);
 /* Tables carry no line numbers, so this looks for each part of the dotted name after the one before. */
 int evaluation_find_line(struct evaluation *self, const char *name);
-/* Fails for a template variable that can only be a policy in the wrong place. */
-bool evaluation_check_variable(const char *name, const struct value *value, struct failure *why);
+/* Fails for a variable, among those of a table, that is a setting in the wrong place. With `tokens`, those that the
+ * text uses are passed over, since they may be on their way to a setting. */
+bool evaluation_check_variables(struct evaluation *self, const struct value *variables, const struct tokens *tokens,
+                                struct failure *why);
+/* Fails for a key that its table repeats, since only the last would count. */
+bool evaluation_check_keys(struct evaluation *self, const struct tokens *tokens, struct failure *why);
 /* The line that the Lua has reached, for whoever has to stop it. */
 extern volatile int evaluation_line;
 _Noreturn void evaluation_out_of_memory(void);

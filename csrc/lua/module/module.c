@@ -3,6 +3,7 @@
 #include "base/build.h"
 #include "base/version.h"
 #include "policy/entry.h"
+#include "policy/misplaced.h"
 #include "report/log_page.h"
 #include "report/status.h"
 
@@ -91,6 +92,19 @@ static int literal_entry(lua_State *lua) {
   return 1;
 }
 
+/* find_settings(text, is_prompt): the first line that holds a setting, and how frontmatter spells it; or nil. */
+static int find_settings(lua_State *lua) {
+  const char *text = check_text(lua, 1);
+  enum likelihood least = lua_toboolean(lua, 2) ? LIKELIHOOD_LIKELY : LIKELIHOOD_PERHAPS;
+  struct arena *arena = scratch_push(lua);
+  struct misplaced found;
+  int line = misplaced_in_text(arena, text, least, &found);
+  line ? lua_pushinteger(lua, line) : lua_pushnil(lua);
+  lua_pushstring(lua, line ? misplaced_spelling(arena, &found.meant, false) : NULL);
+  arena_release(arena); /* this runs on every edit, and the collector does not know how much it is */
+  return 2;
+}
+
 static int render_status(lua_State *lua) {
   lua_getfield(lua, 1, "state");
   luaL_argcheck(lua, lua_isstring(lua, -1), 1, "a status expected");
@@ -152,6 +166,7 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"end_conversation", end_conversation},
       {"forget_answers", forget_answers},
       {"inert", inert},
+      {"find_settings", find_settings},
       {"risk", label_risk},
       {"literal", literal_entry},
       {"status_page", render_status},

@@ -1,4 +1,5 @@
 --- flemma.nvim's sandbox settings as a layer, in the place that frontmatter has without it.
+local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
 local original = require("flemma.sandbox.original")
@@ -19,6 +20,10 @@ end
 ---@return flemma.sandbox.Layer?
 ---@return string? problem
 return function(layers, bufnr, policy)
+  local ignored = bufnr and frontmatter.get(bufnr).problem
+  if ignored then
+    return nil, ignored
+  end
   local read, given = pcall(read_settings, bufnr, policy)
   if not read then
     return nil, "flemma.nvim's settings: " .. tostring(given)

@@ -8,6 +8,7 @@ local M = {}
 ---@field layer flemma.sandbox.Layer?
 ---@field error string?
 ---@field line integer?
+---@field ignored_setting boolean? the error is a setting that flemma.nvim would pass over in silence
 ---@field transient boolean? the evaluator failed rather than the text, so it is worth trying again
 
 ---@param result flemma.sandbox.Completed

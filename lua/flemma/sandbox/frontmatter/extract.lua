@@ -1,16 +1,20 @@
---- Finds the frontmatter at the top of a chat. A fence that was surely meant as such is never passed over in
---- silence, since the restrictions in it would be lost.
+--- Finds the frontmatter at the top of a chat. What was surely meant as such is never passed over in silence, since
+--- the restrictions in it would be lost.
+local native = require("flemma.sandbox.native")
+
 local M = {}
 
 local LANGUAGES = { lua = true, json = true }
 local MOST_LINES = 50000
-local SETTINGS = { "^%s*flemma%.opt[%.%[]", '"flemma"%s*:', "^flemma:%s*$", "^sandbox:" }
+local BLOCK = "a ```lua or ```json block at the top of the file"
 
 ---@class flemma.sandbox.Frontmatter
 ---@field language string?
 ---@field text string?
----@field rows integer? how many lines it takes, fences included
+---@field first integer? the row of its opening fence
+---@field rows integer? the row of its closing fence
 ---@field holds_marker boolean? a message starts inside it, so its closing fence may be another's
+---@field irregular boolean? it is fenced or placed in a way that flemma.nvim does not read
 ---@field problem string?
 ---@field row integer? of the problem
 
@@ -28,15 +32,36 @@ local function clean_line(read, row)
 end
 
 ---@param line string
----@return boolean
-local function is_marker(line)
-  return line:find("^@%w+:") ~= nil
+---@return string? role
+---@return string? rest
+local function marker_of(line)
+  return line:match("^@(%w+):(.*)")
+end
+
+---@class flemma.sandbox.Fence
+---@field indent string
+---@field run string its backticks or tildes
+---@field info string
+
+---@param line string
+---@return flemma.sandbox.Fence?
+local function fence_of(line)
+  local indent, run, info = line:match("^(%s*)(```+)(.*)")
+  if not run then
+    indent, run, info = line:match("^(%s*)(~~~+)(.*)")
+  end
+  return run and { indent = indent, run = run, info = vim.trim(info) }
 end
 
 ---@param line string
+---@param opening flemma.sandbox.Fence
 ---@return boolean
-local function is_fence(line)
-  return line:find("^%s*```") ~= nil or line:find("^%s*~~~") ~= nil
+local function closes(line, opening)
+  local fence = fence_of(line)
+  return fence ~= nil
+    and fence.info == ""
+    and #fence.indent <= #opening.indent
+    and vim.startswith(fence.run, opening.run)
 end
 
 ---@param row integer
@@ -46,81 +71,121 @@ local function broken(row, problem)
   return { row = row, problem = problem }
 end
 
---- Whether a line is flemma's settings in Lua, JSON or YAML, rather than a sentence about them.
+--- Whether a line is code that names flemma's settings, rather than a sentence about them.
 ---@param line string
 ---@param fenced boolean
 ---@return boolean
-local function holds_settings(line, fenced)
-  for _, pattern in ipairs(fenced and { "flemma%.opt", '"flemma"' } or SETTINGS) do
-    if line:find(pattern) then
-      return true
-    end
-  end
-  return false
+local function names_flemma(line, fenced)
+  return (line:find(fenced and "flemma%.opt" or "^%s*flemma%.opt[%.%[]") or line:find('"flemma"%s*:')) ~= nil
 end
 
---- Looks for flemma's settings between `first` and the first message.
+--- Looks for settings from `first` to the first message that is not a system prompt. Later they are conversation.
 ---@param read flemma.sandbox.LineReader
 ---@param first integer
 ---@return flemma.sandbox.Frontmatter?
 local function find_misplaced(read, first)
-  local fence, only_blanks = nil, first == 1
-  for row = first, MOST_LINES do
+  local above, prompt, fence, row = {}, {}, nil, first
+  local lines, found = above, nil
+  while not found do
     local line = clean_line(read, row)
-    if not line or is_marker(line) then
-      return nil
+    local role, rest = marker_of(line or "")
+    if role and not (fence and lines == prompt) then
+      line, lines, fence = role == "System" and rest or nil, prompt, nil
     end
-    fence = fence or (is_fence(line) and row or nil)
-    if fence and (only_blanks or holds_settings(line, true)) then
-      local cure = first > 1 and "merge it into the first block" or "remove the lines above it"
-      return broken(fence, "frontmatter must start on line 1; " .. cure)
-    elseif holds_settings(line, false) then
-      return broken(row, "these settings are outside the frontmatter, a ```lua or ```json block that starts on line 1")
+    if not line then
+      break
+    elseif fence then
+      fence = not closes(line, fence) and fence or nil
+    else
+      fence = fence_of(line)
     end
-    only_blanks = only_blanks and not line:find("%S")
+    lines[#lines + 1] = line:gsub("%z", "")
+    found, row = names_flemma(line, fence ~= nil) and row or nil, row + 1
   end
+  local core, spelling = native.load(), nil
+  if core and not found and #above > 0 then
+    found, spelling = core.find_settings(table.concat(above, "\n"), false)
+    found = found and first + found - 1
+  end
+  if core and not found and #prompt > 0 then
+    found, spelling = core.find_settings(table.concat(prompt, "\n"), true)
+    found = found and first + #above + found - 1
+  end
+  if not found then
+    return nil
+  end
+  local place = first > 1 and "the first block" or BLOCK
+  local cure = spelling and ("write %s in %s"):format(spelling, place) or "move them into " .. place
+  local example = found >= first + #above and ". If they are only an example, put them in a @You: message" or ""
+  return broken(
+    found,
+    ("these settings are outside the frontmatter, and would confine nothing; %s%s"):format(cure, example)
+  )
 end
 
 ---@param read flemma.sandbox.LineReader
----@param language string
+---@param first integer
+---@param fence flemma.sandbox.Fence
 ---@return flemma.sandbox.Frontmatter
-local function read_body(read, language)
+local function read_body(read, first, fence)
   local body, holds_marker = {}, false
-  for row = 2, MOST_LINES do
+  for row = first + 1, MOST_LINES do
     local line = clean_line(read, row)
     if not line then
-      return broken(1, "the fence is never closed; end the frontmatter with a line of three backticks")
-    elseif line:find("^```%s*$") then
-      local found = { language = language, text = table.concat(body, "\n"), rows = row, holds_marker = holds_marker }
-      return find_misplaced(read, row + 1) or found
+      return broken(
+        first,
+        "the fence is never closed; end the frontmatter with a line of just " .. fence.run:sub(1, 20)
+      )
+    elseif closes(line, fence) then
+      return {
+        language = fence.info:lower(),
+        text = table.concat(body, "\n"),
+        first = first,
+        rows = row,
+        holds_marker = holds_marker,
+        irregular = not (clean_line(read, 1) or ""):find("^```%w") or not line:find("^```%s*$"),
+      }
     elseif line:find("%z") then
       return broken(row, "it holds a NUL byte; remove it")
     end
-    holds_marker = holds_marker or is_marker(line)
-    body[row - 1] = line
+    holds_marker = holds_marker or marker_of(line) ~= nil
+    body[#body + 1] = line
   end
-  return broken(1, ("the fence is not closed within the limit of %d lines"):format(MOST_LINES))
+  return broken(first, ("the fence is not closed within the limit of %d lines"):format(MOST_LINES))
 end
 
---- An empty table when there is none.
+--- The block that only blank lines precede. An empty table when there is none.
+---@param read flemma.sandbox.LineReader
+---@return flemma.sandbox.Frontmatter
+function M.find_block(read)
+  local row, line = 1, clean_line(read, 1)
+  while line and not line:find("%S") do
+    row = row + 1
+    line = clean_line(read, row)
+  end
+  line = line or ""
+  local fence = fence_of(line)
+  if line:find("%z") then
+    return broken(row, "the file holds NUL bytes; save it as UTF-8")
+  elseif line:find("\r@%w+:") or (fence and line:find("\r", 1, true)) then
+    return broken(row, "the lines end in CR alone; reopen the file with :edit ++fileformat=mac")
+  elseif not fence then
+    return {}
+  elseif not fence.info:find("^%w+$") then
+    return broken(row, "the opening fence must be ```lua or ```json, alone on its line")
+  elseif not LANGUAGES[fence.info:lower()] then
+    local problem = 'unknown language %q; use json, or lua with lines such as flemma.opt.sandbox.profile = "read-only"'
+    return { row = row, problem = problem:format(fence.info:sub(1, 40)), language = fence.info }
+  end
+  return read_body(read, row, fence)
+end
+
+--- The block, unless there are settings outside it.
 ---@param read flemma.sandbox.LineReader
 ---@return flemma.sandbox.Frontmatter
 function M.find(read)
-  local first = clean_line(read, 1) or ""
-  if first:find("%z") then
-    return broken(1, "the file holds NUL bytes; save it as UTF-8")
-  elseif first:find("\r@%w+:") or (is_fence(first) and first:find("\r", 1, true)) then
-    return broken(1, "the lines end in CR alone; reopen the file with :edit ++fileformat=mac")
-  elseif not is_fence(first) then
-    return find_misplaced(read, 1) or {}
-  end
-  local language = first:match("^```(%w+)%s*$")
-  if not language then
-    return broken(1, "the opening fence must be exactly ```lua or ```json")
-  elseif not LANGUAGES[language:lower()] then
-    return broken(1, ("unknown language %q; use lua or json"):format(language))
-  end
-  return read_body(read, language:lower())
+  local block = M.find_block(read)
+  return not block.problem and find_misplaced(read, (block.rows or 0) + 1) or block
 end
 
 --- Reads a buffer a few lines at a time, since only its top is wanted.

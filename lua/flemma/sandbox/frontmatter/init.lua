@@ -63,10 +63,24 @@ end
 ---@param found flemma.sandbox.Frontmatter
 ---@return string
 local function key_of(bufnr, found)
+  local place = ("%s %s %s %s"):format(original.in_charge(), found.row, found.first, found.irregular)
   if not found.text then
-    return ("%s %s"):format(found.row, found.problem)
+    return place .. (found.problem or "")
   end
-  return table.concat({ config.generation, host.workspace(), host.file(bufnr) or "", found.language, found.text }, "\0")
+  local file = host.file(bufnr) or ""
+  return table.concat({ place, config.generation, host.workspace(), file, found.language, found.text }, "\0")
+end
+
+--- flemma.nvim evaluates frontmatter by itself and reports its own errors. What it would drop in silence is left to us.
+---@param found flemma.sandbox.Frontmatter
+---@param answer flemma.sandbox.Answer
+---@return flemma.sandbox.Answer
+local function beside_original(found, answer)
+  if found.irregular then
+    return { error = "flemma.nvim reads only a block that starts on line 1 with exactly ```lua or ```json", line = 0 }
+  end
+  local misplaced = found.problem and not found.language -- it can be taught other languages
+  return (misplaced or answer.ignored_setting) and answer or {}
 end
 
 ---@param bufnr integer
@@ -74,13 +88,14 @@ end
 ---@param answer flemma.sandbox.Answer
 ---@return flemma.sandbox.Evaluated
 local function conclude(bufnr, found, answer)
+  answer = original.in_charge() and beside_original(found, answer) or answer
   if not answer.error then
     set_diagnostic(bufnr)
     return { layer = answer.layer }
   elseif found.holds_marker then
-    return failed(bufnr, 1, "the fence is not closed before the first message (" .. answer.error .. ")")
+    return failed(bufnr, found.first, "the fence is not closed before the first message (" .. answer.error .. ")")
   end
-  return failed(bufnr, found.row or math.min(answer.line + 1, found.rows), answer.error)
+  return failed(bufnr, found.row or math.min(found.first + answer.line, found.rows), answer.error)
 end
 
 ---@param bufnr integer
@@ -112,7 +127,7 @@ end
 ---@return flemma.sandbox.Evaluated?
 ---@return flemma.sandbox.Evaluation?
 local function prepare(bufnr)
-  if (host.file(bufnr) and not host.is_chat(bufnr)) or original.in_charge() then
+  if host.file(bufnr) and not host.is_chat(bufnr) then
     return NONE
   end
   local entry = entry_for(bufnr)
@@ -174,7 +189,7 @@ end
 ---@param lines string[]
 ---@return integer
 function M.extent(lines)
-  local found = extract.find(function(row)
+  local found = extract.find_block(function(row)
     return lines[row]
   end)
   return found.rows or 0
