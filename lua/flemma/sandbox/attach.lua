@@ -1,4 +1,5 @@
 --- What happens when a chat is opened: its frontmatter is kept checked, and a missing backend is reported.
+local modeline = require("flemma.sandbox.chat.modeline")
 local original = require("flemma.sandbox.original")
 
 local SETTLE_MS = 150
@@ -26,6 +27,7 @@ end
 
 ---@param bufnr integer
 return function(bufnr)
+  modeline.protect(bufnr)
   original.attach()
   if original.in_charge() then
     return

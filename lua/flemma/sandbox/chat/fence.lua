@@ -1,4 +1,5 @@
 --- Backtick fences.
+local modeline = require("flemma.sandbox.chat.modeline")
 local text = require("flemma.sandbox.chat.text")
 
 local M = {}
@@ -35,7 +36,7 @@ function M.closing(lines, opened, width)
   end
 end
 
---- Puts a fence around `body` that nothing in it can close.
+--- Puts a fence around `body` that nothing in it can close, and keeps it from steering an editor or a terminal.
 ---@param body string
 ---@param language string?
 ---@return string[]
@@ -45,7 +46,7 @@ function M.wrap(body, language)
     width = math.max(width, #run + 1)
   end
   local fence = ("`"):rep(width)
-  local lines = vim.list_extend({ fence .. (language or "") }, text.to_lines(body))
+  local lines = vim.list_extend({ fence .. (language or "") }, modeline.disarm(text.to_lines(body)))
   lines[#lines + 1] = fence
   return lines
 end

@@ -96,14 +96,18 @@ local function escape_invalid(run)
 end
 
 --- Splits text into lines that read back the same after the file is saved and opened again.
---- NUL, a lone CR and invalid UTF-8 would change the detected line ends or encoding, so they become `\xNN`.
+--- NUL, a lone CR and invalid UTF-8 would change the detected line ends or encoding, so they become `\xNN`. So do
+--- the other control characters but tab, which would steer a terminal that the file is printed on.
 ---@param text string
 ---@return string[]
 function M.to_lines(text)
   if text == "" then
     return {}
   end
-  local clean = text:gsub("\r\n", "\n"):gsub("[%z\r]", escape):gsub("[\128-\255]+", escape_invalid)
+  local clean = text:gsub("\r\n", "\n"):gsub("[%z\1-\8\11-\31\127]", escape):gsub("[\128-\255]+", escape_invalid)
+  clean = clean:gsub("\194([\128-\159])", function(low)
+    return ("\\u%04x"):format(low:byte())
+  end)
   return vim.split(clean, "\n", { plain = true })
 end
 

@@ -1,6 +1,7 @@
 --- The `edit` tool.
 local define = require("flemma.sandbox.tools.builtin.define")
 local file = require("flemma.sandbox.tools.builtin.file")
+local modeline = require("flemma.sandbox.chat.modeline")
 local text = require("flemma.sandbox.chat.text")
 local truncate = require("flemma.sandbox.tools.truncate")
 
@@ -46,6 +47,11 @@ end
 ---@return string? err
 local function replace(content, input)
   local starts, old, new = locate(content, input)
+  if #starts == 0 and input.oldText:find(modeline.COLON, 1, true) then -- as a result shows a modeline
+    local quoted =
+      { oldText = input.oldText:gsub(modeline.COLON, ":"), newText = (input.newText:gsub(modeline.COLON, ":")) }
+    starts, old, new = locate(content, quoted)
+  end
   local first, second = starts[1], starts[2]
   if not first then
     return nil, ("Could not find oldText in %s. It must match exactly, white space included."):format(input.path)
