@@ -38,7 +38,11 @@ local function start()
   local log, path = world.root .. "/startup.log", "set runtimepath^=" .. vim.fn.fnameescape(world.checkout)
   fs.remove(log)
   process.output({ vim.v.progpath, "--clean", "--headless", "-n", "--cmd", path, "--startuptime", log, "+quit" })
-  return 1000 * assert(fs.read(log):match("([%d.]+) +[%d.]+: sourcing [^\n]*/plugin/flemma%.lua\n"))
+  local total = 0
+  for time in fs.read(log):gmatch("([%d.]+) +[%d.]+: sourcing [^\n]*/plugin/flemma[%w-]*%.lua\n") do
+    total = total + time
+  end
+  return 1000 * total
 end
 
 return function()

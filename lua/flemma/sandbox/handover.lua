@@ -1,3 +1,5 @@
+require("flemma.sandbox.native") -- from here on, `require` keeps out of the current directory
+
 --- Five of our module names are also flemma.nvim's. Whichever plugin comes first on 'runtimepath', they have to
 --- mean flemma.nvim's modules when it is installed.
 ---@param name string

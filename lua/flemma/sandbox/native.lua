@@ -26,8 +26,14 @@ local here = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")
 local located = vim.uv.fs_stat(here .. "/location") and vim.fn.readfile(here .. "/location")[1]
 
 M.root = located or vim.fn.fnamemodify(here, ":h:h:h")
+M.is_rock = located ~= nil
 M.program = M.root .. "/build/flemma-sandbox"
 M.module = M.program .. "-core.so"
+
+-- For a setup() in init.lua, which comes before plugin/, and for --noplugin.
+if not vim.g.loaded_flemma_require then
+  dofile(M.root .. "/plugin/flemma-require.lua")
+end
 
 ---@type flemma.sandbox.Core?
 local core

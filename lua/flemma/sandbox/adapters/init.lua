@@ -1,4 +1,6 @@
 --- What the adapters for other plugins share.
+local modules = require("flemma.sandbox.tools.modules")
+
 local M = {}
 
 ---@class flemma.sandbox.Adapter
@@ -35,13 +37,13 @@ end
 ---@param name string
 ---@return table
 function M.module(adapter, name)
-  local found, module = pcall(require, name)
-  local installed = found or #vim.api.nvim_get_runtime_file("lua/" .. name:match("^[^.]+"), false) > 0
+  local module = modules.load(name)
+  local installed = module or #vim.api.nvim_get_runtime_file("lua/" .. name:match("^[^.]+"), false) > 0
   if not installed then
     M.raise(adapter, "it is not on 'runtimepath'; set the adapter up after the plugin has loaded")
   end
-  M.rely_on(adapter, found and type(module) == "table", "the module " .. name)
-  return module
+  M.rely_on(adapter, module, "the module " .. name)
+  return assert(module)
 end
 
 --- Runs a shell command under the global settings, and gives back its output followed by the sandbox's notes.
