@@ -99,9 +99,6 @@ static bool gather_places(struct host *host, const struct policy *policy, const 
         strings_add_once(host->arena, hidden, *place);
       }
     }
-    words_each(file, agent.project) {
-      strings_add_once(host->arena, &host->agent_files, *file);
-    }
   }
   return true;
 }

@@ -1,4 +1,4 @@
-/* An admitted agent's state, and the files in a project that an unconfined agent would obey. */
+/* An admitted agent's state. */
 #include "plan/rules.h"
 
 #include "plan/entries.h"
@@ -16,18 +16,7 @@ static void grant_state(struct plan *plan) {
 }
 
 void add_agent_rules(struct plan *plan) {
-  if (!plan->host->agent_state) {
-    return;
-  }
-  if (!plan->image) {
+  if (plan->host->agent_state && !plan->image) {
     grant_state(plan);
-  }
-  if (!policy_flag(plan->policy, KEY_GUARD_EDITOR)) {
-    return;
-  }
-  struct rule rule = rule_from(plan, KEY_GUARD_EDITOR, RULE_GUARD, ACCESS_READ, "settings that an agent obeys");
-  list_each(name, &plan->host->agent_files) {
-    struct walk walk = walk_from(plan->host, plan->workspace, *name);
-    plan_protect(plan, rule, &walk);
   }
 }

@@ -3,20 +3,13 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "plan/editor_runtime.h"
+#include "plan/entries.h"
+#include "plan/project_files.h"
 #include "policy/net_judge.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
-
-static const char *const editor_reasons[BASE_COUNT] = {
-    [BASE_CONFIG] = "Neovim's config",
-    [BASE_DATA] = "Neovim's data and plugins",
-    [BASE_CACHE] = "Neovim's cache",
-    [BASE_STATE] = "Neovim's state",
-};
-
-/* What an editor or a shell runs on opening a project. */
-static const char *const startup_files[] = {".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".envrc"};
 
 static const struct node *protect(struct plan *plan, const char *path, struct rule rule) {
   struct walk walk = walk_path(plan->host, path);
@@ -32,16 +25,6 @@ static struct rule directory_guard(const struct plan *plan, enum access access, 
   struct rule rule = guard(plan, RULE_GUARD, access, reason);
   rule.create = true;
   return rule;
-}
-
-static void guard_editor_directories(struct plan *plan, const char *name) {
-  for (enum base_directory base = 0; base < BASE_COUNT; base++) {
-    struct rule rule = directory_guard(plan, ACCESS_READ, editor_reasons[base]);
-    const struct node *directory = protect(plan, path_join(plan->arena, host_base(plan->host, base), name), rule);
-    if (base == BASE_CONFIG) {
-      plan_protect_link_targets(plan, rule, directory);
-    }
-  }
 }
 
 static void guard_our_files(struct plan *plan) {
@@ -138,6 +121,29 @@ static bool named_by_editor(const char *name) {
   return strstr(name, "nvim") || fnmatch("*.[0-9]*.[0-9]*", name, 0) == 0;
 }
 
+/* Each Neovim has a directory there, which holds its sockets beside what tempname() names. So one of those names can be
+ * opened, but not the directory. Like an entry in home, it becomes a directory if it is missing. */
+static void yield_temporary_files(struct plan *plan, const struct node *hidden, enum key_id key) {
+  list_each(entry, policy_value(plan->policy, key)) {
+    const char *path = plan_expand(plan->host, entry->value->string, &(struct failure){0});
+    struct walk walk = path ? walk_path(plan->host, path) : (struct walk){0};
+    if (!path || walk.error || !node_contains(hidden, walk.node) || walk.node == hidden ||
+        walk.node->parent == hidden || walk.node->kind == NODE_SOCKET || replaceable_link_in(plan, &walk)) {
+      continue;
+    }
+    bool granted = false;
+    list_each(rule, &plan->rules) {
+      if (rule->node == walk.node && rule->kind == RULE_GRANT && rule->key == key) {
+        granted = true;
+        rule->create |= key == KEY_RW_PATHS && walk.node->parent->kind == NODE_DIRECTORY;
+      }
+    }
+    if (granted) {
+      plan_add(plan, (struct rule){.node = walk.node, .kind = RULE_YIELD});
+    }
+  }
+}
+
 /* Any Neovim of this user's is a way out, not only the one that asked. */
 static void hide_sockets(struct plan *plan) {
   struct host *host = plan->host;
@@ -161,15 +167,40 @@ static void hide_sockets(struct plan *plan) {
   for (size_t i = 0; i < COUNT_OF(temporary) && temporary[i]; i++) {
     struct rule rule = guard(plan, RULE_GUARD, ACCESS_HIDDEN, "Neovim's sockets and temporary files");
     rule.create = walk_path(host, temporary[i]).node->kind == NODE_DIRECTORY;
-    protect(plan, path_join(plan->arena, temporary[i], name), rule);
+    const struct node *directory = protect(plan, path_join(plan->arena, temporary[i], name), rule);
+    yield_temporary_files(plan, directory, KEY_RW_PATHS);
+    yield_temporary_files(plan, directory, KEY_RO_PATHS);
   }
 }
 
-static void guard_startup_files(struct plan *plan) {
-  for (size_t i = 0; i < COUNT_OF(startup_files); i++) {
-    struct walk walk = walk_from(plan->host, plan->workspace, startup_files[i]);
-    plan_protect(plan, guard(plan, RULE_GUARD, ACCESS_READ, "a file that runs when the project is opened"), &walk);
+/* What a shell runs at its start or at a prompt. Home is read-only, but these may be links into a writable place. */
+static void guard_shell_files(struct plan *plan) {
+  struct host *host = plan->host;
+  const char *config = host_base(host, BASE_CONFIG), *zsh = host_path_variable(host, "ZDOTDIR");
+  const struct {
+    const char *directory;
+    const char *const *names;
+  } places[] = {
+      {host_home(host),
+       WORDS(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv")},
+      {zsh ? zsh : host_home(host), WORDS(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout")},
+      {config, WORDS("fish/config.fish", "fish/conf.d", "direnv", "autostart", "environment.d", "systemd/user")},
+  };
+  struct rule rule = guard(plan, RULE_GUARD, ACCESS_READ, "a file that your shell or your login runs");
+  for (size_t i = 0; i < COUNT_OF(places); i++) {
+    for (const char *const *name = places[i].names; *name; name++) {
+      struct walk walk = walk_path(host, path_join(plan->arena, places[i].directory, *name));
+      bool chosen = walk.detours.count == 0 || plan_lists_writable(plan, plan->home);
+      list_each(root, &plan->writable) {
+        chosen |= *root == walk.node;
+      }
+      if (!chosen && plan_lists_writable(plan, walk.node)) {
+        plan_protect(plan, rule, &walk);
+      }
+    }
   }
+  protect(plan, path_join(plan->arena, host_base(host, BASE_DATA), "direnv"),
+          directory_guard(plan, ACCESS_READ, "direnv's list of the files that it may run"));
 }
 
 void add_editor_guard(struct plan *plan) {
@@ -180,12 +211,9 @@ void add_editor_guard(struct plan *plan) {
   strings_add(plan->arena, &plan->unset, "NVIM", "NVIM_LISTEN_ADDRESS");
   /* A Neovim inside cannot write its usual log, and would start one in the project instead. */
   list_push(plan->arena, &plan->variables, "NVIM_LOG_FILE=/dev/null");
-  guard_editor_directories(plan, "nvim");
-  const char *alias = host_variable(plan->host, "NVIM_APPNAME");
-  if (alias && !text_equal(alias, "nvim")) {
-    guard_editor_directories(plan, alias);
-  }
+  guard_editor_runtime(plan);
   guard_our_files(plan);
   hide_sockets(plan);
-  guard_startup_files(plan);
+  guard_project_files(plan);
+  guard_shell_files(plan);
 }

@@ -84,11 +84,7 @@ const char *plan_too_wide(const struct plan *plan) {
     return opened_by_arguments(plan);
   }
   if (!node_contains(plan->workspace, plan->home)) {
-    const struct region *home = plan_region(plan, plan->home);
-    /* A .chat file kept in home opens it just as wide, and nobody chose that. */
-    bool by_accident = home->access == ACCESS_WRITE && text_after(home->rule->reason, "urn:");
-    return by_accident ? "the .chat file's directory makes your whole home writable; move the file into a project"
-                       : NULL;
+    return NULL;
   }
   return text_format(plan->arena, "the workspace is %s; :cd into a project",
                      !plan->workspace->parent        ? "/"

@@ -107,8 +107,7 @@ const struct value *host_encode(const struct host *host) {
   value_set_string(arena, encoded, "agent", host->agent);
   value_set(arena, encoded, "executable_tmp", host->executable_tmp ? value_boolean(arena, true) : NULL);
   value_set_string(arena, encoded, "agent_state", host->agent_state);
-  value_set(arena, encoded, "agent_files",
-            host->agent_files.count > 0 ? value_from_strings(arena, host->agent_files.items) : NULL);
+  value_set(arena, encoded, "runtime", value_from_strings(arena, host->runtime.items));
   value_set_string(arena, encoded, "module", host->module);
   value_set_string(arena, encoded, "plugin", host->plugin);
   value_set(arena, encoded, "servers", value_from_strings(arena, host->servers.items));
@@ -129,7 +128,7 @@ struct host *host_decode(struct arena *arena, const struct value *encoded, const
   host->agent = value_get_string(encoded, "agent");
   host->executable_tmp = value_get_boolean(encoded, "executable_tmp");
   host->agent_state = value_get_string(encoded, "agent_state");
-  host->agent_files = value_to_strings(arena, value_get_items(encoded, "agent_files"));
+  host->runtime = value_to_strings(arena, value_get_items(encoded, "runtime"));
   host->module = value_get_string(encoded, "module");
   host->plugin = value_get_string(encoded, "plugin");
   host->servers = value_to_strings(arena, value_get_items(encoded, "servers"));

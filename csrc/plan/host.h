@@ -12,13 +12,13 @@ struct host {
   const char *workspace;             /* absolute */
   const char *chat_file;             /* absolute, or NULL */
   struct strings servers;            /* the addresses that the editor listens on */
+  struct strings runtime;            /* the places that it loads code from */
   const char *conversation;          /* names the private /tmp that outlasts a launch; NULL when none does */
   struct strings guarded;            /* more of what we obey: config files given by flag, module files */
   struct strings warnings;           /* about config files */
   struct strings module_environment; /* NAME=value, as sandbox.modules left it; empty without modules */
   const char *agent, *agent_state;   /* of the agent that is admitted, or NULL */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
-  struct strings agent_files;        /* what agents obey in a project */
   const char *program, *enter;
   const char *module, *plugin; /* NULL outside the editor */
   /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever

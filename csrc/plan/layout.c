@@ -1,6 +1,7 @@
 /* The broad shape of what the sandbox sees: the root, home, /tmp and shared memory; and ro_paths within it. */
 #include "plan/rules.h"
 
+#include "plan/breadth.h"
 #include "plan/container.h"
 #include "plan/conversation.h"
 #include "plan/entries.h"
@@ -107,6 +108,7 @@ void add_layout(struct plan *plan) {
   add_root(plan);
   add_home(plan);
   add_tmp(plan);
+  close_enclosed_home(plan);
   add_output(plan);
   if (!policy_flag(plan->policy, KEY_PRIVATE_IPC)) {
     grant(plan, "/dev/shm", rule_from(plan, KEY_PRIVATE_IPC, RULE_GRANT, ACCESS_WRITE, "the host's shared memory"));

@@ -2,7 +2,7 @@
 #include "plan/rules.h"
 
 #include "base/path.h"
-#include "plan/entries.h"
+#include "plan/breadth.h"
 
 #include <stdlib.h>
 
@@ -42,7 +42,8 @@ static void accept_entry(struct plan *plan, const struct place *place) {
 }
 
 void add_writable_paths(struct plan *plan) {
-  struct places places = places_of(plan, policy_value(plan->policy, KEY_RW_PATHS));
+  struct places listed = places_of(plan, policy_value(plan->policy, KEY_RW_PATHS));
+  struct places places = intended_places(plan, &listed);
   if (policy_is(plan->policy, KEY_HOME, "write")) {
     struct value *home = value_string(plan->arena, "home = \"write\"");
     home->origin = plan->policy->settings[KEY_HOME].layer;
@@ -65,7 +66,7 @@ void add_writable_paths(struct plan *plan) {
 
 bool plan_lists_writable(const struct plan *plan, const struct node *node) {
   list_each(root, &plan->writable) {
-    if (node_contains(*root, node)) {
+    if (node_contains(*root, node) && !is_kept_from(plan, *root, node)) {
       return true;
     }
   }

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "plan/explain.h"
+#include "plan/project_files.h"
 
 /* A word with a slash at each end is a directory anywhere in the path, one with a star is a pattern for the last name,
  * and any other is how the path ends. */
@@ -13,10 +14,8 @@ static const struct {
     {"a git hook", WORDS("/.git/hooks/", "/.githooks/", "/.husky/", "/.pre-commit-config.yaml", "/lefthook.yml")},
     {"git's config",
      WORDS("/.git", "/.git/config", "/.git/config.worktree", "/.git/commondir", "/.gitmodules", "/.gitattributes")},
-    {"editor or shell setup", WORDS("/.nvim.lua", "/.nvimrc", "/.exrc", "/.lazy.lua", "/.envrc", "/.dir-locals.el",
-                                    "/.vscode/", "/.idea/", "/.devcontainer/", "/mise.toml", "/.mise.toml")},
-    {"an agent's settings", WORDS("*.chat", "/.claude/", "/.codex/", "/.cursor/", "/.gemini/", "/.mcp.json",
-                                  "/.opencode/", "/opencode.json", "/opencode.jsonc", "/.pi/", "/.aider.conf.yml")},
+    {"editor or shell setup", WORDS("/.devcontainer/")},
+    {"an agent's settings", WORDS("*.chat", "/.claude/")},
     {"CI", WORDS("/.github/workflows/", "/.github/actions/", "/.gitlab-ci.yml", "/.circleci/", "/.buildkite/", "/.ci/",
                  "/.woodpecker/", "/.travis.yml", "/Jenkinsfile", "/azure-pipelines.yml")},
     {"a build script",
@@ -49,7 +48,7 @@ static const char *runs_later(const char *path, const struct item *item) {
       }
     }
   }
-  return NULL;
+  return project_file_label(path);
 }
 
 /* By name alone, as the apply will go: through no link. */

@@ -142,7 +142,7 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
   it("refuses in one short message to hide a file when home is the project", function()
     fs.write(world.home .. "/.ssh/id")
     local result = process.program(
-      { "run", "--backend", "landlock", "--profile", "workspace-write", "true" },
+      { "run", "--backend", "landlock", "--profile", "workspace-write", "--set", 'policy.rw_paths=["~"]', "true" },
       { cwd = world.home }
     )
     assert.equal(125, result.code)

@@ -151,12 +151,6 @@ describe("a workspace too wide for the sandbox to vouch for", function()
     end)
   end
 
-  it("includes a chat that is kept in home", function()
-    local result, bufnr = chat.run(chat.bash("true"), { path = world.home .. "/talk.chat" })
-    assert.equal("pending", result.status)
-    expect.contains(sandbox.status(bufnr).too_wide, "move the file into a project")
-  end)
-
   it("does not include a project", function()
     assert.equal("success", chat.run(chat.bash("true")).status)
   end)

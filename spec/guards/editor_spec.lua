@@ -101,6 +101,128 @@ describe("the editor guard", function()
     guard.protects("editor", { world.data .. "/astro/planted.lua", world.data .. "/nvim/planted.lua" })
   end)
 
+  for title, file in pairs({
+    ["its config"] = "/.config/astro/init.vim",
+    ["its Lua config"] = "/.config/astro/lua/options.lua",
+    ["its ShaDa file"] = "/.local/state/astro/shada/main.shada",
+  }) do
+    it("closes them for another NVIM_APPNAME, known by " .. title, function()
+      fs.write(world.config .. "/astro/init.lua", "")
+      confined.setup({ policy = with(world.home) })
+      assert.is_true(guard.writable(world.config .. "/astro/init.lua"))
+      fs.write(world.home .. file, "")
+      guard.protects("editor", { world.data .. "/astro/site/plugin/planted.lua" }, with(world.home, world.data))
+    end)
+  end
+
+  it("closes them for an NVIM_APPNAME that is a path", function()
+    fs.mkdir(world.state .. "/editors/astro/shada")
+    guard.protects("editor", { world.config .. "/editors/astro/init.lua" }, with(world.home))
+  end)
+
+  it("closes Neovim's part of each shared XDG directory", function()
+    vim.env.XDG_DATA_DIRS = "/usr/share::" .. world.tmp .. "/exports/share/"
+    vim.env.XDG_CONFIG_DIRS = world.tmp .. "/xdg:/etc/xdg"
+    guard.protects("editor", {
+      world.tmp .. "/exports/share/nvim/site/plugin/planted.lua",
+      world.tmp .. "/xdg/nvim/sysinit.vim",
+    })
+    assert.is_true(guard.writable(world.tmp .. "/exports/share/icons/file"))
+  end)
+
+  it("closes direnv's list of allowed files, wherever the data directory is", function()
+    vim.env.XDG_DATA_HOME = fs.mkdir(world.tmp .. "/data")
+    guard.protects("editor", { world.tmp .. "/data/direnv/allow/0123" }, with(world.tmp .. "/data/direnv"))
+  end)
+
+  describe("and the editor's search paths", function()
+    local function extend(option, entry)
+      world.replace(vim.go, option, vim.go[option] .. "," .. entry)
+    end
+
+    it("closes each writable entry, as soon as it is added", function()
+      local files = vim.tbl_map(function(name)
+        return fs.write(world.tmp .. name, "")
+      end, { "/a,b/lua/x.lua", "/packs/pack/p/opt/q/x.lua", "/rocks/x.lua", "/libs/x.txt" })
+      assert.is_true(sandbox.is_path_writable(files[1]))
+      extend("runtimepath", world.tmp .. "/a\\,b")
+      extend("packpath", world.tmp .. "/packs")
+      world.replace(package, "path", package.path .. ";" .. world.tmp .. "/rocks/?.lua")
+      world.replace(package, "cpath", package.cpath .. ";" .. world.tmp .. "/libs/?.so")
+      assert.is_false(sandbox.is_path_writable(files[1]))
+      guard.protects("editor", files)
+    end)
+
+    it("closes a plugin within the workspace, but not the one that is the workspace", function()
+      local file = fs.write(world.project .. "/after/plugin/x.lua", "")
+      extend("runtimepath", world.project .. "/after")
+      guard.protects("editor", { file })
+      extend("runtimepath", world.project)
+      assert.is_true(guard.writable(file))
+    end)
+
+    it("leaves the temporary directory open", function()
+      world.replace(package, "path", package.path .. ";" .. world.tmp .. "/?.lua")
+      assert.is_true(guard.writable(world.tmp .. "/file"))
+    end)
+  end)
+
+  describe("and a path from tempname()", function()
+    local child, name
+
+    before_each(function()
+      vim.env.XDG_RUNTIME_DIR = nil
+      child = editor.start()
+      name = child.lua("return vim.fn.tempname()")
+    end)
+
+    local function reaches_editor()
+      local address = child.lua("return vim.v.servername")
+      local argv = { vim.v.progpath, "--clean", "--headless", "--server", address, "--remote-expr", "6 * 7" }
+      expect.contains(process.run(argv).stdout, "42")
+      return confined.run(argv).stdout:find("42") ~= nil
+    end
+
+    for kind, make in pairs({ directory = fs.mkdir, file = fs.write, ["name that is not there yet"] = tostring }) do
+      it("opens a " .. kind .. " that rw_paths names, and nothing beside it", function()
+        make(name)
+        local target = kind == "file" and name or name .. "/file"
+        assert.is_false(sandbox.is_path_writable(target))
+        confined.setup({ policy = with(name) })
+        assert.is_true(guard.writable(target))
+        assert.is_false(guard.writable(name .. "-beside"))
+        assert.is_false(reaches_editor())
+      end)
+    end
+
+    it("shows one that ro_paths names", function()
+      fs.write(name, "text")
+      assert.not_equal(0, confined.run({ "cat", name }).code)
+      confined.setup({ policy = { ro_paths = { name } } })
+      assert.equal("text", confined.run({ "cat", name }).stdout)
+    end)
+
+    it("keeps the directory with the sockets closed, even when it is named", function()
+      confined.setup({ policy = with(vim.fs.dirname(name)) })
+      assert.is_false(guard.writable(name))
+      assert.is_false(reaches_editor())
+    end)
+
+    it("opens none through a link that a command could have made", function()
+      confined.setup({ policy = with(fs.link(fs.mkdir(name), world.project .. "/out")) })
+      assert.is_false(guard.writable(name .. "/file"))
+    end)
+  end)
+
+  it("closes a shell's start-up file that is a link into the workspace, until rw_paths names it", function()
+    local file = fs.write(world.project .. "/bashrc", "")
+    fs.link(file, world.home .. "/.bashrc")
+    guard.protects("editor", { file })
+    assert.is_true(guard.writable(fs.write(world.project .. "/.zshrc", "")))
+    confined.setup({ policy = with("~/.bashrc") })
+    assert.is_true(guard.writable(file))
+  end)
+
   it("closes podman's storage, which holds the image of the container profile", function()
     local layer = world.data .. "/containers/storage/overlay/layer"
     fs.write(layer, "")

@@ -79,7 +79,7 @@ confined.describe("home", function()
 
   it("warns when the workspace is a home that is thrown away", function()
     vim.api.nvim_set_current_dir(world.home)
-    policy.output({ policy = { home = "tmpwrite" } }, "touch file")
+    policy.output({ policy = { home = "tmpwrite", rw_paths = { "~" } } }, "touch file")
     assert.same({ false, true }, { fs.exists("file"), chat.notified("so no write there lasts") })
   end)
 end)

@@ -91,6 +91,17 @@ describe("the rock", function()
       tree .. "/lib/luarocks/rocks-5.1/flemma-sandbox/scm-1"
     )
     runs_the_demo(tree, startup)
+
+    -- With Lua's own order, where the current directory comes first.
+    local planted = ("io.open(%q, 'w'):close() return {}"):format(world.outside .. "/ran")
+    fs.write(world.project .. "/flemma/sandbox/status.lua", planted)
+    local child = editor.start({
+      checkout = tree .. "/lib/luarocks/rocks-5.1/flemma-sandbox/scm-1",
+      env = { LUA_PATH = ("./?.lua;%s/share/lua/5.1/?.lua;%s/share/lua/5.1/?/init.lua"):format(tree, tree) },
+    })
+    expect.contains(child.lua("return debug.getinfo(select(2, next(require('flemma.sandbox.status')))).source"), tree)
+    assert.is_false(fs.exists(world.outside .. "/ran"))
+    assert.is_false(child.lua("return require('flemma.sandbox').is_path_writable('flemma/sandbox/status.lua')"))
     assert.equal("ran", process.output({ tree .. "/bin/flemma-sandbox", "run", "echo", "ran" }))
   end)
 end)

@@ -1,5 +1,6 @@
 --- What the C core needs to know about the editor.
 local native = require("flemma.sandbox.native")
+local runtime = require("flemma.sandbox.runtime")
 
 local M = {}
 
@@ -79,6 +80,7 @@ function M.describe(bufnr)
     chat_file = M.file(bufnr),
     conversation = PROCESS .. "/" .. (bufnr or 0),
     servers = vim.fn.serverlist(),
+    runtime = runtime.paths(),
     program = native.program,
     module = native.module,
     plugin = native.root,

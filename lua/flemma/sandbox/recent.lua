@@ -6,11 +6,20 @@ local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
 local original = require("flemma.sandbox.original")
+local runtime = require("flemma.sandbox.runtime")
 local states = require("flemma.sandbox.state")
 
 local LIFETIME_NS, MOST_USES = 1e9, 1000 -- a state's memory grows with each question
 
----@type { state: flemma.sandbox.State, key: string, evaluated: table?, until_ns: number, uses: integer }?
+---@class flemma.sandbox.Recent
+---@field state flemma.sandbox.State
+---@field key string
+---@field paths string[]
+---@field evaluated table?
+---@field until_ns number
+---@field uses integer
+
+---@type flemma.sandbox.Recent?
 local kept
 
 --- The caller must not release the state.
@@ -25,7 +34,8 @@ return function(buffer)
   local evaluated = bufnr and frontmatter.get(bufnr)
   local facts = { bufnr or 0, config.generation, backends.generation, host.workspace(), host.file(bufnr) or "" }
   local key = table.concat(vim.list_extend(facts, vim.fn.serverlist()), "\0")
-  local same = kept and kept.key == key and kept.evaluated == evaluated
+  local paths = runtime.paths()
+  local same = kept and kept.key == key and kept.paths == paths and kept.evaluated == evaluated
   if
     kept
     and same
@@ -44,6 +54,13 @@ return function(buffer)
   kept = nil
   local state, problem = states.get(bufnr)
   kept = state
-    and { state = state, key = key, evaluated = evaluated, until_ns = vim.uv.hrtime() + LIFETIME_NS, uses = 0 }
+    and {
+      state = state,
+      key = key,
+      paths = paths,
+      evaluated = evaluated,
+      until_ns = vim.uv.hrtime() + LIFETIME_NS,
+      uses = 0,
+    }
   return state, problem
 end
