@@ -2,6 +2,7 @@
  * count as given only where our layers set nothing, and elsewhere can only tighten. */
 #include "plan/adopt.h"
 
+#include "plan/breadth.h"
 #include "plan/rules.h"
 #include "policy/entry.h"
 #include "policy/validate.h"
@@ -10,6 +11,7 @@ struct adoption {
   const struct plan *ours;
   struct layer *layer;
   struct failure *why;
+  const char *window_directory; /* their urn:flemma:cwd follows :lcd; NULL if it is not known */
 };
 
 static bool is_set(const struct adoption *self, enum key_id key) {
@@ -78,7 +80,8 @@ static bool has_entry_for(const struct plan *plan, const struct node *node) {
 
 static bool may_add(const struct adoption *self, const struct node *node) {
   const struct region *region = plan_region(self->ours, node);
-  if (has_entry_for(self->ours, node)) {
+  struct walk window = self->window_directory ? walk_path(self->ours->host, self->window_directory) : (struct walk){0};
+  if (has_entry_for(self->ours, node) || (window.node == node && is_too_broad(self->ours, &window))) {
     return false;
   }
   return region->access == ACCESS_WRITE ||
@@ -119,7 +122,8 @@ static bool adopt_paths(struct adoption *self, const struct value *paths) {
 }
 
 struct layer *adopt_layer(const struct plan *ours, const struct value *given, struct failure *why) {
-  struct adoption self = {ours, layer_new(ours->arena, "flemma.nvim", false), why};
+  struct adoption self = {ours, layer_new(ours->arena, "flemma.nvim", false), why,
+                          value_get_string(given, "directory")};
   const struct value *policy = value_get(given, "policy"), *bwrap = value_get(given, "bwrap");
   /* It asks only while its own switch is on, and approves commands in the belief that they will be confined. */
   bool adopted = adopt_scalar(&self, KEY_ENABLED, value_boolean(ours->arena, true)) &&

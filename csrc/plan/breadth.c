@@ -13,7 +13,7 @@ static bool is_spelled_out(const struct place *place) {
                                             text_after(entry, "$HOME/") || text_after(entry, "${HOME}"));
 }
 
-static struct nodes homes_of(struct plan *plan) {
+static struct nodes homes_of(const struct plan *plan) {
   struct nodes homes = {0};
   const char *paths[] = {host_home(plan->host), host_account_home()};
   for (size_t i = 0; i < COUNT_OF(paths) && paths[i]; i++) {
@@ -26,7 +26,7 @@ static struct nodes homes_of(struct plan *plan) {
 }
 
 /* Nearly everything in these runs at some login or prompt, so no list of names could guard them. */
-static bool holds_user_setup(struct plan *plan, const struct node *node) {
+static bool holds_user_setup(const struct plan *plan, const struct node *node) {
   for (enum base_directory base = 0; base < BASE_COUNT; base++) {
     if (node == walk_path(plan->host, host_base(plan->host, base)).node) {
       return true;
@@ -40,7 +40,7 @@ static bool is_shared_temporary(const struct plan *plan, const struct node *node
   return node == walk_path(plan->host, "/tmp").node || node == walk_path(plan->host, "/var/tmp").node;
 }
 
-static const char *too_broad_because(struct plan *plan, const struct nodes *homes, const struct place *place) {
+static const char *too_broad_because(const struct plan *plan, const struct nodes *homes, const struct place *place) {
   const struct node *node = place->walk.node;
   if (is_spelled_out(place) || is_shared_temporary(plan, node)) {
     return NULL;
@@ -101,6 +101,11 @@ struct places intended_places(struct plan *plan, const struct places *places) {
     }
   }
   return kept;
+}
+
+bool is_too_broad(const struct plan *plan, const struct walk *directory) {
+  struct nodes homes = homes_of(plan);
+  return too_broad_because(plan, &homes, &(struct place){value_string(plan->arena, "."), *directory}) != NULL;
 }
 
 bool is_kept_from(const struct plan *plan, const struct node *root, const struct node *node) {

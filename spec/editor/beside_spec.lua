@@ -76,6 +76,16 @@ for place, order in pairs({ prepend = "before", append = "after" }) do
       assert.equal("", said())
     end)
 
+    it("does not open home because a window has changed to it", function()
+      start({ place = place })
+      editor.command("lcd " .. world.home)
+      assert.is_false(can_write(world.home .. "/.bashrc"))
+      editor.command("lcd - | cd " .. world.home)
+      assert.is_false(can_write(world.home .. "/.bashrc"))
+      start({ place = place, theirs = defaults_and(world.home) })
+      assert.is_true(can_write(world.home .. "/.bashrc"))
+    end)
+
     it("confines its commands, guards included", function()
       requires("git")
       process.output({ "git", "init", "-q" })

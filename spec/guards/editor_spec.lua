@@ -161,6 +161,15 @@ describe("the editor guard", function()
       assert.is_true(guard.writable(file))
     end)
 
+    it("launches with hundreds of plugins", function()
+      local plugins = {}
+      for index = 1, 400 do
+        plugins[index] = fs.mkdir(("%s/nvim/lazy/a-plugin-with-a-long-name-%d.nvim"):format(world.data, index))
+      end
+      extend("runtimepath", table.concat(plugins, ","))
+      assert.is_true(guard.writable(world.project .. "/file"))
+    end)
+
     it("leaves the temporary directory open", function()
       world.replace(package, "path", package.path .. ";" .. world.tmp .. "/?.lua")
       assert.is_true(guard.writable(world.tmp .. "/file"))

@@ -11,7 +11,7 @@ local function read_settings(bufnr, policy)
   local sandbox = assert(original.sandbox)
   -- Without a buffer, since nothing has asked whether to trust a program or arguments from frontmatter.
   local bwrap = vim.tbl_get(sandbox.resolve_config(), "backends", "bwrap")
-  return { policy = policy or sandbox.get_policy(bufnr), bwrap = bwrap }
+  return { policy = policy or sandbox.get_policy(bufnr), bwrap = bwrap, directory = vim.fn.getcwd() }
 end
 
 ---@param layers flemma.sandbox.Layer[] ours, beneath it

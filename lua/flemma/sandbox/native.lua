@@ -14,6 +14,7 @@ local M = {}
 ---@field forget_answers fun(id: string): boolean?, string?
 ---@field end_conversation fun(id: string): boolean?, string?
 ---@field inert fun(text: string): string
+---@field find_settings fun(text: string, is_prompt: boolean): integer?, string?
 ---@field risk fun(text: string, places: { workspace: string?, home: string?, directory: string? }): string
 ---@field literal fun(path: string): string the entry that stands for exactly this path
 ---@field status_page fun(status: table): string[][][]
