@@ -187,6 +187,7 @@ describe("config files", function()
     ["a table that is never returned"] = { 'local settings = { profile = "hardened" }', "config.lua", "return" },
     ["a key given twice"] = { '{ "strict": true, "strict": false }', "repeats a key", name = "config.json" },
     ["a no-break space"] = { "return {\n\194\160strict = true }", "config.lua:2:", "no-break space" },
+    ["colour codes"] = { "\27[32mreturn\27[0m {}", "colour code" },
     ["curly quotes"] = { "return { profile = “hardened” }", "config.lua:1:", "curly quote" },
     ["UTF-16"] = { "\255\254" .. ("return {}"):gsub(".", "%0\0"), "save it as UTF-8" },
     ["a comment in JSON"] = { '{\n// mine\n"strict": true }', "config.json:2:", "no comments", name = "config.json" },

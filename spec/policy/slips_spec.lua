@@ -70,6 +70,12 @@ describe("a slip in a protecting list", function()
     end)
   end
 
+  it("is refused in a file saved as Latin-1", function()
+    fs.write("privé")
+    expect.contains(refusal("hidden_paths", { "priv\233" }), "save the file as UTF-8")
+    policy.stops({ policy = { hidden_paths = { "privé" } } }, "cat privé")
+  end)
+
   it("is refused in devices_deny", function()
     expect.contains(refusal("devices_deny", { "/dev/fuse " }), 'write "/dev/fuse"')
   end)

@@ -143,13 +143,15 @@ static bool check_size(const struct evaluation *self, struct failure *why) {
               MOST_BYTES >> 10);
 }
 
-/* What comes with text from a web page, and looks in a message just like what should be there. */
+/* What comes with text from a web page or a terminal, and looks in a message just like what should be there. */
 static bool blame_typography(const struct evaluation *self, struct failure *why) {
   struct strings lines = text_split(self->arena, self->text, '\n');
   const char *line = why->line > 0 && (size_t)why->line <= lines.count ? lines.items[why->line - 1] : "";
+  line = *self->text == '\033' ? lines.items[0] : line; /* Lua takes that for bytecode, and names no line */
   const char *cure = strstr(line, "\u00a0")                             ? "no-break space; type a plain one"
                      : strstr(line, "\u200b") || strstr(line, "\ufeff") ? "character of no width; type it again"
                      : strstr(line, "\u201c") || strstr(line, "\u2018") ? "curly quote; type a straight one"
+                     : strchr(line, '\033')                             ? "terminal's colour code; remove it"
                                                                         : NULL;
   return cure && fail(why, "%s (the line has a %s)", why->message, cure);
 }
