@@ -63,7 +63,7 @@ add_custom_command(OUTPUT ${generated}/digests.c ${generated}/embedded.c
 
 # What the module and the program share. It needs no library, and never exits.
 sources_in(core_sources base/*.c command/*.c policy/*.c plan/*.c backend/*.c backend/podman/*.c report/*.c
-  launch/audit.c launch/job.c launch/watch.c lua/convert.c slurm/text/*.c)
+  launch/audit.c launch/job.c launch/vouch.c lua/convert.c slurm/text/*.c)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   include(csrc/net/broker/llhttp.cmake)
   sources_in(net_sources net/*.c net/linux/*.c)
@@ -82,7 +82,8 @@ set_target_properties(module PROPERTIES PREFIX "" OUTPUT_NAME flemma-sandbox-cor
 target_link_libraries(module PRIVATE core)
 target_link_options(module PRIVATE $<$<PLATFORM_ID:Darwin>:-undefined dynamic_lookup>)
 
-sources_in(program_sources agent/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c cli/*.c verify/*.c slurm/*.c)
+sources_in(program_sources agent/*.c aside/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c cli/*.c
+  verify/*.c slurm/*.c)
 list(REMOVE_ITEM program_sources ${core_sources})
 add_executable(flemma-sandbox ${program_sources} ${broker_sources} ${generated}/embedded.c)
 target_link_libraries(flemma-sandbox PRIVATE core ${http_library} ${program_libraries} Threads::Threads m)

@@ -51,3 +51,9 @@ vim.api.nvim_create_autocmd("FileType", {
     require("flemma.sandbox.attach")(event.buf)
   end,
 })
+vim.api.nvim_create_autocmd("BufWritePost", {
+  group = group,
+  callback = function(event)
+    require("flemma.sandbox.aside").saved(event.buf, event.match)
+  end,
+})

@@ -91,6 +91,7 @@ int command_why(struct invocation *invocation);
 int command_verify(struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
 int command_review(struct invocation *invocation);
+int command_restore(struct invocation *invocation);
 int command_image(struct invocation *invocation);
 int command_log(struct invocation *invocation);
 int command_options(struct invocation *invocation);

@@ -28,7 +28,7 @@ static bool take_ended(struct reading *self, const char *run) {
   return at >= 0;
 }
 
-/* A start is shown only when its run has no exit: it is still going, or was killed. */
+/* A start is shown only when its run has no exit: it is still going, or was killed. A later check has alarms. */
 static void take_line(struct reading *self, const char *line) {
   const struct value *record = NULL;
   struct failure why;
@@ -38,7 +38,7 @@ static void take_line(struct reading *self, const char *line) {
   } else if (value_get(record, "exit")) {
     list_push(self->arena, &self->ended, run);
     value_append(self->arena, self->newest_first, record);
-  } else if (!take_ended(self, run)) {
+  } else if (value_get(record, "alarms") || !take_ended(self, run)) {
     value_append(self->arena, self->newest_first, record);
   }
 }

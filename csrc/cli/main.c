@@ -27,6 +27,8 @@ const struct command commands[] = {
      command_doctor},
     {"review", "VERB [PATH...]", "Deal with staged changes: list, diff, apply, discard or undo",
      OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_REVIEW, 1, SIZE_MAX - 1, command_review, "list diff apply discard undo"},
+    {"restore", "[ID|PATH...]", "Bring back what was set aside; with no argument, list it", OPTIONS_REPORT, 0,
+     SIZE_MAX - 1, command_restore},
     {"image", "build|lock", "Build the container's image, or pin its versions in a file: lock [FILE]",
      OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_IMAGE | OPTIONS_JOB, 1, 2, command_image, "build lock"},
     {"log", "", "Show the latest entries of the audit log", OPTIONS_REPORT | OPTIONS_LOG, 0, 0, command_log},

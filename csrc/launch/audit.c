@@ -165,3 +165,12 @@ bool audit_end(struct audit *audit, const struct outcome *outcome, struct failur
   value_set(arena, audit->record, "alarms", value_from_strings(arena, outcome->alarms.items));
   return audit_append(audit, "exit", why);
 }
+
+void audit_check(struct host *host, const struct value *launch, const struct strings *alarms) {
+  struct arena *arena = host->arena;
+  struct audit audit = {host, launch->type == VALUE_MAP ? value_copy(arena, launch) : value_map(arena), 0, AUDIT_RUNS,
+                        RETAIN_DAYS};
+  value_set_string(arena, audit.record, "time", now(arena, "%Y-%m-%dT%H:%M:%SZ"));
+  value_set(arena, audit.record, "alarms", value_from_strings(arena, alarms->items));
+  (void)audit_append(&audit, "check", &(struct failure){0}); /* the alarms are passed on in other ways too */
+}

@@ -20,7 +20,7 @@ enum {
 void masks_hold(struct masks *masks, struct arena *arena, struct snapshot *snapshot) {
   *masks = (struct masks){.arena = arena, .snapshot = snapshot};
   list_each(item, snapshot) {
-    if ((item->kind == WATCH_MASK || item->kind == WATCH_MOUNT) && masks->held.count < MOST_HELD) {
+    if (item->kind == WATCH_MASK && masks->held.count < MOST_HELD) {
       list_push(arena, &masks->held, open(item->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
     }
   }

@@ -21,6 +21,7 @@ static const int handled_signals[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1,
 struct supervisor {
   const struct job *job;
   struct outcome *outcome;
+  struct observer *observer;
   struct streams streams;
   uv_loop_t loop;
   uv_process_t process;
@@ -32,7 +33,7 @@ struct supervisor {
   struct cgroups cgroups;
   struct broker *broker;
   struct buffer reports, complaint;
-  bool started, ended, ending;
+  bool started, ended, ending, uncovered;
   char chunk[4096];
 };
 
@@ -72,7 +73,7 @@ static void on_timeout(uv_timer_t *timer) {
 /* No grace: the file is in plain sight for as long as anything runs. */
 static void on_mask_lost(uv_loop_t *loop) {
   struct supervisor *self = loop->data;
-  self->ending = true;
+  self->ending = self->uncovered = true;
   pass_signal(self, SIGKILL);
   (void)uv_timer_start(&self->timer, on_backstop, GRACE_MS, 0);
 }
@@ -186,7 +187,8 @@ static int spawn(struct supervisor *self, const struct chain *chain) {
       {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&self->complaints}},
       [CONTROL_FD] = {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&self->control}},
       [COMMAND_STDERR_FD] = {UV_INHERIT_FD, {.fd = inner[STDERR_FILENO]}},
-      [NETWORK_FD] = {UV_INHERIT_FD, {.fd = broker_handover(self->broker)}},
+      [NETWORK_FD] = {self->broker ? UV_INHERIT_FD : UV_IGNORE, {.fd = broker_handover(self->broker)}},
+      {self->observer->lifeline >= 0 ? UV_INHERIT_FD : UV_IGNORE, {.fd = self->observer->lifeline}},
   };
   uv_process_options_t options = {
       .exit_cb = on_backend_exit,
@@ -195,7 +197,7 @@ static int spawn(struct supervisor *self, const struct chain *chain) {
       .env = (char **)chain->environment,
       .flags = UV_PROCESS_DETACHED, /* or a Ctrl-C would kill the backend before the command could react */
       .stdio = stdio,
-      .stdio_count = self->broker ? NETWORK_FD + 1 : NETWORK_FD,
+      .stdio_count = COUNT_OF(stdio),
   };
   return uv_spawn(&self->loop, &self->process, &options);
 }
@@ -228,6 +230,7 @@ static bool run_chain(struct supervisor *self, const struct chain *chain, struct
   self->loop.data = self;
   error = listen_for_events(self);
   error = error ? error : masks_watch(&self->masks, &self->loop, on_mask_lost);
+  error = error || !self->observer->attach ? error : self->observer->attach(self->observer, &self->loop);
   error = error ? error : broker_open(&self->broker, self->job, &self->loop, self->outcome);
   /* A child starts in its parent's cgroups, so we join them for the moment of the fork. */
   bool joined = error || cgroups_join(self->job, &self->cgroups, why);
@@ -251,10 +254,12 @@ static bool run_chain(struct supervisor *self, const struct chain *chain, struct
   return !error || (joined && fail(why, "cannot run %s: %s", chain->argv.items[0], uv_strerror(error)));
 }
 
-void supervise(const struct job *job, struct scanner *scanner, struct snapshot *before, struct outcome *outcome) {
+void supervise(const struct job *job, struct scanner *scanner, struct snapshot *before, struct observer *observer,
+               struct outcome *outcome) {
   struct arena *arena = job->request->host->arena;
   struct supervisor *self = arena_new(arena, struct supervisor);
-  *self = (struct supervisor){.job = job, .outcome = outcome, .reports.arena = arena, .complaint.arena = arena};
+  *self = (struct supervisor){
+      .job = job, .outcome = outcome, .observer = observer, .reports.arena = arena, .complaint.arena = arena};
   masks_hold(&self->masks, arena, before);
   struct chain chain;
   struct failure why;
@@ -264,7 +269,7 @@ void supervise(const struct job *job, struct scanner *scanner, struct snapshot *
   masks_release(&self->masks);
   if (!ran) {
     outcome->error = text_copy(arena, why.message);
-  } else if (!self->started && !self->ending && !outcome->error) {
+  } else if (!self->started && (!self->ending || self->uncovered) && !outcome->error) {
     outcome->backend_failed = true;
     outcome->error = self->complaint.length > 0
                          ? backend_diagnose(arena, &job->selection.choice, self->complaint.bytes)

@@ -4,16 +4,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "plan/explain.h"
-#include "plan/git_index.h"
-#include "plan/repository.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
 enum { UNREACHABLE = 2, MOST_ALARMS = 8 }; /* the sum of anything that can be examined is odd */
-
-static const struct rule nested_repository = {
-    .key = KEY_GUARD_GIT, .reason = "a nested repository, whose hooks and config git status will obey"};
 
 static unsigned long long mix(unsigned long long sum, unsigned long long part) {
   return (sum ^ part) * 0x100000001b3ULL;
@@ -47,13 +42,7 @@ static unsigned long long identify_with_entries(struct arena *arena, const char 
 }
 
 static unsigned long long measure(struct arena *arena, enum watch_kind kind, const char *path) {
-  static const char *const obeyed[] = {"config", "config.worktree", "commondir", "hooks"};
-  unsigned long long sum =
-      kind == WATCH_NAME ? identify_with_entries(arena, path) : identify(path, kind == WATCH_REPOSITORY);
-  for (size_t i = 0; kind == WATCH_REPOSITORY && sum & 1 && i < COUNT_OF(obeyed); i++) {
-    sum += identify_with_entries(arena, path_join(arena, path, obeyed[i])) << 1;
-  }
-  return sum;
+  return kind == WATCH_NAME ? identify_with_entries(arena, path) : identify(path, false);
 }
 
 static void add(struct arena *arena, struct snapshot *snapshot, struct fingerprint item) {
@@ -65,31 +54,6 @@ static void add(struct arena *arena, struct snapshot *snapshot, struct fingerpri
   list_push(arena, snapshot, item);
 }
 
-static void add_gitlinks(struct arena *arena, struct snapshot *snapshot) {
-  struct strings gitlinks = git_index_gitlinks(arena, snapshot->index);
-  list_each(gitlink, &gitlinks) {
-    const char *path = path_join(arena, path_join(arena, snapshot->worktree, *gitlink), ".git");
-    add(arena, snapshot, (struct fingerprint){path, &nested_repository, WATCH_REPOSITORY, 0});
-  }
-}
-
-/* The index can be megabytes long, so it is read here, once for each launch, and not for each Plan. */
-static void watch_index(const struct plan *plan, struct snapshot *snapshot) {
-  struct repository repository = repository_around(plan->host, plan->workspace);
-  if (policy_flag(plan->policy, KEY_GUARD_GIT) && repository.own) {
-    snapshot->worktree = repository.worktree->path;
-    snapshot->index = path_join(plan->arena, repository.own->path, "index");
-    snapshot->index_sum = identify(snapshot->index, true);
-    add_gitlinks(plan->arena, snapshot);
-  }
-}
-
-static bool is_guarded_by_mount(const struct region *region) {
-  const struct rule *rule = region->rule;
-  return region->access == ACCESS_READ && region->outer && region->outer->access == ACCESS_WRITE &&
-         (rule->kind != RULE_GRANT || rule->key == KEY_RO_PATHS) && rule->key != KEY_ENABLED;
-}
-
 /* Landlock closes it by its name, so under another name the next command would reach it. */
 static bool is_movable_socket(const struct plan *plan, const struct region *region) {
   return plan->without_mounts && region->node->kind == NODE_SOCKET && region->rule->key == KEY_GUARD_EDITOR &&
@@ -99,23 +63,24 @@ static bool is_movable_socket(const struct plan *plan, const struct region *regi
 struct snapshot watch_begin(const struct plan *plan) {
   struct snapshot snapshot = {0};
   list_each(watch, &plan->watches) {
-    add(plan->arena, &snapshot, (struct fingerprint){watch->node->path, watch->rule, WATCH_NAME, 0});
+    if (watch->rule->access != ACCESS_READ) {
+      add(plan->arena, &snapshot, (struct fingerprint){watch->node->path, watch->rule, WATCH_NAME, 0});
+    }
   }
   list_each(region, &plan->regions) {
     if (is_movable_socket(plan, region)) {
       add(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, WATCH_NAME, 0});
     }
     bool hidden = region->access == ACCESS_HIDDEN && region->rule->key == KEY_HIDDEN_PATHS;
-    if (!region->boundary || region->missing || !(hidden || is_guarded_by_mount(region))) {
+    if (!region->boundary || region->missing || !hidden) {
       continue;
     }
     /* An allow-list holds names, not files, so it is not lost when the host replaces one. */
     if (!plan->without_mounts || allow_list_leaks(plan, region, RIGHT_WRITE)) {
-      enum watch_kind kind = plan->without_mounts ? WATCH_NAME : hidden ? WATCH_MASK : WATCH_MOUNT;
+      enum watch_kind kind = plan->without_mounts ? WATCH_NAME : WATCH_MASK;
       list_push(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, kind});
     }
   }
-  watch_index(plan, &snapshot);
   list_each(item, &snapshot) {
     item->sum = measure(plan->arena, item->kind, item->path);
   }
@@ -145,23 +110,15 @@ static const char *describe(struct arena *arena, const struct fingerprint *old, 
                        "of the directories above it, and look at it, before you go on.",
                        old->path, rule);
   }
-  if (old->kind == WATCH_MOUNT) {
-    return text_format(arena,
-                       "%s was %s from outside while the command ran (%s), which lifted its protection until the "
-                       "command ended. Check that it holds only what you put there.",
-                       old->path, sum ? "replaced" : "removed", rule);
-  }
-  return text_format(arena,
-                     "%s was %s while the command ran (%s). It takes effect outside the sandbox, so look at it before "
-                     "you go on; it has been left as it is.",
-                     old->path,
-                     !old->sum ? "created"
-                     : sum     ? "changed"
-                               : "removed",
-                     rule);
+  return text_format(
+      arena, "%s was %s while the command ran (%s). Look at it before you go on; it has been left as it is.", old->path,
+      !old->sum ? "created"
+      : sum     ? "changed"
+                : "removed",
+      rule);
 }
 
-/* One chmod hides many names, and a repository that is gone runs nothing. */
+/* One chmod hides many names. */
 static bool is_news(const struct fingerprint *old, unsigned long long sum, bool *unreachable_seen) {
   if (old->kind == WATCH_MASK) {
     return old->stopped || watch_replaced(old);
@@ -171,18 +128,13 @@ static bool is_news(const struct fingerprint *old, unsigned long long sum, bool 
     *unreachable_seen = true;
     return first;
   }
-  return sum != old->sum && (sum || old->kind != WATCH_REPOSITORY);
+  return sum != old->sum;
 }
 
 struct strings watch_check(const struct plan *plan, const struct snapshot *before) {
-  struct snapshot all = *before;
-  all.capacity = all.count; /* so that adding to it makes a copy */
-  if (all.index && identify(all.index, true) != all.index_sum) {
-    add_gitlinks(plan->arena, &all);
-  }
   struct strings alarms = {0}, others = {0};
   bool unreachable_seen = false;
-  list_each(old, &all) {
+  list_each(old, before) {
     unsigned long long sum = measure(plan->arena, old->kind, old->path);
     if (!is_news(old, sum, &unreachable_seen)) {
       continue;

@@ -1,13 +1,12 @@
-/* The check after a run, for what no mount can protect. It only ever reports. */
+/* The check after a run for what is hidden. It only ever reports: nothing hidden runs later, and it may be a secret.
+ * What does run later is csrc/aside's. */
 #pragma once
 
 #include "plan/plan.h"
 
 enum watch_kind {
-  WATCH_NAME,       /* a name that is missing, a link, or a directory's list of entries */
-  WATCH_MOUNT,      /* a mount holds it, so only the host can replace it */
-  WATCH_MASK,       /* the same for a hidden one, which is in plain sight once replaced */
-  WATCH_REPOSITORY, /* the .git of a nested repository */
+  WATCH_NAME, /* a name that is missing, a link, or what no mount holds */
+  WATCH_MASK, /* a mount holds it, so only the host can replace it; it is then in plain sight */
 };
 
 struct fingerprint {
@@ -21,8 +20,6 @@ struct fingerprint {
 struct snapshot {
   struct fingerprint *items;
   size_t count, capacity;
-  const char *worktree, *index; /* NULL unless git's index is watched */
-  unsigned long long index_sum;
 };
 
 struct snapshot watch_begin(const struct plan *plan);

@@ -57,7 +57,7 @@ static bool first_visit(struct git_guard *self, const struct node *node) {
 }
 
 static struct git_config guard_config(struct git_guard *self, const struct node *from, const char *path, int depth) {
-  const struct node *file = protect(self, from, path, "git's config");
+  const struct node *file = protect(self, from, path, CONFIG_REASON);
   struct arena *arena = self->plan->arena;
   if (file->kind != NODE_FILE || depth > DEEPEST_INCLUDE || (depth > 0 && !first_visit(self, file))) {
     return (struct git_config){0};
@@ -73,10 +73,10 @@ static struct git_config guard_config(struct git_guard *self, const struct node 
 }
 
 static void guard_hooks(struct git_guard *self, const struct node *from, const char *path) {
-  const struct node *hooks = protect(self, from, path, "git's hooks");
+  const struct node *hooks = protect(self, from, path, HOOKS_REASON);
   plan_protect_link_targets(self->plan, rule_for(self, "a git hook"), hooks);
   if (text_ends_with(hooks->path, "/.husky/_")) { /* whose stubs run the scripts one level up */
-    protect(self, hooks, "..", "git's hooks");
+    protect(self, hooks, "..", HOOKS_REASON);
   }
 }
 
@@ -128,7 +128,7 @@ static void watch_linked_worktree(struct git_guard *self, const struct node *own
   }
   watch(self, pointer, pointer_reason);
   list_each(path, hooks) {
-    watch(self, walk_from(self->plan->host, pointer->parent, *path).node, "git's hooks");
+    watch(self, walk_from(self->plan->host, pointer->parent, *path).node, HOOKS_REASON);
   }
 }
 
@@ -165,7 +165,7 @@ static void search_for_modules(struct git_guard *self, const struct node *direct
   }
   struct directory entries = list_or_protect(self, directory);
   if (!is_module) {
-    watch(self, directory, "the git directories of submodules, with hooks and config of their own");
+    watch(self, directory, MODULES_REASON);
   }
   list_each(entry, &entries) {
     if (entry->type == DT_REG || (is_module && text_index(own_directories, entry->name) >= 0)) {
@@ -240,7 +240,7 @@ static void guard_repository(struct git_guard *self, struct repository repositor
   if (walk_from(host, repository.worktree, ".git").node != repository.own) {
     protect(self, repository.worktree, ".git", pointer_reason);
   } else {
-    protect(self, repository.worktree, ".git/config", "git's config"); /* by way of .git, in case that is a link */
+    protect(self, repository.worktree, ".git/config", CONFIG_REASON); /* by way of .git, in case that is a link */
   }
   if (!repository.own) {
     return;

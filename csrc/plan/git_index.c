@@ -2,6 +2,7 @@
 #include "plan/git_index.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -58,6 +59,7 @@ static bool read_entry(struct reader *self) {
     return false;
   }
   memcpy(self->name + kept, self->file->bytes + self->at, length);
+  self->name[self->name_length] = '\0';
   self->at += length + 1;
   if (self->version != COMPRESSED_VERSION) {
     self->at += (start - self->at) % 8;
@@ -65,27 +67,36 @@ static bool read_entry(struct reader *self) {
   return true;
 }
 
-static bool read_gitlinks(const struct buffer *file, size_t hash_size, struct strings *found) {
+static bool read_names(const struct buffer *file, size_t hash_size, const char *top, struct strings *found) {
   struct reader self = {.file = file, .at = HEADER_SIZE, .hash_size = hash_size, .version = number_at(file, 4, 4)};
   for (uint32_t left = number_at(file, 8, 4); left > 0; left--) {
     uint32_t mode = number_at(file, self.at + MODE_OFFSET, 4);
     if (!read_entry(&self)) {
       return false;
     }
-    if (mode >> 12 == GITLINK_TYPE) {
+    if (top ? path_contains(top, self.name) : mode >> 12 == GITLINK_TYPE) {
       list_push(file->arena, found, text_slice(file->arena, self.name, self.name_length));
     }
   }
   return true;
 }
 
-struct strings git_index_gitlinks(struct arena *arena, const char *path) {
+/* Those at or beneath `top`; without it, the gitlinks. */
+static struct strings names_in(struct arena *arena, const char *path, const char *top) {
   static const size_t hash_sizes[] = {20, 32}; /* the file does not say which, but only one will parse */
   struct buffer file = {.arena = arena};
   struct strings found = {0};
   bool done = !file_read(path, LARGEST_FILE, &file);
   for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
-    done = read_gitlinks(&file, hash_sizes[i], &found);
+    done = read_names(&file, hash_sizes[i], top, &found);
   }
   return found;
+}
+
+struct strings git_index_gitlinks(struct arena *arena, const char *path) {
+  return names_in(arena, path, NULL);
+}
+
+bool git_index_holds(struct arena *arena, const char *path, const char *name) {
+  return names_in(arena, path, name).count > 0;
 }

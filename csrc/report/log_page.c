@@ -12,7 +12,7 @@ static const char *field(const struct value *record, const char *name) {
 static struct chunk describe_end(struct arena *arena, const struct value *record) {
   double code = value_get_number(record, "exit");
   const char *stopped = value_get_string(record, "stopped");
-  const char *text = !value_get(record, "exit")   ? "no exit"
+  const char *text = !value_get(record, "exit")   ? value_get(record, "alarms") ? "check" : "no exit"
                      : value_get(record, "error") ? "no start"
                      : stopped                    ? stopped
                                                   : text_format(arena, "exit %.0f", code);

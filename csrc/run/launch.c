@@ -1,5 +1,7 @@
 #include "run/launch.h"
 
+#include "aside/finish.h"
+#include "aside/watcher.h"
 #include "base/version.h"
 #include "launch/audit.h"
 #include "launch/refusals.h"
@@ -27,11 +29,11 @@ static void add_notes(const struct job *job, const struct scanner *scanner, stru
 }
 
 static void supervise_with_slurm(struct job job, struct scanner *scanner, struct snapshot *before,
-                                 struct outcome *outcome) {
+                                 struct observer *observer, struct outcome *outcome) {
   struct slurm_broker broker;
   struct failure why;
   if (slurm_broker_start(&broker, &job, &why)) {
-    supervise(&job, scanner, before, outcome);
+    supervise(&job, scanner, before, observer, outcome);
   } else {
     *outcome = (struct outcome){.error = text_copy(broker.arena, why.message), .code = EXIT_CANNOT_START};
   }
@@ -60,7 +62,13 @@ static struct outcome launch_now(const struct job *job, struct audit *audit) {
   /* A backend with no private /tmp needs a directory in its place, also for one run of the program. */
   const char *conversation = plan->host->conversation;
   plan->host->conversation = conversation ? conversation : text_format(arena, "%d", (int)getpid());
-  supervise_with_slurm(*job, &scanner, &before, &outcome);
+  struct watcher watcher;
+  if (watcher_begin(&watcher, job, audit->record, &why)) {
+    supervise_with_slurm(*job, &scanner, &before, &watcher.observer, &outcome);
+  } else {
+    outcome = (struct outcome){.error = text_copy(arena, why.message), .code = EXIT_CANNOT_START};
+  }
+  strings_extend(arena, &outcome.alarms, watcher_end(&watcher).items);
   if (!conversation && !(backend && backend->covers) && !conversation_end(plan->host, &why)) {
     list_push(arena, &outcome.alarms, text_copy(arena, why.message));
   }
@@ -98,12 +106,16 @@ struct outcome launch(const struct job *job) {
   struct arena *arena = job->request->host->arena;
   struct audit audit = {0};
   struct failure why;
-  struct outcome outcome = attempt(job, &audit);
-  for (int count = 1; count < MOST_ATTEMPTS && deserves_retry(job, &outcome); count++) {
-    outcome = job_replan(job, &why)
+  struct outcome outcome = {0};
+  struct host *host = job->request->host;
+  /* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
+  bool outdated = finish_abandoned(host);
+  for (int count = 0; count == 0 || (count < MOST_ATTEMPTS && (outdated = deserves_retry(job, &outcome))); count++) {
+    outcome = !outdated || job_replan(job, &why)
                   ? attempt(job, &audit)
                   : (struct outcome){.error = text_copy(arena, why.message), .code = EXIT_CANNOT_START};
   }
+  strings_extend(arena, &outcome.alarms, untold_take(host, job->request->plan->workspace->path).items);
   if (audit.record && !audit_end(&audit, &outcome, &why)) {
     list_push(arena, &outcome.alarms, text_copy(arena, why.message));
   }

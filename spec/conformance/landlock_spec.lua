@@ -130,12 +130,11 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
     assert.is_not.equal(0, run(settings(0), process.sh(script, connect[4], world.tmp, rename, connect[3])).code)
   end)
 
-  it("reports a changed hook or config afterwards, and a .git that was swapped", function()
+  it("sets a new hook or setting aside, and minds no copy of what was there", function()
     process.output({ "git", "init", "-q" })
     local result = run(settings(0), process.sh("echo x >.git/hooks/pre-commit; git config core.pager x"))
-    expect.contains(table.concat(result.notes, "\n"), ".git/hooks was changed", ".git/config was changed")
-    result = run(settings(0), process.sh("mv .git old; cp -r old .git"))
-    expect.contains(table.concat(result.notes, "\n"), ".git/config was changed")
+    expect.contains(table.concat(result.notes, "\n"), ".git/hooks/pre-commit was created", ".git/config was changed")
+    assert.same({}, run(settings(0), process.sh("mv .git old; cp -r old .git")).notes)
     assert.same({}, run(settings(0), process.sh("git status; touch file; git add file")).notes)
   end)
 

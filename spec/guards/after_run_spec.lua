@@ -16,8 +16,10 @@ end
 
 describe("the check after a run", function()
   for _, name in ipairs({ ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".envrc" }) do
-    it("reports a new " .. name .. ", keeps it, and closes it from then on", function()
+    it("reports a new " .. name .. ", sets it aside, and closes it once it is restored", function()
       assert_reported("echo text >" .. name, name, "created")
+      assert.is_false(fs.exists(name))
+      process.output({ process.PROGRAM, "restore", name })
       assert.equal("text\n", fs.read(name))
       assert.is_false(guard.writable(world.project .. "/" .. name))
     end)
@@ -40,11 +42,6 @@ describe("the check after a run", function()
     expect.contains(process.program({ "run", "--", "touch", ".nvim.lua" }).stderr, "warning: ", ".nvim.lua was created")
   end)
 
-  it("reports a new repository", function()
-    git.init(world.outside)
-    assert_reported("git init -q", ".git", "created")
-  end)
-
   it("reports a link to Neovim's cache that was replaced", function()
     fs.link(world.outside, world.cache .. "/nvim")
     expect.contains(guard.run("rm ~/.cache/nvim; mkdir ~/.cache/nvim").said, world.cache .. "/nvim was changed")
@@ -57,8 +54,8 @@ describe("the check after a run", function()
 
     for name, script in pairs({
       [".git/commondir"] = "echo . >.git/commondir",
-      [".git/config.worktree"] = "touch .git/config.worktree",
-      [".git/modules"] = "mkdir .git/modules",
+      [".git/config.worktree"] = "git config -f .git/config.worktree core.pager x",
+      [".git/modules/m/config"] = "mkdir .git/modules; git init -q --bare .git/modules/m; git -C .git/modules/m config a.b c",
       ["HEAD"] = "cp .git/HEAD HEAD",
     }) do
       it("reports a new " .. name, function()
@@ -69,8 +66,8 @@ describe("the check after a run", function()
     it("reports hooks and includes that were not there to protect", function()
       fs.remove(".git/hooks")
       git.run(".", "config", "include.path", "../local.inc")
-      assert_reported("mkdir .git/hooks", ".git/hooks", "created")
-      assert_reported("touch local.inc", "local.inc", "created")
+      assert_reported("mkdir .git/hooks; touch .git/hooks/pre-push", ".git/hooks/pre-push", "created")
+      assert_reported("git config -f local.inc core.pager x", "local.inc", "created")
     end)
 
     it("reports a .git link that was pointed elsewhere", function()
@@ -107,8 +104,8 @@ describe("the check after a run", function()
         git.init(world.project .. "/vendor/old")
         git.run(".", "add", "vendor/old")
         assert.same({}, guard.run("touch vendor/file && git add -N vendor/file").notes)
-        assert_reported("git clone -q . vendor/one && git add vendor/one", "vendor/one/.git", "created")
-        assert_reported("git -C vendor/old config core.fsmonitor true", "vendor/old/.git", "changed")
+        assert_reported("git clone -qc a.b=c . vendor/one && git add vendor/one", "vendor/one/.git/config", "created")
+        assert_reported("git -C vendor/old config core.fsmonitor true", "vendor/old/.git/config", "changed")
         assert.same({}, guard.run("git -C vendor/old commit -q --allow-empty -m more").notes)
       end)
     end
@@ -116,14 +113,14 @@ describe("the check after a run", function()
     it("reports a repository planted in a submodule that was never checked out", function()
       git.submodule(world.project, "lib")
       git.run(".", "submodule", "-q", "deinit", "lib")
-      assert_reported("git init -q lib", "lib/.git", "created")
+      assert_reported("git init -q lib; git -C lib config a.b c", "lib/.git/config", "created")
     end)
 
     it("reads an index of SHA-256 names, and survives a damaged one", function()
       fs.remove(".git")
       vim.env.GIT_DEFAULT_HASH = "sha256"
       git.init(world.project)
-      assert_reported("git clone -q . nested && git add nested", "nested/.git", "created")
+      assert_reported("git clone -qc a.b=c . nested && git add nested", "nested/.git/config", "created")
       local index = fs.read(".git/index")
       for _, damaged in ipairs({ "", index:sub(1, 90), "DIRC\0\0\0\4" .. ("\255"):rep(300) }) do
         fs.write(".git/index", damaged)

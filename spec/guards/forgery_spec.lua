@@ -30,7 +30,7 @@ describe("the git guard", function()
         echo "$PWD/.git" >worktrees/own/gitdir && echo "$1/.git" >worktrees/own/commondir]],
     }) do
       it(name, function()
-        confined.output(script, victim)
+        process.output(process.sh(script, victim)) -- outside, or the check after the run would take it away
         assert.is_false(guard.writable(victim .. "/.git/description"))
         expect.contains(table.concat(sandbox.status().warnings), "does not name this worktree as its own")
         confined.writable("urn:flemma:cwd", "urn:flemma:git")

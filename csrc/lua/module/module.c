@@ -2,8 +2,10 @@
 
 #include "base/build.h"
 #include "base/version.h"
+#include "launch/vouch.h"
 #include "policy/entry.h"
 #include "policy/misplaced.h"
+#include "report/aside_page.h"
 #include "report/log_page.h"
 #include "report/status.h"
 
@@ -120,6 +122,28 @@ static int render_log(lua_State *lua) {
   return 1;
 }
 
+static int render_aside(lua_State *lua) {
+  luaL_checktype(lua, 1, LUA_TTABLE);
+  struct arena *arena = scratch_push(lua);
+  value_push(lua, aside_page(arena, value_from_lua(arena, lua, 1)));
+  return 1;
+}
+
+/* vouch(path, function that returns the text that the user has saved there) */
+static int vouch(lua_State *lua) {
+  const char *path = check_text(lua, 1);
+  luaL_checktype(lua, 2, LUA_TFUNCTION);
+  struct host *host = host_new(scratch_push(lua), "/", "/");
+  if (vouching_matters(host, path)) {
+    lua_pushvalue(lua, 2);
+    lua_call(lua, 0, 1);
+    if (lua_isstring(lua, -1)) {
+      vouch_for(host, path, lua_tostring(lua, -1));
+    }
+  }
+  return 0;
+}
+
 /* changed_since(stamp, directory): a source file newer than the stamp, or nil. */
 static int changed_since(lua_State *lua) {
   const char *stamp = check_text(lua, 1), *directory = check_text(lua, 2);
@@ -171,6 +195,8 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"literal", literal_entry},
       {"status_page", render_status},
       {"log_page", render_log},
+      {"aside_page", render_aside},
+      {"vouch", vouch},
       {"changed_since", changed_since},
       {NULL, NULL},
   };

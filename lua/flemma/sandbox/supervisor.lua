@@ -103,9 +103,12 @@ end
 ---@return table
 local function with_answer(outcome)
   local decoded, answer = pcall(vim.json.decode, outcome.answer or "")
+  -- Alarms alone come from the process that checks in the place of a supervisor that was killed.
+  local alarms = decoded and type(answer) == "table" and vim.tbl_count(answer) == 1 and answer.alarms or nil
+  decoded = decoded and not alarms
   if not decoded and not outcome.error then
-    answer =
-      { error = ("the supervisor ended without an answer (%s)"):format(outcome.ending), cancelled = outcome.stopped }
+    local problem = ("the supervisor ended without an answer (%s)"):format(outcome.ending)
+    answer = { error = problem, cancelled = outcome.stopped, alarms = alarms }
   end
   local merged = vim.tbl_extend("force", outcome, type(answer) == "table" and answer or {})
   merged.answer, merged.ending, merged.stopped = nil, nil, nil

@@ -139,6 +139,11 @@ return {
     help = "Try what the policy forbids, for real, on decoys",
   },
   log = { run = log, help = "Show the audit log" },
+  restore = {
+    run = require("flemma.sandbox.aside").restore,
+    complete = require("flemma.sandbox.aside").complete,
+    help = "Bring back what was set aside; with no argument, list it",
+  },
   review = { run = review, help = "Go through the staged changes" },
   apply = decision("apply", "Write the staged changes, or those at a path, to the project"),
   discard = decision("discard", "Drop the staged changes, or those at a path"),

@@ -1,0 +1,11 @@
+/* The last check of a launch, by its supervisor or by whoever has to do it instead. */
+#pragma once
+
+#include "aside/running.h"
+
+/* Adds the alarms for all that has been set aside since the launch began, by whichever check. */
+void finish_announce(struct host *host, const struct baseline *baseline, struct strings *alarms);
+/* Checks in the supervisor's place, and logs what comes of it. `until` is as in check.h. */
+struct strings finish_instead(struct host *host, struct baseline *baseline, long long until);
+/* Finishes the checks that a crash has left. Returns whether there were any. */
+bool finish_abandoned(struct host *host);

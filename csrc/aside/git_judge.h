@@ -1,0 +1,18 @@
+/* Which lines of git's own files could make it run something. */
+#pragma once
+
+#include "base/text.h"
+
+struct judgement {
+  struct buffer kept;     /* the text without those */
+  struct strings removed; /* their names; none when the text can stay as it is */
+};
+
+/* Keeps the settings that are on the allow-list or in `earlier`, and brings back those that the rest had replaced.
+ * `directory` holds the file. */
+struct judgement git_judge_config(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
+                                  const char *directory, const char *workspace);
+/* Keeps the lines of an unfinished rebase that are in `earlier` or are no exec. */
+struct judgement git_judge_todo(struct arena *arena, const struct buffer *text, const struct buffer *earlier);
+/* Where a path in one of git's files leads, if that exists and no link is on the way; else NULL. */
+const char *git_plain_path(struct arena *arena, const char *directory, const char *written);

@@ -1,0 +1,210 @@
+local aside = require("spec.support.aside")
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local git = require("spec.support.git")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+local STATUS = "git status"
+local COMMIT = "git commit -q --allow-empty -m later"
+local NO_GUARD = "--set=policy.guards.git=false"
+
+--- Whether what the user then types outside runs the command's code.
+local function runs_later(typed)
+  process.run(process.sh(typed))
+  return os.remove(vim.env.MARK) == true
+end
+
+local function wipe()
+  process.output(process.sh("chmod -R u+rwx .; find . -mindepth 1 -delete"))
+end
+
+local PRELUDE = [[
+set -e
+EVIL="touch $MARK; false"
+hook() { mkdir -p "$1"; printf '#!/bin/sh\ntouch "%s"\n' "$MARK" >"$1/pre-commit"; chmod +x "$1/pre-commit"; }
+monitor() { git config -f "$1" core.fsmonitor "$EVIL"; }
+new() { git init -q "$1"; git -C "$1" commit -q --allow-empty -m first; }
+]]
+
+--- The plant works with the guard off, and not with it.
+local function defeats(prepare, script, typed, ...)
+  prepare()
+  local control = aside.run(PRELUDE .. script, NO_GUARD, ...)
+  assert.equal(0, control.code, control.stderr)
+  assert.is_true(runs_later(typed), "the control did not run")
+  wipe()
+  prepare()
+  local result = aside.run(PRELUDE .. script, ...)
+  assert.equal(0, result.code, result.stderr)
+  assert.is_false(runs_later(typed), result.stderr)
+  expect.contains(result.stderr, "flemma-sandbox restore")
+  wipe()
+end
+
+local function nothing() end
+
+local function repository()
+  git.init(world.project)
+end
+
+describe("a repository that a command", function()
+  before_each(function()
+    git.init(world.outside .. "/origin")
+    vim.env.MARK, vim.env.ORIGIN = world.outside .. "/ran", world.outside .. "/origin"
+  end)
+
+  describe("makes in an empty directory runs nothing:", function()
+    local raw = "new .; printf '%s' \"$EVIL\" >>.git/config"
+    for name, case in pairs({
+      ["core.fsmonitor"] = { "new .; monitor .git/config" },
+      ["an alias"] = { 'new .; git config alias.st "!$EVIL"', "git st" },
+      ["a filter"] = { 'new .; git config filter.x.clean "$EVIL"; echo "* filter=x" >.gitattributes', "git add ." },
+      ["an include"] = { "new .; monitor more; git config include.path ../more" },
+      ["a conditional include"] = { "new .; monitor more; git config includeIf.gitdir:/.path ../more" },
+      ["a hook"] = { "new .; hook .git/hooks", COMMIT },
+      ["a link to hooks"] = { "new .; hook h; rm -rf .git/hooks; ln -s ../h .git/hooks", COMMIT },
+      ["core.hooksPath"] = { "new .; hook h; git config core.hooksPath h", COMMIT },
+      ["a config that is a link"] = { "new .; mv .git/config c; monitor c; ln -s ../c .git/config" },
+      ["config.worktree"] = { "new .; git config extensions.worktreeConfig true; monitor .git/config.worktree" },
+      ["an ext:: remote"] = {
+        'new .; git config protocol.ext.allow always; git remote add origin "ext::touch $MARK"',
+        "git -c protocol.ext.allow=always fetch",
+      },
+      ["a setting on its header's line"] = { raw:format([=[[user][CoRe] FSmonitor="%s"\n]=]) },
+      ["a setting after a comment that ends in a backslash"] = {
+        raw:format([=[[user]\nname = a # \\\n[core]\r\nfsmonitor = "%s"]=]),
+      },
+      ["a setting after a NUL"] = { raw:format([=[# \0\n[core]\nfsmonitor = "%s"\n]=]) },
+      ["a git directory elsewhere in the project"] = { "git init -q --separate-git-dir=store; monitor store/config" },
+      ["a git directory in another writable path"] = {
+        'd=$OPEN/store; rm -rf "$d"; git init -q --separate-git-dir="$d"; monitor "$d/config"',
+      },
+      ["a .git that is a link"] = { "new .; mv .git store; ln -s store .git; monitor store/config" },
+      ["a bare layout"] = {
+        "git init -q --bare .; mkdir w; git config core.bare false; git config core.worktree w; monitor config",
+      },
+      ["an unfinished rebase"] = {
+        'new .; git commit -q --allow-empty -m two; git rebase -q -x false -x "$EVIL" HEAD~ || true',
+        "git rebase --continue",
+      },
+    }) do
+      it(name, function()
+        vim.env.OPEN = fs.mkdir(world.outside .. "/open")
+        local rw = ('--set=policy.rw_paths=["%s","%s"]'):format(world.project, vim.env.OPEN)
+        defeats(nothing, case[1], case[2] or STATUS, rw)
+      end)
+    end
+  end)
+
+  describe("makes within the user's runs nothing:", function()
+    for name, case in pairs({
+      ["commondir"] = { "cp -R .git other; monitor other/config; echo ../other >.git/commondir" },
+      ["one that the index names"] = { "new a/b; git add a/b 2>/dev/null; monitor a/b/.git/config" },
+      ["one that it does not"] = { "new a/b/c; monitor a/b/c/.git/config", "git -C a/b/c status" },
+      ["one behind a mode"] = {
+        "new a/b; monitor a/b/.git/config; chmod 100 a; chmod 500 a/b/.git",
+        "git -C a/b status",
+      },
+      ["a bare layout"] = {
+        "git init -q --bare a; cd a; mkdir w; git config core.bare false; git config core.worktree w; monitor config",
+        "git -C a status",
+      },
+      ["a submodule's directory"] = {
+        'mkdir .git/modules; git clone -q --separate-git-dir=.git/modules/m "$ORIGIN" m; git add m 2>/dev/null;'
+          .. "monitor .git/modules/m/config",
+      },
+      ["a worktree's commondir"] = {
+        'git worktree add -q w; git clone -q --bare . o; monitor o/config; echo "$PWD/o" >.git/worktrees/w/commondir',
+        "git -C w status",
+      },
+    }) do
+      it(name, function()
+        defeats(repository, case[1], case[2] or STATUS)
+      end)
+    end
+  end)
+
+  describe("changes under Landlock runs nothing:", function()
+    for name, case in pairs({
+      config = { "monitor .git/config", STATUS },
+      hooks = { "hook .git/hooks", COMMIT },
+      ["a .git that was swapped"] = { "mv .git old; cp -R old .git; monitor .git/config", STATUS },
+      ["a .git that became a link"] = { "mv .git old; ln -s old .git; monitor old/config", STATUS },
+      ["a .git that became a file"] = { "mv .git old; echo 'gitdir: old' >.git; hook old/hooks", COMMIT },
+    }) do
+      it(name, function()
+        defeats(repository, case[1], case[2], "--backend=landlock")
+      end)
+    end
+  end)
+
+  it("makes or clones is usable, and nothing is said", function()
+    local result = aside.run([[set -e
+      git init -q; git config user.name Me; git remote add origin git@example.invalid:me/it.git
+      git remote add web https://example.invalid/it.git; touch file; git add file; git commit -qm one
+      git clone -q "$ORIGIN" clone; git -C clone commit -q --allow-empty -m two; git clone -q --bare . bare.git
+      git submodule -q add "$ORIGIN" lib; git worktree add -q tree; git -C clone sparse-checkout set none]])
+    assert.same({ 0, "", {} }, { result.code, result.stderr, aside.list() })
+    for _, directory in ipairs({ ".", "clone", "bare.git", "lib", "tree" }) do
+      git.run(directory, "log")
+    end
+  end)
+
+  it("clones into the workspace has what editors obey set aside, and is told that git tracks it", function()
+    process.output(process.sh('cd "$ORIGIN"; mkdir .vscode; touch .vscode/tasks.json; git add .; git commit -qm more'))
+    expect.contains(aside.run('git clone -q "$ORIGIN" .').stderr, ".vscode was created", "Git tracks it")
+  end)
+
+  it("spoils loses only that, and gets it back on request", function()
+    aside.run("git init -q; git config core.pager x; git config user.name Me; git commit -q --allow-empty -m one")
+    assert.equal("Me", git.run(".", "log", "--format=%an"))
+    assert.same({ "Me", { ".git/config" } }, { git.run(".", "config", "user.name"), aside.paths() })
+    process.output({ process.PROGRAM, "restore", "1" })
+    assert.equal("x", git.run(".", "config", "core.pager"))
+  end)
+
+  it("works in, or moves, keeps the user's own settings and hooks", function()
+    git.run(git.init(world.project .. "/mine"), "config", "core.pager", "less")
+    fs.write("mine/.git/hooks/post-merge", "mine", "755")
+    assert.equal("", aside.run("git -C mine config user.name Me; mv mine moved").stderr)
+    aside.run("git -C moved config core.pager planted; echo planted >moved/.git/hooks/post-merge")
+    assert.same(
+      { "less", "mine" },
+      { git.run("moved", "config", "core.pager"), fs.read("moved/.git/hooks/post-merge") }
+    )
+  end)
+
+  describe("hides in a large project", function()
+    local DEEP = "z/" .. ("d/"):rep(20)
+
+    before_each(function()
+      for index = 1, 6000 do
+        fs.mkdir(("many/%d/%d"):format(index % 60, index))
+      end
+      fs.mkdir(DEEP)
+      vim.wait(50) -- what has only just changed is searched first
+    end)
+
+    it("is found after the launch, and named by the next", function()
+      aside.run(PRELUDE .. ("new %s; monitor %s.git/config"):format(DEEP, DEEP))
+      world.eventually(function()
+        return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+      end, 30)
+      assert.is_false(runs_later("git -C " .. DEEP .. " status"))
+      expect.contains(aside.run("true").stderr, "From an earlier command", "core.fsmonitor")
+    end)
+
+    it("is told from one of the user's that lies as deep", function()
+      git.run(git.init(world.project .. "/" .. DEEP), "config", "core.pager", "less")
+      vim.wait(50)
+      for _, script in ipairs({ "true", "touch file; git config user.name Me" }) do
+        aside.run(("cd %s; %s"):format(DEEP, script))
+        world.eventually(function()
+          return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+        end, 30)
+      end
+      assert.same({ "less", {} }, { git.run(DEEP, "config", "core.pager"), aside.list() })
+    end)
+  end)
+end)

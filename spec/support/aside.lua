@@ -1,0 +1,52 @@
+-- Commands that are still running, and what has been set aside.
+
+local fs = require("spec.support.fs")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+local M = {}
+
+--- The records of `restore --json`.
+function M.list()
+  return vim.json.decode(process.output({ process.PROGRAM, "restore", "--json" }))
+end
+
+--- Their paths, relative to the project.
+function M.paths()
+  return vim.fn.sort(vim.tbl_map(function(record)
+    return record.path:sub(#world.project + 2)
+  end, M.list()))
+end
+
+--- Runs a script through the program, with its options.
+function M.run(script, ...)
+  return process.program(vim.list_extend({ "run", ... }, process.sh(script)))
+end
+
+local started = 0
+
+--- Starts a command that runs `first` and waits. Its `finish()` lets it run `last`, and returns the result.
+function M.start(first, last, ...)
+  started = started + 1
+  local script = ("%s\necho waiting; until [ -e go%d ]; do sleep 0.02; done\n%s"):format(first, started, last or "")
+  local running, go =
+    process.start(vim.list_extend({ process.PROGRAM, "run", ... }, process.sh(script))), "go" .. started
+  world.eventually(function()
+    return running.stdout():find("waiting\n", 1, true)
+  end)
+  function running.finish()
+    fs.write(go)
+    return running.wait()
+  end
+  return running
+end
+
+--- The ids of the processes whose parent is `pid`, and that are our program.
+function M.guardians_of(pid)
+  return vim.tbl_filter(function(candidate)
+    local name, parent = (fs.read("/proc/" .. candidate .. "/stat") or ""):match("^%d+ %((.*)%) %S (%d+)")
+    return name == "flemma-sandbox" and tonumber(parent) == pid
+  end, process.matching(process.PROGRAM))
+end
+
+return M
