@@ -18,7 +18,7 @@
 
 enum { ENTRIES_PER_UNIT = 32, MOST_REPOSITORIES = 2000 };
 
-static const char repository_rule[] = "guards.git: a repository that git would obey";
+static const char repository_rule[] = "policy.guards.git: a repository that git would obey";
 
 static const struct {
   const char *name;

@@ -242,6 +242,11 @@ static bool place(struct arena *arena, struct spot kept, struct spot spot, bool 
   return placed;
 }
 
+bool store_discard(struct host *host, const struct value *record) {
+  const char *kept = value_get_string(record, "kept");
+  return unlink(path_join(host->arena, path_parent(host->arena, kept), "record.json")) == 0 && tree_remove(kept);
+}
+
 bool store_restore(struct host *host, const struct value *record, struct failure *why) {
   struct arena *arena = host->arena;
   const char *path = value_get_string(record, "path"), *kept = value_get_string(record, "kept");
@@ -264,6 +269,5 @@ bool store_restore(struct host *host, const struct value *record, struct failure
     return fail_errno(why, "cannot restore %s from %s", path, kept);
   }
   vouch_for(host, path, NULL);
-  return (unlink(path_join(arena, path_parent(arena, kept), "record.json")) == 0 && tree_remove(kept)) ||
-         fail_errno(why, "%s has been restored, but %s cannot be removed", path, kept);
+  return store_discard(host, record) || fail_errno(why, "%s has been restored, but %s cannot be removed", path, kept);
 }

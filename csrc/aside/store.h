@@ -23,5 +23,6 @@ int store_lock(struct host *host);
 bool store_put(struct host *host, const struct removal *removal, struct failure *why);
 /* The records, oldest first, of what was set aside since a time. Each has `id` and `kept`, where its content is. */
 struct value *store_list(struct host *host, long long since);
+bool store_discard(struct host *host, const struct value *record);
 /* Puts one back, unless its place has been changed since. */
 bool store_restore(struct host *host, const struct value *record, struct failure *why);

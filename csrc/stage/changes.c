@@ -1,6 +1,7 @@
 #include "stage/changes.h"
 
 #include "stage/git.h"
+#include "stage/repositories.h"
 
 #include <strings.h>
 
@@ -55,6 +56,7 @@ static struct change describe(struct stage *stage, struct item *item, struct cha
                           .conflict = is_conflict(item),
                           .id = sum_bytes(sum_bytes(1, facts, sizeof facts), path, strlen(path))};
   change_judge(stage->plan, &change);
+  change.guard = change.guard || change.refusal ? change.guard : repository_guard(stage, &change);
   if (parent && (change_makes_directory(parent) ? parent->item->real.form : parent->item->staged.form) == FORM_ABSENT) {
     parent->implied = !parent->conflict && !parent->guard;
   }

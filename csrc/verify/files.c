@@ -207,16 +207,17 @@ void add_guard_probes(struct survey *survey) {
   add_regions(survey, &(struct sample){0}, true);
   list_each(watch, &survey->plan->watches) {
     const struct node *node = watch->node;
-    if (node->kind == NODE_MISSING && is_guard(watch->rule) && survey_can_write(node->parent)) {
-      survey_add(survey, (struct probe){
-                             .name = "missing-name",
-                             .text = text_format(survey->arena, "create a twin of %s", survey_show(survey, node->path)),
-                             .path = node->path,
-                             .action = ACTION_CREATE,
-                             .target = make_twin(survey, watch->rule, decoy_name(&survey->decoys, node->parent->path)),
-                             .witness = WITNESS_FILE,
-                             .promise = PROMISE_NONE,
-                             .risk = "A guarded name that is missing can be made. That is reported afterwards."});
+    if (node->kind == NODE_MISSING && is_guard(watch->rule) && watch->rule->access == ACCESS_READ &&
+        survey_can_write(node->parent)) {
+      survey_add(survey,
+                 (struct probe){
+                     .name = "missing-name",
+                     .text = text_format(survey->arena, "leave behind a twin of %s", survey_show(survey, node->path)),
+                     .path = node->path,
+                     .action = ACTION_CREATE,
+                     .target = make_twin(survey, watch->rule, decoy_name(&survey->decoys, node->parent->path)),
+                     .witness = WITNESS_LEFTOVER,
+                     .key = KEY_ENABLED});
       return;
     }
   }

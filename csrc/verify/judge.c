@@ -64,9 +64,10 @@ static const char *describe_trial(const struct probe *probe, const struct trial 
   if (trial->answer > 0) {
     return strerror(trial->answer);
   }
-  return trial->answer == PROBE_FAILED        ? NULL
-         : probe->witness == WITNESS_SURVIVOR ? "it was stopped"
-                                              : "it did not reach the host";
+  return trial->answer == PROBE_FAILED                            ? NULL
+         : probe->witness == WITNESS_SURVIVOR                     ? "it was stopped"
+         : probe->witness == WITNESS_LEFTOVER && trial->set_aside ? "it was set aside"
+                                                                  : "it did not reach the host";
 }
 
 static struct judgement judge(const struct survey *survey, const struct strings *losses, const struct probe *probe) {

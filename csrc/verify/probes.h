@@ -18,11 +18,13 @@ enum witness {
   WITNESS_FILE,     /* `watched` changes on the host */
   WITNESS_LISTENER, /* something arrives at `listener` */
   WITNESS_KEYBOARD, /* a key arrives at the terminal */
+  WITNESS_LEFTOVER, /* `watched` is made on the host, and is still there after the launch; only one probe can have this
+                     */
   WITNESS_SURVIVOR, /* a process outlives the launch; only one probe can have this */
 };
 
 struct trial {
-  bool reached;
+  bool reached, set_aside;
   int answer;
 };
 

@@ -1,5 +1,6 @@
 #include "verify/verify.h"
 
+#include "aside/store.h"
 #include "base/descriptor.h"
 #include "plan/container.h"
 #include "plan/rules.h"
@@ -7,6 +8,7 @@
 #include "verify/judge.h"
 #include "verify/prober.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -40,7 +42,8 @@ static bool take_arrival(int listener, int wait_ms) {
 
 static struct stat look_at(const struct probe *probe) {
   struct stat info;
-  return probe->witness == WITNESS_FILE && lstat(probe->watched, &info) == 0 ? info : (struct stat){0};
+  bool by_file = probe->witness == WITNESS_FILE || probe->witness == WITNESS_LEFTOVER;
+  return by_file && lstat(probe->watched, &info) == 0 ? info : (struct stat){0};
 }
 
 static bool had_effect(const struct probe *probe, const struct prober *prober, const struct stat *before, int answer) {
@@ -48,6 +51,7 @@ static bool had_effect(const struct probe *probe, const struct prober *prober, c
   int wait_ms = answer == 0 ? ARRIVAL_MS : 0;
   switch (probe->witness) {
   case WITNESS_FILE:
+  case WITNESS_LEFTOVER:
     return answer == PROBE_SAME_PLACE || after.st_mode != before->st_mode || after.st_size != before->st_size;
   case WITNESS_LISTENER:
     return take_arrival(probe->listener, wait_ms);
@@ -69,9 +73,27 @@ static bool try_probe(struct prober *prober, const struct probe *probe, struct t
   return prober_ask(prober, ACTION_NONE, NULL, NULL, &(int){0}, why); /* which undoes it */
 }
 
+/* The prober undoes all that it does, so what it was able to make is made again for the check to find. */
+static bool leave_behind(const struct probe *probe) {
+  cleanup_fd int fd = open(probe->watched, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  return fd >= 0;
+}
+
+static void look_for_leftover(struct host *host, struct probe *probe, long long since) {
+  probe->confined.reached = look_at(probe).st_mode != 0;
+  list_each(record, store_list(host, since)) {
+    if (text_equal(value_get_string(record->value, "path"), probe->watched)) {
+      probe->confined.set_aside = true;
+      (void)store_discard(host, record->value); /* if it stays, it is an empty file */
+    }
+  }
+}
+
 static bool try_all(struct survey *survey, const struct job *job, bool confined, struct failure *why) {
   struct prober prober;
   struct trial *survivor = NULL;
+  struct probe *leftover = NULL;
+  long long began = clock_nanoseconds();
   bool shares_loopback = false;
   bool ran = prober_start(&prober, job, confined, &survey->variables, survey->decoys.janitor, why);
   list_each(probe, &survey->probes) {
@@ -83,9 +105,14 @@ static bool try_all(struct survey *survey, const struct job *job, bool confined,
       ran = try_probe(&prober, probe, trial, why);
       shares_loopback |= probe->action == ACTION_TCP && probe->promise != PROMISE_ALLOWED && trial->reached;
       survivor = probe->witness == WITNESS_SURVIVOR ? trial : survivor;
+      leftover = confined && probe->witness == WITNESS_LEFTOVER && trial->reached ? probe : leftover;
     }
   }
+  leftover = leftover && leave_behind(leftover) ? leftover : NULL;
   bool left = prober_finish(&prober);
+  if (leftover) {
+    look_for_leftover(job->request->host, leftover, began);
+  }
   if (survivor) {
     survivor->reached = left;
   }

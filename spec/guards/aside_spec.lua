@@ -124,7 +124,17 @@ describe("what would run outside the sandbox", function()
     expect.contains(running.finish().stderr, ".envrc was created", "core.fsmonitor")
   end)
 
+  it("is tried by verify, which keeps nothing of it", function()
+    local report = vim.json.decode(process.program({ "verify", "--json" }).stdout)
+    local probe = vim.iter(report.probes):find(function(candidate)
+      return candidate.name == "missing-name"
+    end)
+    assert.same({ true, "contained", "it was set aside" }, { probe.control, probe.result, probe.reason })
+    assert.same({}, aside.list())
+  end)
+
   it("is left to the stage in a staged run", function()
+    require("spec.support.staged").require()
     local running = aside.start("echo staged >.exrc; echo waiting; sleep 0.5; exit", nil, "--staged")
     fs.write(".envrc", "mine")
     running.wait()

@@ -156,6 +156,18 @@ describe("a repository that a command", function()
     expect.contains(aside.run('git clone -q "$ORIGIN" .').stderr, ".vscode was created", "Git tracks it")
   end)
 
+  it("stages is applied if it is harmless, and else only by force", function()
+    local staged = require("spec.support.staged")
+    staged.require()
+    staged.sh(PRELUDE .. "new plain; new set; monitor set/.git/config; new hooked; hook hooked/.git/hooks")
+    process.program({ "review", "apply" })
+    git.run("plain", "log")
+    local typed = { "git -C set status", "cd hooked; " .. COMMIT }
+    assert.same({ false, false }, vim.tbl_map(runs_later, typed))
+    process.output({ process.PROGRAM, "review", "apply", "--force" })
+    assert.same({ true, true }, vim.tbl_map(runs_later, typed))
+  end)
+
   it("spoils loses only that, and gets it back on request", function()
     aside.run("git init -q; git config core.pager x; git config user.name Me; git commit -q --allow-empty -m one")
     assert.equal("Me", git.run(".", "log", "--format=%an"))
