@@ -55,7 +55,7 @@ describe("the check after a run", function()
     for name, script in pairs({
       [".git/commondir"] = "echo . >.git/commondir",
       [".git/config.worktree"] = "git config -f .git/config.worktree core.pager x",
-      [".git/modules/m/config"] = "mkdir .git/modules; git init -q --bare .git/modules/m; git -C .git/modules/m config a.b c",
+      [".git/modules/m/config"] = "mkdir .git/modules; git clone -qc a.b=c --bare . .git/modules/m",
       ["HEAD"] = "cp .git/HEAD HEAD",
     }) do
       it("reports a new " .. name, function()

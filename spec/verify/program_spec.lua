@@ -246,7 +246,11 @@ describe("flemma-sandbox verify", function()
       verify.run("--profile", profile)
       local after = verify.files(world.project, world.home, world.runtime, world.tmp, world.outside)
       for path in pairs(after) do
-        if vim.endswith(path, ".jsonl") then
+        if
+          vim.endswith(path, ".jsonl")
+          or path:find("/flemma%-sandbox/aside[/%d]*$")
+          or vim.endswith(path, "/aside/lock")
+        then
           before[path], after[path] = nil, nil
         end
       end

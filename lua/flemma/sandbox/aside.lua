@@ -1,4 +1,4 @@
---- What has been set aside: `:Flemma sandbox:restore`, and keeping the user's own saves from being taken for a command's.
+--- What has been set aside: `:Flemma sandbox:restore`, and telling the user's own saves from a command's.
 local native = require("flemma.sandbox.native")
 
 local M = {}

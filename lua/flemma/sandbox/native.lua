@@ -19,6 +19,8 @@ local M = {}
 ---@field literal fun(path: string): string the entry that stands for exactly this path
 ---@field status_page fun(status: table): string[][][]
 ---@field log_page fun(records: table[]): string[][][]
+---@field aside_page fun(records: table[]): string[][][]
+---@field vouch fun(path: string, text: fun(): string?) tells running launches that the user has saved a file
 ---@field changed_since fun(stamp: string, directory: string): string?
 
 local here = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")
