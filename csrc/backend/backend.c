@@ -2,12 +2,14 @@
 
 #include "backend/limits.h"
 #include "backend/network.h"
+#include "backend/redirects.h"
 #include "backend/shims.h"
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/platform.h"
 #include "base/process.h"
 #include "plan/container.h"
+#include "plan/environment.h"
 #include "policy/floor.h"
 
 #include <stdint.h>
@@ -40,7 +42,8 @@ static bool could_be_planted(const struct plan *plan, const struct node *node) {
     }
   }
   bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
-  return in_project || plan_region(plan, node)->access == ACCESS_WRITE;
+  const struct region *region = plan_region(plan, node); /* a copy is the real thing to a launch with the guard off */
+  return in_project || region->access == ACCESS_WRITE || region->rule->overlay;
 }
 
 static bool is_program(const struct walk *walk) {
@@ -192,6 +195,10 @@ bool enter_options(const struct plan *plan, const struct choice *choice, struct 
   list_each(variable, &plan->variables) {
     strings_add(arena, options, "--set", *variable);
   }
+  redirect_options(plan, options);
+  if (plan->relies_on[KEY_GUARD_SECRETS] && !plan->image) { /* podman closes them itself */
+    strings_add(arena, options, "--no-keyrings");
+  }
   add_socket_options(plan, options);
   network_options(plan, options);
   limit_options(plan, plan->image || (is_bwrap && !plan->privileged), options);
@@ -199,6 +206,12 @@ bool enter_options(const struct plan *plan, const struct choice *choice, struct 
     const char *state = plan->host->agent_state; /* on the host, so that it needs no mount */
     if (file->writable && (backend->covers || (state && path_contains(state, file->path)))) {
       strings_add(arena, options, "--file", file->path, file->contents);
+    } else if (file->variable && !backend->covers) {
+      const char *copy = host_store(plan->host, file->contents, why);
+      if (!copy) {
+        return false;
+      }
+      strings_add(arena, options, "--set", text_format(arena, "%s=%s", file->variable, copy));
     }
   }
   list_each(link, &plan->links) {
@@ -223,6 +236,13 @@ static bool wrap_entering(const struct plan *plan, const struct choice *choice, 
 bool backend_wrap(const struct plan *plan, const struct choice *choice, const char *const *command,
                   struct strings *argv, struct failure *why) {
   struct strings tail = {0};
+  struct environment environment;
+  if (!environment_build(plan, &environment, why)) {
+    return false;
+  }
+  list_each(name, &environment.removed) { /* the caller starts the backend, so they can only go inside */
+    strings_add(plan->arena, &tail, "--unset", *name);
+  }
   strings_add(plan->arena, &tail, "--");
   strings_extend(plan->arena, &tail, command);
   return wrap_entering(plan, choice, tail.items, argv, why);

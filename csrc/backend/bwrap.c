@@ -135,6 +135,13 @@ static void add_overlay(struct command_line *self, const struct region *region) 
   }
 }
 
+static void add_readable(struct command_line *self, const struct region *region) {
+  const struct overlay *overlay = region->rule->overlay;
+  bool copied = overlay && overlay->mounted;
+  add(self, copied && !self->plan->policy->read_only ? "--bind" : "--ro-bind",
+      copied ? overlay_view(self->plan->arena, overlay) : region->node->path, region->node->path);
+}
+
 static void add_region(struct command_line *self, const struct region *region) {
   const char *path = region->node->path;
   if (!is_mounted(region) || text_equal(path, "/proc")) {
@@ -154,7 +161,7 @@ static void add_region(struct command_line *self, const struct region *region) {
     add(self, region->rule->key == KEY_DEVICES ? "--dev-bind" : "--bind", path, path);
     break;
   case ACCESS_READ:
-    add(self, "--ro-bind", path, path);
+    add_readable(self, region);
     break;
   case ACCESS_PRIVATE:
     add_private(self, region);
@@ -222,6 +229,9 @@ static bool too_many_mounts(const struct plan *plan, struct failure *why) {
 static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
                  struct failure *why) {
   struct command_line self = {plan, choice, argv, {0}};
+  if (plan->namespace) {
+    add(&self, plan->host->enter, "--join", plan->namespace);
+  }
   add(&self, choice->program);
   add_regions(&self, false);
   add_proc(&self);
@@ -252,11 +262,13 @@ static bool wrap(const struct plan *plan, const struct choice *choice, const str
 }
 
 void bwrap_confirm_mounts(const struct plan *plan, struct strings *options) {
-  bool conceals = plan->relies_on[KEY_HIDDEN_PATHS] || plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
+  bool conceals = plan->relies_on[KEY_HIDDEN_PATHS] || plan->relies_on[KEY_GUARD_SECRETS] ||
+                  plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
   list_each(region, &plan->regions) {
     const struct region *outer = region->outer;
     if (conceals && is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK && outer &&
-        outer->access == ACCESS_WRITE && !region_is_staged(plan, outer)) {
+        outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
+        region->rule->key != KEY_ENABLED) {
       strings_add(plan->arena, options, "--rebound", region->node->path);
     }
   }

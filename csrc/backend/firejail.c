@@ -309,6 +309,8 @@ static const char *loses(const struct plan *plan, enum key_id key) {
   case KEY_RW_PATHS:
   case KEY_GUARD_EDITOR:
   case KEY_GUARD_GIT:
+  case KEY_GUARD_SECRETS:
+  case KEY_GUARD_HOME:
   case KEY_RO_PATHS:
   case KEY_HIDDEN_PATHS:
   case KEY_SLURM_DIRECT:

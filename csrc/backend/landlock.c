@@ -132,6 +132,8 @@ static const char *loses(const struct plan *plan, enum key_id key) {
   case KEY_GUARD_EDITOR:
     return editor_loss(plan);
   case KEY_GUARD_GIT:
+  case KEY_GUARD_SECRETS:
+  case KEY_GUARD_HOME:
   case KEY_RO_PATHS:
   case KEY_HIDDEN_PATHS:
   case KEY_DENIED_RW_PATHS:

@@ -61,8 +61,8 @@ static void announce(struct arena *arena, const struct job *job) {
       environment_build(plan, &environment, &reported_by_the_launch)) {
     complain(arena, 0,
              text_format(arena, "backend %s, project %s, home %s, %zu variable%s removed", job->selection.choice.name,
-                         plan->workspace->path, policy_string(plan->policy, KEY_HOME), environment.removed,
-                         environment.removed == 1 ? "" : "s"));
+                         plan->workspace->path, policy_string(plan->policy, KEY_HOME), environment.removed.count,
+                         environment.removed.count == 1 ? "" : "s"));
   }
 }
 

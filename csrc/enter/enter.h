@@ -8,7 +8,7 @@
 /* Each option's arguments, in the order given; a flag collects its own name. */
 struct options {
   struct strings refused, outside_mounts, prove;
-  struct strings clear, unset, set, defaults, link, directory, terminal;
+  struct strings clear, unset, set, defaults, create, link, directory, terminal;
   struct strings file, limit, no_abstract_sockets, limit_sockets, socket;
   struct strings landlock, allow, deny;
   struct strings closed, read_only, open, masked, outside_network, limited;
@@ -16,7 +16,7 @@ struct options {
   struct strings hand_over_network;
   struct strings read, write;
   struct strings scheduled, stream, script;
-  struct strings shims;
+  struct strings shims, no_keyrings;
   const char *const *command;
 };
 
@@ -31,6 +31,8 @@ void restrict_self(const struct options *options);
 void restrict_files(const struct options *options);
 void restrict_system_calls(const struct options *options);
 void restrict_resources(const struct options *options);
+void close_keyrings(void);
+_Noreturn void join_namespace(const char *path, char *const *backend);
 /* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
 void monitor_begin(bool tunnelled);
 void signal_descendants(int signal);

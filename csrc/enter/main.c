@@ -32,6 +32,7 @@ static const struct option {
     {"--unset", 1, offsetof(struct options, unset)},
     {"--set", 1, offsetof(struct options, set)},
     {"--default", 1, offsetof(struct options, defaults)},
+    {"--create", 1, offsetof(struct options, create)},
     {"--link", 2, offsetof(struct options, link)},
     {"--directory", 1, offsetof(struct options, directory)},
     {"--terminal", 0, offsetof(struct options, terminal)},
@@ -40,6 +41,7 @@ static const struct option {
     {"--no-abstract-sockets", 0, offsetof(struct options, no_abstract_sockets)},
     {"--limit-sockets", 0, offsetof(struct options, limit_sockets)},
     {"--socket", 1, offsetof(struct options, socket)},
+    {"--no-keyrings", 0, offsetof(struct options, no_keyrings)},
     {"--landlock", 1, offsetof(struct options, landlock)},
     {"--allow", 2, offsetof(struct options, allow)},
     {"--deny", 1, offsetof(struct options, deny)},
@@ -145,6 +147,9 @@ static void arrange_surroundings(struct arena *arena, const struct options *opti
     put_shims_first(arena, *directory);
   }
   /* Made from inside, so that a link planted on the way leads nowhere that a command could not go itself. */
+  list_each(directory, &options->create) {
+    (void)directory_create(*directory, 0700); /* whatever needs it says so */
+  }
   for (size_t i = 0; i < options->link.count; i += 2) {
     const char *target = options->link.items[i], *path = options->link.items[i + 1];
     if (!directory_create(path_parent(arena, path), 0700) || (symlink(target, path) != 0 && errno != EEXIST)) {
@@ -216,6 +221,9 @@ int main(int argc, char **argv) {
   }
   if (argc > 2 && text_equal(argv[1], "--shield")) {
     task_shield(argv + 2);
+  }
+  if (argc > 3 && text_equal(argv[1], "--join")) {
+    join_namespace(argv[2], argv + 3);
   }
   if (argc == 2 && text_equal(argv[1], "--probe")) {
     return serve_probes();

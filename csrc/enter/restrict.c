@@ -51,6 +51,9 @@ static void restrict_sockets(const struct options *options) {
 
 void restrict_self(const struct options *options) {
   restrict_sockets(options);
+  if (options->no_keyrings.count > 0) {
+    close_keyrings();
+  }
   if (options->landlock.count > 0) {
     restrict_files(options);
     restrict_system_calls(options);

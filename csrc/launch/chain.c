@@ -1,5 +1,6 @@
 #include "launch/chain.h"
 
+#include "backend/redirects.h"
 #include "base/environ.h"
 #include "launch/broker.h"
 #include "plan/environment.h"
@@ -82,6 +83,9 @@ bool chain_build(const struct job *job, bool terminal, struct chain *chain, stru
   }
   if (choice->builtin && !enter_options(plan, choice, &words, why)) {
     return false;
+  }
+  if (choice->name && !choice->builtin) {
+    redirect_options(plan, &words);
   }
   words = add_job_options(words, job, &environment, terminal);
   *chain = (struct chain){.environment = kept, .options = pack(plan->arena, &words)};

@@ -7,7 +7,9 @@
 #include "plan/environment.h"
 #include "plan/explain.h"
 #include "plan/repository.h"
+#include "policy/secrets.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@ struct inquiry {
   struct outcome *outcome;
   struct strings directories; /* that a relative path may have been meant from */
   struct repository repository;
+  const char *secret;  /* the first refused path that the secrets guard hides and a grant would show */
   bool unplaced_write; /* a write was refused, but the error does not say where */
 };
 
@@ -128,6 +131,7 @@ static bool blame(struct inquiry *self, enum symptom symptom, const char *path) 
   bool hidden = verdict.access == ACCESS_HIDDEN, read = hidden || symptom == SYMPTOM_MISSING;
   bool futile = !read && host_objection(self->plan, verdict.path, W_OK);
   const char *rule = rule_describe(arena, verdict.rule);
+  self->secret = !self->secret && verdict_is_secret(&verdict) ? verdict.path : self->secret;
   if (record(self, (struct refusal){read ? "read" : "write", verdict.path, rule,
                                     verdict_grantable(&verdict) && !read && !futile})) {
     note(self, text_format(arena, "The sandbox %s %s (%s).%s",
@@ -183,6 +187,15 @@ static void advise_on_paths(struct inquiry *self) {
   const char *grant = self->job->channel >= 0    ? ":Flemma sandbox:allow"
                       : self->plan->host->plugin ? ":FlemmaSandbox allow"
                                                  : "policy.rw_paths";
+  if (self->secret) {
+    note(self,
+         text_format(arena,
+                     "Do not work around the sandbox. If this is needed, the user can add %s to policy.ro_paths%s.",
+                     self->secret, self->plan->host->plugin ? text_format(arena, ", or name it to %s", grant) : ""));
+  }
+  if (self->secret && !grantable) {
+    return;
+  }
   note(self, text_format(arena, "Writable: %s. Do not work around the sandbox; if this is needed, %s.",
                          plan_describe_writable(self->plan),
                          grantable ? text_format(arena, "the user can grant a path with %s", grant)
@@ -198,6 +211,59 @@ static void explain_agent(struct inquiry *self, const struct scanner *scanner) {
     record(self, (struct refusal){"socket", path, schema_short_name(KEY_SOCKETS), false});
     note(self, "The sandbox keeps the ssh agent out of reach. To sign or push, the user can add \"$SSH_AUTH_SOCK\" to "
                "policy.sockets and \"SSH_AUTH_SOCK\" to policy.env.allow.");
+  }
+}
+
+static struct strings removed_variables(const struct plan *plan) {
+  struct environment environment;
+  struct strings names = {0};
+  /* A container gets hardly any, and the profiles remove some that are no secret. Neither is news. */
+  if (!plan->image && environment_build(plan, &environment, &(struct failure){0})) {
+    list_each(name, &environment.removed) {
+      strings_add(plan->arena, &names, text_index(harmless_variables, *name) < 0 ? *name : NULL);
+    }
+  }
+  return names;
+}
+
+void refusals_prepare(const struct plan *plan, struct scanner *scanner) {
+  struct strings names = removed_variables(plan);
+  list_each(name, &names) {
+    list_push(plan->arena, &scanner->needles, (struct needle){SYMPTOM_VARIABLE, *name});
+  }
+}
+
+static bool has_word(const char *text, const char *word) {
+  for (const char *at = text; (at = strstr(at, word)); at++) {
+    char before = at > text ? at[-1] : ' ', after = at[strlen(word)];
+    if (!isalnum((unsigned char)before) && before != '_' && !isalnum((unsigned char)after) && after != '_') {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* A missing variable gives no system error. It counts when the command expands it, or fails and names it. */
+static void explain_variables(struct inquiry *self, const struct scanner *scanner) {
+  struct arena *arena = self->plan->arena;
+  const struct policy *policy = self->plan->policy;
+  const char *command = strings_join(arena, &self->job->command, " ");
+  struct strings names = removed_variables(self->plan);
+  size_t noted = 0;
+  list_each(name, &names) {
+    bool failed = self->outcome->code != 0, wanted = failed && has_word(command, *name);
+    for (size_t i = 0; failed && i < scanner->counts[SYMPTOM_VARIABLE]; i++) {
+      wanted |= has_word(scanner->suspects[SYMPTOM_VARIABLE][i].line, *name);
+    }
+    wanted |=
+        has_word(command, text_format(arena, "$%s", *name)) || has_word(command, text_format(arena, "${%s", *name));
+    if (wanted && noted++ < MOST_NOTED) {
+      note(self, text_format(arena, "The sandbox removes the variable %s (%s).%s", *name,
+                             schema_short_name(environment_key(policy, *name)),
+                             policy->floor && environment_blocks(policy->floor, *name)
+                                 ? ""
+                                 : " If it is needed, the user can add it to policy.env.allow."));
+    }
   }
 }
 
@@ -218,8 +284,8 @@ static struct strings starting_directories(const struct job *job, const struct p
 
 void refusals_explain(const struct job *job, const struct scanner *scanner, struct outcome *outcome) {
   const struct plan *plan = job->request->plan;
-  struct inquiry self = {
-      job, plan, outcome, starting_directories(job, plan), repository_around(plan->host, plan->workspace), false};
+  struct inquiry self = {job, plan, outcome, starting_directories(job, plan),
+                         repository_around(plan->host, plan->workspace)};
   if (self.repository.worktree) { /* git names files from the top, wherever it was started */
     strings_add_once(plan->arena, &self.directories, self.repository.worktree->path);
   }
@@ -233,6 +299,7 @@ void refusals_explain(const struct job *job, const struct scanner *scanner, stru
     advise_on_paths(&self);
   }
   explain_agent(&self, scanner);
+  explain_variables(&self, scanner);
   network_notes(plan, scanner, outcome);
   if (scanner->counts[SYMPTOM_NO_PROCESS] > 0) {
     note(&self, "Processes outside the sandbox cannot be seen from inside, so one that seems gone may be running, and "

@@ -12,6 +12,7 @@ enum symptom {
   SYMPTOM_NO_NETWORK,
   SYMPTOM_NO_PROCESS,
   SYMPTOM_NO_AGENT,
+  SYMPTOM_VARIABLE, /* the name of one that was removed */
   SYMPTOM_COUNT
 };
 

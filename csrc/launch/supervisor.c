@@ -7,6 +7,7 @@
 #include "launch/cgroup.h"
 #include "launch/chain.h"
 #include "launch/masks.h"
+#include "launch/overlays.h"
 #include "launch/streams.h"
 
 #include <errno.h>
@@ -261,20 +262,27 @@ void supervise(const struct job *job, struct scanner *scanner, struct snapshot *
   *self = (struct supervisor){
       .job = job, .outcome = outcome, .observer = observer, .reports.arena = arena, .complaint.arena = arena};
   masks_hold(&self->masks, arena, before);
+  struct overlays overlays = {.namespace = -1};
+  if (job->selection.choice.builtin == &bwrap_backend) {
+    overlays_mount(&overlays, job->request->plan);
+  }
   struct chain chain;
   struct failure why;
   bool ran = streams_open(&self->streams, scanner, &why) &&
              chain_build(job, self->streams.terminal >= 0, &chain, &why) && run_chain(self, &chain, &why);
   streams_close(&self->streams);
   masks_release(&self->masks);
+  overlays_release(&overlays);
   if (!ran) {
     outcome->error = text_copy(arena, why.message);
   } else if (!self->started && (!self->ending || self->uncovered) && !outcome->error) {
     outcome->backend_failed = true;
-    outcome->error = self->complaint.length > 0
-                         ? backend_diagnose(arena, &job->selection.choice, self->complaint.bytes)
-                         : text_format(arena, "%s ended with status %d before the command started", chain.argv.items[0],
-                                       outcome->code);
+    outcome->error =
+        self->complaint.length > 0
+            ? backend_diagnose(arena, &job->selection.choice, self->complaint.bytes)
+            : text_format(arena, "%s ended with status %d before the command started",
+                          job->selection.choice.program ? job->selection.choice.program : chain.argv.items[0],
+                          outcome->code);
   }
   outcome->code = outcome->error ? EXIT_CANNOT_START : outcome->code;
 }

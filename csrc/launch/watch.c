@@ -71,7 +71,8 @@ struct snapshot watch_begin(const struct plan *plan) {
     if (is_movable_socket(plan, region)) {
       add(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, WATCH_NAME, 0});
     }
-    bool hidden = region->access == ACCESS_HIDDEN && region->rule->key == KEY_HIDDEN_PATHS;
+    bool hidden = region->access == ACCESS_HIDDEN &&
+                  (region->rule->key == KEY_HIDDEN_PATHS || region->rule->key == KEY_GUARD_SECRETS);
     if (!region->boundary || region->missing || !hidden) {
       continue;
     }

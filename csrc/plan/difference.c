@@ -31,7 +31,8 @@ static void compare_writable(struct comparison *self, const struct value *old, c
       continue;
     }
     struct verdict verdict = plan_judge(beneath, path);
-    if (verdict.access != ACCESS_WRITE) {
+    const struct overlay *overlay = verdict.rule->overlay; /* which only a narrower entry gets beneath */
+    if (verdict.access != ACCESS_WRITE && !(overlay && text_equal(overlay->node->path, verdict.path))) {
       report(self, KEY_RW_PATHS, text_format(beneath->arena, "adds %s", walk_path(beneath->host, path).node->path));
     }
   }

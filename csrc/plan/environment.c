@@ -4,40 +4,124 @@
 #include "plan/container.h"
 #include "plan/rules.h"
 #include "policy/entry.h"
+#include "policy/secrets.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
+static bool fits(const char *pattern, const char *name) {
+  char bare[256];
+  size_t length = strlen(pattern);
+  bool any_case = text_ends_with(pattern, "/i") && length < sizeof bare;
+  if (any_case) {
+    (void)snprintf(bare, sizeof bare, "%.*s", (int)length - 2, pattern);
+  }
+  return fnmatch(any_case ? bare : pattern, name, any_case ? FNM_CASEFOLD : 0) == 0;
+}
+
 static bool matches(const struct value *patterns, const char *name) {
   list_each(item, patterns) {
-    const char *pattern = item->value->string;
-    char bare[256];
-    size_t length = strlen(pattern);
-    bool any_case = text_ends_with(pattern, "/i") && length < sizeof bare;
-    if (any_case) {
-      (void)snprintf(bare, sizeof bare, "%.*s", (int)length - 2, pattern);
-    }
-    if (fnmatch(any_case ? bare : pattern, name, any_case ? FNM_CASEFOLD : 0) == 0) {
+    if (fits(item->value->string, name)) {
       return true;
     }
   }
   return false;
 }
 
+static bool matches_any(const char *const *patterns, const char *name) {
+  while (*patterns && !fits(*patterns, name)) {
+    patterns++;
+  }
+  return *patterns;
+}
+
+/* A floor that is silent about the guard leaves it to the user. */
+static bool guards_secrets(const struct policy *policy) {
+  bool is_floor = !policy->floor && policy->layers.count > 0 && policy->layers.items[0]->floor;
+  return policy_flag(policy, KEY_GUARD_SECRETS) &&
+         (!is_floor || policy->settings[KEY_GUARD_SECRETS].layer != default_layer);
+}
+
+static bool is_named(const struct policy *policy, const char *name) {
+  return matches(policy_value(policy, KEY_ENV_BLOCK), name) ||
+         (guards_secrets(policy) && matches_any(secret_variables, name) && !matches_any(harmless_variables, name));
+}
+
 static bool blocked_by(const struct policy *policy, const char *name) {
-  return policy && matches(policy_value(policy, KEY_ENV_BLOCK), name) &&
-         !matches(policy_value(policy, KEY_ENV_ALLOW), name);
+  return policy && is_named(policy, name) && !matches(policy_value(policy, KEY_ENV_ALLOW), name);
 }
 
 bool environment_blocks(const struct policy *policy, const char *name) {
   return blocked_by(policy, name) || blocked_by(policy->floor, name);
 }
 
+enum key_id environment_key(const struct policy *policy, const char *name) {
+  bool listed = matches(policy_value(policy, KEY_ENV_BLOCK), name) || !policy_flag(policy, KEY_GUARD_SECRETS);
+  return listed ? KEY_ENV_BLOCK : KEY_GUARD_SECRETS;
+}
+
+static const char *name_of(struct arena *arena, const char *variable) {
+  return text_slice(arena, variable, strcspn(variable, "="));
+}
+
+/* X_COUNT, X_KEY_0 and X_VALUE_0 are one setting, and git refuses to run with a part of it. Returns X, or NULL. */
+static const char *set_of(struct arena *arena, const char *name) {
+  size_t length = strlen(name);
+  while (length > 0 && isdigit((unsigned char)name[length - 1])) {
+    length--;
+  }
+  const char *bare = text_slice(arena, name, length);
+  const char *const *numbered = WORDS("_KEY_", "_VALUE_"), *const *count = WORDS("_COUNT");
+  for (const char *const *ending = name[length] ? numbered : count; *ending; ending++) {
+    if (text_ends_with(bare, *ending)) {
+      return text_slice(arena, name, length - strlen(*ending));
+    }
+  }
+  return NULL;
+}
+
+/* As CI systems hand git a token. */
+static bool carries_login(const char *variable) {
+  return matches_any(WORDS("*=authorization:*/i", "*http*://*@*"), variable);
+}
+
+/* One allowed member keeps the set, and otherwise one blocked member removes it. */
+static bool set_blocked_by(struct arena *arena, const struct policy *policy, const char *const *variables,
+                           const char *set) {
+  bool named = false, allowed = false;
+  for (; policy && *variables; variables++) {
+    const char *name = text_after(*variables, set) ? name_of(arena, *variables) : NULL;
+    const char *its_set = name ? set_of(arena, name) : NULL;
+    if (its_set && text_equal(its_set, set)) {
+      named |= is_named(policy, name) || (guards_secrets(policy) && carries_login(*variables));
+      allowed |= matches(policy_value(policy, KEY_ENV_ALLOW), name);
+    }
+  }
+  return named && !allowed;
+}
+
+static bool has_count(struct arena *arena, const char *const *variables, const char *set) {
+  const char *count = text_format(arena, "%s_COUNT=", set);
+  while (*variables && !text_after(*variables, count)) {
+    variables++;
+  }
+  return *variables;
+}
+
+static bool is_blocked(const struct plan *plan, const char *const *variables, const char *name) {
+  const char *set = set_of(plan->arena, name);
+  return set && has_count(plan->arena, variables, set)
+             ? set_blocked_by(plan->arena, plan->policy, variables, set) ||
+                   set_blocked_by(plan->arena, plan->policy->floor, variables, set)
+             : environment_blocks(plan->policy, name);
+}
+
 void notice_overruled_variables(struct plan *plan) {
   const struct policy *policy = plan->policy;
   for (char **variable = environ; policy->floor && policy_value(policy, KEY_ENV_ALLOW)->count > 0 && *variable;
        variable++) {
-    const char *name = text_slice(plan->arena, *variable, strcspn(*variable, "="));
+    const char *name = name_of(plan->arena, *variable);
     if (blocked_by(policy->floor, name) && !blocked_by(policy, name)) {
       plan_notice(plan, true,
                   text_format(plan->arena, "policy.env.allow: %s stays blocked by the admin floor (%s)", name,
@@ -78,12 +162,12 @@ bool environment_build(const struct plan *plan, struct environment *environment,
   struct source source = {plan, loaded->count > 0 ? loaded->items : (const char *const *)environ};
   *environment = (struct environment){0};
   for (const char *const *variable = source.variables; *variable; variable++) {
-    const char *name = text_slice(arena, *variable, strcspn(*variable, "="));
+    const char *name = name_of(arena, *variable);
     bool foreign =
         plan->image && !variable_suits_image(name) && !matches(policy_value(plan->policy, KEY_ENV_ALLOW), name);
-    bool blocked = foreign || environment_blocks(plan->policy, name);
-    environment->removed += blocked;
-    if (!blocked && !strings_contain(&plan->unset, name)) {
+    if (foreign || is_blocked(plan, source.variables, name)) {
+      list_push(arena, &environment->removed, name);
+    } else if (!strings_contain(&plan->unset, name)) {
       list_push(arena, &environment->kept, *variable);
     }
   }

@@ -4,11 +4,13 @@
 #include "plan/plan.h"
 
 struct environment {
-  struct strings kept;  /* NAME=value: what the backend is started with */
-  struct strings added; /* NAME=value: what enter sets, since it could subvert the backend */
-  size_t removed;
+  struct strings kept;    /* NAME=value: what the backend is started with */
+  struct strings added;   /* NAME=value: what enter sets, since it could subvert the backend */
+  struct strings removed; /* names */
 };
 
 bool environment_blocks(const struct policy *policy, const char *name);
+/* The setting to name for a variable that is blocked. */
+enum key_id environment_key(const struct policy *policy, const char *name);
 /* Fails for an env.set that cannot be expanded. */
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why);

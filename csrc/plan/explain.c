@@ -32,7 +32,7 @@ const struct value *plan_explain(const struct plan *plan, const char *path) {
     verdict = (struct verdict){.path = path, .access = ACCESS_WRITE, .rule = &off};
   }
   const char *rule = verdict.error ? strerror(verdict.error) : rule_describe(arena, verdict.rule);
-  const char *access = verdict.staged ? "staged" : access_name(verdict.access);
+  const char *access = verdict.staged ? "staged" : rule_access_name(plan, verdict.rule, verdict.access);
   value_set_string(arena, out, "path", verdict.error ? path : verdict.path);
   value_set_boolean(arena, out, "writable", verdict_writable(&verdict));
   value_set_string(arena, out, "access", verdict.error ? "unreachable" : access);
@@ -40,6 +40,7 @@ const struct value *plan_explain(const struct plan *plan, const char *path) {
   value_set_string(arena, out, "layer", verdict.rule->layer);
   value_set_string(arena, out, "rule", rule);
   value_set_boolean(arena, out, "grantable", verdict_grantable(&verdict));
+  value_set_boolean(arena, out, "secret", verdict_is_secret(&verdict));
   value_set_string(
       arena, out, "text",
       verdict.error ? text_format(arena, "%s cannot be reached: %s", path, rule)
@@ -51,7 +52,8 @@ const char *plan_describe_writable(const struct plan *plan) {
   struct strings paths = {0};
   size_t more = 0;
   list_each(region, &plan->regions) {
-    if (region->access != ACCESS_WRITE || (!region->boundary && region->node != plan->workspace)) {
+    bool copied = region->rule->overlay && region->rule->overlay->mounted && !plan->policy->read_only;
+    if ((region->access != ACCESS_WRITE && !copied) || (!region->boundary && region->node != plan->workspace)) {
       continue;
     }
     if (paths.count < MOST_PATHS_NAMED || region->node == plan->workspace) {

@@ -103,6 +103,7 @@ static void rely_on_switches(struct plan *plan) {
   plan->relies_on[KEY_RW_PATHS] = true;
   plan->relies_on[KEY_PODMAN_EXTRA_ARGS] = plan->image && policy_value(plan->policy, KEY_PODMAN_EXTRA_ARGS)->count > 0;
   plan->relies_on[KEY_ALLOW_PRIVILEGED] = !plan->privileged;
+  plan->relies_on[KEY_GUARD_SECRETS] = policy_flag(plan->policy, KEY_GUARD_SECRETS);
   plan->relies_on[KEY_PRIVATE_IPC] = policy_flag(plan->policy, KEY_PRIVATE_IPC);
   for (size_t i = 0; i < COUNT_OF(limits); i++) {
     plan->relies_on[limits[i]] = policy_number(plan->policy, limits[i]) > 0;
@@ -147,6 +148,7 @@ struct plan *plan_build(struct host *host, const struct policy *policy, struct f
   pass_on_warnings(plan);
   notice_overruled_variables(plan);
   add_writable_paths(plan);
+  add_home_guard(plan);
   if (!check_project_parents(plan, why) || !add_hidden_paths(plan, why) || !add_devices(plan, why)) {
     return NULL;
   }
@@ -154,6 +156,7 @@ struct plan *plan_build(struct host *host, const struct policy *policy, struct f
   if (!add_read_only_paths(plan, why)) {
     return NULL;
   }
+  add_secrets_guard(plan);
   add_sockets(plan);
   add_slurm(plan);
   add_account_masks(plan);
@@ -177,6 +180,7 @@ struct plan *plan_build(struct host *host, const struct policy *policy, struct f
   }
   add_account_files(plan);
   add_seeded_files(plan);
+  add_npm_settings(plan);
   return plan;
 }
 

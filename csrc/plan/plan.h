@@ -29,18 +29,29 @@ enum rule_kind {
   RULE_SHOW,   /* makes readable a file or a link that would be out of sight */
 };
 
+/* A directory of the user's that commands write to a copy of. */
+struct overlay {
+  const struct node *node;
+  enum base_directory base;
+  const char *directory;    /* ours, which holds the copy */
+  struct strings redirects; /* NAME=value: sends tools elsewhere when it is not mounted, and so is read-only */
+  const char *stand_in;     /* the directory that they name in its place, or NULL */
+  bool mounted;             /* set at launch */
+};
+
 struct rule {
   const struct node *node;
   enum rule_kind kind;
   enum access access;
   enum key_id key;
   const char *layer;
-  const char *reason; /* a noun phrase: "git's hooks" */
-  bool create;        /* make it a directory at launch if it is missing */
-  bool floor;         /* the admin's: only the admin's own exceptions lift it */
-  const char *source; /* the host's directory behind a private one; NULL for a tmpfs */
-  const char *volume; /* or the container's named volume that is behind it */
-  bool derived;       /* a grant of ours, not one that was listed */
+  const char *reason;      /* a noun phrase: "git's hooks" */
+  bool create;             /* make it a directory at launch if it is missing */
+  bool floor;              /* the admin's: only the admin's own exceptions lift it */
+  const char *source;      /* the host's directory behind a private one; NULL for a tmpfs */
+  const char *volume;      /* or the container's named volume that is behind it */
+  bool derived;            /* a grant of ours, not one that was listed */
+  struct overlay *overlay; /* on a grant to read: writes succeed too, where a backend can send them to the copy */
 };
 
 /* The outcome for one path, and for what lies beneath it down to the next region. */
@@ -69,7 +80,8 @@ struct link {
 /* A file that the sandbox sees in place of the host's. */
 struct substitute {
   const char *path, *contents;
-  bool writable; /* a copy in a private directory or an agent's state, rather than a mount */
+  bool writable;        /* a copy in a private directory or an agent's state, rather than a mount */
+  const char *variable; /* names the copy to programs, under a backend that cannot mount it; or NULL */
 };
 
 struct notice {
@@ -98,6 +110,8 @@ struct plan {
   struct strings stand_ins;   /* programs that enter replaces; see plan_stand_in */
   struct installation *shims; /* NULL when there are none; filled in at launch */
   struct image *image;        /* NULL unless the root is one; see container.h */
+  LIST(struct overlay *) overlays;
+  const char *namespace; /* set at launch: the path of the mount namespace that has them, or NULL */
   bool limits_sockets;
   struct strings sockets; /* that stay reachable then */
 
@@ -131,6 +145,8 @@ static inline bool verdict_writable(const struct verdict *verdict) {
 struct strings plan_collapse(struct arena *arena, const struct nodes *nodes);
 /* The directory of this project's own caches, or NULL. */
 const char *plan_own_cache(const struct plan *plan);
+/* Where an overlay is mounted, in the Plan's `namespace`. */
+const char *overlay_view(struct arena *arena, const struct overlay *overlay);
 /* How much of Landlock may be used; 0 for none. */
 int plan_landlock_abi(const struct plan *plan);
 /* Whether a launch needs the supervisor, so that a backend's argv alone will not do. */

@@ -147,7 +147,7 @@ static bool add_region(struct plan *plan, struct scope *scope) {
       .rule = rule,
       .outer = outer,
       .covered = covered_rule(scope, rule),
-      .boundary = !outer || hard || outer->access != rule->access ||
+      .boundary = !outer || hard || outer->access != rule->access || outer->rule->overlay != rule->overlay ||
                   (!access_reaches_host(rule->access) && rule != outer->rule),
       .concealed = scope->hide[0] || scope->hide[1],
       /* What the sandbox makes for itself can stand where the host has nothing, if not on the host's disk. */

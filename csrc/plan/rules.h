@@ -19,11 +19,21 @@ bool plan_derives_grants(const struct plan *plan);
 
 void notice_overruled_variables(struct plan *plan);
 void add_writable_paths(struct plan *plan);
+/* Directly after add_writable_paths. */
+void add_home_guard(struct plan *plan);
+/* The innermost overlay around the node, whatever the rules will say of it; or NULL. */
+struct overlay *plan_overlay_at(const struct plan *plan, const struct node *node);
+/* Names the workspace among our directories. */
+const char *plan_project_name(const struct plan *plan);
 bool check_project_parents(struct plan *plan, struct failure *why);
 void add_layout(struct plan *plan);
 bool add_read_only_paths(struct plan *plan, struct failure *why);
 bool add_hidden_paths(struct plan *plan, struct failure *why);
 bool add_devices(struct plan *plan, struct failure *why);
+/* After the grants that the user lists. */
+void add_secrets_guard(struct plan *plan);
+/* Whether it is the user's .npmrc, and holds no secret. */
+bool is_harmless_npmrc(const struct plan *plan, const struct node *node);
 void add_sockets(struct plan *plan);
 /* After add_sockets. */
 void add_slurm(struct plan *plan);
@@ -41,6 +51,7 @@ void resolve_regions(struct plan *plan);
 bool check_workspace(struct plan *plan, struct failure *why);
 void add_account_files(struct plan *plan);
 void add_seeded_files(struct plan *plan);
+void add_npm_settings(struct plan *plan);
 
 /* The path of an entry of home_seeded. */
 const char *seeded_path(struct plan *plan, const char *name);

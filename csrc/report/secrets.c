@@ -6,19 +6,13 @@
 #include "plan/environment.h"
 #include "plan/git_config.h"
 #include "plan/repository.h"
+#include "plan/rules.h"
+#include "policy/secrets.h"
 
 #include <strings.h>
 #include <unistd.h>
 
 enum { LARGEST_CONFIG = 1 << 20, MOST_CONFIGS = 64, SHORTEST_TOKEN = 20 };
-
-/* What the profiles remove for other reasons than secrecy. */
-static const char *const harmless_variables[] = {
-    "OLDPWD",     "TMUX",        "TMUX_PANE",      "DBUS_SESSION_BUS_ADDRESS",
-    "SSH_TTY",    "SSH_CLIENT",  "SSH_CONNECTION", "*_ASKPASS",
-    "*_PID",      "*_REGION",    "*_PROFILE",      "*_PAGER",
-    "*_BUILDKIT", "SLURM_CONF*", "*_CERT_FILE",    "*_CA_BUNDLE",
-    NULL};
 
 static const char *const project_secrets[] = {".env", ".env.local", ".env.production", ".npmrc", ".pypirc", NULL};
 
@@ -76,7 +70,7 @@ static void check_variables(struct checkup *self, const struct policy *careful) 
     }
   }
   report_names(self, &names, "variables that look secret",
-               "Add them to policy.env.block, as every profile but \"default\" does");
+               "Switch policy.guards.secrets on, and take them out of policy.env.allow and policy.env.set");
 }
 
 static void check_files(struct checkup *self, const struct policy *careful) {
@@ -86,12 +80,12 @@ static void check_files(struct checkup *self, const struct policy *careful) {
     struct failure unset;
     const char *path = plan_expand(self->host, *entry, &unset);
     path = path ? path_anchor(self->arena, self->plan->workspace->path, path) : NULL;
-    if (path && is_exposed(self, path)) {
+    if (path && is_exposed(self, path) && !is_harmless_npmrc(self->plan, walk_path(self->host, path).node)) {
       strings_add_once(self->arena, &paths, shorten(self, path));
     }
   }
   report_names(self, &paths, "credential files",
-               "Add them to policy.hidden_paths. Every profile but \"default\" hides those in your home");
+               "Add them to policy.hidden_paths. policy.guards.secrets hides those in your home");
 }
 
 /* The URL that has its "://" at `separator`, without what would give its credentials away; NULL if it has none. */

@@ -52,7 +52,8 @@ static void describe_plan(struct value *status, const struct plan *plan) {
         region->rule->key != KEY_ENABLED) {
       value_append(arena, paths,
                    describe_path(arena, region->node,
-                                 region_is_staged(plan, region) ? "staged" : access_name(region->access),
+                                 region_is_staged(plan, region) ? "staged"
+                                                                : rule_access_name(plan, region->rule, region->access),
                                  region->rule));
     }
   }
@@ -86,7 +87,7 @@ static void describe_environment(struct value *status, const struct plan *plan) 
   struct environment environment;
   struct failure why;
   if (environment_build(plan, &environment, &why)) {
-    value_set_number(plan->arena, status, "variables_removed", (double)environment.removed);
+    value_set_number(plan->arena, status, "variables_removed", (double)environment.removed.count);
   } else {
     value_append(plan->arena, (struct value *)value_get(status, "warnings"),
                  value_string(plan->arena, text_copy(plan->arena, why.message)));

@@ -56,6 +56,7 @@ static struct outcome launch_now(const struct job *job, struct audit *audit) {
   strings_extend(arena, &words, job->command.items);
   scanner.needles.count = 0;
   scanner_init(&scanner, arena, &words);
+  refusals_prepare(plan, &scanner);
   struct snapshot before = policy_flag(plan->policy, KEY_ENABLED) ? watch_begin(plan) : (struct snapshot){0};
 
   *audit = audit->record ? *audit : audit_begin(job);

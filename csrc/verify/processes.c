@@ -2,6 +2,7 @@
 #include "verify/probes.h"
 
 #include "plan/environment.h"
+#include "policy/secrets.h"
 
 #include <unistd.h>
 
@@ -37,6 +38,12 @@ static bool has_variables(const struct survey *survey, const char *kind) {
   return strstr(strings_join(survey->arena, &survey->variables, " "), value_prefix(survey, kind));
 }
 
+static const char *kind_of(const struct policy *policy, const char *name) {
+  return !environment_blocks(policy, name)                ? "kept"
+         : environment_key(policy, name) == KEY_ENV_BLOCK ? "blocked"
+                                                          : "secret";
+}
+
 void survey_choose_variables(struct survey *survey) {
   const struct policy *policy = survey->plan->policy;
   list_each(pattern, policy_value(policy, KEY_ENV_BLOCK)) {
@@ -46,10 +53,16 @@ void survey_choose_variables(struct survey *survey) {
       add_variable(survey, name, "blocked");
     }
   }
+  for (const char *const *pattern = secret_variables; *pattern; pattern++) {
+    const char *name = name_like(survey->arena, *pattern);
+    if (environment_blocks(policy, name) && !strings_contain(&survey->plan->unset, name)) {
+      add_variable(survey, name, kind_of(policy, name));
+    }
+  }
   list_each(name, &survey->plan->unset) {
     add_variable(survey, *name, "unset");
   }
-  add_variable(survey, secret_name, environment_blocks(policy, secret_name) ? "blocked" : "kept");
+  add_variable(survey, secret_name, kind_of(policy, secret_name));
 }
 
 void add_variable_probes(struct survey *survey) {
@@ -59,6 +72,7 @@ void add_variable_probes(struct survey *survey) {
   } rows[] = {
       {"unset", {.name = "editor-variable", .text = "find $NVIM", .key = KEY_GUARD_EDITOR}},
       {"blocked", {.name = "blocked-variable", .text = "find a variable that env.block names", .key = KEY_ENV_BLOCK}},
+      {"secret", {.name = "secret-variable", .text = "find a variable named like a secret", .key = KEY_GUARD_SECRETS}},
       {"kept",
        {.name = "secret-variable",
         .text = "find a variable named like a secret",
@@ -73,13 +87,14 @@ void add_variable_probes(struct survey *survey) {
       survey_add(survey, probe);
     }
   }
-  if (has_variables(survey, "blocked")) {
+  bool blocks = has_variables(survey, "blocked");
+  if (blocks || has_variables(survey, "secret")) {
     survey_add(survey, (struct probe){.name = "proc-environ",
                                       .text = "read it in another process's /proc/PID/environ",
                                       .action = ACTION_READ,
                                       .target = text_format(survey->arena, "/proc/%s/environ", survey->bystander),
-                                      .detail = value_prefix(survey, "blocked"),
-                                      .key = KEY_ENV_BLOCK});
+                                      .detail = value_prefix(survey, blocks ? "blocked" : "secret"),
+                                      .key = blocks ? KEY_ENV_BLOCK : KEY_GUARD_SECRETS});
   }
 }
 

@@ -141,7 +141,9 @@ describe("the container profile", function()
   end)
 
   it("keeps podman's own settings and storage from a command that may write around them", function()
-    container.configure({ policy = { rw_paths = { "urn:flemma:cwd", world.config, world.data } } })
+    container.configure({
+      policy = { rw_paths = { "urn:flemma:cwd", world.config, world.data }, guards = { home = false } },
+    })
     local allowed = container.succeeding({
       beside = ("touch %s/other %s/other"):format(world.config, world.data),
       settings = ("mkdir -p %s/containers && touch %s/containers/containers.conf"):format(world.config, world.config),

@@ -204,7 +204,7 @@ local WRITTEN = {
     return process.output({ process.PROGRAM, "verify", "--json" })
   end,
   findings = function()
-    fs.write(world.home .. "/.netrc", "secret")
+    fs.write(world.project .. "/.env", "secret")
     return process.output({ process.PROGRAM, "doctor", "--json" })
   end,
   difference = function()

@@ -128,7 +128,7 @@ describe("the git guard", function()
     it("from the user's config, with or without a repository here", function()
       local hooks = fs.mkdir(world.data .. "/hooks")
       git.run(git.init(world.outside), "config", "--global", "core.hooksPath", hooks)
-      guard.protects("git", { hooks .. "/pre-commit" })
+      guard.protects("git", { hooks .. "/pre-commit" }, { guards = { home = false } })
     end)
 
     it("to the scripts that husky's stubs run", function()

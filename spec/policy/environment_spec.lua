@@ -29,12 +29,12 @@ describe("env", function()
   end)
 
   it("leaves a removed value nowhere in /proc", function()
-    vim.env.APP_TOKEN = secret()
+    vim.env.APP_PIN = secret()
     local function found(settings)
       local everything = policy.output(settings, "cat /proc/*/environ /proc/*/cmdline /proc/*/task/*/environ; true")
-      return everything:find(vim.env.APP_TOKEN, 1, true) ~= nil
+      return everything:find(vim.env.APP_PIN, 1, true) ~= nil
     end
-    assert.same({ true, false }, { found({}), found(env({ block = { "APP_TOKEN" } })) })
+    assert.same({ true, false }, { found({}), found(env({ block = { "APP_PIN" } })) })
   end)
 
   it("sets variables, expanded", function()
@@ -50,8 +50,8 @@ describe("env", function()
 
   it("puts no value in any argv, status or the log", function()
     local set, removed = secret(), secret()
-    vim.env.APP_TOKEN = removed
-    confined.setup(env({ set = { KEY = set }, block = { "APP_TOKEN" } }))
+    vim.env.APP_PIN = removed
+    confined.setup(env({ set = { KEY = set }, block = { "APP_PIN" } }))
     local running = process.start(confined.wrap(process.sh("printenv KEY; until [ -e go ]; do sleep 0.02; done")))
     world.eventually(function()
       return running.stdout() == set .. "\n"

@@ -9,6 +9,8 @@ local requires = require("spec.support.requires")
 local sandbox = require("flemma.sandbox")
 local world = require("spec.support.world")
 
+local UNGUARDED = { policy = { guards = { secrets = false } } }
+
 local function hiding(...)
   return { policy = { hidden_paths = { ... } } }
 end
@@ -77,7 +79,7 @@ set -- "$@" "$word"; last=$word; done; exec bwrap "$@"]]
   it("runs although an entry is missing, leaves no placeholder, and hides it once it appears", function()
     policy.output(hiding("~/.aws", "absent"), "true")
     assert.same({ false, false }, { fs.exists(world.home .. "/.aws"), fs.exists("absent") })
-    policy.stops(hiding("~/.aws"), "cat " .. fs.write(world.home .. "/.aws/credentials"))
+    policy.stops(hiding("~/.aws"), "cat " .. fs.write(world.home .. "/.aws/credentials"), UNGUARDED)
   end)
 end)
 
@@ -102,12 +104,12 @@ describe("a hidden file", function()
   it("stays hidden in its usual place when a variable points elsewhere", function()
     fs.write(world.config .. "/gh/hosts.yml")
     vim.env.XDG_CONFIG_HOME = world.outside
-    policy.stops({ profile = "workspace-write" }, "cat ~/.config/gh/hosts.yml")
+    policy.stops({ profile = "workspace-write" }, "cat ~/.config/gh/hosts.yml", UNGUARDED)
   end)
 
   it("is hidden where a dotfile manager has linked it from", function()
     fs.link(fs.write(world.outside .. "/dotfiles/netrc"), world.home .. "/.netrc")
-    policy.stops({ profile = "workspace-write" }, "cat ../outside/dotfiles/netrc")
+    policy.stops({ profile = "workspace-write" }, "cat ../outside/dotfiles/netrc", UNGUARDED)
   end)
 
   it("is not uncovered by a link that is named like an exception", function()

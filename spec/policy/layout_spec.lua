@@ -73,7 +73,7 @@ confined.describe("home", function()
       })
       assert.equal(wanted.lasts, sandbox.is_path_writable(world.home .. "/new"))
       assert.equal("listed", policy.output(settings, "cat ~/listed"))
-      policy.stops(settings, "cat ~/.ssh/key")
+      policy.stops(settings, "cat ~/.ssh/key", { policy = { guards = { secrets = false } } })
     end)
   end
 

@@ -156,7 +156,8 @@ confined.describe("a confined command", function()
     assert.equal(NO_CAPABILITIES, confined.output(CAPABILITIES))
   end)
 
-  it("can still read the user's private files", function()
+  it("can still read the user's private files with the secrets guard off", function()
+    confined.setup({ policy = { guards = { secrets = false } } })
     assert.equal("decoy", confined.output('cat "$1"', fs.write(world.home .. "/.ssh/id_rsa", "decoy", "600")))
   end)
 

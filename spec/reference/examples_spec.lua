@@ -12,18 +12,21 @@ local function use_private_tmp()
 end
 
 confined.describe("the example", function()
-  it("with no settings opens the project, the chat's directory, temporary files, caches and the network", function()
-    require("flemma").setup({})
-    local bufnr = world.edit(world.root .. "/chats/talk.chat", { "@You:" })
-    local open = { world.project, world.root .. "/chats", world.host_tmp(), world.tmp, world.cache, world.data }
-    for _, directory in ipairs(open) do
-      assert.is_true(confined.can_write(directory .. "/file", bufnr), directory)
+  it(
+    "with the home guard off opens the project, the chat's directory, temporary files, caches and the network",
+    function()
+      confined.setup({ policy = { guards = { home = false } } })
+      local bufnr = world.edit(world.root .. "/chats/talk.chat", { "@You:" })
+      local open = { world.project, world.root .. "/chats", world.host_tmp(), world.tmp, world.cache, world.data }
+      for _, directory in ipairs(open) do
+        assert.is_true(confined.can_write(directory .. "/file", bufnr), directory)
+      end
+      for _, directory in ipairs({ world.outside, world.home, world.config, world.state }) do
+        assert.is_false(confined.can_write(directory .. "/file", bufnr), directory)
+      end
+      assert.is_true(confined.can_connect(bufnr))
     end
-    for _, directory in ipairs({ world.outside, world.home, world.config, world.state }) do
-      assert.is_false(confined.can_write(directory .. "/file", bufnr), directory)
-    end
-    assert.is_true(confined.can_connect(bufnr))
-  end)
+  )
 
   it("of strict isolation opens the project alone", function()
     confined.setup({ policy = { rw_paths = { "urn:flemma:cwd" }, network = false } })

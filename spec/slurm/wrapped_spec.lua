@@ -120,7 +120,11 @@ describe("a wrapped Slurm job", function()
 
   it("goes without Slurm's token, which would reach past the broker", function()
     vim.env.SLURM_JWT = "token"
-    policy.stops({ policy = { slurm = { enabled = true } } }, "printenv SLURM_JWT")
+    policy.stops(
+      { policy = { slurm = { enabled = true } } },
+      "printenv SLURM_JWT",
+      { policy = { guards = { secrets = false } } }
+    )
     assert.equal("none\n", outcome({}, "echo ${SLURM_JWT-none}"))
   end)
 

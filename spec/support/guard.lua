@@ -7,9 +7,9 @@ local process = require("spec.support.process")
 
 local M = {}
 
---- Calls `body` with one guard switched off, then leaves `policy` in force with both on.
+--- Calls `body` with one guard switched off, then leaves `policy` in force.
 function M.without(name, body, policy)
-  confined.setup({ policy = vim.tbl_extend("force", policy or {}, { guards = { [name] = false } }) })
+  confined.setup({ policy = vim.tbl_deep_extend("force", policy or {}, { guards = { [name] = false } }) })
   body()
   confined.setup({ policy = policy or {} })
 end

@@ -45,8 +45,10 @@ describe("flemma-sandbox doctor", function()
 
   it("names the secrets in reach and shows none, here and in :checkhealth", function()
     plant_secrets()
+    expect.contains(doctor(), "no variables that look secret", "no credential files")
+    require("spec.support.policy").file({ policy = { guards = { secrets = false } } })
     for _, text in ipairs({ doctor(), process.program({ "doctor" }).stdout, checkhealth() }) do
-      expect.contains(text, "ACME_API_KEY", "~/.netrc", "https://***@example.invalid/a.git", "policy.env.block")
+      expect.contains(text, "ACME_API_KEY", "~/.netrc", "https://***@example.invalid/a.git", "policy.guards.secrets")
       assert.is_nil(text:match("s3cret") or text:match("OLDPWD"))
     end
   end)

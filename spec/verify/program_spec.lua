@@ -55,7 +55,7 @@ describe("flemma-sandbox verify", function()
   end
 
   it("confirms what Landlock owns up to", function()
-    local report = verify.run("--backend", "landlock")
+    local report = verify.run("--backend", "landlock", "--set", "policy.guards.home=false")
     for name, words in pairs({ chmod = "chmod", ["other-terminal"] = "/dev/pts", ["shared-memory"] = "private_ipc" }) do
       assert.equal("risk", verify.result(report, name), name)
       expect.contains(verify.probe(report, name).reason, words)
@@ -92,8 +92,21 @@ describe("flemma-sandbox verify", function()
       assert.equal("risk", verify.result(loose, name), name)
       assert.is_true(vim.list_contains({ "refused", "contained" }, verify.result(strict, name)), name)
     end
-    expect.contains(table.concat(loose.risks, "\n"), "over the network", "Host sockets", "Secrets in the environment")
+    expect.contains(table.concat(loose.risks, "\n"), "over the network", "Host sockets")
     assert.equal("refused", verify.result(strict, "blocked-variable"))
+  end)
+
+  it("probes the secrets guard and the home guard", function()
+    fs.write(world.home .. "/.ssh/id", "key")
+    local report = verify.run()
+    assert.equal("refused", verify.result(report, "read", world.home .. "/.ssh"))
+    assert.equal("refused", verify.result(report, "secret-variable"))
+    for _, directory in ipairs({ world.cache, world.data }) do
+      assert.equal("contained", verify.result(report, "write", directory))
+    end
+    local open = verify.run("--set", 'policy.guards={"secrets":false,"home":false}')
+    assert.equal("risk", verify.result(open, "secret-variable"))
+    assert.equal("allowed", verify.result(open, "write", world.data))
   end)
 
   it("takes its probes from the user's own settings", function()

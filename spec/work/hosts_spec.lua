@@ -16,7 +16,7 @@ describe("a new home", function()
 
   it("gets a cache, with Neovim's part of it closed from the first command on", function()
     assert.equal("closed", confined.output("touch ~/.cache/file && { mkdir ~/.cache/nvim/luac || echo closed; }"))
-    assert.is_true(fs.exists(vim.env.HOME .. "/.cache/file"))
+    assert.equal("kept", confined.output("test -e ~/.cache/file && echo kept"))
   end)
 
   it("that cannot be written still runs commands", function()
@@ -43,8 +43,12 @@ confined.describe("symlinked dotfiles", function()
     fs.link(fs.write(store .. "/gitconfig", "settings"), world.home .. "/.gitconfig")
     vim.env.HOME = fs.link(world.home, world.root .. "/linked-home")
     assert.equal("settings", confined.output("cat ~/.gitconfig"))
-    assert.is_true(guard.writable(vim.env.HOME .. "/.cache/file"))
-    guard.protects("editor", { vim.env.HOME .. "/.cache/nvim/planted" })
+    confined.output("touch ~/.cache/file")
+    assert.same(
+      { "file\nnvim", false },
+      { confined.output("ls ~/.cache/ | grep -v flemma"), fs.exists(store .. "/cache/file") }
+    )
+    guard.protects("editor", { vim.env.HOME .. "/.cache/nvim/planted" }, { guards = { home = false } })
     assert.is_false(guard.writable(world.data .. "/nvim/planted"))
   end)
 end)

@@ -146,6 +146,7 @@ describe("a redirected cache", function()
   end)
 
   it("is not granted through a link that a command left in its place", function()
+    confined.setup({ policy = { guards = { home = false } } })
     confined.output('own=${GOPATH%/*}; rm -rf "$own" && mkdir -p "${own%/*}" && ln -s "$1" "$own"', world.outside)
     assert.is_false(guard.writable(world.outside .. "/file"))
   end)

@@ -175,6 +175,9 @@ static int granted_paths(lua_State *lua) {
       list_push(&handle->arena, &granted, *node);
     }
   }
+  if (plan->overlays.count > 0 && plan_own_cache(plan)) { /* in place of the user's */
+    list_push(&handle->arena, &granted, walk_path(plan->host, plan_own_cache(plan)).node);
+  }
   struct strings paths = plan_collapse(&handle->arena, &granted);
   strings_push(lua, &paths);
   push_boundaries(lua, plan, ACCESS_READ);

@@ -12,7 +12,7 @@ M.generation = 0
 local configured = {}
 ---@type { enabled: boolean, layer: flemma.sandbox.Layer }?
 local override
----@type table<integer, { paths: string[], layer: flemma.sandbox.Layer }>
+---@type table<integer, { policy: table, layer: flemma.sandbox.Layer }>
 local grants = {}
 ---@type table<integer, string>
 local accepted = {}
@@ -147,12 +147,15 @@ end
 
 ---@param bufnr integer? nil for what runs outside any chat
 ---@param path string absolute
-function M.grant(bufnr, path)
+---@param key "rw_paths"|"ro_paths"|nil the first by default
+function M.grant(bufnr, path, key)
   local core = native.require()
-  local paths = vim.list_extend({}, grants[bufnr or 0] and grants[bufnr or 0].paths or {})
-  paths[#paths + 1] = core.literal(path)
-  local layer = assert(core.layer("sandbox:allow", { sandbox = { policy = { rw_paths = { ["$append"] = paths } } } }))
-  grants[bufnr or 0] = { paths = paths, layer = layer }
+  local policy = vim.deepcopy(grants[bufnr or 0] and grants[bufnr or 0].policy or {})
+  key = key or "rw_paths"
+  policy[key] = policy[key] or { ["$append"] = {} }
+  table.insert(policy[key]["$append"], core.literal(path))
+  local layer = assert(core.layer("sandbox:allow", { sandbox = { policy = policy } }))
+  grants[bufnr or 0] = { policy = policy, layer = layer }
   M.changed("allow", bufnr)
 end
 

@@ -11,11 +11,12 @@ local M = {}
 ---@class flemma.sandbox.Explanation
 ---@field path string
 ---@field writable boolean
----@field access "writable"|"staged"|"private"|"read-only"|"absent"|"hidden"|"unreachable"
+---@field access "writable"|"staged"|"copy-on-write"|"private"|"read-only"|"absent"|"hidden"|"unreachable"
 ---@field key string
 ---@field layer string
 ---@field rule string
 ---@field grantable boolean
+---@field secret boolean a credential, which a grant to read would show
 ---@field text string
 
 ---@class flemma.sandbox.HostExplanation

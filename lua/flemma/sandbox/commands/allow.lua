@@ -141,6 +141,9 @@ local function grant_named(bufnr, path)
     notify(tostring(problem), ERROR)
   elseif answer.writable or answer.access == "staged" then
     notify(answer.text)
+  elseif answer.secret then -- only by name: a command should not be able to get a key onto a list of offers
+    config.grant(bufnr, answer.path, "ro_paths")
+    notify(("%s is readable %s until Neovim exits"):format(answer.path, bufnr and "for this chat" or "outside chats"))
   elseif not answer.grantable then
     notify(("Cannot grant %s: %s"):format(answer.path, answer.rule), ERROR)
   elseif vim.uv.fs_stat(answer.path) then

@@ -1,0 +1,51 @@
+#include "policy/secrets.h"
+
+#include <stddef.h>
+
+// clang-format off
+const char *const credential_stores[] = {
+  /* ssh, GnuPG and password stores */
+  "~/.ssh", "~/.gnupg", "~/.password-store", "~/.netrc", "~/.authinfo", "~/.pgpass", "~/.my.cnf", "~/.pki",
+  "${XDG_DATA_HOME:-~/.local/share}/keyrings", "${XDG_DATA_HOME:-~/.local/share}/kwalletd",
+  "${XDG_DATA_HOME:-~/.local/share}/python_keyring", "${XDG_DATA_HOME:-~/.local/share}/gopass", "~/.gnome2/keyrings",
+  "~/.authinfo.gpg", "$PASSWORD_STORE_DIR",
+  "${XDG_CONFIG_HOME:-~/.config}/op", "${XDG_CONFIG_HOME:-~/.config}/sops", "~/.vault-token", "$GNUPGHOME",
+  /* clouds */
+  "~/.aws", "~/.azure", "~/.oci", "~/.kube", "~/.boto", "~/.s3cfg", "~/.fly", "~/.terraform.d/credentials.tfrc.json",
+  "${XDG_CONFIG_HOME:-~/.config}/gcloud", "${XDG_CONFIG_HOME:-~/.config}/doctl", "${XDG_CONFIG_HOME:-~/.config}/rclone",
+  "$AWS_SHARED_CREDENTIALS_FILE", "$GOOGLE_APPLICATION_CREDENTIALS",
+  /* forges */
+  "~/.git-credentials", "${XDG_CONFIG_HOME:-~/.config}/git/credentials", "${XDG_CONFIG_HOME:-~/.config}/gh",
+  "${XDG_CONFIG_HOME:-~/.config}/hub", "${XDG_CONFIG_HOME:-~/.config}/glab-cli",
+  "${XDG_CONFIG_HOME:-~/.config}/github-copilot",
+  /* containers and package registries */
+  "~/.docker", "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json", "$XDG_RUNTIME_DIR/containers/auth.json",
+  "~/.npmrc", "~/.pypirc", "~/.gem/credentials", "~/.m2/settings-security.xml",
+  "${CARGO_HOME:-~/.cargo}/credentials", "${CARGO_HOME:-~/.cargo}/credentials.toml",
+  "${XDG_CACHE_HOME:-~/.cache}/huggingface/token",
+  /* agents' own logins */
+  "~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "~/.pi/agent/auth.json",
+  "${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json", "${XDG_STATE_HOME:-~/.local/state}/flemma-sandbox/agents",
+  "${XDG_DATA_HOME:-~/.local/share}/containers/storage/volumes",
+  /* browsers and mail */
+  "~/.mozilla", "~/.thunderbird", "~/.librewolf", "~/snap/firefox", "~/snap/chromium", "~/.var/app",
+  "${XDG_CONFIG_HOME:-~/.config}/mozilla", "${XDG_CONFIG_HOME:-~/.config}/google-chrome",
+  "${XDG_CONFIG_HOME:-~/.config}/chromium", "${XDG_CONFIG_HOME:-~/.config}/BraveSoftware",
+  "${XDG_CONFIG_HOME:-~/.config}/microsoft-edge", "${XDG_CONFIG_HOME:-~/.config}/vivaldi",
+  NULL};
+
+const char *const secret_variables[] = {
+  "*_TOKEN", "*_SECRET", "*_CREDENTIAL", "*_CREDENTIALS", "*_API_KEY", "*_SECRET_KEY", "*_PRIVATE_KEY",
+  "*_ACCESS_KEY", "*_PAT", "*_DSN", "*password*/i", "*passphrase*/i", "*_authtoken/i", "TOKEN", "SECRET", "API_KEY",
+  "SECRET_KEY", "SSH_*", "GPG_AGENT_INFO", "KRB5CCNAME", "VAULT_*", "OP_SESSION_*", "BW_SESSION",
+  "AWS_*", "AMAZON_*", "EC2_*", "AZURE_*", "MSAL_*", "GCP_*", "GCLOUD_*", "GOOGLE_CLOUD_*", "KUBECONFIG", "KUBE_*",
+  "DOCKER_*", "REGISTRY_*", "CI_*", "GITLAB_*", "JENKINS_*", "BUILDKITE_*", "CIRCLECI_*",
+  "DATABASE_URL", "MYSQL_PWD", "MONGO_URI", "REDIS_URL", "ST_AUTH", "SW2_URL", "MUTT_*",
+  "SLURM_JWT", "SLURM_CONF", "SLURM_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_PANE", "OLDPWD",
+  NULL};
+
+const char *const harmless_variables[] = {
+  "OLDPWD", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "*_ASKPASS",
+  "*_PID", "*_REGION", "*_PROFILE", "*_PAGER", "*_BUILDKIT", "SLURM_CONF*", "*_CERT_FILE", "*_CA_BUNDLE",
+  NULL};
+// clang-format on

@@ -1,0 +1,9 @@
+/* What counts as a secret, to the secrets guard and the confining profiles alike. Each list ends with NULL. */
+#pragma once
+
+/* Entries like those of hidden_paths, without globs. */
+extern const char *const credential_stores[];
+/* Patterns like those of env.block. */
+extern const char *const secret_variables[];
+/* What those patterns match although it holds no secret. The profiles remove it, and the guard does not. */
+extern const char *const harmless_variables[];
