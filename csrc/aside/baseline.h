@@ -23,7 +23,7 @@ struct subject {
   enum content content;
   unsigned long long held; /* the inode that a mount holds, so that only the host can change it; or 0 */
   bool guard;              /* a guard's, not one of the user's own lists' */
-  bool nested;             /* found in a repository that the Plan does not guard */
+  bool nested;             /* of a repository that is not ours to report on, unless something is set aside */
   bool lifted;             /* it was held, until the host replaced it */
   bool unreachable;        /* a mode kept us from it from the start */
   bool foreign;            /* a .git file that led somewhere unchecked from the start */

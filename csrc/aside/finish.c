@@ -7,19 +7,20 @@
 #include "launch/audit.h"
 #include "launch/vouch.h"
 
-#include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_ALARMS = 8, MOST_NAMED = 30 };
 
 /* A guardian touches its file every second, and a crash may lose the last half minute of that. */
 static const long long grace = 60 * 1000000000LL, week = 7LL * 24 * 60 * 60 * 1000000000;
 
-void finish_announce(struct host *host, const struct baseline *baseline, struct strings *alarms) {
+void finish_announce(struct host *host, const struct baseline *baseline, long long since, struct strings *alarms) {
   struct arena *arena = host->arena;
   struct strings found = {0}, others = {0};
-  list_each(item, store_list(host, baseline->ended ? baseline->ended : baseline->launched)) {
+  list_each(item, store_list(host, since)) {
     const struct value *record = item->value;
-    if (!text_equal(value_get_string(record, "workspace"), baseline->workspace)) {
+    bool for_later_launch = baseline->ended && value_get_number(record, "process") != getpid();
+    if (for_later_launch || !text_equal(value_get_string(record, "workspace"), baseline->workspace)) {
       continue;
     }
     if (found.count < MOST_ALARMS) {
@@ -46,11 +47,12 @@ struct strings finish_instead(struct host *host, struct baseline *baseline, long
   list_each(subject, &baseline->subjects) {
     subject->settled = baseline->ended;
   }
-  (void)check_run(&(struct check){baseline, host, .until = until, .alarms = &alarms}, LONGEST_SEARCH);
+  (void)check_run(&(struct check){baseline, host, .until = until ? until + grace : 0, .alarms = &alarms},
+                  LONGEST_SEARCH);
   if (baseline->ended) {
     survey_remember(host, baseline);
   }
-  finish_announce(host, baseline, &alarms);
+  finish_announce(host, baseline, baseline->ended ? baseline->ended : baseline->launched, &alarms);
   if (alarms.count > 0) {
     audit_check(host, baseline->launch, &alarms);
   }
@@ -69,7 +71,7 @@ bool finish_abandoned(struct host *host) {
     long long last_sign = changed_at(spot_at(*path));
     bool loaded = running_load(&running, host->arena, &baseline);
     if (loaded) {
-      struct strings alarms = finish_instead(host, &baseline, baseline.ended ? baseline.ended : last_sign + grace);
+      struct strings alarms = finish_instead(host, &baseline, baseline.ended ? baseline.ended : last_sign);
       untold_add(host, baseline.workspace, &alarms);
     }
     /* One that cannot be read is just being made, or is another release's. */

@@ -200,14 +200,14 @@ static bool is_worth_entering(bool is_dot_git, bool is_git_directory, const char
 
 static void visit(struct searcher *self, const char *path) {
   cleanup_reach struct reach reach = {self->scratch};
-  cleanup_fd int fd = open_for_listing(&reach, path);
+  int fd = open_for_listing(&reach, path);
   DIR *stream = fd < 0 ? NULL : fdopendir(fd);
   self->entries_left -= ENTRIES_PER_UNIT;
   if (!stream) {
+    descriptor_close(&fd);
     return;
   }
   bool changed = self->when == SEARCH_AFTER && changed_at((struct spot){fd, "."}) >= self->baseline->began;
-  fd = -1; /* the stream has it */
   struct strings children = {0};
   bool has_head = false, has_store = false;
   for (const struct dirent *entry; self->entries_left-- > 0 && (entry = readdir(stream));) {

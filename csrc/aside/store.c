@@ -151,6 +151,7 @@ static bool write_record(struct host *host, const char *folder, const struct rem
   value_set_number(arena, record, "version", STORE_FORMAT);
   value_set_string(arena, record, "time", time);
   value_set_string(arena, record, "nanoseconds", text_format(arena, "%lld", now));
+  value_set_number(arena, record, "process", getpid());
   value_set_string(arena, record, "path", removal->path);
   value_set_string(arena, record, "workspace", removal->workspace);
   value_set_string(arena, record, "rule", removal->rule);

@@ -37,9 +37,14 @@ static bool inherit(struct baseline *baseline, struct subject *subject, const st
       bool covers = theirs->content == CONTENT_REPOSITORY && subject->content == CONTENT_ANY
                         ? text_equal(theirs->path, subject->path)
                         : path_contains(theirs->path, subject->path);
-      if (covers && !theirs->held && !theirs->lifted) {
+      /* A config whose mount has been lifted, whether or not they have noticed, may hold their command's settings. */
+      struct stat info;
+      bool is_config = theirs->content == CONTENT_GIT_CONFIG;
+      bool open = theirs->held ? is_config && covers && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
+                               : is_config || !theirs->lifted;
+      if (covers && open) {
         baseline_copy(baseline, subject->path, other, subject->path);
-        subject->nested = theirs->nested || theirs->content == CONTENT_REPOSITORY;
+        subject->nested = theirs->nested || is_config || theirs->content == CONTENT_REPOSITORY;
         return true;
       }
     }

@@ -5,6 +5,7 @@
 #include "aside/repositories.h"
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "launch/audit.h"
 
 #include <fcntl.h>
 
@@ -64,6 +65,13 @@ static void on_tick(uv_timer_t *timer) {
   host.variables = value_copy(&scratch, host.variables);
   (void)check_run(&(struct check){&self->baseline, &host, .live = true, .alarms = &self->alarms},
                   self->ticks % TICKS_PER_SEARCH == 2 ? LONG_SEARCH : BRIEF_SEARCH);
+  struct strings news = {0};
+  long long now = clock_nanoseconds();
+  finish_announce(&host, &self->baseline, self->logged ? self->logged : self->baseline.launched, &news);
+  self->logged = now;
+  if (news.count > 0) { /* the result may be hours away */
+    audit_check(&host, self->baseline.launch, &news);
+  }
   running_save(&self->running, &scratch, &self->baseline);
   arena_release(&scratch);
 }
@@ -113,7 +121,7 @@ struct strings watcher_end(struct watcher *self) {
                 : earned > BRIEF_SEARCH ? (long)earned
                                         : BRIEF_SEARCH;
   bool complete = check_run(&(struct check){baseline, host, .alarms = &self->alarms}, budget);
-  finish_announce(host, baseline, &self->alarms);
+  finish_announce(host, baseline, baseline->launched, &self->alarms);
   list_each(fd, &self->held) {
     descriptor_close(fd);
   }

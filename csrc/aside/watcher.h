@@ -14,10 +14,11 @@ struct watcher {
   LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
   uv_timer_t timer;
   unsigned ticks;
+  long long logged; /* up to when what was set aside is in the log */
   bool active;
 };
 
 /* `launch` is its record in the audit log. watcher_end has to follow, whatever this returns. */
-bool watcher_begin(struct watcher *watcher, const struct job *job, const struct value *launch, struct failure *why);
+bool watcher_begin(struct watcher *self, const struct job *job, const struct value *launch, struct failure *why);
 /* Returns the alarms. */
-struct strings watcher_end(struct watcher *watcher);
+struct strings watcher_end(struct watcher *self);

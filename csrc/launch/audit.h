@@ -23,7 +23,7 @@ struct audit audit_describe(const struct job *job);
 /* A run is recorded as it starts as well, so that killing the supervisor hides nothing. */
 struct audit audit_begin(const struct job *job);
 bool audit_end(struct audit *audit, const struct outcome *outcome, struct failure *why);
-/* For a check that was made after the supervisor had gone. `launch` is the run's record. */
+/* For a check that was made while the command ran, or after the supervisor had gone. `launch` is the run's record. */
 void audit_check(struct host *host, const struct value *launch, const struct strings *alarms);
 /* The log's files, oldest first. */
 struct strings audit_files(struct host *host, const char *folder);

@@ -1,6 +1,7 @@
 /* git's config and index, both of which a confined command may have written. */
 #include "fuzz.h"
 
+#include "aside/git_judge.h"
 #include "base/descriptor.h"
 #include "plan/git_config.h"
 #include "plan/git_index.h"
@@ -13,6 +14,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   list_each(path, &config.hooks) {
     require(strlen(*path) <= size);
   }
+  struct buffer text = {.arena = &arena}, earlier = {.arena = &arena};
+  buffer_append(&text, bytes, size);
+  buffer_add(&earlier, "[core]\n\tpager = less\n");
+  struct judgement first = git_judge_config(&arena, &text, &earlier, "/nonexistent/.git", "/nonexistent");
+  require(git_judge_config(&arena, &first.kept, &earlier, "/nonexistent/.git", "/nonexistent").removed.count == 0);
+  first = git_judge_todo(&arena, &text, &earlier);
+  require(git_judge_todo(&arena, &first.kept, &earlier).removed.count == 0);
   cleanup_fd int index = memfd_create("index", 0);
   require(index >= 0 && descriptor_write(index, bytes, size));
   struct strings gitlinks = git_index_gitlinks(&arena, text_format(&arena, "/proc/self/fd/%d", index));

@@ -121,6 +121,9 @@ describe("what would run outside the sandbox", function()
     world.eventually(function()
       return not fs.read("a/.git/config"):find("planted")
     end)
+    world.eventually(function()
+      return vim.inspect(log()):find(".envrc was created", 1, true)
+    end)
     expect.contains(running.finish().stderr, ".envrc was created", "core.fsmonitor")
   end)
 
@@ -265,6 +268,21 @@ describe("launches that overlap", function()
       assert.is_nil(fs.read(".git/config"):find("planted"))
     end)
   end
+
+  it("do not take a setting for the user's that was added under a lifted mount", function()
+    git.init(world.project)
+    local plant = "until git config core.fsmonitor planted; do sleep 0.02; done 2>/dev/null"
+    local first = aside.start("(" .. plant .. ") &")
+    git.run(".", "config", "-f", fs.write("draft", fs.read(".git/config")), "user.name", "Other")
+    assert(os.rename("draft", ".git/config"))
+    world.eventually(function()
+      return fs.read(".git/config"):find("planted")
+    end)
+    local second = aside.start("", plant)
+    first.finish()
+    second.finish()
+    assert.is_nil(fs.read(".git/config"):find("planted"))
+  end)
 
   it("set one thing aside once", function()
     local all = { aside.start(""), aside.start(""), aside.start(""), aside.start("touch .envrc") }

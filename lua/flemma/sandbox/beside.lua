@@ -32,7 +32,7 @@ local function report(call, patient)
     return record.id == call.id and record.file == call.file and record.time >= call.since
   end, audit.latest(RUNS_SEARCHED) or {})
   local ended = vim.iter(records):all(function(record)
-    return record.exit ~= nil
+    return record.event ~= "start"
   end)
   if patient and not ended then
     vim.defer_fn(function()
@@ -40,9 +40,13 @@ local function report(call, patient)
     end, WIND_DOWN_MS)
     return
   end
+  local told = {}
   for _, record in ipairs(records) do
     for _, alarm in ipairs(record.alarms or {}) do
-      notify(alarm, vim.log.levels.WARN)
+      if not told[alarm] then
+        told[alarm] = true
+        notify(alarm, vim.log.levels.WARN)
+      end
     end
   end
 end
