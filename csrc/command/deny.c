@@ -100,7 +100,7 @@ static const char *category_of(const struct invocation *call) {
     }
   }
   bool overrides = call->list->cooldown_days > 0 && among(COOLDOWN_ENFORCED, call->name) &&
-                   cooldown_overridden(call->arena, call->list->cooldown_days, call->name, call->words);
+                   cooldown_overridden(call->list->cooldown_days, call->name, call->words);
   return overrides ? "cooldown" : NULL;
 }
 

@@ -10,6 +10,7 @@
 #include "command/cooldown.h"
 #include "command/deny.h"
 #include "command/git_call.h"
+#include "enter/managers.h"
 #include "enter/shim_format.h"
 
 #include <errno.h>
@@ -148,31 +149,24 @@ static struct denial judge_as(struct arena *arena, const char *name, const char 
   return deny_judge(arena, &shim.list, argv.items);
 }
 
-/* npm's variable is put back if it has been dropped, as by env -i. */
-static struct denial hold_npm_to_cooldown(struct arena *arena, const char *name) {
-  unsigned days = shim.list.cooldown_days;
+static struct denial judge_npm_variables(struct arena *arena, const char *name) {
   for (char **variable = environ; *variable; variable++) {
-    if (cooldown_is_npm_variable(*variable) && cooldown_shortened_by(arena, days, *variable)) {
+    if (cooldown_is_npm_variable(arena, *variable) &&
+        cooldown_shortened_by(arena, shim.list.cooldown_days, *variable)) {
       const char *culprit = text_inert(arena, *variable, strnlen(*variable, 80));
       return (struct denial){"cooldown", text_format(arena, "%s %s", culprit, name)};
     }
   }
-  if (setenv("npm_config_before", cooldown_cutoff(arena, days), 0) != 0) {
-    refuse("cannot set npm's cooldown");
-  }
   return (struct denial){0};
 }
 
-static void add_arguments(struct arena *arena, const char *name, const char *const *arguments) {
+static void add_arguments(struct arena *arena, const char *manager, const char *called, const char *const *arguments) {
   if (shim.unknown_git_command) { /* or git might take "psuh" for push */
     arguments = git_skip_options(arena, arguments, &shim.real);
     strings_add(arena, &shim.real, "-c", "help.autocorrect=0");
-  } else if (shim.list.cooldown_days > 0 && among(COOLDOWN_ADAPTED, name)) {
-    struct adapted adapted = cooldown_adapt(arena, shim.list.cooldown_days, name, arguments);
-    arguments = adapted.arguments.items ? adapted.arguments.items : arguments;
-    if (adapted.variable && putenv(text_copy(arena, adapted.variable)) != 0) {
-      refuse("cannot set the cooldown of %s", name);
-    }
+  } else if (shim.list.cooldown_days > 0) {
+    struct manager_call call = {arena, manager, called, shim.file, shim.real, arguments, shim.list.cooldown_days};
+    arguments = hold_to_cooldown(&call);
   }
   strings_extend(arena, &shim.real, arguments);
 }
@@ -202,7 +196,7 @@ int serve_as_shim(struct arena *arena, const char *const *argv) {
   }
   const char *manager = among(COOLDOWN_ENFORCED, file) ? file : name;
   if (!denial.category && shim.list.cooldown_days > 0 && among(COOLDOWN_ENFORCED, manager)) {
-    denial = hold_npm_to_cooldown(arena, manager);
+    denial = judge_npm_variables(arena, manager);
   }
   if (denial.category) {
     (void)fprintf(stderr, "%s\n", denial_line(arena, denial));
@@ -210,7 +204,7 @@ int serve_as_shim(struct arena *arena, const char *const *argv) {
   }
   errno = ENOENT;
   if (shim.file) {
-    add_arguments(arena, name, arguments);
+    add_arguments(arena, manager, called, arguments);
     execvp(shim.file, (char *const *)shim.real.items);
   }
   return report_failed_exec(arena, name);

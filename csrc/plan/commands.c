@@ -3,7 +3,6 @@
 #include "command/cooldown.h"
 #include "plan/rules.h"
 
-#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -28,31 +27,13 @@ const char *shims_root(struct host *host) {
   return walk_path(host, host_own(host, BASE_STATE, "shims")).node->path;
 }
 
-/* npm has other names for its date, which are removed below, so the earliest that they give is carried over. */
-static const char *earliest_for_npm(struct plan *plan, unsigned days, const char *variable) {
-  for (const char *const *name = WORDS("NPM_CONFIG_BEFORE", "npm_config_min_release_age", "NPM_CONFIG_MIN_RELEASE_AGE");
-       *name; name++) {
-    const char *value = host_variable(plan->host, *name);
-    if (value && !cooldown_shortened_by(plan->arena, days, text_format(plan->arena, "%s=%s", *name, value))) {
-      const char *date = strchr(value, '-') ? value : cooldown_cutoff(plan->arena, (unsigned)strtoul(value, NULL, 10));
-      const char *theirs = text_format(plan->arena, "npm_config_before=%s", date);
-      variable = strcmp(theirs, variable) < 0 ? theirs : variable;
-    }
-  }
-  return variable;
+static const char *variable_of_host(void *host, const char *name) {
+  return host_variable(host, name);
 }
 
-/* The user's own variable stays when it is at least as strict. */
 static void add_cooldown(struct plan *plan, unsigned days) {
-  struct strings ours = cooldown_variables(plan->arena, days);
-  list_each(variable, &ours) {
-    const char *name = text_slice(plan->arena, *variable, strcspn(*variable, "=")),
-               *value = host_variable(plan->host, name);
-    const char *theirs = value ? text_format(plan->arena, "%s=%s", name, value) : NULL;
-    const char *chosen = theirs && !cooldown_shortened_by(plan->arena, days, theirs) ? theirs : *variable;
-    list_push(plan->arena, &plan->variables,
-              cooldown_is_npm_variable(chosen) ? earliest_for_npm(plan, days, chosen) : chosen);
-  }
+  struct config_search search = {plan->arena, variable_of_host, plan->host, plan->workspace->path};
+  strings_extend(plan->arena, &plan->variables, cooldown_variables(&search, days).items);
   /* Inherited, these would look like an override, and npm would refuse everything. */
   strings_add(plan->arena, &plan->unset, "NPM_CONFIG_BEFORE", "npm_config_min_release_age",
               "NPM_CONFIG_MIN_RELEASE_AGE", "npm_config_min_release_age_exclude", "NPM_CONFIG_MIN_RELEASE_AGE_EXCLUDE");

@@ -75,6 +75,10 @@ local function share_agents(checkout, copy, pass)
     fs.link(installed, copy .. "/.tools/npm")
   elseif fs.exists(installed) and vim.list_contains(pass.files, "spec/agent/real_spec.lua") then
     system({ "cp", "-Rp", installed, fs.mkdir(copy .. "/.tools") })
+  elseif vim.list_contains(pass.files, COOLDOWN_SPEC) then
+    for _, npm in ipairs(vim.fn.glob(installed .. "/node_modules/npm-*", true, true)) do
+      system({ "cp", "-Rp", npm, fs.mkdir(copy .. "/.tools/npm/node_modules") })
+    end
   end
 end
 

@@ -42,29 +42,34 @@ function M.npm()
 end
 
 --- Makes a wheel in world.outside, whose module prints its version. Returns the file's name.
-function M.wheel(version)
-  local name, info = "sample-" .. version .. "-py3-none-any.whl", "sample-" .. version .. ".dist-info"
+function M.wheel(version, package)
+  package = package or "sample"
+  local stem = package .. "-" .. version
+  local name, info = stem .. "-py3-none-any.whl", stem .. ".dist-info"
   local directory = world.outside .. "/" .. info
-  fs.write(directory .. "/METADATA", "Metadata-Version: 2.1\nName: sample\nVersion: " .. version .. "\n")
+  fs.write(directory .. "/METADATA", "Metadata-Version: 2.1\nName: " .. package .. "\nVersion: " .. version .. "\n")
   fs.write(directory .. "/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
   fs.write(directory .. "/RECORD", "")
-  fs.write(world.outside .. "/sample.py", ("print(%q)"):format(version))
-  process.output({ "/usr/bin/python3", "-m", "zipfile", "-c", name, info, "sample.py" }, { cwd = world.outside })
+  fs.write(world.outside .. "/" .. package .. ".py", ("print(%q)"):format(version))
+  process.output({ "/usr/bin/python3", "-m", "zipfile", "-c", name, info, package .. ".py" }, { cwd = world.outside })
   return name
 end
 
---- Returns the address of the index.
-function M.python()
-  local routes, files = {}, {}
+--- Serves the packages named, or else "sample". Returns the address of the index.
+function M.python(...)
+  local routes = {}
   local url = serve(routes)
-  for version in pairs(AGES) do
-    local name = M.wheel(version)
-    routes["/" .. name] = { fs.read(world.outside .. "/" .. name) }
-    local file = { filename = name, url = url .. "/" .. name, hashes = vim.empty_dict() }
-    table.insert(files, vim.tbl_extend("error", file, { ["upload-time"] = released(version) }))
+  for _, package in ipairs(... and { ... } or { "sample" }) do
+    local files = {}
+    for version in pairs(AGES) do
+      local name = M.wheel(version, package)
+      routes["/" .. name] = { fs.read(world.outside .. "/" .. name) }
+      local file = { filename = name, url = url .. "/" .. name, hashes = vim.empty_dict() }
+      table.insert(files, vim.tbl_extend("error", file, { ["upload-time"] = released(version) }))
+    end
+    local listing = { meta = { ["api-version"] = "1.1" }, name = package, files = files, versions = vim.tbl_keys(AGES) }
+    routes["/simple/" .. package .. "/"] = http.json(listing, "application/vnd.pypi.simple.v1+json")
   end
-  local listing = { meta = { ["api-version"] = "1.1" }, name = "sample", files = files, versions = vim.tbl_keys(AGES) }
-  routes["/simple/sample/"] = http.json(listing, "application/vnd.pypi.simple.v1+json")
   return url .. "/simple"
 end
 
