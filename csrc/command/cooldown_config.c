@@ -69,11 +69,11 @@ static double length_of_span(const char *text) {
                {"s sec secs second seconds", 1}};
   double total = -1;
   for (text += strspn(text, "PpTt"); *text; text += strspn(text, "Tt, ")) {
-    char name[sizeof "seconds"] = "", *end = NULL;
-    double count = isdigit((unsigned char)*text) ? (double)strtoull(text, &end, 10) : -1;
-    if (count < 0) {
+    if (!isdigit((unsigned char)*text)) {
       return -1;
     }
+    char name[sizeof "seconds"] = "", *end;
+    double count = (double)strtoull(text, &end, 10);
     text = end + strspn(end, " ");
     for (size_t i = 0; i + 1 < sizeof name && isalpha((unsigned char)*text) && *text != 'T'; i++) {
       name[i] = (char)tolower((unsigned char)*text++);

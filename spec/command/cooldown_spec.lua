@@ -168,7 +168,8 @@ describe("a stricter cooldown in a manager's own settings wins:", function()
       cool(1)
       assert.equal("2.0.0", installed("without"))
       vim.env.XDG_CONFIG_DIRS = world.outside
-      local root = ({ ["."] = "with", ["~"] = world.home, ["%"] = world.config, ["*"] = world.outside })[place:sub(1, 1)]
+      local roots = { ["."] = "with", ["~"] = world.home, ["%"] = world.config, ["*"] = world.outside }
+      local root = roots[place:sub(1, 1)]
       if root then
         local path = root .. place:sub(2)
         fs.write(path, (fs.read(path) or "") .. text)
