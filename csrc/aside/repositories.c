@@ -198,6 +198,12 @@ static bool is_worth_entering(bool is_dot_git, bool is_git_directory, const char
                     : !is_git_directory || text_index(WORDS("objects", "refs", "logs"), name) < 0;
 }
 
+/* `git submodule update` takes what it finds at such a name for a submodule's git directory. */
+static bool leads_to_module(const struct searcher *self, const char *directory, const char *name) {
+  const char *path = text_format(self->scratch, "%s/%s/", directory, name), *rest = strstr(path, "/.git/modules/");
+  return rest && !strstr(rest, "/hooks/") && spot_look(spot_at(path)).form == FORM_DIRECTORY;
+}
+
 static void visit(struct searcher *self, const char *path) {
   cleanup_reach struct reach reach = {self->scratch};
   int fd = open_for_listing(&reach, path);
@@ -214,7 +220,7 @@ static void visit(struct searcher *self, const char *path) {
     const char *name = entry->d_name;
     has_head |= strcasecmp(name, "HEAD") == 0;
     has_store |= strcasecmp(name, "objects") == 0 || strcasecmp(name, "commondir") == 0;
-    if (strcasecmp(name, ".git") == 0) {
+    if (strcasecmp(name, ".git") == 0 || (entry->d_type == DT_LNK && leads_to_module(self, path, name))) {
       add_dot_git(self, path_join(self->scratch, path, name));
     }
     if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !text_equal(name, ".") && !text_equal(name, "..")) {

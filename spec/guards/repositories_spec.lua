@@ -139,6 +139,15 @@ describe("a repository that a command", function()
     end
   end)
 
+  it("links into .git/modules from another writable path is set aside", function()
+    vim.env.OPEN = fs.mkdir(world.outside .. "/open")
+    local script = [[
+      git submodule -q add "$ORIGIN" m; rm -rf m "$OPEN/m"; mv .git/modules/m "$OPEN"; ln -s "$OPEN/m" .git/modules/m
+      git config -f "$OPEN/m/config" --unset core.worktree; monitor "$OPEN/m/config"]]
+    local rw = ('--set=policy.rw_paths=["%s","%s"]'):format(world.project, vim.env.OPEN)
+    defeats(nothing, "new .;" .. script, "git submodule update --init --force; git status", rw)
+  end)
+
   it("makes or clones is usable, and nothing is said", function()
     local result = aside.run([[set -e
       git init -q; git config user.name Me; git remote add origin git@example.invalid:me/it.git
