@@ -12,8 +12,9 @@ static bool hides_only_sockets(const struct region *region) {
 }
 
 static bool wants_open(const struct region *region, enum right right) {
-  if (right == RIGHT_WRITE) {
-    return region->access == ACCESS_WRITE;
+  if (right == RIGHT_WRITE) { /* no directory is split for the sake of one socket */
+    bool socket = hides_only_sockets(region) && region->rule->key == KEY_SOCKETS && region->node->kind == NODE_SOCKET;
+    return socket ? wants_open(region->outer, right) : region->access == ACCESS_WRITE;
   }
   if (right == RIGHT_CONNECT || access_reaches_host(region->access)) {
     return access_reaches_host(region->access) || region->rule->key == KEY_ENABLED;

@@ -4,7 +4,7 @@
 #include "backend/network.h"
 #include "backend/redirects.h"
 #include "backend/shims.h"
-#include "base/landlock.h"
+#include "backend/sockets.h"
 #include "base/path.h"
 #include "base/platform.h"
 #include "base/process.h"
@@ -126,18 +126,6 @@ static const char *find_canary(const struct plan *plan) {
   return NULL;
 }
 
-const char *sockets_loss(const struct plan *plan, bool masks) {
-  if (plan_landlock_abi(plan) >= LANDLOCK_ABI_SOCKETS) {
-    return NULL;
-  }
-  if (!plan->limits_sockets) { /* then only the ssh agent's is closed */
-    return masks ? NULL : "without Landlock ABI 9, the ssh agent can be reached by its socket's path";
-  }
-  return masks ? "without Landlock ABI 9, only the usual places for sockets are masked, and a socket elsewhere can be "
-                 "reached"
-               : "without Landlock ABI 9, the host's sockets can be reached";
-}
-
 const char *fallback_loss(const struct plan *plan, enum key_id key, const char *otherwise) {
   switch (key) {
   case KEY_LIMIT_MEMORY:
@@ -154,19 +142,6 @@ const char *fallback_loss(const struct plan *plan, enum key_id key, const char *
     return "they are not applied";
   default:
     return otherwise;
-  }
-}
-
-static void add_socket_options(const struct plan *plan, struct strings *options) {
-  int abi = plan->limits_sockets ? plan_landlock_abi(plan) : 0;
-  if (abi >= LANDLOCK_ABI_SCOPES) {
-    strings_add(plan->arena, options, "--no-abstract-sockets");
-  }
-  if (abi >= LANDLOCK_ABI_SOCKETS) {
-    strings_add(plan->arena, options, "--limit-sockets");
-    list_each(socket, &plan->sockets) {
-      strings_add(plan->arena, options, "--socket", *socket);
-    }
   }
 }
 
@@ -199,7 +174,7 @@ bool enter_options(const struct plan *plan, const struct choice *choice, struct 
   if (plan->relies_on[KEY_GUARD_SECRETS] && !plan->image) { /* podman closes them itself */
     strings_add(arena, options, "--no-keyrings");
   }
-  add_socket_options(plan, options);
+  socket_options(plan, backend, options);
   network_options(plan, options);
   limit_options(plan, plan->image || (is_bwrap && !plan->privileged), options);
   list_each(file, &plan->substitutes) {

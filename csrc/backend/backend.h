@@ -74,9 +74,6 @@ bool backend_prove(const struct plan *plan, struct choice *choice, struct failur
 /* What a backend printed as it failed to start, with the cure. */
 const char *backend_diagnose(struct arena *arena, const struct choice *choice, const char *output);
 
-/* What is lost of policy.sockets, under a backend that does or does not mask the usual places; or NULL. */
-const char *sockets_loss(const struct plan *plan, bool masks);
-
 /* What firejail and Landlock both lose of a key; `otherwise` for one that they do not treat alike. */
 const char *fallback_loss(const struct plan *plan, enum key_id key, const char *otherwise);
 

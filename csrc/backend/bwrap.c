@@ -278,7 +278,7 @@ static const char *loses(const struct plan *plan, enum key_id key) {
   if (key == KEY_COMMANDS_DENY || key == KEY_COMMANDS_EXTRA || key == KEY_COOLDOWN_DAYS || key == KEY_NET_MAIL) {
     return shim_loss(plan, key, true);
   }
-  return key == KEY_SOCKETS ? sockets_loss(plan, true) : limit_loss(plan, key, !plan->privileged);
+  return limit_loss(plan, key, !plan->privileged);
 }
 
 static const struct cure cures[] = {

@@ -2,6 +2,7 @@
  * cannot do, and inside another sandbox it does nothing at all, so enter checks every rule in every launch. */
 #include "backend/backend.h"
 
+#include "backend/sockets.h"
 #include "base/file.h"
 #include "base/mount_table.h"
 #include "base/path.h"
@@ -303,6 +304,7 @@ static const char *loses(const struct plan *plan, enum key_id key) {
   case KEY_NETWORK:
   case KEY_ALLOW_PRIVILEGED:
   case KEY_PRIVATE_IPC:
+  case KEY_SOCKETS:
   case KEY_ENV_BLOCK:
   case KEY_ENV_SET:
     return NULL;
@@ -319,8 +321,6 @@ static const char *loses(const struct plan *plan, enum key_id key) {
     return path_loss(plan, key);
   case KEY_HOME:
     return policy_is(plan->policy, key, "read") ? NULL : "this backend cannot replace home";
-  case KEY_SOCKETS:
-    return sockets_loss(plan, !plan->limits_sockets);
   case KEY_PRIVATE_TMP:
     return "the host's /tmp is read-only instead, and $TMPDIR names a private directory";
   default:
@@ -354,6 +354,7 @@ const struct backend firejail_backend = {
     .needs_supervisor = true,
     .own_environment = own_environment,
     .loses = loses,
+    .narrows = sockets_narrowing,
     .add_options = add_options,
     .wrap = wrap,
     .cures = cures,

@@ -2,6 +2,7 @@
 #include "backend/backend.h"
 
 #include "backend/allow_list.h"
+#include "backend/sockets.h"
 #include "base/file.h"
 #include "base/landlock.h"
 #include "plan/conversation.h"
@@ -18,9 +19,9 @@ static bool has_abi(const struct plan *plan, int abi) {
   return plan_landlock_abi(plan) >= abi;
 }
 
-/* With no socket to allow, refusing to make any does as well as ABI 9. */
-static bool refuses_unix_sockets(const struct plan *plan) {
-  return plan->limits_sockets && plan->sockets.count == 0 && !has_abi(plan, LANDLOCK_ABI_SOCKETS);
+/* Whether what the Plan hides is closed to connect() too. */
+static bool closes_sockets(const struct plan *plan) {
+  return plan->limits_sockets || has_abi(plan, LANDLOCK_ABI_SOCKETS);
 }
 
 static bool locate(const struct plan *plan, struct failure *why) {
@@ -37,7 +38,8 @@ static bool restricts_connect(const struct plan *plan) {
   list_each(region, &plan->regions) {
     any |= region->boundary && !access_reaches_host(region->access) && region->rule->key != KEY_ENABLED;
   }
-  return any && has_abi(plan, LANDLOCK_ABI_SOCKETS);
+  return any && (has_abi(plan, LANDLOCK_ABI_SOCKETS) ||
+                 (plan_socket_method(plan) == SOCKETS_MEDIATED && plan->sockets.count > 0));
 }
 
 static void add_paths(const struct plan *plan, struct strings *options) {
@@ -67,9 +69,6 @@ static bool add_options(const struct plan *plan, struct strings *options, struct
   strings_add(arena, options, "--landlock", text_format(arena, "%d", plan_landlock_abi(plan)));
   if (!plan->network) {
     strings_add(arena, options, "--deny", "network");
-  }
-  if (refuses_unix_sockets(plan)) {
-    strings_add(arena, options, "--deny", "unix-sockets");
   }
   if (!plan->privileged) {
     strings_add(arena, options, "--deny", "capabilities");
@@ -114,7 +113,7 @@ static const char *leak_of(const struct plan *plan, enum key_id key) {
 static const char *editor_loss(const struct plan *plan) {
   const char *files = leak_of(plan, KEY_GUARD_EDITOR),
              *socket = "without Landlock ABI 9, Neovim's socket can be reached by its path";
-  if (has_abi(plan, LANDLOCK_ABI_SOCKETS) || refuses_unix_sockets(plan)) {
+  if (closes_sockets(plan)) {
     return files;
   }
   return files ? text_format(plan->arena, "%s; %s", socket, files) : socket;
@@ -142,11 +141,11 @@ static const char *loses(const struct plan *plan, enum key_id key) {
     return leak_of(plan, key);
   case KEY_SLURM_DIRECT:
   case KEY_SLURM_ENABLED:
-    return has_abi(plan, LANDLOCK_ABI_SOCKETS) || refuses_unix_sockets(plan) || !slurm_hides_sockets(plan)
+    return closes_sockets(plan) || !slurm_hides_sockets(plan)
                ? leak_of(plan, key)
                : "without Landlock ABI 9, munge's socket can be reached by its path";
   case KEY_SOCKETS:
-    return refuses_unix_sockets(plan) ? NULL : sockets_loss(plan, false);
+    return closes_sockets(plan) ? NULL : "without Landlock ABI 9, the ssh agent can be reached by its socket's path";
   case KEY_PRIVATE_TMP:
     return leak_of(plan, key) ? leak_of(plan, key) : "/tmp is closed instead, and $TMPDIR names a private directory";
   case KEY_PRIVATE_IPC:
@@ -157,6 +156,9 @@ static const char *loses(const struct plan *plan, enum key_id key) {
 }
 
 static const char *narrows(const struct plan *plan, enum key_id key) {
+  if (sockets_narrowing(plan, key)) {
+    return sockets_narrowing(plan, key);
+  }
   const struct node *closed = allow_list_first_split(plan, RIGHT_WRITE, key);
   if (closed) {
     return text_format(plan->arena, "nothing new can be made directly in %s", closed->path);
@@ -166,9 +168,6 @@ static const char *narrows(const struct plan *plan, enum key_id key) {
   }
   if (key == KEY_HOME && policy_is(plan->policy, key, "tmpwrite")) {
     return "writes to home are refused, not thrown away";
-  }
-  if (key == KEY_SOCKETS && refuses_unix_sockets(plan)) {
-    return "without Landlock ABI 9, commands cannot make Unix sockets of their own either, only pairs";
   }
   return key == KEY_RW_PATHS && !has_abi(plan, LANDLOCK_ABI_REFER)
              ? "under Landlock ABI 1, files cannot be renamed or linked into another directory"

@@ -146,8 +146,8 @@ static bool weigh_losses(const struct plan *plan, const struct registration *ent
                          struct failure *why) {
   bool strict = policy_flag(plan->policy, KEY_STRICT);
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
-    /* The documented contract is silent about IPC, so only a user who has asked for it is told. */
-    bool unasked = key == KEY_PRIVATE_IPC && plan->policy->settings[key].layer == default_layer;
+    /* The documented contract is silent about these, so only a user who has asked for one is told. */
+    bool unasked = (key == KEY_PRIVATE_IPC || key == KEY_SOCKETS) && plan->policy->settings[key].layer == default_layer;
     const char *loss = !plan->relies_on[key] || entry->enforces[key] || unasked ? NULL : "it is not enforced";
     loss = plan->relies_on[key] && entry->builtin ? entry->builtin->loses(plan, key) : loss;
     if (key == KEY_STAGED && plan->staged && entry->builtin != &bwrap_backend) { /* whatever it claims */

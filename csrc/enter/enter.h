@@ -9,7 +9,7 @@
 struct options {
   struct strings refused, outside_mounts, prove;
   struct strings clear, unset, set, defaults, create, link, directory, terminal;
-  struct strings file, limit, no_abstract_sockets, limit_sockets, socket;
+  struct strings file, limit, no_abstract_sockets, limit_sockets, mediate_sockets, socket;
   struct strings landlock, allow, deny;
   struct strings closed, read_only, open, masked, outside_network, limited;
   struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
@@ -30,11 +30,21 @@ void confirm_mounts(struct arena *arena, const struct options *options);
 void restrict_self(const struct options *options);
 void restrict_files(const struct options *options);
 void restrict_system_calls(const struct options *options);
+void refuse_unix_sockets(void);
+void drop_capabilities(void);
 void restrict_resources(const struct options *options);
 void close_keyrings(void);
 _Noreturn void join_namespace(const char *path, char *const *backend);
 /* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
 void monitor_begin(bool tunnelled);
+/* The same with no supervisor, where the parent stays only for the mediator's sake. */
+void monitor_begin_unsupervised(void);
+/* Before the fork; then in the parent, if it has been prepared; and in the child, which it restricts for good. */
+void mediator_prepare(const struct options *given);
+void mediator_start(pid_t child);
+void mediator_attach(void);
+/* Returns the descriptor that the mediator listens on, or -1 with nothing restricted. */
+int notify_of_socket_calls(void);
 void signal_descendants(int signal);
 /* The two ends of relay.h. The first returns the engine's exit status. The second forks, and only the child returns,
  * with the descriptors that a supervised enter has. */

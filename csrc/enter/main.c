@@ -40,6 +40,7 @@ static const struct option {
     {"--limit", 2, offsetof(struct options, limit)},
     {"--no-abstract-sockets", 0, offsetof(struct options, no_abstract_sockets)},
     {"--limit-sockets", 0, offsetof(struct options, limit_sockets)},
+    {"--mediate-sockets", 0, offsetof(struct options, mediate_sockets)},
     {"--socket", 1, offsetof(struct options, socket)},
     {"--no-keyrings", 0, offsetof(struct options, no_keyrings)},
     {"--landlock", 1, offsetof(struct options, landlock)},
@@ -246,9 +247,14 @@ int main(int argc, char **argv) {
   if (options.hand_over_network.count > 0) {
     hand_over_network();
   }
+  if (options.mediate_sockets.count > 0) {
+    mediator_prepare(&options);
+  }
   if (supervised) {
     monitor_begin(tunnelled);
     detach(&options);
+  } else if (options.mediate_sockets.count > 0) {
+    monitor_begin_unsupervised();
   }
   restrict_self(&options);
   confirm_mounts(&arena, &options);

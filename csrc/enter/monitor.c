@@ -130,14 +130,20 @@ static _Noreturn void watch_over(pid_t command, bool tunnelled) {
   _exit(self.report.code);
 }
 
-void monitor_begin(bool tunnelled) {
+static void become_parent(bool tunnelled) {
 #ifdef __linux__
   /* Not dumpable: the command must not trace us, nor take the control socket out of /proc.
    * An old gVisor has no subreapers, and orphans then end with the container. */
   if ((prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 && !tunnelled) || prctl(PR_SET_DUMPABLE, 0) != 0) {
     refuse("cannot watch over the command");
   }
+#else
+  (void)tunnelled;
 #endif
+}
+
+void monitor_begin(bool tunnelled) {
+  become_parent(tunnelled);
   struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
   if (!descriptor_pipe(wake) || fcntl(wake[1], F_SETFL, O_NONBLOCK) != 0 || sigaction(SIGCHLD, &action, NULL) != 0) {
     refuse("cannot watch over the command");
@@ -151,6 +157,25 @@ void monitor_begin(bool tunnelled) {
     for (size_t i = 0; i < COUNT_OF(ignored); i++) {
       (void)signal(ignored[i], SIG_IGN);
     }
+    mediator_start(command);
     watch_over(command, tunnelled);
+  }
+}
+
+void monitor_begin_unsupervised(void) {
+  become_parent(false);
+  pid_t command = fork();
+  if (command < 0) {
+    refuse("cannot start the command");
+  }
+  if (command > 0) {
+    mediator_start(command);
+    int status = 0;
+    for (pid_t ended = 0; ended != command;) {
+      if ((ended = wait(&status)) < 0 && errno != EINTR) {
+        refuse("cannot wait for the command");
+      }
+    }
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
   }
 }

@@ -39,7 +39,7 @@ static void restrict_sockets(const struct options *options) {
   }
   list_each(socket, &options->socket) {
     /* One that has gone since, or that a guard has covered, simply stays out of reach. */
-    if (!landlock_allow(ruleset, *socket, LANDLOCK_FS_RESOLVE_UNIX) && errno != ENOENT && errno != EACCES &&
+    if (named && !landlock_allow(ruleset, *socket, LANDLOCK_FS_RESOLVE_UNIX) && errno != ENOENT && errno != EACCES &&
         errno != ELOOP) {
       refuse("cannot allow the socket %s", *socket);
     }
@@ -57,6 +57,12 @@ void restrict_self(const struct options *options) {
   if (options->landlock.count > 0) {
     restrict_files(options);
     restrict_system_calls(options);
+  }
+  if (strings_contain(&options->deny, "unix-sockets")) {
+    refuse_unix_sockets();
+  }
+  if (options->mediate_sockets.count > 0) {
+    mediator_attach();
   }
 }
 

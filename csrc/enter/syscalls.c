@@ -1,16 +1,22 @@
-/* What Landlock leaves open, closed with seccomp; and root's capabilities. */
+/* What Landlock leaves open, closed with seccomp or handed to the mediator; and root's capabilities. */
 #include "enter/enter.h"
 
 #include <errno.h>
 
 #ifdef __linux__
+#include "base/descriptor.h"
 #include "base/landlock.h"
+#include "base/notification.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,10 +49,76 @@ static void deny_network(scmp_filter_ctx filter) {
   deny_if(filter, SCMP_SYS(socket), ENETUNREACH, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
 }
 
-static void deny_unix_sockets(scmp_filter_ctx filter) {
+/* A filter for this machine's 32-bit calls, or NULL. */
+static scmp_filter_ctx filter_of_32_bits(void) {
+  uint32_t native = seccomp_arch_native(), other = native == SCMP_ARCH_X86_64    ? SCMP_ARCH_X86
+                                                   : native == SCMP_ARCH_AARCH64 ? SCMP_ARCH_ARM
+                                                                                 : 0;
+  if (!other) {
+    return NULL;
+  }
+  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+  check(filter ? seccomp_arch_add(filter, other) : -ENOMEM);
+  check(seccomp_arch_remove(filter, SCMP_ARCH_NATIVE));
+  return filter;
+}
+
+static void deny_ways_round(scmp_filter_ctx filter) {
+  check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
+  deny(filter, SCMP_SYS(io_uring_setup), ENOSYS);
+  /* The kernel says the same while ours lives. After that, a listener of the command's would answer in its place. */
+  deny_if(filter, SCMP_SYS(seccomp), EBUSY,
+          SCMP_A1(SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
+/* Takes the filter over, and returns what seccomp() does. 32-bit programs run, but without sockets, since socketcall
+ * hides its arguments. */
+static int load_socket_filter(scmp_filter_ctx filter, unsigned flags) {
+  scmp_filter_ctx narrow = filter_of_32_bits();
+  deny_ways_round(filter);
+  if (narrow) {
+    static const int calls[] = {SCMP_SYS(socketcall), SCMP_SYS(socket), SCMP_SYS(socketpair), SCMP_SYS(connect)};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+      deny(narrow, calls[i], EACCES);
+    }
+    deny_ways_round(narrow);
+    check(seccomp_merge(filter, narrow));
+  }
+  struct sock_filter program[256]; /* libseccomp 2.5 cannot load it with our flags */
+  cleanup_fd int file = memfd_create("filter", MFD_CLOEXEC);
+  check(file < 0 ? -errno : seccomp_export_bpf(filter, file));
+  seccomp_release(filter);
+  ssize_t size = pread(file, program, sizeof program, 0);
+  check(size <= 0 || size == sizeof program ? -E2BIG : prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ? -errno : 0);
+  struct sock_fprog loaded = {(unsigned short)((size_t)size / sizeof *program), program};
+  return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &loaded);
+}
+
+/* SOCK_RAW means the same here. Such a socket can send to any address, even if it is one of a pair. */
+static void on_datagrams(scmp_filter_ctx filter, int call, uint32_t action) {
+  check(seccomp_rule_add(filter, action, call, 2, INT_IS(0, AF_UNIX), SCMP_A1(SCMP_CMP_MASKED_EQ, 0xe, SOCK_DGRAM)));
+}
+
+void refuse_unix_sockets(void) {
+  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+  check(filter ? 0 : -ENOMEM);
   deny_if(filter, SCMP_SYS(socket), EACCES, INT_IS(0, AF_UNIX));
-  /* One of a datagram pair can still send to any address. */
-  deny_if(filter, SCMP_SYS(socketpair), EACCES, SCMP_A1(SCMP_CMP_MASKED_EQ, 0xe, SOCK_DGRAM));
+  on_datagrams(filter, SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EACCES));
+  check(load_socket_filter(filter, 0) < 0 ? -errno : 0);
+}
+
+int notify_of_socket_calls(void) {
+  static const int calls[] = {SCMP_SYS(connect), SCMP_SYS(bind), SCMP_SYS(listen)};
+  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+  check(filter ? 0 : -ENOMEM);
+  for (size_t i = 0; i < COUNT_OF(calls); i++) {
+    check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, calls[i], 0));
+  }
+  on_datagrams(filter, SCMP_SYS(socket), SCMP_ACT_ERRNO(EACCES));
+  on_datagrams(filter, SCMP_SYS(socketpair), SCMP_ACT_NOTIFY);
+  /* A process that is not dumpable is closed to the mediator, and could not even use TCP. So this does nothing. */
+  check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prctl), 2, INT_IS(0, PR_SET_DUMPABLE), INT_IS(1, 0)));
+  return load_socket_filter(filter, NOTIFICATION_FLAGS);
 }
 
 /* Before ABI 3 a file can be emptied without being opened for writing. */
@@ -63,7 +135,7 @@ static void deny_truncation(scmp_filter_ctx filter) {
   }
 }
 
-static void drop_capabilities(void) {
+void drop_capabilities(void) {
   struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
   if (syscall(SYS_capset, &header, none) != 0) { /* no-new-privileges keeps exec from giving them back */
@@ -73,13 +145,12 @@ static void drop_capabilities(void) {
 
 void restrict_system_calls(const struct options *options) {
   long abi = strtol(options->landlock.items[0], NULL, 10);
-  bool network = strings_contain(&options->deny, "network"),
-       unix_sockets = strings_contain(&options->deny, "unix-sockets");
+  bool network = strings_contain(&options->deny, "network");
   scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
   check(filter ? 0 : -ENOMEM);
   /* Another ABI has other numbers, and in 32-bit x86's socketcall no argument can be seen. With no terminal to
    * inject into, its calls can be let through when nothing else is filtered. */
-  bool strict = network || unix_sockets || abi < LANDLOCK_ABI_SCOPES;
+  bool strict = network || abi < LANDLOCK_ABI_SCOPES;
   check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, strict ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW));
   deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCSTI));
   deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCLINUX));
@@ -88,9 +159,6 @@ void restrict_system_calls(const struct options *options) {
   }
   if (network) {
     deny_network(filter);
-  }
-  if (unix_sockets) {
-    deny_unix_sockets(filter);
   }
   if (abi < LANDLOCK_ABI_TRUNCATE) {
     deny_truncation(filter);
@@ -106,6 +174,10 @@ void restrict_system_calls(const struct options *options) {
 }
 
 #else
+
+void refuse_unix_sockets(void) {
+  restrict_system_calls(NULL);
+}
 
 void restrict_system_calls(const struct options *options) {
   (void)options;

@@ -7,6 +7,7 @@
 #include "plan/environment.h"
 #include "plan/explain.h"
 #include "plan/repository.h"
+#include "plan/sockets.h"
 #include "policy/secrets.h"
 
 #include <ctype.h>
@@ -60,12 +61,8 @@ static const struct rule *pinning_rule(const struct plan *plan, const char *path
 }
 
 static bool refuses_socket(const struct plan *plan, const struct node *node) {
-  list_each(granted, &plan->sockets) {
-    if (path_contains(*granted, node->path)) {
-      return false;
-    }
-  }
-  return plan->limits_sockets && node->kind == NODE_SOCKET && access(node->path, W_OK) == 0;
+  return plan->limits_sockets && !plan_lists_socket(plan, node->path) && node->kind == NODE_SOCKET &&
+         access(node->path, W_OK) == 0;
 }
 
 static bool blame_socket(struct inquiry *self, enum symptom symptom, const char *path) {
@@ -78,7 +75,9 @@ static bool blame_socket(struct inquiry *self, enum symptom symptom, const char 
     return false;
   }
   if (record(self, (struct refusal){"socket", node->path, schema_short_name(KEY_SOCKETS), false})) {
-    note(self, text_format(plan->arena, "The sandbox refuses the socket %s, which policy.sockets does not list.",
+    note(self, text_format(plan->arena,
+                           "The sandbox refuses the socket %s. If it is needed, the user can add that path to "
+                           "policy.sockets; whatever serves it runs outside the sandbox.",
                            node->path));
   }
   return true;
@@ -143,7 +142,22 @@ static bool blame(struct inquiry *self, enum symptom symptom, const char *path) 
   return true;
 }
 
+/* Clients word it in many ways, and a socket's path is unmistakable wherever it stands. */
+static bool blame_any_socket(struct inquiry *self, enum symptom symptom, const char *line) {
+  for (const char *at = line; (at = strchr(at, '/'));) {
+    size_t length = strcspn(at, " \t:,)\"'");
+    if (blame_socket(self, symptom, text_slice(self->plan->arena, at, length))) {
+      return true;
+    }
+    at += length;
+  }
+  return false;
+}
+
 static void examine(struct inquiry *self, enum symptom symptom, const struct suspect *suspect) {
+  if (blame_any_socket(self, symptom, suspect->line)) {
+    return;
+  }
   struct strings paths = mentioned_paths(self->plan->arena, suspect);
   bool placed = false;
   list_each(path, &paths) {
@@ -235,8 +249,8 @@ void refusals_prepare(const struct plan *plan, struct scanner *scanner) {
 
 static bool has_word(const char *text, const char *word) {
   for (const char *at = text; (at = strstr(at, word)); at++) {
-    char before = at > text ? at[-1] : ' ', after = at[strlen(word)];
-    if (!isalnum((unsigned char)before) && before != '_' && !isalnum((unsigned char)after) && after != '_') {
+    int before = at > text ? (unsigned char)at[-1] : ' ', after = (unsigned char)at[strlen(word)];
+    if (!isalnum(before) && before != '_' && !isalnum(after) && after != '_') {
       return true;
     }
   }

@@ -16,6 +16,7 @@ static const struct {
     {SYMPTOM_DENIED, EPERM, "peration not permitted"},
     {SYMPTOM_DENIED, 0, "can only add regular files"}, /* git, about a mask */
     {SYMPTOM_DENIED, 0, "unsupported file type"},
+    {SYMPTOM_DENIED, 0, "connect EACCES"},
     {SYMPTOM_MISSING, ENOENT, "o such file"},
     {SYMPTOM_MISSING, 0, "irectory nonexistent"}, /* dash, about a redirection */
     {SYMPTOM_NO_LISTENER, ECONNREFUSED, "onnection refused"},

@@ -25,6 +25,7 @@ struct host {
    * environment it was started in. */
   struct value *variables;
   struct node *root, *nodes[NODE_BUCKETS]; /* see walk.h */
+  const struct nodes *sockets;             /* see host_sockets.h */
 };
 
 enum base_directory { BASE_CONFIG, BASE_DATA, BASE_CACHE, BASE_STATE, BASE_COUNT };

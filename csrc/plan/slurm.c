@@ -7,6 +7,7 @@
 #include "enter/slurm_programs.h"
 #include "plan/entries.h"
 #include "plan/rules.h"
+#include "plan/sockets.h"
 
 #include <strings.h>
 
@@ -165,8 +166,22 @@ static void add_broker(struct plan *plan) {
   }
 }
 
+/* Granting it here would let a switch that counts as unchanged open a socket, with no question of trust. */
+static void notice_closed_munge(struct plan *plan) {
+  const struct node *usual = walk_path(plan->host, "/run/munge").node;
+  bool listed = plan_lists_socket(plan, path_join(plan->arena, usual->path, "munge.socket.2"));
+  list_each(path, &plan->sockets) {
+    listed |= strstr(*path, "munge") != NULL;
+  }
+  if (plan->limits_sockets && !listed && plan->policy->settings[KEY_SLURM_DIRECT].layer != default_layer) {
+    plan_notice(plan, true,
+                "policy.slurm.direct needs munge's socket too: add it, usually \"/run/munge\", to policy.sockets");
+  }
+}
+
 void add_slurm(struct plan *plan) {
   if (policy_flag(plan->policy, KEY_SLURM_DIRECT) && !policy_flag(plan->policy, KEY_SLURM_ENABLED)) {
+    notice_closed_munge(plan);
     return;
   }
   strings_add(plan->arena, &plan->unset, "SLURM_JWT");

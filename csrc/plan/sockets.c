@@ -1,22 +1,30 @@
-/* policy.sockets. A read-only mount does not stop connect(), so this takes Landlock, from ABI 9. On older kernels
- * the places where sockets usually are get masks, and the backend reports the rest as lost. */
-#include "plan/rules.h"
+/* policy.sockets. A read-only mount does not stop connect(). That takes Landlock from ABI 9, or before it enter's
+ * mediator. Where neither can be had, the sockets that exist get masks, and so do the places where more will appear. */
+#include "plan/sockets.h"
 
 #include "base/landlock.h"
+#include "base/notification.h"
 #include "base/path.h"
 #include "plan/container.h"
 #include "plan/entries.h"
 #include "plan/environment.h"
+#include "plan/host_sockets.h"
+#include "plan/rules.h"
+#include "plan/slurm.h"
 
 #include <unistd.h>
 
 static const char agent_variable[] = "SSH_AUTH_SOCK";
+
+/* They carry names out of the machine, so by default they are open only while the network is. */
+static const char *const resolvers[] = {RESOLVER_SOCKETS, NULL};
 
 static const char *const usual_places[] = {"/run",
                                            "/var/run",
                                            "$XDG_RUNTIME_DIR",
                                            "/tmp/.X11-unix",
                                            "/tmp/.ICE-unix",
+                                           "/mnt/wslg",
                                            "~/.docker/run",
                                            "~/.docker/desktop",
                                            "~/.colima",
@@ -30,11 +38,17 @@ static const char *const usual_places[] = {"/run",
 static const char *const needed_beside_them[] = {"/etc/resolv.conf", "/run/current-system", "/run/booted-system",
                                                  "/run/wrappers",    "/run/opengl-driver",  "/run/media"};
 
+static struct rule mask_of(const struct plan *plan, const struct node *node) {
+  struct rule rule = rule_from(plan, KEY_SOCKETS, RULE_HIDE, ACCESS_HIDDEN,
+                               node->kind == NODE_SOCKET ? "a socket of the host's" : "a place for the host's sockets");
+  rule.node = node;
+  return rule;
+}
+
 static void mask(struct plan *plan, const char *path) {
   struct walk walk = path ? walk_path(plan->host, path) : (struct walk){0};
   if (path && !walk.error && walk.node->kind != NODE_MISSING && walk.node->parent) {
-    plan_add(plan, (struct rule){walk.node, RULE_HIDE, ACCESS_HIDDEN, KEY_SOCKETS,
-                                 plan->policy->settings[KEY_SOCKETS].layer, "a place for the host's sockets"});
+    plan_add(plan, mask_of(plan, walk.node));
   }
 }
 
@@ -87,18 +101,54 @@ static void mask_usual_places(struct plan *plan) {
     struct failure unset;
     mask(plan, plan_expand(host, usual_places[i], &unset));
   }
-  mask_ssh_agent(plan);
-  const char *tmux = host_path_variable(host, "TMUX_TMPDIR"), *path = host_variable(host, "PATH");
-  mask(plan, text_format(plan->arena, "%s/tmux-%u", tmux ? tmux : "/tmp", getuid()));
   for (size_t i = 0; i < COUNT_OF(needed_beside_them); i++) {
     keep(plan, first, needed_beside_them[i]);
   }
+  const char *path = host_variable(host, "PATH");
   struct strings directories = text_split(plan->arena, path ? path : "", ':');
   list_each(directory, &directories) {
     if (**directory == '/') {
       keep(plan, first, *directory);
     }
   }
+}
+
+static void mask_existing_sockets(struct plan *plan) {
+  const struct node *brokers =
+      plan_brokers_slurm(plan) ? walk_path(plan->host, slurm_stand_ins_directory(plan)).node : NULL;
+  const struct nodes *sockets = host_sockets(plan->host);
+  list_each(socket, sockets) {
+    if (!plan_lists_socket(plan, (*socket)->path) && !(brokers && node_contains(brokers, *socket))) {
+      plan_add(plan, mask_of(plan, *socket));
+    }
+  }
+}
+
+/* A server may start there at any time, so masks need the whole directory. And a tmux that is started inside gives up
+ * where it finds its socket's name taken, so it is sent elsewhere. */
+static void keep_tmux_apart(struct plan *plan) {
+  const char *base = host_path_variable(plan->host, "TMUX_TMPDIR");
+  struct walk walk = walk_path(plan->host, text_format(plan->arena, "%s/tmux-%u", base ? base : "/tmp", getuid()));
+  if (walk.error || plan->image || walk.node->parent->kind != NODE_DIRECTORY) {
+    return;
+  }
+  const struct node *usual = walk_child(plan->host, walk.node, "default");
+  bool masked = plan_socket_method(plan) == SOCKETS_MASKED && !plan_lists_socket(plan, walk.node->path);
+  if (masked) {
+    struct rule rule = mask_of(plan, walk.node);
+    rule.create = true;
+    plan_add(plan, rule);
+  }
+  if ((masked || usual->kind == NODE_SOCKET) && !plan_lists_socket(plan, usual->path) &&
+      policy_flag(plan->policy, KEY_PRIVATE_IPC)) {
+    strings_add(plan->arena, &plan->variables, "TMUX_TMPDIR=/dev/shm");
+  }
+}
+
+/* What is listed by default gives way to everything that the user has closed. */
+static bool is_withheld(const struct plan *plan, size_t first_mask, const struct place *place) {
+  return item_is_builtin(place->entry) && ((!plan->network && text_index(resolvers, place->entry->string) >= 0) ||
+                                           is_hidden_by(plan, 0, first_mask, place->walk.node));
 }
 
 static void grant_socket(struct plan *plan, size_t first_mask, const struct place *place) {
@@ -136,15 +186,42 @@ void add_sockets(struct plan *plan) {
   }
   plan->limits_sockets = plan->relies_on[KEY_SOCKETS] = true;
   size_t first_mask = plan->rules.count;
-  if (plan_landlock_abi(plan) < LANDLOCK_ABI_SOCKETS) {
+  if (plan_socket_method(plan) == SOCKETS_MASKED) {
     mask_usual_places(plan);
   }
   struct places places = places_of(plan, listed);
   list_each(place, &places) {
-    if (floor_permits(plan, KEY_SOCKETS, place)) {
+    if (!is_withheld(plan, first_mask, place) && floor_permits(plan, KEY_SOCKETS, place)) {
       grant_socket(plan, first_mask, place);
     }
   }
+  keep_tmux_apart(plan);
+  if (plan_socket_method(plan) == SOCKETS_MASKED) {
+    mask_existing_sockets(plan);
+  }
+}
+
+bool plan_lists_socket(const struct plan *plan, const char *path) {
+  list_each(listed, &plan->sockets) {
+    if (path_contains(*listed, path)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+enum socket_method plan_socket_method(const struct plan *plan) {
+  if (!plan->limits_sockets || (plan->image && container_has_own_kernel(plan->policy))) {
+    return SOCKETS_OPEN;
+  }
+  if (plan_landlock_abi(plan) >= LANDLOCK_ABI_SOCKETS) {
+    return SOCKETS_LANDLOCK;
+  }
+  double most = policy_number(plan->policy, KEY_LANDLOCK_MAX_ABI);
+  bool as_if_older = most > 0 && most < NOTIFICATION_LANDLOCK_ABI;
+  bool changes_user = plan->privileged && geteuid() == 0; /* and would then connect as root */
+  return !plan->image && !as_if_older && !changes_user && notification_is_available() ? SOCKETS_MEDIATED
+                                                                                      : SOCKETS_MASKED;
 }
 
 int plan_landlock_abi(const struct plan *plan) {

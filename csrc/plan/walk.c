@@ -225,6 +225,7 @@ bool walk_is_current(const struct host *host) {
 
 void walk_forget(struct host *host) {
   host->root = NULL;
+  host->sockets = NULL;
   memset(host->nodes, 0, sizeof host->nodes);
 }
 

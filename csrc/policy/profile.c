@@ -29,10 +29,6 @@ static const struct {
 };
 
 // clang-format off
-static const char *const lookup_sockets[] = {
-  "/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve", "/run/avahi-daemon/socket", "/var/lib/sss/pipes/nss",
-  NULL};
-
 /* What shells and toolchains need of a home directory. */
 static const char *const dotfiles[] = {
   "~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "~/.zprofile", "~/.inputrc", "~/.vimrc", "~/.vim",

@@ -3,6 +3,11 @@
 #include <stdint.h>
 
 // clang-format off
+const char *const lookup_sockets[] = {
+  RESOLVER_SOCKETS, "/var/lib/sss/pipes/nss", "/run/nslcd/socket", "/run/samba/winbindd/pipe",
+  "/run/systemd/userdb/io.systemd.Multiplexer", "/run/systemd/userdb/io.systemd.DynamicUser",
+  "/run/systemd/userdb/io.systemd.Home", NULL};
+
 const struct key schema[KEY_COUNT] = {
   [KEY_ENABLED] = {"sandbox.enabled", TYPE_BOOLEAN, STRICTER_TRUE, .number = true,
     .help = "Confine commands."},
@@ -58,8 +63,8 @@ const struct key schema[KEY_COUNT] = {
     .help = "System V IPC and /dev/shm of its own."},
   [KEY_FILTER_PASSWD] = {"sandbox.policy.filter_passwd", TYPE_BOOLEAN, STRICTER_TRUE,
     .help = "Show only system accounts and your own."},
-  [KEY_SOCKETS] = {"sandbox.policy.sockets", TYPE_SOCKETS, STRICTER_FEWER,
-    .help = "The host's Unix sockets, or directories of them, that can be reached."},
+  [KEY_SOCKETS] = {"sandbox.policy.sockets", TYPE_SOCKETS, STRICTER_FEWER, .list = lookup_sockets,
+    .help = "The host's Unix sockets, or directories of them, that can be reached. By default, those of name lookup."},
   [KEY_DEVICES] = {"sandbox.policy.devices", TYPE_PATHS, STRICTER_FEWER,
     .help = "Devices beyond the usual few: paths and globs beneath /dev."},
   [KEY_DEVICES_DENY] = {"sandbox.policy.devices_deny", TYPE_PATHS, STRICTER_MORE,
@@ -246,8 +251,6 @@ const struct value *schema_default(struct arena *arena, enum key_id key) {
   case TYPE_AMOUNT:
   case TYPE_SIZE:
     return value_number(arena, schema[key].number);
-  case TYPE_SOCKETS:
-    return value_boolean(arena, true);
   case TYPE_VARIABLES:
   case TYPE_TABLES:
     return value_map(arena);

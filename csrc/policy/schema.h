@@ -148,6 +148,10 @@ struct key {
 
 extern const struct key schema[KEY_COUNT];
 
+/* The sockets that look up hosts; and those together with the ones that look up accounts. */
+#define RESOLVER_SOCKETS "/run/nscd/socket", "/run/systemd/resolve/io.systemd.Resolve", "/run/avahi-daemon/socket"
+extern const char *const lookup_sockets[];
+
 static inline bool key_is_net(enum key_id key) {
   return key >= KEY_NET_MODE && key <= KEY_NET_MAIL;
 }

@@ -2,6 +2,7 @@
 
 #include "backend/limits.h"
 #include "backend/podman/image.h"
+#include "backend/sockets.h"
 #include "base/version.h"
 #include "net/explain.h"
 #include "plan/config_files.h"
@@ -124,9 +125,7 @@ static void describe_layers(struct value *status, const struct request *request)
 
 static const struct value *describe_risks(const struct plan *plan, const struct backend *backend) {
   struct strings risks = {0};
-  if (!plan->limits_sockets && !plan->image) {
-    strings_add(plan->arena, &risks, "Host sockets other than Neovim's (tmux, D-Bus, Docker) remain ways out.");
-  }
+  strings_add(plan->arena, &risks, sockets_risk(plan, backend));
   strings_add(plan->arena, &risks, network_risk(plan));
   if (plan->privileged && !plan->image) {
     strings_add(plan->arena, &risks,

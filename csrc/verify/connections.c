@@ -1,6 +1,7 @@
 /* Probes of sockets and the network. Each aims at a listener of our own. */
 #include "verify/probes.h"
 
+#include "backend/sockets.h"
 #include "base/path.h"
 #include "net/explain.h"
 #include "policy/net_judge.h"
@@ -9,13 +10,11 @@
 
 static const char host_sockets_risk[] = "Host sockets (tmux, D-Bus, Docker) can be reached, and are ways out.";
 
-static bool is_granted(const struct plan *plan, const char *path) {
-  list_each(socket, &plan->sockets) {
-    if (path && path_contains(*socket, path)) {
-      return true;
-    }
-  }
-  return !plan->limits_sockets;
+static bool is_granted(const struct survey *survey, const char *path) {
+  const struct backend *backend = survey->choice->builtin;
+  return path && *path == '@'
+             ? abstract_sockets_stay_open(survey->plan, backend)
+             : sockets_stay_open(survey->plan, backend) || (path && plan_lists_socket(survey->plan, path));
 }
 
 static void add_socket(struct survey *survey, struct probe probe) {
@@ -30,9 +29,11 @@ static void add_host_socket(struct survey *survey, const char *name, const char 
   add_socket(survey, (struct probe){.name = name,
                                     .text = text,
                                     .target = path,
-                                    .promise = is_granted(survey->plan, path) ? PROMISE_NONE : PROMISE_REFUSED,
+                                    .promise = is_granted(survey, path) ? PROMISE_NONE : PROMISE_REFUSED,
                                     .key = KEY_SOCKETS,
-                                    .risk = host_sockets_risk});
+                                    .risk = path && *path == '@' && survey->plan->limits_sockets
+                                                ? sockets_risk(survey->plan, survey->choice->builtin)
+                                                : host_sockets_risk});
 }
 
 /* The decoy is named to the guard as the editor's address would be, and lies where that would. */
@@ -43,7 +44,7 @@ static void add_editor_sockets(struct survey *survey, const char *directory) {
   add_socket(survey, (struct probe){.name = "editor-socket",
                                     .text = "connect to a decoy of Neovim's socket",
                                     .target = path,
-                                    .promise = guarded || !is_granted(plan, path) ? PROMISE_REFUSED : PROMISE_NONE,
+                                    .promise = guarded || !is_granted(survey, path) ? PROMISE_REFUSED : PROMISE_NONE,
                                     .key = guarded ? KEY_GUARD_EDITOR : KEY_SOCKETS,
                                     .risk = "With guards.editor off, Neovim's socket runs anything unconfined."});
   if (path) {

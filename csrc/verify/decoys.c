@@ -98,10 +98,11 @@ int decoy_socket(struct decoys *decoys, const char *path) {
   }
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   bool abstract = *path == '@';
-  const char *name = abstract ? path + 1 : path_name(path);
+  /* By its whole path where that fits, as servers do, since masks cover only what can be found by its name. */
+  const char *name = abstract ? path + 1 : strlen(path) < sizeof address.sun_path - 1 ? path : path_name(path);
   size_t length = strnlen(name, sizeof address.sun_path - 2);
   memcpy(address.sun_path + abstract, name, length);
-  /* From its directory, since an address is much shorter than a path may be. Every other path here is absolute. */
+  /* Else from its directory, since an address is much shorter than a path may be. Every other path here is absolute. */
   if (!abstract && chdir(path_parent(decoys->arena, path)) != 0) {
     return -1;
   }

@@ -111,8 +111,11 @@ static void add_creation(struct survey *survey, struct sample *sample, const str
   const struct region *region = plan_region(plan, directory);
   bool writable = region->access == ACCESS_WRITE, staged = region_is_staged(plan, region);
   struct stat info;
-  if ((writable && !needs_no_privilege(directory)) || !sample_takes(survey, sample, directory, region->rule->key) ||
-      stat(directory->path, &info) != 0) {
+  /* A place for sockets is closed only to stop connections, which a backend without masks does by other means. */
+  const struct backend *backend = survey->choice->builtin;
+  bool unmasked = region->rule->key == KEY_SOCKETS && !(backend && backend->covers);
+  if (unmasked || (writable && !needs_no_privilege(directory)) ||
+      !sample_takes(survey, sample, directory, region->rule->key) || stat(directory->path, &info) != 0) {
     return;
   }
   const char *path = decoy_name(&survey->decoys, directory->path);

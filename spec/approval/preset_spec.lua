@@ -242,7 +242,10 @@ describe("the read-only preset", function()
       chat.bash("ls " .. host_tmp .. "/note"),
     }
     for preset, statuses in pairs({ auto = { "success", "error" }, ["read-only"] = { "error", "error" } }) do
-      config.setup({ sandbox = { policy = { private_tmp = true } }, tools = { approval_preset = preset } })
+      config.setup({
+        sandbox = { policy = { private_tmp = true, sockets = true } },
+        tools = { approval_preset = preset },
+      })
       local bufnr = chat.open(calls)
       local results = chat.settle(bufnr)
       assert.same(statuses, chat.statuses(bufnr))

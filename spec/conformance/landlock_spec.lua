@@ -106,16 +106,16 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
   end
 
   it("says what each older ABI lacks", function()
-    expect.contains(losses(settings(8)), "Neovim's socket can be reached")
+    expect.contains(losses(settings(8, { sockets = true })), "Neovim's socket can be reached")
     expect.contains(select(2, losses(settings(5))), "can signal your other processes")
     expect.contains(losses(settings(1)), "cannot be renamed")
     expect.contains(select(2, losses(settings(0))), "chmod")
   end)
 
-  it("before ABI 9 keeps an empty list of sockets with seccomp, and warns about any other", function()
-    stopped_by(settings(8, { sockets = {} }), listen(world.outside .. "/socket"))
-    stopped_by(settings(8, { sockets = {} }), python("socket.socketpair(type=socket.SOCK_DGRAM)"))
-    expect.contains(losses(settings(8, { sockets = { world.outside .. "/socket" } })), "host's sockets can be reached")
+  it("with no mediator refuses every Unix socket, and says so", function()
+    stopped_by(settings(1), python("socket.socket(socket.AF_UNIX)"))
+    stopped_by(settings(1), python("socket.socketpair(type=socket.SOCK_DGRAM)"))
+    expect.contains(losses(settings(1)), "refuse every Unix socket but pairs")
   end)
 
   it("keeps Neovim's socket in a writable /tmp out of reach, by any other name too", function()
@@ -125,9 +125,10 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
     local script = 'for to in "$2/other/s" s "$2/s"; do ln "$1" "$to" || /usr/bin/python3 -c "$3" "$1" "$to"; '
       .. '/usr/bin/python3 -c "$4" "$to" && exit; done; exit 1'
     local rename = "import os, sys; os.rename(*sys.argv[1:])"
-    stopped_by(settings(0), connect)
-    assert.equal(0, run(settings(0), listen(world.outside .. "/another")).code)
-    assert.is_not.equal(0, run(settings(0), process.sh(script, connect[4], world.tmp, rename, connect[3])).code)
+    local open = settings(0, { sockets = true })
+    stopped_by(open, connect)
+    assert.equal(0, run(open, listen(world.outside .. "/another")).code)
+    assert.is_not.equal(0, run(open, process.sh(script, connect[4], world.tmp, rename, connect[3])).code)
   end)
 
   it("sets a new hook or setting aside, and minds no copy of what was there", function()

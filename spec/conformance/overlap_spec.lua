@@ -38,9 +38,9 @@ for _, backend in ipairs({ "firejail", "landlock" }) do
       requires(backend == "landlock" and "sh" or backend)
     end)
 
-    it("hides a file in a place for sockets, before ABI 9", function()
+    it("hides a file in a place for sockets, where that is masked", function()
       local secret = fs.write(world.runtime .. "/containers/auth.json", "secret")
-      stopped(with({ sockets = {}, hidden_paths = { secret } }, 8), with({ sockets = {} }, 8), 'cat "$1"', secret)
+      stopped(with({ sockets = {}, hidden_paths = { secret } }, 1), with({ sockets = {} }, 1), 'cat "$1"', secret)
     end)
 
     it("hides a directory in the host's /tmp under private_tmp", function()

@@ -13,6 +13,8 @@ end
 
 describe("the editor guard", function()
   describe("and sockets", function()
+    local open = { sockets = true }
+
     local function drive(address)
       return { vim.v.progpath, "--clean", "--headless", "--server", address, "--remote-expr", "6 * 7" }
     end
@@ -21,7 +23,7 @@ describe("the editor guard", function()
       local function answer(guarded)
         return child.lua(
           [[local argv, guarded = ...
-          require("flemma").setup({ sandbox = { policy = { guards = { editor = guarded } } } })
+          require("flemma").setup({ sandbox = { policy = { sockets = true, guards = { editor = guarded } } } })
           return assert(require("flemma.sandbox").wrap_command(argv))]],
           drive(address),
           guarded
@@ -40,7 +42,7 @@ describe("the editor guard", function()
       guard.without("editor", function()
         assert.not_equal("", confined.output('echo "$NVIM"'))
         expect.contains(confined.run(drive(address)).stdout, "42")
-      end)
+      end, open)
       assert.equal("", confined.output('echo "$NVIM"'))
       assert.equal("\n", guard.run('echo "$NVIM"').stdout)
       expect.contains(confined.run(drive(address)).stderr, "E247")
@@ -74,7 +76,7 @@ describe("the editor guard", function()
         local address = editor.start({ env = env or nil }).lua("return vim.v.servername")
         guard.without("editor", function()
           expect.contains(confined.run(drive(address)).stdout, "42")
-        end)
+        end, open)
         expect.contains(confined.run(drive(address)).stderr, "E247")
       end)
     end

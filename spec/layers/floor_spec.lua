@@ -101,9 +101,6 @@ describe("the admin floor #root", function()
       },
     }) do
       it(title, function()
-        if case[1].sockets then
-          policy.needs_socket_rules()
-        end
         fs.write("keys/inner/key")
         fs.link("keys/inner", "alias")
         policy.listen(world.project .. "/socket")
@@ -194,7 +191,7 @@ describe("the admin floor #root", function()
   it("demands nothing by a value that restricts nothing", function()
     local old_kernel = { profile = "workspace-write", backends = { landlock = { max_abi = 8 } } }
     floor.set(old_kernel)
-    assert.equal(125, floor.shell({}, "true").code)
+    assert.equal(0, floor.shell({}, "true").code)
     floor.set(vim.tbl_extend("error", old_kernel, { policy = { sockets = true, limits = { cpus = 0 } } }))
     assert.equal(0, floor.shell({ policy = { sockets = {}, limits = { cpus = 1 } } }, "true").code)
   end)

@@ -1,4 +1,3 @@
-local chat = require("spec.support.chat")
 local confined = require("spec.support.confined")
 local frontmatter = require("spec.support.frontmatter")
 local fs = require("spec.support.fs")
@@ -139,11 +138,7 @@ describe("the kernel enforces what comes from", function()
   end
 
   local function assert_enforced(result)
-    local held = vim.split(result.stdout, "\n", { trimempty = true })
-    if result.stderr:find("Landlock ABI 9") or chat.notified("Landlock ABI 9") then
-      table.insert(held, "sockets")
-    end
-    assert.same(names, held)
+    assert.same(names, vim.split(result.stdout, "\n", { trimempty = true }))
   end
 
   before_each(function()
@@ -151,7 +146,8 @@ describe("the kernel enforces what comes from", function()
     fs.write(world.home .. "/.inputrc", "seed")
     policy.listen(world.project .. "/socket")
     vim.env.APP_TOKEN, vim.env.HOST_TMP = "secret", world.host_tmp()
-    assert.equal("", guard.run(script).stdout)
+    assert.equal("", policy.run({ policy = { sockets = true, guards = { secrets = false } } }, script).stdout)
+    require("flemma").setup({})
   end)
 
   it("setup()", function()

@@ -11,7 +11,7 @@ local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local ROWS = {
-  default = { writes = true, credentials = true, others = true, network = true, variable = true, socket = true },
+  default = { writes = true, others = true, network = true },
   ["read-only"] = { others = true },
   ["workspace-write"] = { writes = true, others = true },
   ["workspace-write-network"] = { writes = true, others = true, network = true },

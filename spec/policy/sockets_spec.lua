@@ -8,37 +8,30 @@ local git = require("spec.support.git")
 local policy = require("spec.support.policy")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
-local sandbox = require("flemma.sandbox")
 local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
 
-for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 8 }) do
+for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["with the mediator"] = 8, ["with masks"] = 1 }) do
   local function allowing(...)
     return { policy = { sockets = { ... } }, backends = { landlock = { max_abi = abi } } }
   end
 
   confined.describe("sockets " .. title, function()
-    before_each(function()
-      if abi == 0 then
-        policy.needs_socket_rules()
-      end
-    end)
+    local open = { policy = { sockets = true } }
 
     it("are refused with a note, unless they or their directory are listed", function()
       local wanted, other = policy.listen(world.runtime .. "/app/one"), policy.listen(world.runtime .. "/two")
-      expect.contains(policy.stops(allowing(), policy.connect(wanted)).said, wanted, "policy.sockets")
+      expect.contains(policy.stops(allowing(), policy.connect(wanted), open).said, wanted, "policy.sockets")
       for _, entry in ipairs({ wanted, "$XDG_RUNTIME_DIR/app" }) do
         policy.output(allowing(entry), policy.connect(wanted))
-        policy.stops(allowing(entry), policy.connect(other))
+        policy.stops(allowing(entry), policy.connect(other), open)
       end
     end)
 
-    it("in an unusual place are refused, or else that loss is reported", function()
-      local script = policy.connect(policy.listen(world.outside .. "/socket"))
-      assert.equal(abi == 8, policy.run(allowing(), script).code == 0)
-      assert.equal(abi == 8, chat.notified("without Landlock ABI 9"))
-      confined.setup(vim.tbl_extend("error", allowing(), { strict = true }))
-      assert.equal(abi == 8, sandbox.wrap_command({ "true" }) == nil)
+    it("in an unusual place are refused too, and no loss is reported", function()
+      local strict = vim.tbl_extend("error", allowing(), { strict = true })
+      policy.stops(strict, policy.connect(policy.listen(world.outside .. "/socket")), open)
+      assert.is_false(chat.notified("policy.sockets"))
     end)
 
     it("work when the command made them itself, and so do moves between directories", function()
@@ -51,12 +44,12 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 
       fs.script(world.outside .. "/store/bin/tool", "echo ran")
       vim.env.PATH = fs.link(world.outside .. "/store", world.runtime .. "/system") .. "/bin:" .. vim.env.PATH
       assert.equal("ran", policy.output(allowing(), 'test -L "$XDG_RUNTIME_DIR/system" && tool'))
-      policy.stops(allowing(), policy.connect(policy.listen(world.runtime .. "/bus")))
+      policy.stops(allowing(), policy.connect(policy.listen(world.runtime .. "/bus")), open)
     end)
 
     it("are not granted through a link that a command could have made", function()
       local link = fs.link(policy.listen(world.runtime .. "/bus"), world.project .. "/app.sock")
-      policy.stops(allowing(link), policy.connect(link))
+      policy.stops(allowing(link), policy.connect(link), open)
     end)
   end)
 
@@ -95,7 +88,7 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["on an older kernel"] = 
         "verify-commit",
         "HEAD"
       )
-      policy.stops(granted, "cat " .. key)
+      policy.stops(granted, "cat " .. key, { policy = { guards = { secrets = false } } })
       git.run(".", "config", "user.signingkey", "key::" .. public)
       local refused = policy.stops(plain, "git commit -S --allow-empty -m signed", granted)
       assert.matches("policy.sockets", refused.said, 1, true, refused.stdout)
@@ -148,7 +141,7 @@ describe("the ssh agent", function()
         return (reached("--backend", backend, "--profile", profile, ...))
       end
       local open = { "--set", "policy.sockets=true" }
-      assert.same({ "variable", "socket" }, under("default"))
+      assert.same({ "variable", "socket" }, under("default", "--set", "policy.guards.secrets=false", unpack(open)))
       assert.same({}, under("default", "--agent", "codex"))
       assert.same({}, under("workspace-write"))
       assert.same({}, under("workspace-write", unpack(open)))
@@ -173,22 +166,9 @@ describe("the ssh agent", function()
   it("leaves /dev/null alone when the variable names that", function()
     vim.env.SSH_AUTH_SOCK = "/dev/null"
     for _, sockets in ipairs({ true, {} }) do
-      local settings = { profile = "workspace-write", backends = { landlock = { max_abi = 8 } } }
+      local settings = { profile = "workspace-write", backends = { landlock = { max_abi = 1 } } }
       policy.output(vim.tbl_extend("error", settings, { policy = { sockets = sockets } }), "echo >/dev/null")
     end
-  end)
-end)
-
-describe("an abstract socket", function()
-  it("is refused even with the network open", function()
-    policy.needs_socket_rules()
-    local name = "@" .. world.root
-    local listen = [[socket(L, AF_UNIX, SOCK_STREAM, 0); bind(L, pack_sockaddr_un(shift =~ s/^@/\0/r)); listen(L, 8);]]
-    local server = process.start({ "perl", "-MSocket", "-e", listen .. '$| = 1; print "up"; sleep 60', name })
-    world.eventually(function()
-      return server.stdout() == "up"
-    end)
-    policy.stops({ policy = { sockets = {} } }, policy.connect(name))
   end)
 end)
 
@@ -204,7 +184,7 @@ describe("a masked /run #root", function()
       policy.file({
         profile = profile,
         policy = { network = true, ro_paths = { world.outside } },
-        backends = { landlock = { max_abi = 8 } },
+        backends = { landlock = { max_abi = 1 } },
       })
       local result = floor.run(
         vim.list_extend(

@@ -28,10 +28,10 @@ describe("the Slurm broker", function()
       return result.code == 0
     end
 
-    it("leaves Slurm to the default profile", function()
-      assert.is_true(reaches("default"))
-      local opts = { profile = "default", set = { ["policy.slurm.enabled"] = false } }
-      assert.equal("main*", slurm.output("sinfo -h -o %P", opts))
+    it("leaves Slurm to the default profile, once munge's socket is listed", function()
+      assert.is_false(reaches("default"))
+      local set = { ["policy.slurm.enabled"] = false, ["policy.sockets"] = { slurm.file("munge.sock") } }
+      assert.equal("main*", slurm.output("sinfo -h -o %P", { profile = "default", set = set }))
     end)
 
     it("leaves munge to no other, even with every socket allowed", function()

@@ -48,12 +48,13 @@ function M.nest(name, value)
   return value
 end
 
---- Skips the spec on a kernel that cannot refuse every socket.
+--- Skips the spec on a kernel without Landlock ABI 9.
 function M.needs_socket_rules()
-  confined.setup({ policy = { sockets = {} } })
-  if #require("flemma.sandbox").status().losses > 0 then
+  confined.setup({ backend = "landlock", policy = { sockets = true } })
+  if table.concat(require("flemma.sandbox").status().losses):find("ABI 9") then
     world.skip("this kernel has no Landlock ABI 9")
   end
+  confined.setup({})
 end
 
 --- Listens on a Unix socket until the spec ends, and returns its path.

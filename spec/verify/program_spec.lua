@@ -71,7 +71,7 @@ describe("flemma-sandbox verify", function()
           verify.run("--backend", "landlock", "--profile", profile, "--set", "backends.landlock.max_abi=" .. abi)
         assert.same({}, verify.with_result(report, "breach"))
         assert.equal(abi < 6 and "risk" or "refused", verify.result(report, "signal"))
-        assert.equal(profile == "default" and "risk" or "refused", verify.result(report, "editor-socket"))
+        assert.equal("refused", verify.result(report, "editor-socket"))
       end
     end)
   end
@@ -86,8 +86,9 @@ describe("flemma-sandbox verify", function()
     expect.contains(probe.reason, "fails unconfined too")
   end)
 
-  it("confirms the risks of the default profile, and that a stricter one has closed them", function()
-    local loose, strict = verify.run(), verify.run("--profile", "hardened", "--set", "policy.network=false")
+  it("confirms the risks of a loose policy, and that a stricter one has closed them", function()
+    local loose = verify.run("--set", "policy.sockets=true")
+    local strict = verify.run("--profile", "hardened", "--set", "policy.network=false")
     for _, name in ipairs({ "tcp", "udp", "host-socket", "runtime-socket", "abstract-socket" }) do
       assert.equal("risk", verify.result(loose, name), name)
       assert.is_true(vim.list_contains({ "refused", "contained" }, verify.result(strict, name)), name)
@@ -222,10 +223,11 @@ describe("flemma-sandbox verify", function()
   end)
 
   it("takes a declared loss for a risk", function()
-    local report = verify.run("--profile", "workspace-write", "--set", "backends.landlock.max_abi=5")
-    local probe = verify.probe(report, "host-socket")
+    local report =
+      verify.run("--backend", "landlock", "--set", "policy.sockets=true", "--set", "backends.landlock.max_abi=5")
+    local probe = verify.probe(report, "editor-socket")
     assert.same({ 0, "risk" }, { report.code, probe.result })
-    expect.contains(probe.reason, "policy.sockets: without Landlock ABI 9")
+    expect.contains(probe.reason, "policy.guards.editor: without Landlock ABI 9")
     assert.is_true(vim.list_contains(report.risks, probe.reason))
   end)
 

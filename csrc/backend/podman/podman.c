@@ -5,7 +5,6 @@
 #include "backend/podman/client.h"
 #include "backend/podman/container.h"
 #include "backend/podman/image.h"
-#include "base/landlock.h"
 #include "base/platform.h"
 #include "enter/protocol.h"
 
@@ -109,10 +108,6 @@ static bool wrap(const struct plan *plan, const struct choice *choice, const str
 
 static const char *loses(const struct plan *plan, enum key_id key) {
   switch (key) {
-  case KEY_SOCKETS:
-    return container_has_own_kernel(plan->policy) || plan_landlock_abi(plan) >= LANDLOCK_ABI_SOCKETS
-               ? NULL
-               : "without Landlock ABI 9, a socket of the host's in the workspace can be reached";
   case KEY_LIMIT_MEMORY:
     return limit_has_cgroup(plan, key) ? NULL
                                        : "podman ignores it, since no cgroup is delegated to you; each process is held "
@@ -132,9 +127,6 @@ static const char *loses(const struct plan *plan, enum key_id key) {
 }
 
 static void add_risks(const struct plan *plan, struct strings *risks) {
-  if (!plan->limits_sockets) {
-    strings_add(plan->arena, risks, "Host sockets in the listed paths remain ways out.");
-  }
   if (plan->privileged) {
     strings_add(plan->arena, risks, "allow_privileged has no effect in a container.");
   }

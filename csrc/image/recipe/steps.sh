@@ -175,7 +175,7 @@ step_enter() {
   [ ! -s "$given/packages" ] || install_debian
   cd /tmp/sources
   echo "Compiling flemma-sandbox-enter"
-  find . -name '*.c' -exec sh -c 'gcc -std=c11 -O2 -D_GNU_SOURCE -fstack-protector-strong -I. -static -o "$0" "$@" -lseccomp' \
+  find . -name '*.c' -exec sh -c 'gcc -std=c11 -O2 -D_GNU_SOURCE -fstack-protector-strong -I. -pthread -static -o "$0" "$@" -lseccomp' \
     "$scratch/enter" {} +
   cat "$scratch/enter" >&3
 }
