@@ -102,9 +102,10 @@ static const char *leak_of(const struct plan *plan, enum key_id key) {
     if (region->boundary && region->rule->key == key && key != KEY_SOCKETS &&
         allow_list_leaks(plan, region, RIGHT_WRITE)) {
 
-      return text_format(
-          plan->arena, "Landlock cannot close %s, which lies in a writable path%s", region->node->path,
-          key == KEY_GUARD_GIT || key == KEY_GUARD_EDITOR ? " (changes to guarded files are reported afterwards)" : "");
+      return text_format(plan->arena, "Landlock cannot close %s, which lies in a writable path%s", region->node->path,
+                         key == KEY_GUARD_GIT || key == KEY_GUARD_EDITOR
+                             ? " (changes to guarded files are set aside afterwards)"
+                             : "");
     }
   }
   return NULL;

@@ -2,6 +2,7 @@
 
 #include "aside/finish.h"
 #include "aside/watcher.h"
+#include "base/descriptor.h"
 #include "base/version.h"
 #include "launch/audit.h"
 #include "launch/refusals.h"
@@ -14,7 +15,7 @@
 
 #include <unistd.h>
 
-enum { MOST_ATTEMPTS = 20 };
+enum { RETRIES_IN_DOUBT = 3, RETRY_FOR_MS = 10000 };
 
 static void add_notes(const struct job *job, const struct scanner *scanner, struct outcome *outcome) {
   struct arena *arena = job->request->host->arena;
@@ -99,8 +100,9 @@ static struct outcome attempt(const struct job *job, struct audit *audit) {
 }
 
 /* Only a built-in backend is given the Plan anew; any other has its argv already. */
-static bool deserves_retry(const struct job *job, const struct outcome *outcome) {
-  return outcome->backend_failed && job->selection.choice.builtin && plan_is_outdated(job->request->plan);
+static bool deserves_retry(const struct job *job, const struct outcome *outcome, int failures, long long began) {
+  return clock_milliseconds() - began < RETRY_FOR_MS && outcome->backend_failed && job->selection.choice.builtin &&
+         plan_is_outdated(job->request->plan, failures <= RETRIES_IN_DOUBT);
 }
 
 struct outcome launch(const struct job *job) {
@@ -111,7 +113,7 @@ struct outcome launch(const struct job *job) {
   struct host *host = job->request->host;
   /* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
   bool outdated = finish_abandoned(host);
-  for (int count = 0; count == 0 || (count < MOST_ATTEMPTS && (outdated = deserves_retry(job, &outcome))); count++) {
+  for (int count = 0; count == 0 || (outdated = deserves_retry(job, &outcome, count, audit.began)); count++) {
     outcome = !outdated || job_replan(job, &why)
                   ? attempt(job, &audit)
                   : (struct outcome){.error = text_copy(arena, why.message), .code = EXIT_CANNOT_START};

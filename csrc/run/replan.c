@@ -10,16 +10,17 @@ static bool was_found(const struct region *region) {
 }
 
 /* An inode's number is soon given out again, so the change time counts too. */
-static bool is_as_found(const struct node *node, const struct stat *now) {
+static bool is_as_found(const struct node *node, const struct stat *now, bool in_doubt) {
   struct stamp stamp = stamp_of(now);
-  return stamp_is_of(&node_stat(node)->stamp, now) && stamp.changed == node->stamp.changed;
+  return stamp_is_of(&node_stat(node)->stamp, now) &&
+         (stamp.changed == node->stamp.changed || (S_ISDIR(now->st_mode) && !in_doubt));
 }
 
-bool plan_is_outdated(const struct plan *plan) {
+bool plan_is_outdated(const struct plan *plan, bool in_doubt) {
   list_each(region, &plan->regions) {
     struct stat now;
     if (was_found(region) && region->rule->key != KEY_ENABLED &&
-        (lstat(region->node->path, &now) != 0 || !is_as_found(region->node, &now))) {
+        (lstat(region->node->path, &now) != 0 || !is_as_found(region->node, &now, in_doubt))) {
       return true;
     }
   }

@@ -42,6 +42,13 @@ describe("a file that comes and goes as a launch starts", function()
     assert.is_false(fs.exists(path))
   end)
 
+  it("is outlasted, however often it does so", function()
+    local envrc = fs.write(world.project .. "/.envrc", "x")
+    local churn = ('[ "$(wc -l <"%s/starts")" -gt 40 ] || { echo >>"%s"; exit 1; }'):format(world.outside, envrc)
+    local result = run_after(churn, "echo ran")
+    assert.same({ 0, "ran\n", 41 }, { result.code, result.stdout, result.starts })
+  end)
+
   it("does not hide a backend that really fails", function()
     local result = run_after("echo broken >&2; exit 1", "echo ran")
     assert.same({ 125, "" }, { result.code, result.stdout })
