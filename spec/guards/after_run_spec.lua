@@ -43,8 +43,10 @@ describe("the check after a run", function()
   end)
 
   it("reports a link to Neovim's cache that was replaced", function()
+    require("spec.support.confined").setup({ policy = { guards = { home = false } } })
     fs.link(world.outside, world.cache .. "/nvim")
     expect.contains(guard.run("rm ~/.cache/nvim; mkdir ~/.cache/nvim").said, world.cache .. "/nvim was changed")
+    assert.equal(world.outside, vim.uv.fs_readlink(world.cache .. "/nvim"))
   end)
 
   describe("in a repository", function()
