@@ -40,6 +40,10 @@ static bool is_same(const struct stat *a, const struct stat *b) {
   return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static bool is_same_name(const struct address *a, const struct address *b) {
+  return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
 static int option_of(int socket, int name) {
   int value = -1;
   return getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 ? value : -1;
@@ -154,20 +158,23 @@ void reachable_note_bind(const struct caller *caller, int socket, const struct a
   }
 }
 
-/* A client is told who called listen(), and we do that for no socket of the host's. The caller's own call follows,
- * and puts its name in place of ours. */
+/* Listens ahead of the caller, whose own call follows, and sees whether a connection to the file arrives there. */
 static bool is_file_of(int file, int listener, int type, int backlog) {
-  struct address address = address_through(file);
-  struct ucred peer = {0};
+  struct address address = address_through(file), name = {.any.sa_family = AF_UNIX, .size = sizeof name.local};
   cleanup_fd int client = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (client < 0 || listen(listener, backlog) != 0 || connect(client, &address.any, address.size) != 0 ||
-      getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 || peer.pid != getpid()) {
+  if (client < 0 || bind(client, &name.any, sizeof name.any.sa_family) != 0 || /* to a name that the kernel picks */
+      getsockname(client, &name.any, &name.size) != 0 || listen(listener, backlog) != 0 ||
+      connect(client, &address.any, address.size) != 0) {
     return false;
   }
-  struct pollfd waiting = {.fd = listener, .events = POLLIN};
-  int ours = poll(&waiting, 1, 0) == 1 ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-  descriptor_close(&ours);
-  return true;
+  for (struct pollfd waiting = {.fd = listener, .events = POLLIN}; poll(&waiting, 1, 0) == 1;) {
+    struct address peer = {.size = sizeof peer.local};
+    cleanup_fd int accepted = accept4(listener, &peer.any, &peer.size, SOCK_CLOEXEC);
+    if (accepted < 0 || is_same_name(&peer, &name)) {
+      return accepted >= 0;
+    }
+  }
+  return false;
 }
 
 void reachable_note_listen(int socket, int backlog) {
@@ -195,8 +202,7 @@ void reachable_note_listen(int socket, int backlog) {
 static bool is_own_name(int socket, const struct address *address) {
   int type = option_of(socket, SO_TYPE); /* each type has names of its own */
   for (const struct own *own = owned; own; own = own->next) {
-    if (own->type == type && own->name.size == address->size &&
-        memcmp(own->name.bytes, address->bytes, address->size) == 0 && is_open(own)) {
+    if (own->type == type && is_same_name(&own->name, address) && is_open(own)) {
       return true;
     }
   }

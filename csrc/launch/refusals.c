@@ -309,7 +309,11 @@ void refusals_explain(const struct job *job, const struct scanner *scanner, stru
       examine(&self, symptom, &scanner->suspects[symptom][i]);
     }
   }
-  if (outcome->refusals.count > 0 || self.unplaced_write) {
+  bool about_paths = self.unplaced_write;
+  list_each(refusal, &outcome->refusals) {
+    about_paths |= !text_equal(refusal->kind, "socket"); /* whose note has its own advice */
+  }
+  if (about_paths) {
     advise_on_paths(&self);
   }
   explain_agent(&self, scanner);

@@ -94,7 +94,7 @@ describe("a wrapped Slurm job", function()
     local script = "echo changed >.claude/settings.json"
     expect.contains(outcome({ "--agent", "claude", "--profile", "workspace-write" }, script), "Read-only file system")
     assert.equal("{}", fs.read(settings))
-    outcome({}, script)
+    outcome({ "--set", "policy.guards.editor=false" }, script)
     assert.equal("changed\n", fs.read(settings))
   end)
 
@@ -103,8 +103,10 @@ describe("a wrapped Slurm job", function()
     local socket = policy.listen(world.outside .. "/munge.sock")
     vim.env.SLURM_CONF = fs.write(world.outside .. "/slurm.conf", "Include more.conf\n")
     fs.write(world.outside .. "/more.conf", "authinfo=ttl=9,socket=" .. socket .. "\n")
-    local options = { "--backend", "firejail" }
-    process.output({ process.PROGRAM, "run", "--backend", "firejail", "--", "sh", "-c", policy.connect(socket) })
+    local options = { "--backend", "firejail", "--set", "policy.sockets=true" }
+    process.output(
+      vim.iter({ process.PROGRAM, "run", options, "--", process.sh(policy.connect(socket)) }):flatten():totable()
+    )
     expect.contains(outcome(options, policy.connect(socket) .. " || echo refused"), "refused\n")
   end)
 
@@ -115,7 +117,7 @@ describe("a wrapped Slurm job", function()
     end
     fs.write(world.outside .. "/9.conf", ("Include ./1.conf\nAuthInfo=socket=%s/munge.sock\n"):format(world.outside))
     vim.env.SLURM_CONF = world.outside .. "/1.conf"
-    policy.stops({ policy = { slurm = { direct = false } } }, script)
+    policy.stops({ policy = { sockets = true, slurm = { direct = false } } }, script, { policy = { sockets = true } })
   end)
 
   it("goes without Slurm's token, which would reach past the broker", function()
