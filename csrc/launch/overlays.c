@@ -77,6 +77,12 @@ static bool find_shared(struct arena *arena, struct candidate *candidate) {
   return false;
 }
 
+/* The namespace can map only our own user and group, and the kernel copies up nothing that has another. */
+static bool can_be_copied(const struct overlay *overlay) {
+  struct stat info;
+  return stat(overlay->node->path, &info) == 0 && info.st_uid == geteuid() && info.st_gid == getegid();
+}
+
 static bool prepare(const struct plan *plan, struct candidate *candidate) {
   const char *directory = candidate->overlay->directory;
   const char *lock = path_join(plan->arena, directory, "lock");
@@ -207,7 +213,8 @@ void overlays_mount(struct overlays *self, struct plan *plan) {
     const struct region *region = plan_region(plan, (*overlay)->node);
     struct candidate candidate = {*overlay, -1, -1};
     (*overlay)->mounted = false;
-    if (possible && region->rule->overlay == *overlay && !region->missing && prepare(plan, &candidate)) {
+    if (possible && region->rule->overlay == *overlay && !region->missing && can_be_copied(*overlay) &&
+        prepare(plan, &candidate)) {
       list_push(plan->arena, &candidates, candidate);
     } else {
       descriptor_close(&candidate.lock);

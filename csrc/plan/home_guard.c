@@ -4,6 +4,9 @@
 
 #include "base/digest.h"
 #include "base/path.h"
+#include "plan/breadth.h"
+
+#include <sys/stat.h>
 
 static struct walk walk_to_copies(const struct plan *plan) {
   return walk_path(plan->host, host_own(plan->host, BASE_STATE, "overlays"));
@@ -22,11 +25,30 @@ struct overlay *plan_overlay_at(const struct plan *plan, const struct node *node
   return innermost;
 }
 
+/* A workspace that is too broad to be opened, such as home, counts only once the user has named it. */
+static bool is_part_of_project(const struct plan *plan, const struct node *node) {
+  const struct node *workspace = plan->workspace;
+  if (!node_contains(workspace, node) || is_kept_from(plan, workspace, node)) {
+    return false;
+  }
+  list_each(rule, &plan->rules) {
+    if (rule->node == workspace && rule->key == KEY_RW_PATHS && strchr("/~", *rule->reason)) {
+      return true;
+    }
+  }
+  return !is_too_broad(plan, &(struct walk){.node = workspace});
+}
+
+/* As with XDG_CACHE_HOME=/tmp. That is not the user's own, and other programs expect what is written there. */
+static bool is_everybodys(const struct node *node) {
+  return node->kind == NODE_DIRECTORY && (node_stat(node)->mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
+}
+
 static void guard(struct plan *plan, enum base_directory base, const char *name) {
   struct walk walk = walk_path(plan->host, host_base(plan->host, base));
   const struct node *node = walk.node;
   const struct overlay *other = plan_overlay_at(plan, node);
-  if (walk.error || !plan_lists_writable(plan, node) || node_contains(plan->workspace, node) ||
+  if (walk.error || !plan_lists_writable(plan, node) || is_part_of_project(plan, node) || is_everybodys(node) ||
       (node->kind != NODE_DIRECTORY && node->kind != NODE_MISSING) || (other && other->node == node)) {
     return;
   }

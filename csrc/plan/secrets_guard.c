@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "plan/entries.h"
+#include "plan/environment.h"
 #include "policy/floor.h"
 #include "policy/secrets.h"
 
@@ -79,7 +80,16 @@ static const char *without_npm_secret(struct arena *arena, const char *line) {
   return is_npm_secret(bare) ? NULL : bare;
 }
 
-/* NULL when the file holds no secret. */
+/* The NAME of a setting whose whole value is ${NAME}, or NULL. */
+static const char *variable_referred_to(struct arena *arena, const char *line) {
+  const char *equals = strchr(line, '=');
+  const char *name = equals ? text_after(text_trimmed(arena, equals + 1), "${") : NULL;
+  size_t length = name ? strcspn(name, "}?") : 0;
+  return name && text_index(WORDS("}", "?}"), name + length) >= 0 ? text_slice(arena, name, length) : NULL;
+}
+
+/* NULL when the file holds no secret. A reference to a variable is none, but package managers stumble over one that is
+ * removed. In the workspace it stays even then, or the next commit would drop it. */
 static const char *harmless_npm_settings(const struct plan *plan, const struct node *file) {
   struct buffer contents = {.arena = plan->arena};
   if (!node_read(file, LARGEST_NPMRC, &contents) || strlen(buffer_text(&contents)) != contents.length) {
@@ -87,7 +97,10 @@ static const char *harmless_npm_settings(const struct plan *plan, const struct n
   }
   struct strings lines = text_split(plan->arena, buffer_text(&contents), '\n'), kept = {0};
   list_each(line, &lines) {
-    strings_add(plan->arena, &kept, without_npm_secret(plan->arena, *line));
+    const char *variable = variable_referred_to(plan->arena, *line);
+    bool stays = variable && (!environment_blocks(plan->policy, variable) ||
+                              (node_contains(plan->workspace, file) && !node_contains(plan->workspace, plan->home)));
+    strings_add(plan->arena, &kept, stays ? *line : without_npm_secret(plan->arena, *line));
   }
   const char *text = strings_join(plan->arena, &kept, "\n");
   return text_equal(text, buffer_text(&contents)) ? NULL : text;
@@ -172,6 +185,13 @@ void add_secrets_guard(struct plan *plan) {
       if (path) {
         hide(plan, path);
       }
+    }
+  }
+  const char *clusters = host_variable(plan->host, "KUBECONFIG"); /* may be a list */
+  struct strings files = text_split(plan->arena, clusters && strchr(clusters, ':') ? clusters : "", ':');
+  list_each(file, &files) {
+    if (**file == '/') {
+      hide(plan, *file);
     }
   }
   if (user_npmrc(plan) != walk_from(plan->host, plan->home, ".npmrc").node) {

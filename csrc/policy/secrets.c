@@ -8,23 +8,27 @@ const char *const credential_stores[] = {
   "~/.ssh", "~/.gnupg", "~/.password-store", "~/.netrc", "~/.authinfo", "~/.pgpass", "~/.my.cnf", "~/.pki",
   "${XDG_DATA_HOME:-~/.local/share}/keyrings", "${XDG_DATA_HOME:-~/.local/share}/kwalletd",
   "${XDG_DATA_HOME:-~/.local/share}/python_keyring", "${XDG_DATA_HOME:-~/.local/share}/gopass", "~/.gnome2/keyrings",
-  "~/.authinfo.gpg", "$PASSWORD_STORE_DIR",
+  "~/.authinfo.gpg", "$PASSWORD_STORE_DIR", "$NETRC", "$PGPASSFILE",
   "${XDG_CONFIG_HOME:-~/.config}/op", "${XDG_CONFIG_HOME:-~/.config}/sops", "~/.vault-token", "$GNUPGHOME",
   /* clouds */
   "~/.aws", "~/.azure", "~/.oci", "~/.kube", "~/.boto", "~/.s3cfg", "~/.fly", "~/.terraform.d/credentials.tfrc.json",
   "${XDG_CONFIG_HOME:-~/.config}/gcloud", "${XDG_CONFIG_HOME:-~/.config}/doctl", "${XDG_CONFIG_HOME:-~/.config}/rclone",
-  "$AWS_SHARED_CREDENTIALS_FILE", "$GOOGLE_APPLICATION_CREDENTIALS",
+  "$AWS_SHARED_CREDENTIALS_FILE", "$GOOGLE_APPLICATION_CREDENTIALS", "$CLOUDSDK_CONFIG", "$AZURE_CONFIG_DIR",
+  "$KUBECONFIG",
   /* forges */
   "~/.git-credentials", "${XDG_CONFIG_HOME:-~/.config}/git/credentials", "${XDG_CONFIG_HOME:-~/.config}/gh",
   "${XDG_CONFIG_HOME:-~/.config}/hub", "${XDG_CONFIG_HOME:-~/.config}/glab-cli",
-  "${XDG_CONFIG_HOME:-~/.config}/github-copilot",
+  "${XDG_CONFIG_HOME:-~/.config}/github-copilot", "$GH_CONFIG_DIR",
   /* containers and package registries */
   "~/.docker", "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json", "$XDG_RUNTIME_DIR/containers/auth.json",
   "~/.npmrc", "~/.pypirc", "~/.gem/credentials", "~/.m2/settings-security.xml",
   "${CARGO_HOME:-~/.cargo}/credentials", "${CARGO_HOME:-~/.cargo}/credentials.toml",
-  "${XDG_CACHE_HOME:-~/.cache}/huggingface/token",
+  "$DOCKER_CONFIG/config.json", "${XDG_DATA_HOME:-~/.local/share}/uv/credentials/credentials.toml",
+  "${XDG_CACHE_HOME:-~/.cache}/huggingface/token", "${XDG_CACHE_HOME:-~/.cache}/huggingface/stored_tokens",
+  "$HF_HOME/token", "$HF_HOME/stored_tokens",
   /* agents' own logins */
   "~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "~/.pi/agent/auth.json",
+  "$CLAUDE_CONFIG_DIR/.credentials.json", "$CODEX_HOME/auth.json",
   "${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json", "${XDG_STATE_HOME:-~/.local/state}/flemma-sandbox/agents",
   "${XDG_DATA_HOME:-~/.local/share}/containers/storage/volumes",
   /* browsers and mail */
@@ -37,6 +41,7 @@ const char *const credential_stores[] = {
 const char *const secret_variables[] = {
   "*_TOKEN", "*_SECRET", "*_CREDENTIAL", "*_CREDENTIALS", "*_API_KEY", "*_SECRET_KEY", "*_PRIVATE_KEY",
   "*_ACCESS_KEY", "*_PAT", "*_DSN", "*password*/i", "*passphrase*/i", "*_authtoken/i", "TOKEN", "SECRET", "API_KEY",
+  "*_token", "*_secret", "*_api_key", "*_APIKEY", "*_PASS", "*_PASSWD", "*__auth/i", "TF_TOKEN_*", "OPENAI_KEY",
   "SECRET_KEY", "SSH_*", "GPG_AGENT_INFO", "KRB5CCNAME", "VAULT_*", "OP_SESSION_*", "BW_SESSION",
   "AWS_*", "AMAZON_*", "EC2_*", "AZURE_*", "MSAL_*", "GCP_*", "GCLOUD_*", "GOOGLE_CLOUD_*", "KUBECONFIG", "KUBE_*",
   "DOCKER_*", "REGISTRY_*", "CI_*", "GITLAB_*", "JENKINS_*", "BUILDKITE_*", "CIRCLECI_*",
