@@ -45,6 +45,10 @@ static bool is_granted(const struct plan *plan, const struct node *node) {
   return false;
 }
 
+static bool is_in_project(const struct plan *plan, const struct node *node) {
+  return node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+}
+
 /* A key is often a link to another disk. What a dotfile manager keeps in the workspace is the project's. */
 static void hide_link_targets(struct plan *plan, const struct node *store) {
   struct directory entries = {0};
@@ -55,7 +59,7 @@ static void hide_link_targets(struct plan *plan, const struct node *store) {
     struct walk walk = entry->type == DT_LNK || entry->type == DT_UNKNOWN ? walk_from(plan->host, store, entry->name)
                                                                           : (struct walk){.node = store};
     if (!walk.error && walk.node->kind == NODE_FILE && !node_contains(store, walk.node) &&
-        !node_contains(plan->workspace, walk.node) && node_stat(walk.node)->owner == geteuid() &&
+        !is_in_project(plan, walk.node) && node_stat(walk.node)->owner == geteuid() &&
         !(walk.node->mode & (S_IXUSR | S_IROTH)) && !is_granted(plan, walk.node)) {
       plan_protect(plan, hiding(plan), &walk);
     }
@@ -98,8 +102,7 @@ static const char *harmless_npm_settings(const struct plan *plan, const struct n
   struct strings lines = text_split(plan->arena, buffer_text(&contents), '\n'), kept = {0};
   list_each(line, &lines) {
     const char *variable = variable_referred_to(plan->arena, *line);
-    bool stays = variable && (!environment_blocks(plan->policy, variable) ||
-                              (node_contains(plan->workspace, file) && !node_contains(plan->workspace, plan->home)));
+    bool stays = variable && (!environment_blocks(plan->policy, variable) || is_in_project(plan, file));
     strings_add(plan->arena, &kept, stays ? *line : without_npm_secret(plan->arena, *line));
   }
   const char *text = strings_join(plan->arena, &kept, "\n");

@@ -89,6 +89,14 @@ confined.describe("guards.secrets, wherever things lie", function()
     end
   end)
 
+  it("hides a key that a store links to, when started in home too", function()
+    local real = fs.write(world.home .. "/keys/id", "key", "600")
+    fs.mkdir(world.home .. "/.ssh")
+    fs.link(real, world.home .. "/.ssh/id")
+    vim.api.nvim_set_current_dir(world.home)
+    policy.stops({}, "cat " .. real, UNGUARDED)
+  end)
+
   local NPMRC = "fund=false\n//npm.invalid/:_authToken=${NPM_TOKEN}"
 
   it("keeps npm's reference to a variable once that is allowed", function()

@@ -45,7 +45,7 @@ for name, row in pairs(ROWS) do
         socket = works(policy.connect(policy.listen(world.runtime .. "/bus"))),
       })
       assert.equal(name == "default", confined.can_write(world.host_tmp() .. "/file"))
-      assert.equal(name == "default", confined.can_write(world.data .. "/file"))
+      assert.equal(name == "default" or nil, works("touch " .. world.data .. "/file"))
     end)
 
     for title, limits in pairs({ [""] = {}, [", even with a sized /tmp"] = { tmp_size = "1m" } }) do
@@ -117,7 +117,7 @@ describe("a confining profile", function()
     it("hides ~/" .. file, function()
       vim.env.XDG_CONFIG_HOME = world.home .. "/.config"
       fs.write(world.home .. "/" .. file, "secret")
-      policy.stops({ profile = "workspace-write" }, "cat ~/" .. file)
+      policy.stops({ profile = "workspace-write" }, "cat ~/" .. file, { policy = { guards = { secrets = false } } })
     end)
   end
 end)
