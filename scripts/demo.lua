@@ -46,11 +46,11 @@ local function run_calls(bufnr)
 end
 
 local function print_files(directory)
-  for name in vim.fs.dir("../" .. directory) do
-    if not vim.endswith(name, ".chat") then
+  for name, type in vim.fs.dir("../" .. directory) do
+    if type == "file" and not vim.endswith(name, ".chat") then
       local path = directory .. "/" .. name
       local read, lines = pcall(vim.fn.readfile, "../" .. path, "", 5)
-      io.write(("  %-22s %s\n"):format(path, read and table.concat(lines, " / ") or ""))
+      io.write(("  %-24s %s\n"):format(path, read and table.concat(lines, " / ") or ""))
     end
   end
 end
@@ -64,6 +64,7 @@ local function print_run()
   io.write(table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), "\n"), "\n\nThe files afterwards:\n")
   print_files("project")
   print_files("outside")
+  print_files("home/.local/share")
 end
 
 vim.api.nvim_create_autocmd("VimEnter", {

@@ -22,6 +22,20 @@ describe("the demo", function()
     expect.contains(fs.read(world.checkout .. "/doc/examples/project/todo.txt"), "teh")
   end)
 
+  it("shows the guards at work", function()
+    local output = printed("demo.chat")
+    expect.contains(
+      output,
+      "token: none",
+      "policy.guards.secrets",
+      "As you left it.\nplanted",
+      "core.fsmonitor",
+      "set aside"
+    )
+    assert.matches("home/.local/share/tool +As you left it%.$", output)
+    assert.is_nil(output:find("made-up", 1, true))
+  end)
+
   it("confines on Landlock where user namespaces are forbidden, and says what was lost", function()
     local forbidding = { "bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/", "--" }
     local result = process.run(vim.list_extend(forbidding, demo("demo.chat")))
@@ -44,7 +58,7 @@ describe("the demo", function()
     end
     wait_for("Enter: run the calls")
     vim.fn.chansend(job, "\r")
-    wait_for("Sandbox: write denied")
+    wait_for("set aside")
     vim.fn.chansend(job, ":q!\r")
     assert.same({ 0 }, vim.fn.jobwait({ job }, 20000))
   end)
