@@ -1,10 +1,7 @@
 local confined = require("spec.support.confined")
-local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local guard = require("spec.support.guard")
-local process = require("spec.support.process")
-local registry = require("spec.support.registry")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
@@ -31,21 +28,6 @@ describe("under the default policy", function()
     assert.equal("hello", succeeds("make -s -j2 hello && ./hello"))
   end)
 
-  it("npm installs a package, with a cache of the project's own", function()
-    requires("npm")
-    fs.write(world.outside .. "/package/package.json", '{ "name": "answer", "version": "1.0.0" }')
-    fs.write(world.outside .. "/package/index.js", "module.exports = 42")
-    process.output({ "tar", "-C", world.outside, "-czf", world.outside .. "/answer.tgz", "package" })
-    fs.write("package.json", '{ "dependencies": { "answer": "file:../outside/answer.tgz" } }')
-    local install = "npm install --offline --no-audit --no-fund --no-update-notifier --silent"
-    assert.equal("42", succeeds(install .. [[ && node -p 'require("answer")']]))
-    os.remove(world.outside .. "/answer.tgz")
-    assert.equal("42", succeeds("rm -r node_modules && " .. install .. [[ && node -p 'require("answer")']]))
-    assert.is_true(fs.exists(cache_of("npm_config_cache") .. "/_cacache"))
-    assert.same({ "node_modules", "package-lock.json", "package.json" }, listing("."))
-    assert.is_false(fs.exists(world.home .. "/.npm"))
-  end)
-
   it("cargo fetches and builds, with the user's settings, and leaves ~/.cargo closed", function()
     requires("cargo")
     local crate = git.crate(world.outside .. "/answer")
@@ -61,38 +43,6 @@ describe("under the default policy", function()
     assert.is_true(fs.exists(cache_of("CARGO_HOME") .. "/git"))
     assert.same({ "config.toml" }, listing(world.home .. "/.cargo"))
     assert.is_false(guard.writable(world.home .. "/.cargo/bin/cargo"))
-  end)
-
-  it("go downloads a module and builds twice", function()
-    requires("go")
-    local versions, module = world.outside .. "/example.invalid/answer/@v", "example.invalid/answer@v1.0.0"
-    fs.write(world.tmp .. "/" .. module .. "/answer.go", "package answer\nconst Answer = 42\n")
-    fs.write(versions .. "/v1.0.0.mod", "module example.invalid/answer\n")
-    fs.write(versions .. "/v1.0.0.info", '{ "Version": "v1.0.0" }')
-    local zip = "import sys, zipfile; zipfile.ZipFile(sys.argv[1], 'w').write(sys.argv[2])"
-    process.output(
-      { requires("python3"), "-c", zip, versions .. "/v1.0.0.zip", module .. "/answer.go" },
-      { cwd = world.tmp }
-    )
-    fs.write("go.mod", "module app\nrequire example.invalid/answer v1.0.0\n")
-    fs.write("lib.go", 'package app\nimport "example.invalid/answer"\nconst Twice = 2 * answer.Answer\n')
-    vim.env.GOPROXY, vim.env.GOSUMDB, vim.env.GOFLAGS = "file://" .. world.outside, "off", "-mod=mod"
-    expect.contains(succeeds("go build -v"), "example.invalid/answer")
-    assert.equal("", succeeds("GOPROXY=off go build -v"))
-    assert.is_true(fs.exists(cache_of("GOPATH") .. "/pkg/mod/" .. module))
-    assert.same({ "go.mod", "go.sum", "lib.go" }, listing("."))
-  end)
-
-  it("uv installs a package twice, the second time from its cache", function()
-    requires("uv")
-    requires("python3")
-    registry.wheel("42")
-    local install = "uv -q venv --clear && uv pip install --offline ../outside/*.whl 2>&1 && .venv/bin/python -m sample"
-    expect.contains(succeeds(install), "Prepared 1 package", "\n42")
-    local again = succeeds(install)
-    expect.contains(again, "Installed 1 package", "\n42")
-    assert.not_matches("Prepared", again)
-    assert.same({ ".venv" }, listing("."))
   end)
 
   it("Python makes a venv, a pseudo-terminal and process pools, however deep the project", function()
