@@ -47,5 +47,5 @@ int command_why(struct invocation *invocation) {
   const struct value *answer = plan_explain(request.plan, path);
   return print_answer(invocation, answer,
                       value_get_boolean(answer, "writable") ||
-                          text_index(WORDS("staged", "copy-on-write"), value_get_string(answer, "access")) >= 0);
+                          text_index(WORDS("staged", "overlaid"), value_get_string(answer, "access")) >= 0);
 }

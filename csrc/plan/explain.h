@@ -5,9 +5,9 @@
 
 /* "writable", "private", "read-only", "absent" or "hidden". */
 const char *access_name(enum access access);
-/* The same, or "copy-on-write" under the home guard. */
+/* The same, or "overlaid" under the home guard. */
 static inline const char *rule_access_name(const struct plan *plan, const struct rule *rule, enum access access) {
-  return rule->overlay && !plan->policy->read_only ? "copy-on-write" : access_name(access);
+  return rule->overlay && !plan->policy->read_only ? "overlaid" : access_name(access);
 }
 /* "policy.guards.git: git's hooks" */
 const char *rule_describe(struct arena *arena, const struct rule *rule);

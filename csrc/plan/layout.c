@@ -78,21 +78,27 @@ static void add_home(struct plan *plan) {
   }
 }
 
+/* They hold each chat's private /tmp, and jobs with the values of env.set. */
+static void hide_conversations(struct plan *plan, enum key_id key, bool create) {
+  struct rule rule = rule_from(plan, key, RULE_HIDE, ACCESS_HIDDEN, "each chat's own files");
+  struct walk walk = walk_path(plan->host, host_own(plan->host, BASE_STATE, "conversations"));
+  rule.create = create || policy_flag(plan->policy, KEY_GUARD_SECRETS);
+  if (!walk.error && (rule.create || walk.node->kind == NODE_DIRECTORY)) {
+    plan_protect(plan, rule, &walk);
+  }
+}
+
 static void add_tmp(struct plan *plan) {
   bool sized = plan->relies_on[KEY_LIMIT_TMP_SIZE];
-  if (!sized && !policy_flag(plan->policy, KEY_PRIVATE_TMP)) {
-    return;
-  }
-  struct rule rule =
-      rule_from(plan, sized ? KEY_LIMIT_TMP_SIZE : KEY_PRIVATE_TMP, RULE_GRANT, ACCESS_PRIVATE, "a /tmp of its own");
-  rule.source = sized ? NULL : conversation_path(plan->host, "tmp");
-  grant(plan, "/tmp", rule);
-  list_push(plan->arena, &plan->variables, "TMPDIR=/tmp");
-  struct rule others = rule_from(plan, rule.key, RULE_HIDE, ACCESS_HIDDEN, "the /tmp of each chat");
-  struct walk walk = walk_path(plan->host, host_own(plan->host, BASE_STATE, "conversations"));
-  others.create = rule.source != NULL;
-  if (!walk.error && (others.create || walk.node->kind == NODE_DIRECTORY)) {
-    plan_protect(plan, others, &walk);
+  if (sized || policy_flag(plan->policy, KEY_PRIVATE_TMP)) {
+    struct rule rule =
+        rule_from(plan, sized ? KEY_LIMIT_TMP_SIZE : KEY_PRIVATE_TMP, RULE_GRANT, ACCESS_PRIVATE, "a /tmp of its own");
+    rule.source = sized ? NULL : conversation_path(plan->host, "tmp");
+    grant(plan, "/tmp", rule);
+    list_push(plan->arena, &plan->variables, "TMPDIR=/tmp");
+    hide_conversations(plan, rule.key, rule.source);
+  } else if (policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
+    hide_conversations(plan, KEY_GUARD_SECRETS, true);
   }
 }
 

@@ -206,6 +206,7 @@ static const char *slip_in_path(const struct check *self, const char *entry) {
     }
   }
   const char *slip = joined_entries(self, entry, ',');
+  slip = slip ? slip : joined_entries(self, entry, ';');
   return slip ? slip : joined_entries(self, entry, ' ');
 }
 

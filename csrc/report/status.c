@@ -44,18 +44,17 @@ static const struct value *describe_path(struct arena *arena, const struct node 
   return item;
 }
 
-static void describe_plan(struct value *status, const struct plan *plan) {
+static void describe_plan(struct value *status, const struct plan *plan, const struct backend *backend) {
   struct arena *arena = plan->arena;
   struct value *paths = value_list(arena), *watched = value_list(arena);
   struct value *notices = value_list(arena), *warnings = value_list(arena);
   list_each(region, &plan->regions) {
     if ((region->boundary || (region->node == plan->workspace && region->access == ACCESS_WRITE)) &&
         region->rule->key != KEY_ENABLED) {
-      value_append(arena, paths,
-                   describe_path(arena, region->node,
-                                 region_is_staged(plan, region) ? "staged"
-                                                                : rule_access_name(plan, region->rule, region->access),
-                                 region->rule));
+      const char *access = region_is_staged(plan, region) ? "staged"
+                           : backend == &bwrap_backend    ? rule_access_name(plan, region->rule, region->access)
+                                                          : access_name(region->access);
+      value_append(arena, paths, describe_path(arena, region->node, access, region->rule));
     }
   }
   list_each(watch, &plan->watches) {
@@ -155,7 +154,7 @@ struct value *status_report(struct request *request, struct registry *registry, 
   struct selection selection = {0};
   enum selected selected = plan ? registry_select(registry, foreign, plan, wanted, &selection, &why) : SELECTION_FAILED;
   if (plan) {
-    describe_plan(status, plan);
+    describe_plan(status, plan, selection.choice.builtin);
     describe_environment(status, plan);
     value_set(arena, status, "limits", describe_limits(plan));
     value_set(arena, status, "risks", describe_risks(plan, selection.choice.builtin));

@@ -39,7 +39,7 @@ for _, backend in ipairs({ "firejail", "landlock" }) do
     end)
 
     it("hides a file in a place for sockets, where that is masked", function()
-      local secret = fs.write(world.runtime .. "/containers/auth.json", "secret")
+      local secret = fs.write(world.runtime .. "/app/login.json", "secret")
       stopped(with({ sockets = {}, hidden_paths = { secret } }, 1), with({ sockets = {} }, 1), 'cat "$1"', secret)
     end)
 
@@ -104,11 +104,12 @@ describe("firejail", function()
     local project, programs = world.host_tmp(), fs.chmod(world.host_tmp(), "755")
     process.output(process.sh('cp "$1" "$1-enter" "$1-core.so" "$2"', process.PROGRAM, programs))
     fs.mkdir(project .. "/vendor/lib")
-    assert(vim.uv.fs_chown(project, account, account))
+    local home = world.host_tmp()
+    assert(vim.uv.fs_chown(project, account, account) and vim.uv.fs_chown(home, account, account))
     local script = '"$1" run --backend firejail --set \'policy.ro_paths=["vendor/lib"]\' mv vendor old'
     local argv = { "setpriv", "--reuid", account, "--regid", account, "--clear-groups" }
     argv = vim.list_extend(vim.tbl_map(tostring, argv), process.sh(script, programs .. "/flemma-sandbox"))
-    local result = process.run(argv, { cwd = project, clear_env = true, env = { HOME = project, PATH = vim.env.PATH } })
+    local result = process.run(argv, { cwd = project, clear_env = true, env = { HOME = home, PATH = vim.env.PATH } })
     expect.contains(result.stderr, "cannot enforce policy.ro_paths", "vendor, which is not yours")
     assert.is_true(fs.exists(project .. "/vendor"))
   end)

@@ -104,20 +104,27 @@ describe("the container profile", function()
     process.output({ "git", "init", "-q", world.outside })
     fs.write(world.outside .. "/diary", "private")
     fs.script(world.project .. "/lib/flemma-sandbox-enter", "exit 0")
-    -- The first two stand for a link that is gone again once podman has followed it.
+    -- These stand for a link that is gone again once podman has followed it.
     local swaps = {
       'for word; do shift; set -- "$@" "${word/source=$PROJECT\\/lib,/source=$OUTSIDE,}"; done',
       'for word; do shift; set -- "$@" "${word/%target=$PROJECT\\/lib/target=/flemma-sandbox/.}"; done',
-      'case "$*" in *--tunnel*) cd "$PROJECT"; mv lib old; ln -s "$OUTSIDE" lib;; esac',
     }
-    vim.env.OUTSIDE, vim.env.PROJECT = world.outside, world.project
-    for _, swap in ipairs(swaps) do
+    local lasting = 'case "$*" in *--tunnel*) cd "$PROJECT"; [ -L lib ] || { mv lib old; ln -s "$OUTSIDE" lib; };; esac'
+    local function run_after(swap)
       local path = fs.write(world.root .. "/podman", ('#!/bin/bash\n%s\nexec podman "$@"\n'):format(swap), "755")
       container.configure({ backends = { podman = { path = path } } })
-      local result = container.run("cat lib/diary")
+      return container.run("cat lib/diary")
+    end
+    vim.env.OUTSIDE, vim.env.PROJECT = world.outside, world.project
+    for _, swap in ipairs(swaps) do
+      local result = run_after(swap)
       assert.same({ 125, "" }, { result.code, result.stdout })
       expect.contains(result.stderr, "went astray", "became a link")
     end
+    -- A link that stays is in the next Plan, under which it leads nowhere.
+    local result = run_after(lasting)
+    assert.same({ 1, "" }, { result.code, result.stdout })
+    expect.contains(result.stderr, "lib/diary: No such file")
   end)
 
   it("refuses a hidden directory, which git would otherwise take for emptied", function()

@@ -11,6 +11,9 @@ local function with(...)
   return { rw_paths = { ["$append"] = { ... } } }
 end
 
+--- Commands then write to the real ~/.cache and ~/.local/share, so that the editor guard has to hold alone.
+local REAL_HOME = { guards = { home = false } }
+
 describe("the editor guard", function()
   describe("and sockets", function()
     local open = { sockets = true }
@@ -100,7 +103,7 @@ describe("the editor guard", function()
 
   it("closes them under NVIM_APPNAME too", function()
     vim.env.NVIM_APPNAME = "astro"
-    guard.protects("editor", { world.data .. "/astro/planted.lua", world.data .. "/nvim/planted.lua" })
+    guard.protects("editor", { world.data .. "/astro/planted.lua", world.data .. "/nvim/planted.lua" }, REAL_HOME)
   end)
 
   for title, file in pairs({
@@ -237,7 +240,7 @@ describe("the editor guard", function()
   it("closes podman's storage, which holds the image of the container profile", function()
     local layer = world.data .. "/containers/storage/overlay/layer"
     fs.write(layer, "")
-    guard.protects("editor", { layer })
+    guard.protects("editor", { layer }, REAL_HOME)
   end)
 
   it("closes our own config, state and code", function()
@@ -294,7 +297,7 @@ describe("the editor guard", function()
   it("yields the workspace, and nothing beside it", function()
     local plugin = fs.mkdir(world.data .. "/nvim/lazy/mine")
     vim.api.nvim_set_current_dir(plugin)
-    guard.protects("editor", { world.data .. "/nvim/lazy/other/init.lua" })
+    guard.protects("editor", { world.data .. "/nvim/lazy/other/init.lua" }, REAL_HOME)
     assert.is_true(guard.writable(plugin .. "/init.lua"))
     expect.contains(table.concat(sandbox.status().notices), "that guard yields there")
   end)

@@ -108,7 +108,7 @@ confined.describe("guards.home", function()
   it("takes the file tools' writes too, and tells callers that they may not write the real file", function()
     require("flemma.sandbox.files").write(tool, "edited", {}, function() end):wait()
     assert.same({ "real\n", "edited" }, { fs.read(tool), policy.output({}, "cat " .. tool) })
-    assert.same({ false, "copy-on-write" }, { sandbox.is_path_writable(tool), sandbox.explain(tool).access })
+    assert.same({ false, "overlaid" }, { sandbox.is_path_writable(tool), sandbox.explain(tool).access })
   end)
 
   it("copes with a comma and a colon in the directory's name", function()
@@ -140,6 +140,10 @@ describe("guards.home without an overlay", function()
         return policy.run({ backend = backend }, script)
       end)
       expect.contains(refused.said, "policy.guards.home")
+      local shown = vim.iter(sandbox.status().paths):find(function(item)
+        return item.path == world.data
+      end)
+      assert.equal("read-only", shown.access)
     end)
   end
 

@@ -84,6 +84,12 @@ confined.describe("guards.secrets", function()
     assert.not_equal(0, confined.run({ "cat", other }).code)
   end)
 
+  it("hides another chat's private /tmp", function()
+    local bufnr = world.edit("private.chat", { "@You:" })
+    policy.output({ policy = { private_tmp = true } }, "echo hunter2 >/tmp/kept", { bufnr = bufnr })
+    policy.stops({}, "cat ~/.local/state/flemma-sandbox/conversations/*/*/*/tmp/kept", { policy = UNGUARDED })
+  end)
+
   it("refuses the file tools too", function()
     local result
     require("flemma.sandbox.files")

@@ -41,7 +41,7 @@ describe("the admin floor #root", function()
         { env = { block = { "SITE_*" } } },
         { env = { allow = { "SITE_KEY" } } },
         "printenv SITE_KEY",
-        "SITE_KEY",
+        "SITE_KEY stays blocked",
       },
       ["a switch"] = { { private_tmp = true }, { private_tmp = false }, 'ls "$HOST_TMP"', "private_tmp: true" },
       ["a socket outside its list"] = {

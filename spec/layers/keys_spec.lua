@@ -23,6 +23,8 @@ local SAMPLES = {
   ["policy.allow_privileged"] = { true },
   ["policy.guards.editor"] = { false },
   ["policy.guards.git"] = { false },
+  ["policy.guards.secrets"] = { false },
+  ["policy.guards.home"] = { false },
   ["policy.ro_paths"] = { { "vendor" } },
   ["policy.hidden_paths"] = { { ".env" } },
   ["policy.root"] = { "listed" },
@@ -114,7 +116,7 @@ describe("the kernel enforces what comes from", function()
     home_seeded = { ".inputrc" },
     private_tmp = true,
     sockets = false,
-    env = { block = { "APP_TOKEN" }, set = { APP = "set" } },
+    env = { block = { "APP_PIN" }, set = { APP = "set" } },
     limits = { open_files = 99 },
     denied_rw_paths = { "raw" },
   }
@@ -126,7 +128,7 @@ describe("the kernel enforces what comes from", function()
     home_seeded = "echo >>~/.inputrc && grep seed ~/.inputrc",
     private_tmp = '! ls "$HOST_TMP"',
     sockets = "! " .. policy.connect("socket"),
-    block = "! printenv APP_TOKEN",
+    block = "! printenv APP_PIN",
     set = "printenv APP",
     limits = "ulimit -n | grep -x 99",
     denied_rw_paths = "! touch raw/file",
@@ -145,7 +147,7 @@ describe("the kernel enforces what comes from", function()
     vim.tbl_map(fs.write, { "vendor/file", "raw/file", ".env" })
     fs.write(world.home .. "/.inputrc", "seed")
     policy.listen(world.project .. "/socket")
-    vim.env.APP_TOKEN, vim.env.HOST_TMP = "secret", world.host_tmp()
+    vim.env.APP_PIN, vim.env.HOST_TMP = "secret", world.host_tmp()
     assert.equal("", policy.run({ policy = { sockets = true, guards = { secrets = false } } }, script).stdout)
     require("flemma").setup({})
   end)

@@ -24,7 +24,7 @@ local function permits(kind, answer, inside)
   if answer.access == "private" or answer.access == "staged" or answer.access == "unreachable" then
     return inside or (kind == "read" and answer.access == "unreachable")
   end
-  if answer.access == "copy-on-write" then
+  if answer.access == "overlaid" then
     return inside or kind == "read"
   end
   return answer.writable or (kind == "read" and answer.access == "read-only")

@@ -11,7 +11,7 @@ local M = {}
 ---@class flemma.sandbox.Explanation
 ---@field path string
 ---@field writable boolean
----@field access "writable"|"staged"|"copy-on-write"|"private"|"read-only"|"absent"|"hidden"|"unreachable"
+---@field access "writable"|"staged"|"overlaid"|"private"|"read-only"|"absent"|"hidden"|"unreachable"
 ---@field key string
 ---@field layer string
 ---@field rule string
