@@ -42,6 +42,7 @@ describe("a slip in a protecting list", function()
     { "Secrets\\key.pem", "Secrets/key.pem", "Secrets/key.pem" },
     { "My\\ Notes", "My*/a", "My Notes" },
     { ".env, other", ".env", ".env", "other" },
+    { ".env;other", ".env", ".env", "other" },
     { ".env Secrets", ".env", ".env", "Secrets" },
   }) do
     it(("refuses hidden_paths = %q, and names what does hide the file"):format(case[1]), function()
