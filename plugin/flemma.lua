@@ -20,7 +20,7 @@ end
 
 define_command("FlemmaSandbox", "sandbox:")
 if vim.api.nvim_get_runtime_file("lua/flemma/config/schema.lua", false)[1] then
-  require("flemma.sandbox.original").attach()
+  require("flemma.sandbox.adapters.flemma").attach()
 elseif vim.fn.exists(":Flemma") ~= 2 then
   define_command("Flemma", "")
 end

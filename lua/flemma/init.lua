@@ -1,4 +1,4 @@
 local flemma = require("flemma.sandbox.handover")("flemma", "flemma.sandbox.setup")
 -- Now, because flemma.nvim's setup() may be the very next call.
-require("flemma.sandbox.original").attach()
+require("flemma.sandbox.adapters.flemma").attach()
 return flemma

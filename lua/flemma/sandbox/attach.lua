@@ -1,6 +1,6 @@
 --- What happens when a chat is opened: its frontmatter is kept checked, and a missing backend is reported.
 local modeline = require("flemma.sandbox.chat.modeline")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 
 local SETTLE_MS = 150
 

@@ -3,7 +3,7 @@ local api = require("flemma.sandbox.api")
 local backends = require("flemma.sandbox.backends.registry")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 local states = require("flemma.sandbox.state")
 local text = require("flemma.sandbox.ui.text")
 

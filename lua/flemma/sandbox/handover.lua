@@ -6,7 +6,7 @@ require("flemma.sandbox.native") -- from here on, `require` keeps out of the cur
 ---@param ours string
 ---@return any
 return function(name, ours)
-  local root = require("flemma.sandbox.original").root()
+  local root = require("flemma.sandbox.adapters.flemma").root()
   if not root then
     return require(ours)
   end

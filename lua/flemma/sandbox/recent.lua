@@ -5,7 +5,7 @@ local config = require("flemma.sandbox.config")
 local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 local runtime = require("flemma.sandbox.runtime")
 local states = require("flemma.sandbox.state")
 

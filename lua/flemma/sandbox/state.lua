@@ -4,7 +4,7 @@ local config = require("flemma.sandbox.config")
 local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 
 local M = {}
 
@@ -142,7 +142,7 @@ end
 local function gather(core, bufnr, opts, passed)
   local layers, problem = config.lower_layers()
   if layers and (passed or original.in_charge()) then
-    layers[#layers + 1], problem = require("flemma.sandbox.adopt")(layers, bufnr, passed)
+    layers[#layers + 1], problem = require("flemma.sandbox.adapters.flemma.settings")(layers, bufnr, passed)
   elseif layers and bufnr then
     local evaluated = frontmatter.get(bufnr)
     layers[#layers + 1], problem = evaluated.layer, evaluated.problem

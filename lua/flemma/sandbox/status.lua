@@ -1,7 +1,7 @@
 --- The core's status report, with what only the editor knows: how each tool would be approved.
 local backends = require("flemma.sandbox.backends.registry")
 local config = require("flemma.sandbox.config")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 local states = require("flemma.sandbox.state")
 
 local M = {}

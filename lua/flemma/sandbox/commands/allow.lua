@@ -164,7 +164,7 @@ return function(bufnr, path)
     local answer = refusal.grantable and api.explain(refusal.target, bufnr)
     targets[#targets + 1] = answer and answer.grantable and answer.path or nil
   end
-  if #targets == 0 and require("flemma.sandbox.original").in_charge() then
+  if #targets == 0 and require("flemma.sandbox.adapters.flemma").in_charge() then
     return notify("flemma.nvim does not pass on what its commands were refused; name a path to grant", ERROR)
   end
   choose(bufnr, targets)

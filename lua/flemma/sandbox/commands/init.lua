@@ -54,7 +54,7 @@ end
 --- What a <Plug> mapping does.
 ---@param name string of a tool command
 function M.press(name)
-  if require("flemma.sandbox.original").in_charge() then
+  if require("flemma.sandbox.adapters.flemma").in_charge() then
     return notify("flemma.nvim runs the tools here: use its keys", vim.log.levels.ERROR)
   end
   M.run("tool:", name)

@@ -5,7 +5,7 @@ local config = require("flemma.sandbox.config")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
 local notify = require("flemma.sandbox.ui.notify")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 local window = require("flemma.sandbox.ui.window")
 
 local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN

@@ -4,7 +4,7 @@ local evaluator = require("flemma.sandbox.evaluator")
 local extract = require("flemma.sandbox.frontmatter.extract")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 
 local M = {}
 

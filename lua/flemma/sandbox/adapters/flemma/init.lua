@@ -33,7 +33,7 @@ local backend = {
     return true
   end,
   wrap = function(policy, _, argv)
-    return require("flemma.sandbox.beside").wrap(policy, argv)
+    return require("flemma.sandbox.adapters.flemma.backend").wrap(policy, argv)
   end,
 }
 
@@ -51,7 +51,7 @@ local function register()
     group = vim.api.nvim_create_augroup("flemma-sandbox-beside", {}),
     pattern = { "FlemmaToolExecuting", "FlemmaToolFinished" },
     callback = function(event)
-      local beside = require("flemma.sandbox.beside")
+      local beside = require("flemma.sandbox.adapters.flemma.backend")
       local handle = event.match == "FlemmaToolExecuting" and beside.call_started or beside.call_finished
       handle(event.data or {})
     end,

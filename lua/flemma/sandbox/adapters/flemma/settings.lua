@@ -2,7 +2,7 @@
 local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.original")
+local original = require("flemma.sandbox.adapters.flemma")
 
 ---@param bufnr integer?
 ---@param policy table?
