@@ -86,7 +86,7 @@ static int attach(struct observer *observer, uv_loop_t *loop) {
 bool watcher_begin(struct watcher *self, const struct job *job, const struct value *launch, struct failure *why) {
   const struct plan *plan = job->request->plan;
   *self = (struct watcher){.observer.lifeline = -1, .plan = plan};
-  if (!policy_flag(plan->policy, KEY_ENABLED) || (job->task.count > 0 && text_equal(job->task.items[0], "--read"))) {
+  if (!policy_flag(plan->policy, KEY_ENABLED) || job_only_reads(job)) {
     return true;
   }
   struct baselines others = running_others(plan->host, plan->workspace->path);

@@ -14,7 +14,7 @@ struct options {
   struct strings closed, read_only, open, masked, outside_network, limited;
   struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
   struct strings hand_over_network;
-  struct strings read, write;
+  struct strings read, write, list;
   struct strings scheduled, stream, script;
   struct strings shims, no_keyrings;
   const char *const *command;
@@ -63,6 +63,8 @@ void put_shims_first(struct arena *arena, const char *directory);
 /* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */
 int serve_read(const char *path);
 int serve_write(struct arena *arena, const char *path, const char *length);
+/* Prints "TYPE SIZE MTIME NAME" and a NUL for each entry, `depth` levels down. TYPE is d, f, l or o. */
+int serve_list(struct arena *arena, const char *path, const char *depth);
 
 /* These two exit on failure. */
 void hand_over_network(void);

@@ -37,3 +37,39 @@ int serve_write(struct arena *arena, const char *path, const char *length) {
   bool written = fd >= 0 && descriptor_write(fd, contents.bytes, expected) && ftruncate(fd, (off_t)expected) == 0;
   return written ? EXIT_SUCCESS : report_errno();
 }
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const struct directory_entry *)a)->name, ((const struct directory_entry *)b)->name);
+}
+
+/* Follows no link. An entry that has gone, or a directory that cannot be read, does not fail the rest. */
+static bool print_entries(struct arena *arena, const char *directory, const char *prefix, unsigned long depth) {
+  struct directory entries = {0};
+  if (!directory_list(arena, directory, &entries)) {
+    return false;
+  }
+  if (entries.count > 1) {
+    qsort(entries.items, entries.count, sizeof *entries.items, by_name);
+  }
+  list_each(entry, &entries) {
+    const char *path = path_join(arena, directory, entry->name);
+    struct stat info;
+    if (lstat(path, &info) != 0) {
+      continue;
+    }
+    const char *type = S_ISDIR(info.st_mode) ? "d" : S_ISREG(info.st_mode) ? "f" : S_ISLNK(info.st_mode) ? "l" : "o";
+    if (printf("%s %lld %lld %s%s%c", type, (long long)info.st_size, (long long)info.st_mtime, prefix, entry->name, 0) <
+        0) {
+      return false;
+    }
+    if (S_ISDIR(info.st_mode) && depth > 1) {
+      (void)print_entries(arena, path, text_format(arena, "%s%s/", prefix, entry->name), depth - 1);
+    }
+  }
+  return true;
+}
+
+int serve_list(struct arena *arena, const char *path, const char *depth) {
+  bool printed = print_entries(arena, path, "", strtoul(depth, NULL, 10)) && fflush(stdout) == 0 && !ferror(stdout);
+  return printed ? EXIT_SUCCESS : report_errno();
+}

@@ -61,6 +61,7 @@ static const struct option {
     {"--script", 1, offsetof(struct options, script)},
     {"--read", 1, offsetof(struct options, read)},
     {"--write", 2, offsetof(struct options, write)},
+    {"--list", 2, offsetof(struct options, list)},
 };
 
 void refuse(const char *format, ...) {
@@ -199,6 +200,9 @@ static int execute(struct arena *arena, const struct options *options) {
   }
   if (options->write.count > 0) {
     return serve_write(arena, options->write.items[0], options->write.items[1]);
+  }
+  if (options->list.count > 0) {
+    return serve_list(arena, options->list.items[0], options->list.items[1]);
   }
   const char *const *command = options->scheduled.count > 0 ? task_prepare(arena, options) : options->command;
   const char *name = command[0] ? command[0] : "";

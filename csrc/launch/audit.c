@@ -110,7 +110,7 @@ bool audit_append(const struct audit *audit, const char *event, struct failure *
 static const char *risk_of(const struct job *job) {
   struct host *host = job->request->host;
   if (job->command.count == 0) {
-    return job->task.count == 0 ? NULL : text_equal(job->task.items[0], "--read") ? "reads" : "writes";
+    return job->task.count == 0 ? NULL : job_only_reads(job) ? "reads" : "writes";
   }
   struct surroundings surroundings = {host->workspace, host_home(host),
                                       job->directory ? job->directory : host->workspace};

@@ -159,3 +159,7 @@ const struct value *outcome_encode(struct arena *arena, const struct outcome *ou
   value_set(arena, encoded, "alarms", value_from_strings(arena, outcome->alarms.items));
   return encoded;
 }
+
+bool job_only_reads(const struct job *job) {
+  return job->task.count > 0 && (text_equal(job->task.items[0], "--read") || text_equal(job->task.items[0], "--list"));
+}

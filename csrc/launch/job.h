@@ -46,6 +46,8 @@ struct outcome {
   struct strings alarms;        /* for the user, at once: protected names that changed */
 };
 
+/* Whether it is a file tool's task that changes nothing. */
+bool job_only_reads(const struct job *job);
 /* How the editor hands a job to the supervisor. `details` holds command, task, variables, directory, timeout
  * and audit. */
 const char *job_encode(struct request *request, const struct choice *choice, const struct value *details);

@@ -137,6 +137,16 @@ local function search_path(bin, user)
   return bin .. ":" .. table.concat(directories, ":")
 end
 
+--- Specs would fall back to the stand-ins, unnoticed, if the directory were out of reach.
+local function real_plugins(user)
+  local given = vim.env.SPEC_PLUGINS
+  local directory = given and vim.uv.fs_realpath(given)
+  if given and not (directory and can_reach(user, directory)) then
+    error(("SPEC_PLUGINS: %s is not a directory that the specs' user can read"):format(given), 0)
+  end
+  return directory
+end
+
 local function shared_environment(directory, pass, options)
   local name = pass.user and pass.user.name or vim.uv.os_get_passwd().username
   local env = {
@@ -151,6 +161,7 @@ local function shared_environment(directory, pass, options)
   for _, key in ipairs(INHERITED) do
     env[key] = vim.env[key]
   end
+  env.SPEC_PLUGINS = real_plugins(pass.user)
   if options.sanitized then
     env.LD_PRELOAD = vim.trim(system({ vim.env.CC or "cc", "-print-file-name=libasan.so" }))
     env.LSAN_OPTIONS = "print_suppressions=0:suppressions=" .. directory .. "/plugin/spec/runner/leaks.supp"

@@ -256,6 +256,34 @@ function M.run(argv, opts, on_exit)
   return require("flemma.sandbox.launch").start({ command = argv }, opts, on_exit)
 end
 
+--- Reads a file as a command in the sandbox would, without blocking.
+---@param path string
+---@param opts flemma.sandbox.FileOptions?
+---@param on_done fun(result: flemma.sandbox.FileResult)?
+---@return flemma.sandbox.Handle
+function M.read(path, opts, on_done)
+  return require("flemma.sandbox.files").read(path, opts, on_done)
+end
+
+--- Writes a file as a command in the sandbox would, and creates its parents.
+---@param path string
+---@param content string
+---@param opts flemma.sandbox.FileOptions?
+---@param on_done fun(result: flemma.sandbox.FileResult)?
+---@return flemma.sandbox.Handle
+function M.write(path, content, opts, on_done)
+  return require("flemma.sandbox.files").write(path, content, opts, on_done)
+end
+
+--- Lists a directory as a command in the sandbox would see it.
+---@param path string
+---@param opts flemma.sandbox.FileOptions?
+---@param on_done fun(result: flemma.sandbox.FileResult)?
+---@return flemma.sandbox.Handle
+function M.list(path, opts, on_done)
+  return require("flemma.sandbox.files").list(path, opts, on_done)
+end
+
 --- What is in force and why, as plain data.
 ---@param bufnr integer?
 ---@return table

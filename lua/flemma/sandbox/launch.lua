@@ -50,6 +50,8 @@ local M = {}
 ---@field task string[]?
 ---@field on_terminal boolean? the command goes into the supervisor's argv, not into the job
 ---@field check (fun(state: flemma.sandbox.State, confinement: flemma.sandbox.Confinement): string?)?
+---@field fault string? what the caller found wrong with its own arguments
+---@field shape (fun(result: flemma.sandbox.Result): table)? makes the result that the caller hands out
 
 local CANNOT_START = 125
 
@@ -159,7 +161,7 @@ local function prepare_for(work, opts)
 end
 
 ---@class flemma.sandbox.Handle
----@field result flemma.sandbox.Result? once it has ended
+---@field result table? a Result, or a file operation's FileResult, once it has ended
 ---@field pid integer? the supervisor's, once it has started
 ---@field package stop fun()?
 ---@field package cancelled boolean?
@@ -175,7 +177,7 @@ function Handle:cancel()
 end
 
 ---@param timeout integer? in milliseconds
----@return flemma.sandbox.Result?
+---@return table? result
 function Handle:wait(timeout)
   vim.wait(timeout or 2 ^ 31 - 1, function()
     return self.result ~= nil
@@ -241,18 +243,19 @@ end
 
 ---@param work flemma.sandbox.Work
 ---@param options flemma.sandbox.RunOptions?
----@param on_exit fun(result: flemma.sandbox.Result)?
+---@param on_exit fun(result: any)?
 ---@return flemma.sandbox.Handle
 function M.start(work, options, on_exit)
   local handle, opts = setmetatable({}, Handle), options or {}
-  local problem, bufnr = fault_in_options(opts), nil
+  local problem, bufnr = work.fault or fault_in_options(opts), nil
   if not problem then
     bufnr, problem = states.buffer(opts.bufnr)
   end
   opts = problem and {} or vim.tbl_extend("force", opts, { bufnr = bufnr })
   local finish = vim.schedule_wrap(function(outcome, confinement)
-    handle.result = to_result(outcome, confinement or {}, work)
-    refusals.record(bufnr, opts.audit and opts.audit.id, handle.result.refusals)
+    local result = to_result(outcome, confinement or {}, work)
+    refusals.record(bufnr, opts.audit and opts.audit.id, result.refusals)
+    handle.result = work.shape and work.shape(result) or result
     if on_exit then
       on_exit(handle.result)
     end

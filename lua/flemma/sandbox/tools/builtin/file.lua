@@ -41,7 +41,7 @@ function M.stream(ctx, path, take, on_done)
       end)
     end
   end
-  handle = files.read(path, ctx.sandbox.options({ on_chunk = on_chunk }), function(outcome)
+  handle = files.read(path, ctx.sandbox.options({ on_stdout = on_chunk }), function(outcome)
     on_done(enough and { notes = outcome.notes } or outcome)
   end)
   return handle
