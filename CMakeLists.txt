@@ -3,7 +3,7 @@ project(flemma-sandbox C)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FUZZ "Build the fuzz targets; needs clang and SANITIZE" OFF)
-option(SHARED_LIBRARIES "Link LuaJIT, libuv and lua-cjson dynamically even where archives exist" OFF)
+option(SHARED_LIBRARIES "Link LuaJIT, libuv, json-c and lua-cjson dynamically even where archives exist" OFF)
 option(WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +26,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c>=0.15)
 # Debian installs lua-cjson as a library; elsewhere it is only a Lua module, which links just as well.
 find_library(CJSON NAMES lua5.1-cjson liblua5.1-cjson.so.0 cjson.so PATH_SUFFIXES lua/5.1)
 if(NOT CJSON)
@@ -41,6 +42,13 @@ if(CJSON_ARCHIVE AND LUAJIT_ARCHIVE AND LIBUV_ARCHIVE AND NOT SHARED_LIBRARIES A
   set(program_libraries ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} ${LIBUV_ARCHIVE} ${CMAKE_DL_LIBS}
     $<$<PLATFORM_ID:Linux>:-static-libgcc>)
   include_directories(SYSTEM ${LIBUV_INCLUDE_DIRS})
+endif()
+find_library(JSONC_ARCHIVE libjson-c.a HINTS ${JSONC_LIBRARY_DIRS})
+if(JSONC_ARCHIVE AND NOT SHARED_LIBRARIES AND NOT SANITIZE)
+  list(APPEND program_libraries ${JSONC_ARCHIVE})
+  include_directories(SYSTEM ${JSONC_INCLUDE_DIRS})
+else()
+  list(APPEND program_libraries PkgConfig::JSONC)
 endif()
 
 function(sources_in variable)
@@ -82,8 +90,8 @@ set_target_properties(module PROPERTIES PREFIX "" OUTPUT_NAME flemma-sandbox-cor
 target_link_libraries(module PRIVATE core)
 target_link_options(module PRIVATE $<$<PLATFORM_ID:Darwin>:-undefined dynamic_lookup>)
 
-sources_in(program_sources agent/*.c aside/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c cli/*.c
-  verify/*.c slurm/*.c)
+sources_in(program_sources acp/*.c agent/*.c aside/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c
+  cli/*.c verify/*.c slurm/*.c)
 list(REMOVE_ITEM program_sources ${core_sources})
 add_executable(flemma-sandbox ${program_sources} ${broker_sources} ${generated}/embedded.c)
 target_link_libraries(flemma-sandbox PRIVATE core ${http_library} ${program_libraries} Threads::Threads m)

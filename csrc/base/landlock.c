@@ -4,6 +4,13 @@
 
 #include <errno.h>
 
+uint64_t landlock_known_rights(int abi) {
+  return (LANDLOCK_FS_REFER - 1) | (abi >= LANDLOCK_ABI_REFER ? LANDLOCK_FS_REFER : 0) |
+         (abi >= LANDLOCK_ABI_TRUNCATE ? LANDLOCK_FS_TRUNCATE : 0) |
+         (abi >= LANDLOCK_ABI_IOCTL ? LANDLOCK_FS_IOCTL_DEV : 0) |
+         (abi >= LANDLOCK_ABI_SOCKETS ? LANDLOCK_FS_RESOLVE_UNIX : 0);
+}
+
 #ifdef __linux__
 #include <fcntl.h>
 #include <sys/prctl.h>

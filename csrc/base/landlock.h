@@ -35,6 +35,8 @@ struct landlock_handled {
 
 /* 0 when there is none. */
 int landlock_abi(void);
+/* The rights to files that this ABI has. */
+uint64_t landlock_known_rights(int abi);
 /* These leave the cause of a failure in errno. */
 int landlock_ruleset(struct landlock_handled handled);
 /* Follows no link anywhere in the path. A file gets those of the rights that apply to files. */

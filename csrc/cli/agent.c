@@ -87,7 +87,7 @@ bool ready_for_agent(const struct job *job, struct failure *why) {
   return agent_furnish(job->request->plan, job->context, why);
 }
 
-static bool ready_for_model(const struct job *job, struct failure *why) {
+bool ready_for_model(const struct job *job, struct failure *why) {
   const struct admission *admission = job->context;
   if (!agent_check_reach(job->request->plan, &admission->agent, why) || !ready_for_agent(job, why)) {
     return false;

@@ -12,6 +12,7 @@ struct invocation {
   struct strings agent, reset, autonomous;
   struct strings rebuild;
   struct strings operands;
+  const char *agent_program;         /* in place of the agent's own; or NULL */
   const struct admission *admission; /* of the agent, once the request is made; or NULL */
 };
 
@@ -81,7 +82,10 @@ const char *image_version_line(struct invocation *invocation);
 int run_request(const struct invocation *invocation, struct request *request, struct strings command,
                 bool (*ready)(const struct job *job, struct failure *why));
 bool ready_for_agent(const struct job *job, struct failure *why);
+/* The same for an agent that is about to talk to its model. */
+bool ready_for_model(const struct job *job, struct failure *why);
 
+int command_acp(struct invocation *invocation);
 int command_agent(struct invocation *invocation);
 int command_run(struct invocation *invocation);
 int command_shell(struct invocation *invocation);

@@ -124,8 +124,17 @@ static bool admit_agent(struct invocation *invocation, struct host *host, struct
   const char *name = option_value(&invocation->agent);
   struct admission *admission = name ? arena_new(invocation->arena, struct admission) : NULL;
   invocation->admission = admission;
-  return !name || (agent_find(host, policy_merge(invocation->arena, layers), name, admission, why) &&
-                   agent_admit(host, admission, layers, why));
+  if (!name) {
+    return true;
+  }
+  if (!agent_find(host, policy_merge(invocation->arena, layers), name, admission, why)) {
+    return false;
+  }
+  const char *program = invocation->agent_program;
+  if (program) {
+    admission->program = admission->in_image ? program : agent_locate(host, program);
+  }
+  return agent_admit(host, admission, layers, why);
 }
 
 bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {

@@ -17,6 +17,8 @@ const struct command commands[] = {
     {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY, 0, 0, command_shell},
     {"agent", "NAME [-- ARGS]", "Start a terminal agent in the sandbox; with no name, list them",
      OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_AGENT | OPTIONS_JOB, 0, SIZE_MAX - 1, command_agent},
+    {"acp", "-- COMMAND...", "Run an editor's ACP agent in the sandbox, its requests to the editor included",
+     OPTIONS_POLICY | OPTIONS_JOB, 1, SIZE_MAX, command_acp},
     {"status", "", "Show the policy in force, and where each part comes from", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_status},
     {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,

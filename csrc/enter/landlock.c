@@ -20,13 +20,6 @@ static const char *const right_names[] = {"read", "list", "write", "connect", "a
 static const uint64_t rights[] = {READ, LANDLOCK_FS_READ_DIR, WRITE, LANDLOCK_FS_RESOLVE_UNIX,
                                   READ | LANDLOCK_FS_READ_DIR | WRITE};
 
-static uint64_t known_rights(int abi) {
-  return (LANDLOCK_FS_REFER - 1) | (abi >= LANDLOCK_ABI_REFER ? LANDLOCK_FS_REFER : 0) |
-         (abi >= LANDLOCK_ABI_TRUNCATE ? LANDLOCK_FS_TRUNCATE : 0) |
-         (abi >= LANDLOCK_ABI_IOCTL ? LANDLOCK_FS_IOCTL_DEV : 0) |
-         (abi >= LANDLOCK_ABI_SOCKETS ? LANDLOCK_FS_RESOLVE_UNIX : 0);
-}
-
 /* So that `>/dev/stdout` works when that is a file outside. */
 static void allow_output(int ruleset, int fd, uint64_t handled) {
   struct stat info;
@@ -37,7 +30,7 @@ static void allow_output(int ruleset, int fd, uint64_t handled) {
 
 void restrict_files(const struct options *options) {
   int abi = (int)strtol(options->landlock.items[0], NULL, 10);
-  struct landlock_handled handled = {.files = known_rights(abi)};
+  struct landlock_handled handled = {.files = landlock_known_rights(abi)};
   if (abi >= LANDLOCK_ABI_SCOPES) {
     /* Abstract sockets belong to the network, and go with it under the other backends too. */
     handled.scopes =

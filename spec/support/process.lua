@@ -30,8 +30,8 @@ local function collect(pipe)
   return chunks
 end
 
---- Starts `argv`, with the options cwd, env (added), clear_env and stdin (text). It is killed when the spec ends.
---- Returns { pid, kill(signal), stdout() so far, wait() --> result }.
+--- Starts `argv`, with the options cwd, env (added), clear_env and stdin (text, or true to leave it open).
+--- It is killed when the spec ends. Returns { pid, stdin, kill(signal), stdout() so far, wait() --> result }.
 --- Not vim.system, which in Neovim 0.10 drops whatever is unread when the process exits.
 function M.start(argv, opts)
   opts = opts or {}
@@ -43,12 +43,14 @@ function M.start(argv, opts)
     code = signal ~= 0 and 128 + signal or status
     child:close()
   end))
-  stdin:write(opts.stdin or "", function()
-    stdin:close()
-  end)
+  if opts.stdin ~= true then
+    stdin:write(opts.stdin or "", function()
+      stdin:close()
+    end)
+  end
   local output, errors = collect(stdout), collect(stderr)
 
-  local handle = { pid = pid }
+  local handle = { pid = pid, stdin = stdin }
   function handle.kill(signal)
     if not code then
       child:kill(signal)
@@ -65,6 +67,9 @@ function M.start(argv, opts)
   end
   world.defer(function()
     handle.kill("sigkill")
+    if not stdin:is_closing() and opts.stdin == true then
+      stdin:close()
+    end
   end)
   return handle
 end
