@@ -197,10 +197,7 @@ static void advise_on_paths(struct inquiry *self) {
     note(self, "The sandbox seems to have refused a write: the file system is read-only outside the writable paths.");
   }
   advise_on_git(self);
-  /* Without a channel the editor may be one in which flemma.nvim owns :Flemma. */
-  const char *grant = self->job->channel >= 0    ? ":Flemma sandbox:allow"
-                      : self->plan->host->plugin ? ":FlemmaSandbox allow"
-                                                 : "policy.rw_paths";
+  const char *grant = self->plan->host->plugin ? host_command(self->plan->host, "allow") : "policy.rw_paths";
   if (self->secret) {
     note(self,
          text_format(arena,

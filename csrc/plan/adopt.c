@@ -125,8 +125,8 @@ struct layer *adopt_layer(const struct plan *ours, const struct value *given, st
   struct adoption self = {ours, layer_new(ours->arena, "flemma.nvim", false), why,
                           value_get_string(given, "directory")};
   const struct value *policy = value_get(given, "policy"), *bwrap = value_get(given, "bwrap");
-  /* It asks only while its own switch is on, and approves commands in the belief that they will be confined. */
-  bool adopted = adopt_scalar(&self, KEY_ENABLED, value_boolean(ours->arena, true)) &&
+  /* While its switch is on it approves commands in the belief that they will be confined, so ours cannot be off. */
+  bool adopted = adopt_scalar(&self, KEY_ENABLED, value_get(given, "enabled")) &&
                  adopt_paths(&self, value_get(policy, "rw_paths")) &&
                  adopt_scalar(&self, KEY_NETWORK, value_get(policy, "network")) &&
                  adopt_scalar(&self, KEY_ALLOW_PRIVILEGED, value_get(policy, "allow_privileged")) &&

@@ -3,6 +3,6 @@
 
 #include "plan/plan.h"
 
-/* `ours` is the Plan of the layers beneath. `given` holds its `policy`, with rw_paths resolved, and its `bwrap`
- * options. The layer borrows from `given`, and lives in the Plan's arena. */
+/* `ours` is the Plan of the layers beneath. `given` holds its switch, `enabled`, its `policy`, with rw_paths
+ * resolved, and its `bwrap` options. The layer borrows from `given`, and lives in the Plan's arena. */
 struct layer *adopt_layer(const struct plan *ours, const struct value *given, struct failure *why);

@@ -97,6 +97,10 @@ const char *host_store(struct host *host, const char *contents, struct failure *
              : NULL;
 }
 
+const char *host_command(const struct host *host, const char *name) {
+  return text_format(host->arena, "%s%s", host->command_prefix ? host->command_prefix : ":FlemmaSandbox ", name);
+}
+
 const struct value *host_encode(const struct host *host) {
   struct arena *arena = host->arena;
   struct value *encoded = value_map(arena);
@@ -110,6 +114,7 @@ const struct value *host_encode(const struct host *host) {
   value_set(arena, encoded, "runtime", value_from_strings(arena, host->runtime.items));
   value_set_string(arena, encoded, "module", host->module);
   value_set_string(arena, encoded, "plugin", host->plugin);
+  value_set_string(arena, encoded, "command_prefix", host->command_prefix);
   value_set(arena, encoded, "servers", value_from_strings(arena, host->servers.items));
   value_set(arena, encoded, "variables", host->variables);
   return encoded;
@@ -131,6 +136,7 @@ struct host *host_decode(struct arena *arena, const struct value *encoded, const
   host->runtime = value_to_strings(arena, value_get_items(encoded, "runtime"));
   host->module = value_get_string(encoded, "module");
   host->plugin = value_get_string(encoded, "plugin");
+  host->command_prefix = value_get_string(encoded, "command_prefix");
   host->servers = value_to_strings(arena, value_get_items(encoded, "servers"));
   const struct value *variables = value_get(encoded, "variables");
   if (variables && variables->type == VALUE_MAP) {

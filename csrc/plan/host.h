@@ -21,6 +21,7 @@ struct host {
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
   const char *program, *enter;
   const char *module, *plugin; /* NULL outside the editor */
+  const char *command_prefix;  /* how our commands start in the editor; see host_command */
   /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever
    * environment it was started in. */
   struct value *variables;
@@ -44,6 +45,9 @@ const char *host_user_name(void);
 /* An XDG directory, and a name within our own folder there. */
 const char *host_base(struct host *host, enum base_directory base);
 const char *host_own(struct host *host, enum base_directory base, const char *name);
+
+/* One of our editor commands, such as "allow", as the user has to type it. */
+const char *host_command(const struct host *host, const char *name);
 
 /* A file of our own with these contents, to mount in place of another; or NULL. */
 const char *host_store(struct host *host, const char *contents, struct failure *why);

@@ -115,10 +115,10 @@ static void check_backends(struct checkup *self) {
     }
   }
   if (chosen && !value_get_string(self->status, "program") && !backend_named(chosen)) {
-    checkup_add(
-        self, LEVEL_OK,
-        text_format(self->arena, "Backend %s is in use, on its own word; :Flemma sandbox:verify tries it", chosen),
-        NULL);
+    checkup_add(self, LEVEL_OK,
+                text_format(self->arena, "Backend %s is in use, on its own word; %s tries it", chosen,
+                            host_command(self->host, "verify")),
+                NULL);
   }
   list_each(other, value_get_items(self->status, "passed_over")) {
     if (!was_reported(self, other->value->string)) {

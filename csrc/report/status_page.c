@@ -11,8 +11,8 @@ static const struct {
     {"confined", {"enabled: commands are confined", "good"}},
     {"off", {"disabled: commands run unconfined", "warning"}},
     {"unconfined", {"enabled, but with no backend: commands run unconfined", "bad"}},
-    {"untrusted", {"tools are refused until the frontmatter is trusted (:Flemma sandbox:trust)", "bad"}},
-    {"bypassed", {"flemma.nvim does not hand its commands to this sandbox", "bad"}},
+    {"untrusted", {"tools are refused until the frontmatter is trusted (:FlemmaSandbox trust)", "bad"}},
+    {"bypassed", {"some of flemma.nvim's tools do not go through this sandbox", "bad"}},
     {"refusing", {"commands are refused", "bad"}},
 };
 

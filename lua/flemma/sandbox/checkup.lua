@@ -45,7 +45,10 @@ local function check_open_chats()
       if problem then
         vim.health.error(name .. ": tools are refused", "Correct the " .. problem)
       elseif api.status(bufnr).state == "untrusted" then
-        vim.health.warn(name .. ": its frontmatter loosens the sandbox", "Run :Flemma sandbox:trust in that buffer")
+        vim.health.warn(
+          name .. ": its frontmatter loosens the sandbox",
+          ("Run %s in that buffer"):format(host.command("trust"))
+        )
       end
     end
   end

@@ -105,7 +105,10 @@ local function perform(work, given, opts, on_done)
     local outcome = from_result(result)
     outcome.refusal = refusal
     if refusal and refusal.grantable then
-      table.insert(outcome.notes, "If this is needed, the user can grant the path with :Flemma sandbox:allow.")
+      table.insert(
+        outcome.notes,
+        ("If this is needed, the user can grant the path with %s."):format(host.command("allow"))
+      )
     end
     if work.finish and not outcome.error then
       work.finish(outcome, result.stdout)

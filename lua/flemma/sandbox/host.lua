@@ -1,5 +1,6 @@
 --- What the C core needs to know about the editor.
 local native = require("flemma.sandbox.native")
+local original = require("flemma.sandbox.adapters.flemma")
 local runtime = require("flemma.sandbox.runtime")
 
 local M = {}
@@ -72,6 +73,13 @@ function M.absolute(path, base)
   return (base or vim.uv.cwd() or M.workspace()) .. "/" .. path
 end
 
+--- One of our commands, such as "allow", as the user has to type it: :Flemma may be flemma.nvim's.
+---@param name string
+---@return string
+function M.command(name)
+  return (original.sandbox and ":FlemmaSandbox " or ":Flemma sandbox:") .. name
+end
+
 ---@param bufnr integer?
 ---@return table
 function M.describe(bufnr)
@@ -84,6 +92,7 @@ function M.describe(bufnr)
     program = native.program,
     module = native.module,
     plugin = native.root,
+    command_prefix = M.command(""),
   }
 end
 

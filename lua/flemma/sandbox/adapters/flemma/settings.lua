@@ -9,9 +9,14 @@ local original = require("flemma.sandbox.adapters.flemma")
 ---@return table
 local function read_settings(bufnr, policy)
   local sandbox = assert(original.sandbox)
-  -- Without a buffer, since nothing has asked whether to trust a program or arguments from frontmatter.
-  local bwrap = vim.tbl_get(sandbox.resolve_config(), "backends", "bwrap")
-  return { policy = policy or sandbox.get_policy(bufnr), bwrap = bwrap, directory = vim.fn.getcwd() }
+  -- Without a buffer, since nothing has asked whether to trust a program, arguments or the switch from frontmatter.
+  local global = sandbox.resolve_config()
+  return {
+    enabled = policy ~= nil or global.enabled ~= false or sandbox.resolve_config(bufnr).enabled ~= false,
+    policy = policy or sandbox.get_policy(bufnr),
+    bwrap = vim.tbl_get(global, "backends", "bwrap"),
+    directory = vim.fn.getcwd(),
+  }
 end
 
 ---@param layers flemma.sandbox.Layer[] ours, beneath it
