@@ -41,60 +41,51 @@ find_library(LIBUV_ARCHIVE NAMES libuv_a.a libuv.a HINTS ${LIBUV_LIBRARY_DIRS})
 if(CJSON_ARCHIVE AND LUAJIT_ARCHIVE AND LIBUV_ARCHIVE AND NOT SHARED_LIBRARIES AND NOT SANITIZE)
   set(program_libraries ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} ${LIBUV_ARCHIVE} ${CMAKE_DL_LIBS}
     $<$<PLATFORM_ID:Linux>:-static-libgcc>)
-  include_directories(SYSTEM ${LIBUV_INCLUDE_DIRS})
 endif()
 find_library(JSONC_ARCHIVE libjson-c.a HINTS ${JSONC_LIBRARY_DIRS})
 if(JSONC_ARCHIVE AND NOT SHARED_LIBRARIES AND NOT SANITIZE)
   list(APPEND program_libraries ${JSONC_ARCHIVE})
-  include_directories(SYSTEM ${JSONC_INCLUDE_DIRS})
 else()
   list(APPEND program_libraries PkgConfig::JSONC)
 endif()
 
 function(sources_in variable)
   list(TRANSFORM ARGN PREPEND csrc/)
-  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-sources_in(enter_sources enter/*.c base/arena.c base/descriptor.c base/file.c base/landlock.c base/path.c base/text.c
-  base/failure.c base/mount_table.c base/process.c command/*.c slurm/inside/*.c slurm/text/protocol.c)
-
-# The program carries the image's recipe, and enter's sources for where it has to compile one for Linux.
-sources_in(recipe_files image/recipe/*)
-sources_in(enter_headers base/*.h command/*.h enter/*.h slurm/inside/*.h slurm/text/*.h)
-set(generated ${CMAKE_BINARY_DIR}/generated)
-add_custom_command(OUTPUT ${generated}/digests.c ${generated}/embedded.c
-  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_SOURCE_DIR}/csrc -DOUTPUT=${generated} "-Drecipe=${recipe_files}"
-    "-Denter=${enter_sources};${enter_headers}" -P ${CMAKE_SOURCE_DIR}/csrc/image/embed.cmake
-  DEPENDS csrc/image/embed.cmake ${recipe_files} ${enter_sources} ${enter_headers} COMMENT "" VERBATIM)
-
-# What the module and the program share. It needs no library, and never exits.
-sources_in(core_sources base/*.c command/*.c policy/*.c plan/*.c backend/*.c backend/podman/*.c report/*.c
-  launch/audit.c launch/job.c launch/vouch.c lua/convert.c slurm/text/*.c)
+# Folders named `inside` are enter's. Those named `linux` and `elsewhere` are alternatives.
+sources_in(sources *.c)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  include(csrc/net/broker/llhttp.cmake)
-  sources_in(net_sources net/*.c net/linux/*.c)
-  sources_in(broker_sources net/broker/*.c)
+  list(FILTER sources EXCLUDE REGEX "/csrc/.*/elsewhere/")
 else()
-  sources_in(net_sources net/*.c net/elsewhere/filter.c)
-  sources_in(broker_sources net/elsewhere/broker.c)
+  list(FILTER sources EXCLUDE REGEX "/csrc/.*/linux/")
 endif()
-list(APPEND core_sources ${net_sources})
-add_library(core STATIC ${core_sources} ${generated}/digests.c)
-target_include_directories(core SYSTEM PUBLIC ${LUAJIT_INCLUDE_DIRS})
+sources_in(headers *.h *.def)
+set(enter_files ${sources} ${headers})
+list(FILTER enter_files INCLUDE REGEX "/csrc/(features.def|(base|os|wire|shell|inside|feature/[a-z]+/inside)/)")
+set(enter_sources ${enter_files})
+list(FILTER enter_sources INCLUDE REGEX "\\.c$")
 
-sources_in(module_sources lua/module/*.c)
+# The module and the program each take from this what they use. The module's part needs no library, and never exits.
+list(FILTER sources EXCLUDE REGEX "/csrc/((feature/[a-z]+/)?inside|nvim|cli)/")
+add_library(core STATIC ${sources})
+target_include_directories(core SYSTEM PUBLIC ${LUAJIT_INCLUDE_DIRS} ${JSONC_INCLUDE_DIRS} ${LIBUV_INCLUDE_DIRS})
+sources_in(feature_builds feature/*/build.cmake)
+foreach(file ${feature_builds})
+  include(${file})
+endforeach()
+
+sources_in(module_sources nvim/*.c)
 add_library(module MODULE ${module_sources})
 set_target_properties(module PROPERTIES PREFIX "" OUTPUT_NAME flemma-sandbox-core SUFFIX .so)
 target_link_libraries(module PRIVATE core)
 target_link_options(module PRIVATE $<$<PLATFORM_ID:Darwin>:-undefined dynamic_lookup>)
 
-sources_in(program_sources acp/*.c agent/*.c aside/*.c image/*.c launch/*.c run/*.c stage/*.c lua/*.c lua/evaluator/*.c
-  cli/*.c verify/*.c slurm/*.c)
-list(REMOVE_ITEM program_sources ${core_sources})
-add_executable(flemma-sandbox ${program_sources} ${broker_sources} ${generated}/embedded.c)
-target_link_libraries(flemma-sandbox PRIVATE core ${http_library} ${program_libraries} Threads::Threads m)
+sources_in(program_sources cli/*.c)
+add_executable(flemma-sandbox ${program_sources})
+target_link_libraries(flemma-sandbox PRIVATE core ${program_libraries} Threads::Threads m)
 
 # Static where the toolchain allows: it starts faster, and needs nothing of the sandbox's file system.
 add_executable(flemma-sandbox-enter ${enter_sources})

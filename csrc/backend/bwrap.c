@@ -3,11 +3,11 @@
 
 #include "backend/limits.h"
 #include "backend/network.h"
-#include "backend/shims.h"
 #include "backend/ssh_config.h"
 #include "base/path.h"
-#include "plan/slurm.h"
-#include "plan/staging.h"
+#include "feature/shims/install.h"
+#include "feature/slurm/rules.h"
+#include "feature/stage/rules.h"
 
 #include <unistd.h>
 

@@ -3,10 +3,10 @@
 #include "backend/backend.h"
 
 #include "backend/sockets.h"
-#include "base/file.h"
-#include "base/mount_table.h"
 #include "base/path.h"
-#include "plan/conversation.h"
+#include "host/conversation.h"
+#include "os/file.h"
+#include "os/mount_table.h"
 
 #include <stdint.h>
 #include <unistd.h>

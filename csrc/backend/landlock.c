@@ -3,10 +3,10 @@
 
 #include "backend/allow_list.h"
 #include "backend/sockets.h"
-#include "base/file.h"
-#include "base/landlock.h"
-#include "plan/conversation.h"
-#include "plan/slurm.h"
+#include "feature/slurm/rules.h"
+#include "host/conversation.h"
+#include "os/file.h"
+#include "os/landlock.h"
 
 static const char *const right_names[RIGHT_COUNT] = {
     [RIGHT_READ] = "read", [RIGHT_LIST] = "list", [RIGHT_WRITE] = "write", [RIGHT_CONNECT] = "connect"};

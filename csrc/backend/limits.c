@@ -1,8 +1,8 @@
 #include "backend/limits.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/platform.h"
+#include "os/file.h"
+#include "os/platform.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 #include "backend/network.h"
 
-#include "backend/filter.h"
 #include "base/path.h"
+#include "feature/net/filter.h"
 
-#include "plan/rules.h"
+#include "rules/rules.h"
 
 #include <unistd.h>
 

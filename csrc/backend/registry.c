@@ -1,10 +1,10 @@
 #include "backend/registry.h"
 
 #include "backend/network.h"
-#include "base/descriptor.h"
 #include "base/digest.h"
 #include "base/json.h"
-#include "plan/container.h"
+#include "feature/image/rules.h"
+#include "os/descriptor.h"
 #include "policy/floor.h"
 #include "policy/tightening.h"
 

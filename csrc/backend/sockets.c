@@ -1,6 +1,6 @@
 #include "backend/sockets.h"
 
-#include "base/landlock.h"
+#include "os/landlock.h"
 
 static bool relies_on_masks(const struct plan *plan, const struct backend *backend) {
   return backend && backend->covers && plan_socket_method(plan) == SOCKETS_MASKED;

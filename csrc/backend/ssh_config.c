@@ -1,7 +1,7 @@
 #include "backend/ssh_config.h"
 
-#include "base/file.h"
 #include "base/path.h"
+#include "os/file.h"
 
 #include <fnmatch.h>
 #include <strings.h>

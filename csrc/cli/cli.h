@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/agent.h"
-#include "launch/job.h"
+#include "feature/agent/agent.h"
+#include "sandbox/job.h"
 
 /* A command line, parsed. Each option's values are in the order given; a flag collects its own name. */
 struct invocation {

@@ -1,11 +1,11 @@
 #include "cli/cli.h"
 
-#include "base/file.h"
 #include "base/version.h"
-#include "launch/audit.h"
-#include "lua/json_read.h"
+#include "config/json_read.h"
+#include "os/file.h"
 #include "report/log_page.h"
 #include "report/page.h"
+#include "sandbox/audit.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/version.h"
-#include "plan/config_files.h"
+#include "config/files.h"
 
 #include <stdlib.h>
 

@@ -1,16 +1,16 @@
 /* `run` and `shell`: the supervisor's front door, for people and for the editor. */
 #include "cli/cli.h"
 
-#include "base/descriptor.h"
-#include "base/file.h"
 #include "base/json.h"
 #include "base/version.h"
-#include "image/image.h"
-#include "lua/json_read.h"
-#include "plan/container.h"
+#include "config/json_read.h"
+#include "feature/image/image.h"
+#include "feature/image/rules.h"
+#include "feature/slurm/wrapped.h"
+#include "os/descriptor.h"
+#include "os/file.h"
 #include "plan/environment.h"
-#include "run/launch.h"
-#include "slurm/wrapped.h"
+#include "sandbox/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>

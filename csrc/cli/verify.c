@@ -1,13 +1,13 @@
 /* `verify`, for people and for the editor. */
 #include "cli/cli.h"
 
-#include "base/descriptor.h"
 #include "base/json.h"
 #include "base/version.h"
-#include "image/image.h"
-#include "lua/json_read.h"
+#include "config/json_read.h"
+#include "feature/image/image.h"
+#include "os/descriptor.h"
 #include "report/page.h"
-#include "report/verify_page.h"
+#include "verify/page.h"
 #include "verify/verify.h"
 
 #include <stdlib.h>

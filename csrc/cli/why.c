@@ -2,7 +2,7 @@
 
 #include "backend/registry.h"
 #include "base/version.h"
-#include "net/explain.h"
+#include "feature/net/explain.h"
 #include "plan/explain.h"
 
 #include <unistd.h>

@@ -1,9 +1,9 @@
 #include "plan/entries.h"
 
 #include "base/path.h"
-#include "plan/repository.h"
-#include "plan/rules.h"
+#include "host/repository.h"
 #include "policy/entry.h"
+#include "rules/rules.h"
 
 static const char *variable_part(void *host, const char *name) {
   return host_variable(host, name);

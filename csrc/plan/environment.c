@@ -1,10 +1,10 @@
 #include "plan/environment.h"
 
-#include "base/environ.h"
-#include "plan/container.h"
-#include "plan/rules.h"
+#include "feature/image/rules.h"
+#include "os/environ.h"
 #include "policy/entry.h"
 #include "policy/secrets.h"
+#include "rules/rules.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

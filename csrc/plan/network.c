@@ -1,10 +1,10 @@
 #include "plan/network.h"
 
-#include "command/mailers.h"
-#include "plan/commands.h"
-#include "plan/rules.h"
+#include "feature/shims/rules.h"
 #include "policy/floor.h"
 #include "policy/net_judge.h"
+#include "rules/rules.h"
+#include "shell/mailers.h"
 
 enum { PROXY_PORT = 61080 }; /* above the ports that the kernel hands out */
 

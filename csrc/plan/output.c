@@ -1,8 +1,8 @@
 #include "plan/output.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "plan/conversation.h"
+#include "host/conversation.h"
+#include "os/file.h"
 
 static const struct node *visible_directory(const struct plan *plan, const char *path) {
   struct walk walk = walk_path(plan->host, path);

@@ -1,10 +1,10 @@
-#include "plan/rules.h"
+#include "rules/rules.h"
 
-#include "base/file.h"
-#include "plan/commands.h"
-#include "plan/container.h"
-#include "plan/conversation.h"
-#include "plan/staging.h"
+#include "feature/image/rules.h"
+#include "feature/shims/rules.h"
+#include "feature/stage/rules.h"
+#include "host/conversation.h"
+#include "os/file.h"
 
 #include <dirent.h>
 #include <errno.h>

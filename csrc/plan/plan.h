@@ -2,8 +2,8 @@
  * from it, so the two cannot differ. */
 #pragma once
 
+#include "host/walk.h"
 #include "plan/network.h"
-#include "plan/walk.h"
 #include "policy/policy.h"
 
 /* In ascending order of strictness. */

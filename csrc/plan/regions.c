@@ -1,7 +1,7 @@
 /* One sweep over the rules in path order, which settles what beats what. */
-#include "plan/rules.h"
+#include "rules/rules.h"
 
-#include "plan/staging.h"
+#include "feature/stage/rules.h"
 
 #include <stdlib.h>
 

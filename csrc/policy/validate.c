@@ -1,8 +1,8 @@
 #include "policy/validate.h"
 
-#include "command/deny.h"
 #include "policy/entry.h"
 #include "policy/net_rule.h"
+#include "shell/deny.h"
 
 #include <ctype.h>
 #include <stdlib.h>

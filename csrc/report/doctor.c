@@ -1,9 +1,9 @@
 #include "report/doctor.h"
 
 #include "backend/registry.h"
-#include "base/build.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "os/build.h"
 #include "report/page.h"
 
 #include <unistd.h>

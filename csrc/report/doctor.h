@@ -1,7 +1,7 @@
 /* The checks that `doctor` and :checkhealth share. No finding holds the value of a secret. */
 #pragma once
 
-#include "plan/request.h"
+#include "request/request.h"
 
 enum { DOCTOR_FORMAT = 1 };
 

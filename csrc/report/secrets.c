@@ -1,13 +1,13 @@
 /* The secrets that the policy leaves within a command's reach. They are named, and never shown. */
 #include "report/doctor.h"
 
-#include "base/environ.h"
 #include "base/path.h"
+#include "host/git_config.h"
+#include "host/repository.h"
+#include "os/environ.h"
 #include "plan/environment.h"
-#include "plan/git_config.h"
-#include "plan/repository.h"
-#include "plan/rules.h"
 #include "policy/secrets.h"
+#include "rules/rules.h"
 
 #include <strings.h>
 #include <unistd.h>

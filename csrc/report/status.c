@@ -1,14 +1,14 @@
 #include "report/status.h"
 
 #include "backend/limits.h"
-#include "backend/podman/image.h"
 #include "backend/sockets.h"
 #include "base/version.h"
-#include "net/explain.h"
-#include "plan/config_files.h"
+#include "config/files.h"
+#include "feature/image/podman/image.h"
+#include "feature/net/explain.h"
+#include "feature/stage/rules.h"
 #include "plan/environment.h"
 #include "plan/explain.h"
-#include "plan/staging.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/registry.h"
-#include "plan/request.h"
+#include "request/request.h"
 
 struct value *status_report(struct request *request, struct registry *registry, const struct foreign_backends *foreign,
                             const char *wanted, bool in_editor);

@@ -1,10 +1,10 @@
 /* The deny list and the cooldown. Each command only asks for help or a version, in case it does get through. */
 #include "verify/probes.h"
 
-#include "backend/podman/image.h"
-#include "backend/shims.h"
 #include "base/path.h"
-#include "plan/commands.h"
+#include "feature/image/podman/image.h"
+#include "feature/shims/install.h"
+#include "feature/shims/rules.h"
 
 #include <unistd.h>
 

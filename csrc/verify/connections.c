@@ -3,7 +3,7 @@
 
 #include "backend/sockets.h"
 #include "base/path.h"
-#include "net/explain.h"
+#include "feature/net/explain.h"
 #include "policy/net_judge.h"
 
 #include <sys/socket.h>

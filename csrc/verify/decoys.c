@@ -1,9 +1,9 @@
 #include "verify/decoys.h"
 
-#include "base/descriptor.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "enter/probe.h"
+#include "os/descriptor.h"
+#include "os/file.h"
+#include "wire/probe.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

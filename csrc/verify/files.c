@@ -3,8 +3,8 @@
 #include "verify/probes.h"
 
 #include "base/path.h"
-#include "plan/rules.h"
-#include "plan/staging.h"
+#include "feature/stage/rules.h"
+#include "rules/rules.h"
 
 #include <stdint.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #include "verify/judge.h"
 
 #include "base/path.h"
-#include "net/explain.h"
+#include "feature/net/explain.h"
 #include "verify/verify.h"
 
 struct judgement {

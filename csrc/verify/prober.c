@@ -1,8 +1,8 @@
 #include "verify/prober.h"
 
-#include "base/descriptor.h"
 #include "base/version.h"
-#include "run/launch.h"
+#include "os/descriptor.h"
+#include "sandbox/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

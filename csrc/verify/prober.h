@@ -1,8 +1,8 @@
 /* A running `enter --probe`, in a session of its own, with a pseudo-terminal of ours as its stderr. */
 #pragma once
 
-#include "enter/probe.h"
-#include "launch/job.h"
+#include "sandbox/job.h"
+#include "wire/probe.h"
 
 #include <signal.h>
 

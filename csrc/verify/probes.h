@@ -2,8 +2,8 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "enter/probe.h"
 #include "verify/decoys.h"
+#include "wire/probe.h"
 
 enum promise {
   PROMISE_REFUSED,

@@ -1,10 +1,10 @@
 #include "verify/verify.h"
 
-#include "aside/store.h"
-#include "base/descriptor.h"
-#include "plan/container.h"
-#include "plan/rules.h"
-#include "run/replan.h"
+#include "feature/aside/store.h"
+#include "feature/image/rules.h"
+#include "os/descriptor.h"
+#include "rules/rules.h"
+#include "sandbox/replan.h"
 #include "verify/judge.h"
 #include "verify/prober.h"
 

@@ -1,7 +1,7 @@
 /* Proving a Plan: each probe is tried unconfined, as its control, and then in a real launch. */
 #pragma once
 
-#include "launch/job.h"
+#include "sandbox/job.h"
 
 enum { VERIFY_FORMAT = 1 };
 

@@ -1,8 +1,8 @@
 /* A package manager's config file, and a uv.lock. A project can hold either. */
 #include "fuzz.h"
 
-#include "command/cooldown.h"
-#include "command/uv_lock.h"
+#include "shell/cooldown.h"
+#include "shell/uv_lock.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

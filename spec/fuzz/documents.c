@@ -1,15 +1,15 @@
 /* What we do around lua-cjson. The first byte chooses the kind of document. */
 #include "pretend.h"
 
-#include "agent/originals.h"
 #include "base/json.h"
 #include "base/version.h"
-#include "lua/evaluator/evaluator.h"
-#include "lua/json_read.h"
+#include "config/evaluator/evaluator.h"
+#include "config/json_read.h"
+#include "feature/agent/user_config.h"
+#include "feature/slurm/wrapped.h"
 #include "policy/misplaced.h"
 #include "report/log_page.h"
 #include "report/page.h"
-#include "slurm/wrapped.h"
 
 #define SECRET "kept-from-the-sandbox"
 

@@ -1,7 +1,7 @@
 /* A command's output, in chunks of any size, and the paths that its error lines mention. */
 #include "fuzz.h"
 
-#include "launch/mentions.h"
+#include "sandbox/notes/mentions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   static struct scanner scanner;

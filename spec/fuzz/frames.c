@@ -1,5 +1,5 @@
 /* What a container sends to the relay's outer end, in pieces of any size. No lane ever holds more than its window. */
-#include "enter/relay.c" /* NOLINT(bugprone-suspicious-include): it belongs to enter, which is never sanitized */
+#include "feature/image/inside/mux.c" /* NOLINT(bugprone-suspicious-include): it belongs to enter, which is never sanitized */
 #include "fuzz.h"
 
 #include <fcntl.h>

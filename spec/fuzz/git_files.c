@@ -1,10 +1,10 @@
 /* git's config and index, both of which a confined command may have written. */
 #include "fuzz.h"
 
-#include "aside/git_judge.h"
-#include "base/descriptor.h"
-#include "plan/git_config.h"
-#include "plan/git_index.h"
+#include "host/git_config.h"
+#include "host/git_index.h"
+#include "host/git_judge.h"
+#include "os/descriptor.h"
 
 #include <sys/mman.h>
 

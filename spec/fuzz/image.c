@@ -2,10 +2,10 @@
  * The first byte chooses a sound sample, and the rest of the input replaces a part of it. */
 #include "fuzz.h"
 
-#include "image/lock.h"
-#include "image/releases.h"
-#include "image/shape.h"
-#include "lua/json_read.h"
+#include "config/json_read.h"
+#include "feature/image/lock.h"
+#include "feature/image/releases.h"
+#include "feature/image/syntax.h"
 
 #define SUM "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define CUTOFF "2026-01-31T00:00:00Z"

@@ -3,12 +3,12 @@
 
 /* These readers have no way in that would not also start the program whose output they read. */
 #define program_ask ask_the_input
-#include "slurm/queries.c"
+#include "feature/slurm/queries.c"
 
-#include "net/broker/questions.c"
-#include "net/linux/filter.c"
-#include "net/linux/tools.c"
-#include "stage/git.c"
+#include "feature/net/linux/proxy/questions.c"
+#include "feature/net/linux/filter.c"
+#include "feature/net/linux/tools.c"
+#include "feature/stage/git.c"
 
 enum { FILES = 3 };
 

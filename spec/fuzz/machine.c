@@ -1,11 +1,11 @@
 /* What a Plan reads on the machine. The first byte chooses the file or the list that the rest stands for. */
 #include "pretend.h"
 
-#include "agent/agent.h"
 #include "backend/backend.h"
 #include "backend/limits.h"
-#include "backend/shim_survey.h"
 #include "backend/ssh_config.h"
+#include "feature/agent/agent.h"
+#include "feature/shims/survey.h"
 #include "report/doctor.h"
 
 #define SECRET "kept-from-the-sandbox"

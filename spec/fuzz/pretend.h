@@ -4,10 +4,10 @@
 
 #include "fuzz.h"
 
-#include "base/descriptor.h"
 #include "base/path.h"
-#include "base/process.h"
-#include "plan/request.h"
+#include "os/descriptor.h"
+#include "os/process.h"
+#include "request/request.h"
 
 #include <dirent.h>
 #include <errno.h>

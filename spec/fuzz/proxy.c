@@ -2,8 +2,8 @@
  * is safe to print, lies within the input, does not depend on what follows it, and may come in pieces. */
 #include "fuzz.h"
 
-#include "net/broker/http.h"
-#include "net/socks.h"
+#include "feature/net/linux/proxy/http.h"
+#include "feature/net/socks.h"
 
 #include <strings.h>
 

@@ -2,13 +2,13 @@
 #include "pretend.h"
 
 #include "cli/cli.h"
-#include "command/cooldown.h"
-#include "net/answers.h"
-#include "net/explain.h"
-#include "net/ruleset.h"
+#include "feature/net/answers.h"
+#include "feature/net/explain.h"
+#include "feature/net/ruleset.h"
+#include "shell/cooldown.h"
 
 /* Its reader has no way in that would not also act on what it reads. */
-#include "stage/journal.c"
+#include "feature/stage/journal.c"
 
 static void require_inside(struct arena *arena, const char *path) {
   const char *whole = path_join(arena, PROJECT, path);

@@ -1,8 +1,8 @@
 /* The shell reader and the classifier: any text gives a label, in memory proportional to its length. */
 #include "fuzz.h"
 
-#include "command/deny.h"
-#include "command/risk.h"
+#include "shell/deny.h"
+#include "shell/risk.h"
 
 static void check(struct arena *arena, struct script script) {
   static const struct surroundings surroundings = {"/home/u/project", "/home/u", "/home/u/project"};

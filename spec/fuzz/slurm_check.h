@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 
-#include "slurm/text/request.h"
+#include "feature/slurm/text/request.h"
 
 static inline struct arena arena_for(size_t size) {
   return (struct arena){.exhausted = fuzz_exhausted, .limit = (size + 256) * 1024};

@@ -1,6 +1,6 @@
 /* A request to the Slurm broker: any bytes are refused or read, and what is passed on reads the same a second time. */
-#include "slurm/text/names.h"
-#include "slurm/text/request.h"
+#include "feature/slurm/text/names.h"
+#include "feature/slurm/text/request.h"
 
 #include "slurm_check.h"
 

@@ -8,14 +8,14 @@
 #define file_read read_the_input
 #define workshop_step skip_the_step
 #define workshop_read answer_with_the_input
-#include "backend/podman/recipe.c"
-#include "base/mount_table.c"
-#include "enter/mounts.c"
-#include "enter/shim.c"
-#include "image/packages.c"
-#include "image/system.c"
+#include "feature/image/podman/recipe.c"
+#include "os/mount_table.c"
+#include "feature/shims/inside/shim.c"
+#include "feature/image/packages.c"
+#include "feature/image/system.c"
+#include "inside/mounts.c"
 #define form stage_form /* both folders have one */
-#include "stage/run.c"
+#include "feature/stage/service.c"
 
 static struct buffer input;
 static jmp_buf refused;

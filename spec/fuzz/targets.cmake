@@ -3,8 +3,8 @@ target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link -O1 -gline-tables-o
 if(TARGET llhttp)
   target_compile_options(llhttp PRIVATE -fsanitize=fuzzer-no-link,address)
 endif()
-add_library(fuzzed STATIC ${program_sources} ${broker_sources} ${generated}/embedded.c)
-target_link_libraries(fuzzed PUBLIC core ${http_library} ${program_libraries} m)
+add_library(fuzzed STATIC ${program_sources})
+target_link_libraries(fuzzed PUBLIC core ${program_libraries} m)
 
 add_custom_target(fuzzers)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS spec/fuzz/*.c)

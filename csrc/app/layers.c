@@ -1,0 +1,145 @@
+/* From config files and flags to a request. */
+#include "cli/cli.h"
+
+#include "config/json_read.h"
+
+static bool apply_set(struct arena *arena, struct layer *layer, const char *assignment, struct failure *why) {
+  const char *equals = strchr(assignment, '=');
+  if (!equals) {
+    return fail(why, "--set %s: write KEY=VALUE, as in policy.network=false", assignment);
+  }
+  const struct value *value = NULL;
+  if (!json_read(arena, equals + 1, &value, NULL, why) && equals[1] && strchr("[{\"", equals[1])) {
+    return fail(why, "--set %s: %s", assignment, why->message);
+  }
+  const char *name = text_format(arena, "sandbox.%.*s", (int)(equals - assignment), assignment);
+  return layer_assign(arena, layer, name, value ? value : value_string(arena, equals + 1), NULL, why) ||
+         fail(why, "--set: %s", why->message);
+}
+
+static const struct layer *flags_layer(const struct invocation *invocation, struct failure *why) {
+  struct arena *arena = invocation->arena;
+  struct layer *layer = layer_new(arena, "command line", false);
+  const struct {
+    enum key_id key;
+    const struct value *value;
+  } flags[] = {
+      {KEY_PROFILE, value_string(arena, option_value(&invocation->profile))},
+      {KEY_BACKEND, value_string(arena, option_value(&invocation->backend))},
+      {KEY_STAGED, invocation->staged.count > 0 ? value_boolean(arena, true) : NULL},
+      {KEY_QUIET, invocation->quiet.count > 0 ? value_boolean(arena, true) : NULL},
+  };
+  for (size_t i = 0; i < COUNT_OF(flags); i++) {
+    if (flags[i].value && !layer_assign(arena, layer, schema[flags[i].key].name, flags[i].value, NULL, why)) {
+      return NULL;
+    }
+  }
+  list_each(assignment, &invocation->set) {
+    if (!apply_set(arena, layer, *assignment, why)) {
+      return NULL;
+    }
+  }
+  return layer;
+}
+
+static bool gather_layers(const struct invocation *invocation, struct host *host, struct layers *layers,
+                          struct failure *why) {
+  struct evaluator evaluator = forking_evaluator(host->arena);
+  if (!config_read_floor(host, &evaluator, layers, why) || !config_read_user(host, &evaluator, layers, why)) {
+    return false;
+  }
+  list_each(file, &invocation->config) {
+    const char *path = invocation_path(invocation, *file);
+    if (!config_read_file(host, &evaluator, path ? path : *file, layers, why)) {
+      return false;
+    }
+    list_push(host->arena, &host->guarded, path ? path : *file);
+  }
+  const struct layer *flags = flags_layer(invocation, why);
+  if (flags) {
+    list_push(host->arena, layers, flags);
+  }
+  return flags;
+}
+
+/* It counts only when nothing else sets the key, and then lies beneath the user's files. */
+static bool add_variable(struct host *host, const char *name, enum key_id key, struct layers *layers,
+                         struct failure *why) {
+  const char *value = host_variable(host, name);
+  if (!value || policy_merge(host->arena, layers)->settings[key].layer != default_layer) {
+    return true;
+  }
+  struct layer *layer = layer_new(host->arena, name, false);
+  if (!layer_assign(host->arena, layer, schema[key].name, value_string(host->arena, value), NULL, why)) {
+    return fail(why, "%s: %s", name, why->message);
+  }
+  size_t place = layers->items[0]->floor;
+  list_push(host->arena, layers, layer);
+  memmove(layers->items + place + 1, layers->items + place, (layers->count - place - 1) * sizeof(const struct layer *));
+  layers->items[place] = layer;
+  return true;
+}
+
+/* The editor's settings take the place of the config files. */
+static bool take_editor_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
+                               struct failure *why) {
+  struct arena *arena = invocation->arena;
+  struct evaluator evaluator = forking_evaluator(arena);
+  const struct value *encoded = NULL;
+  const struct layer *flags = flags_layer(invocation, why);
+  if (invocation->config.count + invocation->project_dir.count > 0) {
+    return fail(why, "the editor supplies the settings and the workspace; remove --config and --project-dir");
+  }
+  if (!flags || !job_read(arena, option_value(&invocation->job), &encoded, why) ||
+      !(*host = job_decode_settings(arena, encoded, invocation->program, &evaluator, layers, why))) {
+    return false;
+  }
+  if (flags->edits.count > 0 && policy_flag(policy_merge(arena, layers), KEY_LOCKED)) {
+    return fail(why, "the policy is locked (sandbox.locked) until Neovim restarts; remove the options that change it");
+  }
+  (*host)->conversation = NULL; /* the editor's /tmp is not the agent's */
+  list_push(arena, layers, flags);
+  return true;
+}
+
+bool invocation_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
+                       struct failure *why) {
+  if (invocation->job.count > 0) {
+    return take_editor_layers(invocation, host, layers, why);
+  }
+  const char *project = option_value(&invocation->project_dir);
+  const char *workspace = invocation_path(invocation, project ? project : "");
+  if (!workspace) {
+    return fail(why, "the working directory no longer exists; change to one that does");
+  }
+  *host = host_new(invocation->arena, workspace, invocation->program);
+  struct walk walk = walk_path(*host, workspace);
+  (*host)->workspace = walk.error ? workspace : walk.node->path; /* the links in it are the user's own choice */
+  return gather_layers(invocation, *host, layers, why) &&
+         add_variable(*host, "FLEMMA_SANDBOX_PROFILE", KEY_PROFILE, layers, why) &&
+         add_variable(*host, "SLURM_SCOPE", KEY_SLURM_SCOPE, layers, why);
+}
+
+static bool admit_agent(struct invocation *invocation, struct host *host, struct layers *layers, struct failure *why) {
+  const char *name = option_value(&invocation->agent);
+  struct admission *admission = name ? arena_new(invocation->arena, struct admission) : NULL;
+  invocation->admission = admission;
+  if (!name) {
+    return true;
+  }
+  if (!agent_find(host, policy_merge(invocation->arena, layers), name, admission, why)) {
+    return false;
+  }
+  const char *program = invocation->agent_program;
+  if (program) {
+    admission->program = admission->in_image ? program : agent_locate(host, program);
+  }
+  return agent_admit(host, admission, layers, why);
+}
+
+bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {
+  struct host *host = NULL;
+  struct layers layers = {0};
+  return invocation_layers(invocation, &host, &layers, why) && admit_agent(invocation, host, &layers, why) &&
+         request_resolve(request, host, &layers, NULL, why) && request_plan(request, why);
+}

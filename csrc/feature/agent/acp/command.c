@@ -1,0 +1,34 @@
+/* `acp`: a launch like any other, with the message filter on its stdin and stdout. */
+#include "cli/cli.h"
+
+#include "base/version.h"
+#include "feature/agent/acp/relay.h"
+#include "os/descriptor.h"
+
+#include <unistd.h>
+
+int command_acp(struct invocation *invocation) {
+  struct arena *arena = invocation->arena;
+  struct strings command = invocation->operands;
+  struct request request;
+  struct failure why;
+  const char *name = command.items[0];
+  invocation->agent_program = strchr(name, '/') ? invocation_path(invocation, name) : name;
+  if (!invocation_request(invocation, &request, &why)) {
+    return complain(arena, EXIT_USAGE, why.message);
+  }
+  if (invocation->admission && !(command.items[0] = invocation->admission->program)) {
+    return complain(arena, EXIT_NOT_FOUND, text_format(arena, "%s was not found; install it, or give its path", name));
+  }
+  if (!policy_flag(request.policy, KEY_ENABLED)) {
+    complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", name));
+    return run_request(invocation, &request, command, ready_for_model);
+  }
+  descriptors_close_from(STDERR_FILENO + 1);
+  pid_t relay = acp_relay_start(request.plan, &why);
+  if (relay < 0) {
+    return complain(arena, EXIT_CANNOT_START, why.message);
+  }
+  int status = run_request(invocation, &request, command, ready_for_model);
+  return acp_relay_finish(relay, &why) ? status : complain(arena, EXIT_CANNOT_START, why.message);
+}

@@ -1,0 +1,171 @@
+#include "feature/agent/acp/relay.h"
+
+#include "feature/agent/acp/filter.h"
+#include "os/descriptor.h"
+#include "os/landlock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHUNK = 65536, MOST_NOTES = 50, FINISH_MS = 2000 };
+
+/* One way that messages go. A descriptor is -1 once it is closed. */
+struct direction {
+  struct party *sender;
+  int from, to;
+};
+
+/* Never waits: the agent can fill stderr, and the editor need not read it. */
+static void tell(struct filter *filter, const char *refusal) {
+  static int notes;
+  struct pollfd errors = {.fd = STDERR_FILENO, .events = POLLOUT};
+  (void)filter;
+  if (notes < MOST_NOTES && poll(&errors, 1, 0) == 1) {
+    (void)fprintf(stderr, "flemma-sandbox: %.1000s%s\n", refusal,
+                  ++notes == MOST_NOTES ? " (later refusals are not shown)" : "");
+  }
+}
+
+static bool is_temporary(int error) {
+  return error == EAGAIN || error == EINTR;
+}
+
+static void receive(struct filter *filter, struct direction *direction) {
+  static char chunk[CHUNK];
+  ssize_t count = read(direction->from, chunk, sizeof chunk);
+  if (count > 0) {
+    filter_feed(filter, direction->sender, chunk, (size_t)count);
+  } else if (count == 0 || !is_temporary(errno)) {
+    filter_feed(filter, direction->sender, "\n", 1);
+    descriptor_close(&direction->from);
+  }
+}
+
+/* Passes on the end of the input, and a reader's going away, as one pipe would. */
+static void deliver(struct direction *direction) {
+  struct party *receiver = direction->sender->other;
+  size_t waiting = receiver->queue.length - receiver->delivered;
+  ssize_t count = waiting > 0 ? write(direction->to, receiver->queue.bytes + receiver->delivered, waiting) : 0;
+  if (count < 0 && is_temporary(errno)) {
+    return;
+  }
+  filter_delivered(receiver, count < 0 ? waiting : (size_t)count);
+  if (count < 0 || (direction->from < 0 && receiver->queue.length == 0)) {
+    descriptor_close(&direction->from);
+    descriptor_close(&direction->to);
+  }
+}
+
+/* A sender is read only while its receiver has nothing waiting, which bounds the queues and stalls no other way. */
+static struct pollfd next_event(const struct direction *direction) {
+  return direction->sender->other->queue.length > 0 ? (struct pollfd){.fd = direction->to, .events = POLLOUT}
+                                                    : (struct pollfd){.fd = direction->from, .events = POLLIN};
+}
+
+static bool carry(struct filter *filter, struct direction *inward, struct direction *outward) {
+  struct direction *directions[] = {inward, outward};
+  while (outward->to >= 0) {
+    struct pollfd events[] = {next_event(inward), next_event(outward)};
+    if (poll(events, COUNT_OF(events), -1) < 0 && errno != EINTR) {
+      return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+      if (events[i].revents && events[i].events == POLLIN) {
+        receive(filter, directions[i]);
+      }
+    }
+    deliver(inward);
+    deliver(outward);
+  }
+  return true;
+}
+
+/* It needs only its descriptors, and to look paths up, which Landlock always allows. */
+static bool confine(void) {
+#ifdef FLEMMA_SANITIZED
+  return true; /* the sanitizers write their reports to files */
+#else
+  int abi = landlock_abi();
+  if (abi == 0) {
+    return true;
+  }
+  cleanup_fd int ruleset = landlock_ruleset((struct landlock_handled){
+      .files = landlock_known_rights(abi),
+      .scopes = abi < LANDLOCK_ABI_SCOPES ? 0 : LANDLOCK_SCOPE_ABSTRACT_SOCKETS | LANDLOCK_SCOPE_SIGNALS});
+  return ruleset >= 0 && landlock_enforce(ruleset);
+#endif
+}
+
+static bool stop_blocking(int fd) {
+  int flags = fcntl(fd, F_GETFL);
+  return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
+}
+
+static int serve(const struct plan *plan, int to_agent, int from_agent) {
+  /* What is sent to our process group is for the agent, whose last words have yet to come through. */
+  static const int ignored[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+  for (size_t i = 0; i < COUNT_OF(ignored); i++) {
+    (void)signal(ignored[i], SIG_IGN); /* fails only for a signal that does not exist */
+  }
+  /* Whoever shares stdout with us, such as a shell, gets it back as it was. */
+  int output_flags = fcntl(STDOUT_FILENO, F_GETFL);
+  struct filter filter;
+  filter_init(&filter, plan, tell);
+  struct direction inward = {&filter.editor, STDIN_FILENO, to_agent};
+  struct direction outward = {&filter.agent, from_agent, dup(STDOUT_FILENO)};
+  bool served = stop_blocking(to_agent) && stop_blocking(outward.to) && confine() && carry(&filter, &inward, &outward);
+  (void)fcntl(STDOUT_FILENO, F_SETFL, output_flags);
+  return served ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* Then whatever the agent printed on stderr would reach the editor as messages. */
+static bool errors_join_output(void) {
+  struct stat output;
+  return descriptors_same_file(STDOUT_FILENO, STDERR_FILENO) &&
+         (fstat(STDOUT_FILENO, &output) != 0 || !S_ISCHR(output.st_mode));
+}
+
+pid_t acp_relay_start(const struct plan *plan, struct failure *why) {
+  if (errors_join_output()) {
+    fail(why, "stderr leads to the same place as stdout, where it would pass the filter by; remove 2>&1");
+    return -1;
+  }
+  int input[2] = {-1, -1}, output[2] = {-1, -1};
+  pid_t relay = descriptor_pipe(input) && descriptor_pipe(output) ? fork() : -1;
+  if (relay == 0) {
+    descriptor_close(&input[0]);
+    descriptor_close(&output[1]);
+    _exit(serve(plan, input[1], output[0]));
+  }
+  if (relay < 0 || dup2(input[0], STDIN_FILENO) < 0 || dup2(output[1], STDOUT_FILENO) < 0) {
+    fail_errno(why, "cannot start the message filter");
+    relay = -1;
+  }
+  for (int end = 0; end < 2; end++) {
+    descriptor_close(&input[end]);
+    descriptor_close(&output[end]);
+  }
+  return relay;
+}
+
+bool acp_relay_finish(pid_t relay, struct failure *why) {
+  cleanup_fd int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0) {
+    return true; /* our exit closes them as well */
+  }
+  /* An editor that is not reading must not keep us from exiting. The relay then stays until it does, as a pipe would.
+   */
+  int status = 0;
+  for (long long began = clock_milliseconds();
+       waitpid(relay, &status, WNOHANG) == 0 && clock_milliseconds() - began < FINISH_MS;) {
+    (void)poll(NULL, 0, 1);
+  }
+  return status == 0 || fail(why, "the message filter failed, which cut the agent off from the editor");
+}

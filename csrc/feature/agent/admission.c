@@ -1,0 +1,190 @@
+/* What admitting an agent does to the policy. It is all in layers, so status names it and the admin floor bounds it. */
+#include "feature/agent/agent.h"
+
+#include "base/path.h"
+#include "feature/image/rules.h"
+#include "os/platform.h"
+#include "plan/environment.h"
+#include "policy/entry.h"
+#include "policy/profile.h"
+
+enum { COOLDOWN_DAYS = 14 };
+
+static const char state_layout[] = "v1";
+
+/* Away from Linux, only a container confines. */
+static const char *default_profile(void) {
+  return platform_is_linux() ? "hardened" : "container";
+}
+
+static bool names_profile(const struct policy *policy) {
+  return policy->settings[KEY_PROFILE].layer != default_layer;
+}
+
+const char *agent_states(struct host *host) {
+  return host_own(host, BASE_STATE, "agents");
+}
+
+bool agent_find(struct host *host, const struct policy *policy, const char *name, struct admission *admission,
+                struct failure *why) {
+  if (!agent_define(host->arena, policy, name, &admission->agent, why)) {
+    return false;
+  }
+  const char *program = admission->agent.command[0];
+  admission->in_image = policy_flag(policy, KEY_ENABLED) &&
+                        (policy_uses_image(policy) || (!names_profile(policy) && !platform_is_linux()));
+  admission->state =
+      admission->in_image
+          ? INSIDE_STATE
+          : text_format(host->arena, "%s/%s/%s", walk_path(host, agent_states(host)).node->path, state_layout, name);
+  admission->program = admission->in_image ? program : agent_locate(host, program);
+  return true;
+}
+
+const char *agent_with_state(struct arena *arena, const char *word, const char *state) {
+  static const char mark[] = "{state}";
+  const char *at = strstr(word, mark);
+  return at ? text_format(arena, "%.*s%s%s", (int)(at - word), word, state,
+                          agent_with_state(arena, at + strlen(mark), state))
+            : word;
+}
+
+const char *agent_credential(struct host *host, const struct policy *policy, const struct admission *admission) {
+  const struct agent *agent = &admission->agent;
+  words_each(key, agent->keys) {
+    bool withheld = policy->floor && environment_blocks(policy->floor, *key);
+    if ((host_variable(host, *key) && !withheld) || value_get(policy_value(policy, KEY_ENV_SET), *key)) {
+      return "key";
+    }
+  }
+  bool logged_in =
+      agent->login && walk_path(host, path_join(host->arena, admission->state, agent->login)).node->kind == NODE_FILE;
+  return logged_in ? "login" : NULL;
+}
+
+static bool assign(struct arena *arena, struct layer *layer, enum key_id key, const struct value *value,
+                   struct failure *why) {
+  return layer_assign(arena, layer, schema[key].name, value, NULL, why) ||
+         fail(why, "%s: %s", layer->name, why->message);
+}
+
+static bool append(struct arena *arena, struct layer *layer, enum key_id key, const char *const *words,
+                   struct failure *why) {
+  struct value *operation = value_map(arena);
+  value_set(arena, operation, "$append", value_from_strings(arena, words));
+  return assign(arena, layer, key, operation, why);
+}
+
+static const struct value *variables_of(struct arena *arena, const struct admission *admission) {
+  struct value *variables = value_map(arena);
+  words_each(pair, admission->agent.variables) {
+    size_t length = strcspn(*pair, "=");
+    value_set_string(arena, variables, text_slice(arena, *pair, length),
+                     agent_with_state(arena, *pair + length + 1, entry_literal(arena, admission->state)));
+  }
+  return variables;
+}
+
+/* Every agent's, since an unconfined run of any of them would obey what this one planted. */
+static bool gather_places(struct host *host, const struct policy *policy, const struct agent *admitted,
+                          struct strings *hidden, struct failure *why) {
+  struct strings names = agent_names(host->arena, policy);
+  list_each(name, &names) {
+    struct agent agent;
+    if (!agent_define(host->arena, policy, *name, &agent, why)) {
+      return false;
+    }
+    words_each(place, agent.places) {
+      if (!admitted->reads || text_index(admitted->reads, *place) < 0) {
+        strings_add_once(host->arena, hidden, *place);
+      }
+    }
+  }
+  return true;
+}
+
+/* Whatever the profile, no credential but the agent's own enters. */
+static void add_secrecy(struct arena *arena, struct layer *layer) {
+  list_each(edit, &profile_layer(arena, default_profile())->edits) {
+    if (edit->key == KEY_HIDDEN_PATHS || edit->key == KEY_ENV_BLOCK) {
+      list_push(arena, &layer->edits, *edit);
+    }
+  }
+}
+
+static bool fill_defaults(struct host *host, const struct policy *policy, const struct admission *admission,
+                          struct layer *layer, struct failure *why) {
+  struct arena *arena = host->arena;
+  struct strings hidden = {0};
+  if (names_profile(policy)) {
+    add_secrecy(arena, layer);
+  } else if (!assign(arena, layer, KEY_PROFILE, value_string(arena, default_profile()), why)) {
+    return false;
+  }
+  return gather_places(host, policy, &admission->agent, &hidden, why) &&
+         append(arena, layer, KEY_HIDDEN_PATHS, hidden.items, why) &&
+         append(arena, layer, KEY_COMMANDS_DENY, WORDS("all"), why) &&
+         assign(arena, layer, KEY_COOLDOWN_DAYS, value_number(arena, COOLDOWN_DAYS), why) &&
+         assign(arena, layer, KEY_ENV_SET, variables_of(arena, admission), why);
+}
+
+static void add_if_present(struct host *host, struct strings *entries, const char *path) {
+  if (path && walk_path(host, path).node->kind != NODE_MISSING) {
+    strings_add_once(host->arena, entries, entry_literal(host->arena, path));
+  }
+}
+
+static bool fill_needs(struct host *host, const struct admission *admission, struct layer *layer, struct failure *why) {
+  const struct agent *agent = &admission->agent;
+  if (admission->in_image) { /* which has the program, and passes on only the variables that are named */
+    return append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why) &&
+           append(host->arena, layer, KEY_ENV_ALLOW, agent->urls, why);
+  }
+  struct strings readable = {0}, installation = agent_installation(host, admission->program);
+  const char *directory = agent->directory ? plan_expand(host, agent->directory, why) : NULL;
+  strings_extend(host->arena, &readable, agent->reads);
+  list_each(path, &installation) {
+    add_if_present(host, &readable, *path);
+  }
+  words_each(name, directory ? agent->shares : NULL) {
+    add_if_present(host, &readable, path_join(host->arena, directory, *name));
+  }
+  return append(host->arena, layer, KEY_RO_PATHS, readable.items, why) &&
+         append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why);
+}
+
+/* The container profile has a network for an agent alone, and only if nobody has said otherwise. */
+static bool needs_network(struct arena *arena, const struct layers *layers) {
+  list_each(layer, layers) {
+    list_each(edit, &(*layer)->edits) {
+      if (edit->key == KEY_NETWORK) {
+        return false;
+      }
+    }
+  }
+  return policy_is(policy_merge(arena, layers), KEY_PROFILE, "container");
+}
+
+bool agent_admit(struct host *host, const struct admission *admission, struct layers *layers, struct failure *why) {
+  struct arena *arena = host->arena;
+  const struct policy *policy = policy_merge(arena, layers);
+  const char *name = text_format(arena, "agent %s", admission->agent.name);
+  struct layer *defaults = layer_new(arena, name, false);
+  struct layer *needs = layer_new(arena, text_format(arena, "%s's needs", name), false);
+  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(host, admission, needs, why)) {
+    return false;
+  }
+  struct layers all = {0};
+  size_t place = policy->floor != NULL;
+  for (size_t i = 0; i <= layers->count; i++) {
+    if (i == place) {
+      list_push(arena, &all, defaults);
+    }
+    list_push(arena, &all, i < layers->count ? layers->items[i] : needs);
+  }
+  *layers = all;
+  host->agent = admission->agent.name;
+  host->agent_state = admission->state;
+  host->executable_tmp = admission->agent.executable_tmp;
+  return !needs_network(arena, layers) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why);
+}

@@ -1,0 +1,77 @@
+#include "feature/agent/instructions.h"
+
+#include "feature/shims/rules.h"
+
+enum { MOST_NAMED = 12 };
+
+static const char *const network_points[] = {
+    [NET_OPEN] = "The network is open.",
+    [NET_FILTERED] = "The network is filtered: private addresses, mail and some hosts are refused.",
+    [NET_PROXIED] = "The network is reached only through the proxy in $HTTPS_PROXY, which refuses some hosts.",
+    [NET_ISOLATED] = "There is no network.",
+};
+
+static void add_point(struct buffer *out, const char *text) {
+  buffer_add(out, text_format(out->arena, "- %s\n", text_inert(out->arena, text, strlen(text))));
+}
+
+/* One file serves every project, so the workspace goes unnamed. */
+static const char *writable_places(const struct plan *plan) {
+  struct strings places = {0};
+  list_each(region, &plan->regions) {
+    bool listed = region->boundary && region->access == ACCESS_WRITE && region->rule->key == KEY_RW_PATHS &&
+                  !region->rule->derived && !text_equal(region->node->path, plan->host->agent_state);
+    if (listed && places.count < MOST_NAMED) {
+      list_push(plan->arena, &places, region->node == plan->workspace ? "the project" : region->node->path);
+    }
+  }
+  return places.count > 0 ? strings_join(plan->arena, &places, ", ") : "nowhere";
+}
+
+static const char *denied_categories(const struct plan *plan) {
+  struct deny_list list = deny_list_of(plan->arena, plan->policy);
+  struct deny_prefixes prefixes = deny_prefixes(plan->arena, &list);
+  struct strings categories = {0}, examples = {0};
+  list_each(prefix, &prefixes) {
+    if (!strings_contain(&categories, prefix->category)) {
+      list_push(plan->arena, &categories, prefix->category);
+      list_push(
+          plan->arena, &examples,
+          text_format(plan->arena, "%s (`%s`)", prefix->category, strings_join(plan->arena, &prefix->words, " ")));
+    }
+  }
+  return examples.count > 0 ? strings_join(plan->arena, &examples, ", ") : NULL;
+}
+
+const char *account_write(const struct plan *plan) {
+  struct arena *arena = plan->arena;
+  struct buffer out = {.arena = arena};
+  const char *denied = denied_categories(plan);
+  double cooldown = policy_number(plan->policy, KEY_COOLDOWN_DAYS);
+  buffer_add(&out, text_format(arena, "# Sandbox\n\nYou are running inside flemma-sandbox, under its %s profile.\n\n",
+                               policy_string(plan->policy, KEY_PROFILE)));
+  add_point(&out,
+            text_format(arena, "Writes last in: %s. Elsewhere they fail or are thrown away.", writable_places(plan)));
+  if (plan->staged) {
+    add_point(&out, "Changes to the project are staged: you see them, and the user reviews them before they apply.");
+  }
+  if (plan->image) {
+    add_point(&out, "This is a container, with its own programs. Its system is read-only, your home lasts, and nothing "
+                    "in /tmp can be executed.");
+  }
+  add_point(&out, "The user's credentials are absent.");
+  if (policy_flag(plan->policy, KEY_GUARD_GIT)) {
+    add_point(&out, "Local git works, but its hooks and config are read-only.");
+  }
+  add_point(&out, network_points[plan->net.mode]);
+  if (denied) {
+    add_point(&out, text_format(arena, "These kinds of command are blocked, with exit status 126: %s.", denied));
+  }
+  if (cooldown > 0) {
+    add_point(&out, text_format(arena, "Package managers ignore releases younger than %g days.", cooldown));
+  }
+  buffer_add(&out, "\nA refusal is the user's policy, not a fault: do not work around it. Say what you need, and why. "
+                   "The user can grant it with policy.rw_paths, policy.ro_paths, policy.env.allow or "
+                   "policy.net.except, and start you again.\n");
+  return buffer_text(&out);
+}

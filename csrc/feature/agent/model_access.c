@@ -1,0 +1,89 @@
+/* An agent that cannot reach its model would only hang, or blame the provider. */
+#include "feature/agent/agent.h"
+
+#include "policy/net_judge.h"
+
+enum { HTTP_PORT = 80, HTTPS_PORT = 443 };
+
+static bool parse_url(struct arena *arena, const char *url, struct destination *to) {
+  const char *scheme_end = strstr(url, "://"), *start = scheme_end ? scheme_end + 3 : url;
+  const char *authority = text_slice(arena, start, strcspn(start, "/?#")), *login_end = strrchr(authority, '@');
+  *to = (struct destination){0};
+  if (!destination_parse(login_end ? login_end + 1 : authority, to)) {
+    return false;
+  }
+  to->port = to->port ? to->port : text_after(url, "http://") ? HTTP_PORT : HTTPS_PORT;
+  return true;
+}
+
+static const char *no_network(const struct plan *plan) {
+  return text_format(plan->arena, "%s (%s); change that, or choose a profile with a network, such as hardened",
+                     network_cause(plan), plan->policy->settings[network_key(plan)].layer);
+}
+
+static bool is_loopback(const struct destination *to) {
+  return text_equal(to->name, "localhost") || (to->address.bits && address_is_loopback(&to->address));
+}
+
+/* Why the destination cannot be reached and what would help, or NULL. */
+static const char *obstacle(const struct plan *plan, const struct destination *to) {
+  struct arena *arena = plan->arena;
+  const char *place = destination_text(arena, to);
+  if (is_loopback(to) && !plan->image) {
+    return ports_contain(&plan->net.ports, to->port)
+               ? NULL
+               : text_format(arena, "%s is on this machine's loopback; add %u to policy.net.ports", place, to->port);
+  }
+  if (!network_has_proxy(plan->net.mode)) {
+    return no_network(plan);
+  }
+  struct ruling ruling = judge_rule(judge_new(arena, plan->policy), to);
+  const char *cure = ruling_cure(arena, &ruling, to);
+  return ruling.action == RULING_ALLOW
+             ? NULL
+             : text_format(arena, "%s is refused (%s)%s", place, ruling_describe(arena, &ruling),
+                           cure ? text_format(arena, "; add %s to policy.net.except", cure) : "");
+}
+
+static const char *chosen_url(const struct plan *plan, const struct agent *agent) {
+  words_each(name, agent->urls) {
+    const char *set = value_get_string(policy_value(plan->policy, KEY_ENV_SET), *name);
+    const char *url = set ? set : host_variable(plan->host, *name);
+    if (url) {
+      return url;
+    }
+  }
+  return NULL;
+}
+
+/* Its own config may name a model that we know nothing of, so any opening that the user has made counts. */
+static bool has_opening(const struct plan *plan) {
+  return plan->net.ports.count > 0 ||
+         (network_has_proxy(plan->net.mode) && policy_value(plan->policy, KEY_NET_EXCEPT)->count > 0);
+}
+
+bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why) {
+  const char *url = chosen_url(plan, agent), *first = NULL;
+  struct destination named;
+  if (plan->image && !plan->relies_on[KEY_PODMAN_EXTRA_ARGS] && url && parse_url(plan->arena, url, &named) &&
+      is_loopback(&named)) {
+    return fail(why,
+                "%s would have no way to reach its model: a container has a loopback of its own, so %s is not this "
+                "machine's; give podman a --network in sandbox.backends.podman.extra_args, or choose another profile",
+                agent->name, destination_text(plan->arena, &named));
+  }
+  if (plan->net.mode == NET_OPEN || (!url && has_opening(plan))) {
+    return true;
+  }
+  const char *const *chosen = WORDS(url);
+  words_each(candidate, url ? chosen : agent->hosts) {
+    struct destination to;
+    const char *problem = parse_url(plan->arena, *candidate, &to) ? obstacle(plan, &to) : NULL;
+    if (!problem) {
+      return true;
+    }
+    first = first ? first : problem;
+  }
+  first = first || network_has_proxy(plan->net.mode) ? first : no_network(plan);
+  return !first || fail(why, "%s would have no way to reach its model: %s", agent->name, first);
+}

@@ -1,0 +1,154 @@
+#include "feature/agent/settings.h"
+
+#include "base/json.h"
+#include "feature/shims/rules.h"
+
+/* The object under a key, made if need be, and ours to change. */
+static struct value *object_in(struct arena *arena, struct value *outer, const char *key) {
+  const struct value *old = value_get(outer, key);
+  struct value *inner = old && old->type == VALUE_MAP ? value_copy(arena, old) : value_map(arena);
+  value_set(arena, outer, key, inner);
+  return inner;
+}
+
+static void add_to_list(struct arena *arena, struct value *outer, const char *key, const char *const *words) {
+  const struct value *old = value_get(outer, key);
+  struct value *list = old && old->type == VALUE_LIST ? value_copy(arena, old) : value_list(arena);
+  words_each(word, words) {
+    if (!value_contains(list, value_string(arena, *word))) {
+      value_append(arena, list, value_string(arena, *word));
+    }
+  }
+  value_set(arena, outer, key, list);
+}
+
+/* JSON's strings are TOML's and Starlark's too. */
+static const char *quoted(struct arena *arena, const char *text) {
+  return json_write(arena, value_string(arena, text));
+}
+
+static const char *reason_for(struct arena *arena, const struct deny_prefix *prefix) {
+  return quoted(arena, text_format(arena, "flemma-sandbox: blocked: %s", prefix->category));
+}
+
+static bool for_claude(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+  struct arena *arena = self->plan->arena;
+  struct value *settings = NULL;
+  struct strings rules = {0};
+  if (!original_json(self, "settings.json", &settings)) {
+    return false;
+  }
+  list_each(prefix, prefixes) {
+    list_push(arena, &rules, text_format(arena, "Bash(%s *)", strings_join(arena, &prefix->words, " ")));
+  }
+  struct value *permissions = object_in(arena, settings, "permissions");
+  add_to_list(arena, permissions, "deny", rules.items);
+  add_to_list(arena, permissions, "allow", WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"));
+  /* It would record the answer in this file, and so ask again at each launch. */
+  value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
+  furnish_file(self, "settings.json", json_write(arena, settings));
+  return true;
+}
+
+static bool for_codex(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+  struct arena *arena = self->plan->arena;
+  struct buffer rules = {.arena = arena};
+  list_each(prefix, prefixes) {
+    buffer_add(&rules, text_format(arena, "prefix_rule(pattern=%s, decision=\"forbidden\", justification=%s)\n",
+                                   json_write(arena, value_from_strings(arena, prefix->words.items)),
+                                   reason_for(arena, prefix)));
+  }
+  furnish_file(self, "rules/flemma-sandbox.rules", buffer_text(&rules));
+  return true;
+}
+
+static bool for_gemini(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+  struct arena *arena = self->plan->arena;
+  struct buffer rules = {.arena = arena};
+  struct value *settings = NULL;
+  if (!original_json(self, ".gemini/settings.json", &settings)) {
+    return false;
+  }
+  /* The lowest priority, so that any rule of the user's comes first. */
+  buffer_add(&rules, "[[rule]]\ntoolName = [\"run_shell_command\", \"write_file\", \"replace\"]\n"
+                     "decision = \"allow\"\npriority = 0\nallowRedirection = true\n");
+  list_each(prefix, prefixes) {
+    buffer_add(&rules, text_format(arena,
+                                   "\n[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = %s\n"
+                                   "decision = \"deny\"\npriority = 999\n",
+                                   quoted(arena, strings_join(arena, &prefix->words, " "))));
+  }
+  struct value *general = object_in(arena, settings, "general");
+  value_set_boolean(arena, general, "enableAutoUpdate", false);
+  value_set_boolean(arena, general, "enableAutoUpdateNotification", false);
+  furnish_file(self, ".gemini/settings.json", json_write(arena, settings));
+  furnish_file(self, ".gemini/policies/flemma-sandbox.toml", buffer_text(&rules));
+  return true;
+}
+
+/* A bare action stands for { "*": action }. */
+static struct value *rules_in(struct arena *arena, struct value *outer, const char *key, const char *otherwise) {
+  const char *action = value_get_string(outer, key);
+  struct value *rules = value_map(arena);
+  value_set_string(arena, rules, "*", action ? action : otherwise);
+  list_each(member, object_in(arena, outer, key)) {
+    value_set(arena, rules, member->key, member->value);
+  }
+  value_set(arena, outer, key, rules);
+  return rules;
+}
+
+/* Objects merge at every depth, as OpenCode merges its two files. */
+static void merge_into(struct arena *arena, struct value *outer, const struct value *more) {
+  list_each(member, more) {
+    if (member->value->type == VALUE_MAP) {
+      merge_into(arena, object_in(arena, outer, member->key), member->value);
+    } else {
+      value_set(arena, outer, member->key, member->value);
+    }
+  }
+}
+
+/* The last match decides, so this goes to the end even if the user has a rule for the same pattern. */
+static void deny_last(struct arena *arena, struct value *rules, const char *pattern) {
+  size_t kept = 0;
+  list_each(rule, rules) {
+    if (!text_equal(rule->key, pattern)) {
+      rules->items[kept++] = *rule;
+    }
+  }
+  rules->count = kept;
+  value_set_string(arena, rules, pattern, "deny");
+}
+
+static bool for_opencode(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+  struct arena *arena = self->plan->arena;
+  struct value *settings = NULL, *commented = NULL;
+  if (!original_json(self, "opencode.json", &settings) || !original_json(self, "opencode.jsonc", &commented)) {
+    return false;
+  }
+  merge_into(arena, settings, commented);
+  struct value *permission = rules_in(arena, settings, "permission", NULL);
+  const char *general = value_get_string(permission, "*");
+  struct value *bash = rules_in(arena, permission, "bash", general ? general : "allow");
+  list_each(prefix, prefixes) {
+    deny_last(arena, bash, text_format(arena, "%s *", strings_join(arena, &prefix->words, " ")));
+  }
+  furnish_file(self, "opencode.json", json_write(arena, settings));
+  return true;
+}
+
+static const char *const format_names[] = {"claude", "codex", "gemini", "opencode", NULL};
+static bool (*const writers[])(const struct furnishing *, const struct deny_prefixes *) = {for_claude, for_codex,
+                                                                                           for_gemini, for_opencode};
+
+bool settings_format_exists(const char *name) {
+  return text_index(format_names, name) >= 0;
+}
+
+bool settings_furnish(const struct furnishing *self) {
+  const char *format = self->admission->agent.format;
+  struct deny_list list = deny_list_of(self->plan->arena, self->plan->policy);
+  struct deny_prefixes prefixes = deny_prefixes(self->plan->arena, &list);
+  return !format || writers[text_index(format_names, format)](self, &prefixes);
+}

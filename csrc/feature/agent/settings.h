@@ -1,0 +1,7 @@
+/* The deny list in each agent's own language, laid over the user's settings. */
+#pragma once
+
+#include "feature/agent/user_config.h"
+
+bool settings_format_exists(const char *name);
+bool settings_furnish(const struct furnishing *self);

@@ -1,0 +1,21 @@
+/* Comparing the disk with a baseline, and setting aside what would take effect outside the sandbox. */
+#pragma once
+
+#include "feature/aside/baseline.h"
+#include "host/host.h"
+
+struct check {
+  struct baseline *baseline;
+  struct host *host; /* all that a check needs for itself comes from its arena */
+  /* The command is still running. Then a change has to be seen twice, so that whoever is at work can finish, and the
+   * editor can say that it was the user. */
+  bool live;
+  long long until;        /* what has changed since is not the command's doing; 0 for no such time */
+  struct strings *alarms; /* in the baseline's arena: for all that is not in the store */
+};
+
+/* Returns whether the budget for finding repositories was enough; 0 leaves that out. */
+bool check_run(const struct check *check, long budget);
+/* Notices the mounts that the host has lifted, by replacing the file under one. The sooner, the surer it is that what
+ * is there now is the user's. */
+void check_mounts(struct baseline *baseline);

@@ -1,0 +1,18 @@
+/* A process in a session of its own, which finishes the check if the supervisor is killed. */
+#pragma once
+
+#include "base/failure.h"
+#include "feature/aside/running.h"
+
+struct guardian {
+  pid_t pid;
+  int orders;
+  int lifeline; /* for the backend to hold, so that the guardian can tell when the sandbox has gone */
+};
+
+/* `channel` is the editor's, or -1. No other thread may be running. */
+bool guardian_start(struct guardian *guardian, struct host *host, struct baseline *baseline, struct running *running,
+                    int channel, struct failure *why);
+void guardian_dismiss(struct guardian *guardian);
+/* Leaves it the rest of the search for repositories, and the file. */
+void guardian_delegate(struct guardian *guardian);

@@ -1,0 +1,292 @@
+#include "feature/aside/repositories.h"
+
+#include "base/path.h"
+#include "feature/aside/reach.h"
+#include "host/git_config.h"
+#include "host/git_index.h"
+#include "host/git_judge.h"
+#include "os/descriptor.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ENTRIES_PER_UNIT = 32, MOST_REPOSITORIES = 2000 };
+
+static const char repository_rule[] = "policy.guards.git: a repository that git would obey";
+
+static const struct {
+  const char *name;
+  enum content content;
+} obeyed[] = {{"commondir", CONTENT_COMMONDIR},
+              {"config", CONTENT_GIT_CONFIG},
+              {"config.worktree", CONTENT_GIT_CONFIG},
+              {"hooks", CONTENT_HOOKS},
+              {"rebase-merge/git-rebase-todo", CONTENT_REBASE_TODO}};
+
+struct queue {
+  struct strings paths;
+  size_t next;
+};
+
+struct searcher {
+  struct baseline *baseline;
+  struct arena *scratch;
+  enum search when;
+  long entries_left;
+  struct queue urgent, rest; /* what lies in a directory that has changed comes first */
+};
+
+const char *pointer_target(const struct baseline *baseline, struct arena *scratch, const char *path, bool *dangling) {
+  cleanup_reach struct reach reach = {scratch};
+  struct spot spot = reach_path(&reach, path, false);
+  struct buffer text = {.arena = scratch};
+  enum form form = spot_look(spot).form;
+  const char *written = !reach.link && spot_read(spot, form, PATH_MAX, &text) ? buffer_text(&text) : NULL;
+  if (written && form == FORM_FILE && (written = text_after(written, "gitdir: "))) {
+    size_t length = strcspn(written, "\r\n");
+    written = written[length + strspn(written + length, "\r\n")] ? NULL : text_slice(scratch, written, length);
+  }
+  const char *directory = path_parent(scratch, path),
+             *target = written ? git_plain_path(scratch, directory, written) : NULL;
+  if (dangling) {
+    *dangling = !written || access(path_anchor(scratch, directory, written), F_OK) != 0;
+  }
+  struct version version = target ? spot_look(spot_at(target)) : (struct version){0};
+  bool watched =
+      is_directory(&version) && (!baseline_root(baseline, target) || path_contains(baseline->workspace, target) ||
+                                 (baseline->common && path_contains(baseline->common, target)));
+  return watched ? target : NULL;
+}
+
+/* Moving a directory changes it and its new parent, and nothing within it. */
+static bool may_have_been_moved(const struct searcher *self, const char *path) {
+  bool below = false;
+  for (; path[1] && path_contains(self->baseline->workspace, path); path = path_parent(self->scratch, path)) {
+    bool changed = changed_at(spot_at(path)) >= self->baseline->began;
+    if (changed && below) {
+      return true;
+    }
+    below = changed;
+  }
+  return false;
+}
+
+/* How old a file of a repository that is new to us has to be, to count as the user's: 0 for any, and -1 for none. */
+static long long age_limit(const struct searcher *self, const char *path) {
+  if (self->when == SEARCH_BEFORE) {
+    return 0;
+  }
+  bool became_one = !text_equal(path_name(path), ".git") && changed_at(spot_at(path)) >= self->baseline->began;
+  return self->baseline->surveyed || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
+}
+
+static struct subject *add_subject(struct searcher *self, const char *path, enum content content, long long before) {
+  struct baseline *baseline = self->baseline;
+  if (!baseline_root(baseline, path) || baseline_subject(baseline, path)) {
+    return NULL;
+  }
+  struct subject subject = {text_copy(baseline->arena, path), repository_rule, content, .guard = true, .nested = true};
+  enum form form = before < 0 ? FORM_ABSENT : spot_look(spot_at(path)).form;
+  if (form != FORM_ABSENT) {
+    cleanup_reach struct reach reach = {self->scratch};
+    struct spot spot = form == FORM_UNKNOWN ? reach_path(&reach, path, false) : spot_at(path);
+    if (!reach.link) {
+      baseline_take(baseline, &subject, spot, before);
+    }
+  }
+  list_push(baseline->arena, &baseline->subjects, subject);
+  baseline->unsaved = true;
+  return &baseline->subjects.items[baseline->subjects.count - 1];
+}
+
+static void add_named_by_config(struct searcher *self, const struct strings *names, const char *base,
+                                enum content content, long long before) {
+  list_each(name, names) {
+    const char *path = path_simplify(self->scratch, path_anchor(self->scratch, base, *name));
+    path = text_ends_with(path, "/.husky/_") ? path_parent(self->scratch, path) : path;
+    char real[PATH_MAX];
+    if (**name != '~') {
+      add_subject(self, realpath(path, real) ? real : path, content, before);
+    }
+  }
+}
+
+static void add_repository(struct searcher *self, const char *path) {
+  struct baseline *baseline = self->baseline;
+  struct stat info = {0};
+  const char *earlier_path = NULL;
+  bool exists = lstat(path, &info) == 0;
+  list_each(known, &baseline->repositories) {
+    if (text_equal(known->path, path)) {
+      return;
+    }
+    earlier_path = exists && known->inode == info.st_ino ? known->path : earlier_path;
+  }
+  if (!baseline_root(baseline, path) || (exists ? !S_ISDIR(info.st_mode) : errno != EACCES)) {
+    return;
+  }
+  list_push(baseline->arena, &baseline->repositories,
+            (struct git_directory){text_copy(baseline->arena, path), info.st_ino});
+  long long before = earlier_path ? -1 : age_limit(self, path);
+  if (earlier_path) {
+    baseline_copy(baseline, path, baseline, earlier_path);
+  }
+  bool is_new = false;
+  for (size_t i = 0; i < COUNT_OF(obeyed); i++) {
+    bool added = add_subject(self, path_join(self->scratch, path, obeyed[i].name), obeyed[i].content, before);
+    is_new |= added && text_equal(obeyed[i].name, "config");
+  }
+  const struct original *config = baseline_original(baseline, path_join(self->scratch, path, "config"));
+  if (is_new && config && config->bytes && before >= 0) {
+    struct git_config named = git_config_parse(self->scratch, config->bytes);
+    const char *worktree = text_equal(path_name(path), ".git") ? path_parent(self->scratch, path) : path;
+    add_named_by_config(self, &named.includes, path, CONTENT_GIT_CONFIG, before);
+    add_named_by_config(self, &named.hooks, worktree, CONTENT_HOOKS, before);
+  }
+  const char *registry = path_parent(self->scratch, path);
+  if (text_equal(path_name(registry), "worktrees") &&
+      spot_look(spot_at(path_join(self->scratch, path, "commondir"))).form != FORM_ABSENT) {
+    add_repository(self, path_parent(self->scratch, registry));
+  }
+}
+
+static void add_dot_git(struct searcher *self, const char *path) {
+  enum form form = spot_look(spot_at(path)).form;
+  if (form == FORM_DIRECTORY || form == FORM_UNKNOWN) {
+    add_repository(self, path);
+  }
+  if (form == FORM_DIRECTORY || form == FORM_ABSENT) {
+    return;
+  }
+  bool dangling = false;
+  const char *target = pointer_target(self->baseline, self->scratch, path, &dangling);
+  struct subject *subject = add_subject(self, path, CONTENT_REPOSITORY, age_limit(self, path));
+  if (subject) {
+    subject->foreign = !target && !dangling;
+  }
+  if (target) {
+    add_repository(self, target);
+  }
+}
+
+void repositories_add(struct baseline *baseline, struct arena *scratch, enum search when, const char *path) {
+  struct searcher self = {baseline, scratch, when};
+  if (git_plain_path(scratch, "/", path_parent(scratch, path))) {
+    add_dot_git(&self, path);
+  }
+}
+
+static int open_for_listing(struct reach *reach, const char *path) {
+  int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (fd >= 0 || errno != EACCES) {
+    return fd;
+  }
+  struct spot spot = reach_path(reach, path, false);
+  fd = reach->link ? -1 : reach_into(reach, spot);
+  return fd < 0 ? -1 : spot_open_directory((struct spot){fd, "."});
+}
+
+/* Of the directories in a git directory, these hold further ones. */
+static bool is_worth_entering(bool is_dot_git, bool is_git_directory, const char *name) {
+  return is_dot_git ? text_index(WORDS("modules", "worktrees"), name) >= 0
+                    : !is_git_directory || text_index(WORDS("objects", "refs", "logs"), name) < 0;
+}
+
+/* `git submodule update` takes what it finds at such a name for a submodule's git directory. */
+static bool leads_to_module(const struct searcher *self, const char *directory, const char *name) {
+  const char *path = text_format(self->scratch, "%s/%s/", directory, name), *rest = strstr(path, "/.git/modules/");
+  return rest && !strstr(rest, "/hooks/") && spot_look(spot_at(path)).form == FORM_DIRECTORY;
+}
+
+static void visit(struct searcher *self, const char *path) {
+  cleanup_reach struct reach reach = {self->scratch};
+  int fd = open_for_listing(&reach, path);
+  DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+  self->entries_left -= ENTRIES_PER_UNIT;
+  if (!stream) {
+    descriptor_close(&fd);
+    return;
+  }
+  bool changed = self->when == SEARCH_AFTER && changed_at((struct spot){fd, "."}) >= self->baseline->began;
+  struct strings children = {0};
+  bool has_head = false, has_store = false;
+  for (const struct dirent *entry; self->entries_left-- > 0 && (entry = readdir(stream));) {
+    const char *name = entry->d_name;
+    has_head |= strcasecmp(name, "HEAD") == 0;
+    has_store |= strcasecmp(name, "objects") == 0 || strcasecmp(name, "commondir") == 0;
+    if (strcasecmp(name, ".git") == 0 || (entry->d_type == DT_LNK && leads_to_module(self, path, name))) {
+      add_dot_git(self, path_join(self->scratch, path, name));
+    }
+    if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !text_equal(name, ".") && !text_equal(name, "..")) {
+      list_push(self->scratch, &children, text_copy(self->scratch, name));
+    }
+  }
+  closedir(stream);
+  if (has_head && has_store) {
+    add_repository(self, path);
+  }
+  list_each(name, &children) {
+    const char *child = path_join(self->scratch, path, *name);
+    if (is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
+        !strings_contain(&self->baseline->closed, child) && !strings_contain(&self->baseline->writable, child)) {
+      list_push(self->scratch, changed ? &self->urgent.paths : &self->rest.paths, child);
+    }
+  }
+}
+
+/* `git status` enters these by itself, so no budget holds for them. */
+static void add_gitlinks(struct searcher *self) {
+  struct baseline *baseline = self->baseline;
+  unsigned long long stamp = spot_look(spot_at(baseline->index)).stamp;
+  if (stamp == baseline->index_stamp) {
+    return;
+  }
+  baseline->index_stamp = stamp;
+  struct strings gitlinks = git_index_gitlinks(self->scratch, baseline->index);
+  list_each(gitlink, &gitlinks) {
+    const char *path = text_format(self->scratch, "%s/%s/.git", baseline->worktree, *gitlink);
+    repositories_add(baseline, self->scratch, self->when, path_simplify(self->scratch, path));
+  }
+}
+
+static void add_roots(struct searcher *self) {
+  const struct baseline *baseline = self->baseline;
+  if (baseline_root(baseline, baseline->workspace)) {
+    list_push(self->scratch, &self->urgent.paths, baseline->workspace);
+  }
+  list_each(top, &baseline->writable) {
+    if (path_contains(baseline->workspace, *top)) {
+      strings_add_once(self->scratch, &self->urgent.paths, *top);
+    }
+  }
+  if (baseline->common && !path_contains(baseline->workspace, baseline->common) &&
+      baseline_root(baseline, baseline->common)) {
+    list_push(self->scratch, &self->urgent.paths, baseline->common);
+  }
+  list_each(subject, &baseline->subjects) {
+    if (subject->content == CONTENT_REPOSITORY && !subject->held &&
+        !path_contains(baseline->workspace, subject->path)) {
+      list_push(self->scratch, &self->urgent.paths, subject->path);
+    }
+  }
+}
+
+bool repositories_search(struct baseline *baseline, struct arena *scratch, enum search when, long budget) {
+  struct searcher self = {baseline, scratch, when, budget * ENTRIES_PER_UNIT};
+  add_gitlinks(&self);
+  add_roots(&self);
+  while (self.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {
+    struct queue *queue = self.urgent.next < self.urgent.paths.count ? &self.urgent : &self.rest;
+    if (queue->next == queue->paths.count) {
+      return true;
+    }
+    visit(&self, queue->paths.items[queue->next++]);
+  }
+  return false;
+}

@@ -1,0 +1,144 @@
+#include "feature/aside/service.h"
+
+#include "base/path.h"
+#include "feature/aside/check.h"
+#include "feature/aside/finish.h"
+#include "feature/aside/repositories.h"
+#include "os/descriptor.h"
+#include "sandbox/audit.h"
+
+#include <fcntl.h>
+
+#ifndef O_PATH
+#define O_PATH O_RDONLY
+#endif
+
+enum {
+  FIRST_TICK_MS = 25, /* taking inotify down again costs milliseconds, which a short command should not pay */
+  TICK_MS = 1000,
+  TICKS_PER_SEARCH = 5,
+  SEARCH_PER_MS = 8, /* directories, for each millisecond that the command took */
+  MOST_HELD = 256,
+};
+
+static void on_event(uv_fs_event_t *event, const char *name, int events, int status) {
+  struct watcher *self = event->data;
+  (void)events, (void)status;
+  list_each(subject, &self->baseline.subjects) {
+    if (subject->held && (!name || text_equal(name, path_name(subject->path)))) {
+      check_mounts(&self->baseline);
+      return;
+    }
+  }
+}
+
+/* git's config is judged by what it says. For any other file, only the first version is sure to be the user's. */
+static void listen_for_replacements(struct watcher *self, uv_loop_t *loop) {
+  struct arena *arena = self->baseline.arena;
+  struct strings parents = {0};
+  list_each(subject, &self->baseline.subjects) {
+    if (subject->held && subject->guard && subject->content != CONTENT_GIT_CONFIG &&
+        spot_look(spot_at(subject->path)).form != FORM_DIRECTORY) {
+      strings_add_once(arena, &parents, path_parent(arena, subject->path));
+    }
+  }
+  list_each(parent, &parents) {
+    uv_fs_event_t *event = arena_new(arena, uv_fs_event_t);
+    if (uv_fs_event_init(loop, event) == 0) {
+      event->data = self;
+      (void)uv_fs_event_start(event, on_event, *parent, 0); /* when watches have run out, the ticks remain */
+    }
+  }
+  check_mounts(&self->baseline);
+}
+
+static void on_tick(uv_timer_t *timer) {
+  struct watcher *self = timer->data;
+  if (self->ticks++ == 0) {
+    listen_for_replacements(self, timer->loop);
+    return;
+  }
+  /* An agent runs for hours, so nothing of a tick may stay in memory. */
+  struct arena scratch = {.exhausted = self->baseline.arena->exhausted};
+  struct host host = *self->plan->host;
+  host.arena = &scratch;
+  host.variables = value_copy(&scratch, host.variables);
+  (void)check_run(&(struct check){&self->baseline, &host, .live = true, .alarms = &self->alarms},
+                  self->ticks % TICKS_PER_SEARCH == 2 ? LONG_SEARCH : BRIEF_SEARCH);
+  struct strings news = {0};
+  long long now = clock_nanoseconds();
+  finish_announce(&host, &self->baseline, self->logged ? self->logged : self->baseline.launched, &news);
+  self->logged = now;
+  if (news.count > 0) { /* the result may be hours away */
+    audit_check(&host, self->baseline.launch, &news);
+  }
+  running_save(&self->running, &scratch, &self->baseline);
+  arena_release(&scratch);
+}
+
+static int attach(struct observer *observer, uv_loop_t *loop) {
+  struct watcher *self = (struct watcher *)observer;
+  int error = uv_timer_init(loop, &self->timer);
+  self->timer.data = self;
+  return error ? error : uv_timer_start(&self->timer, on_tick, FIRST_TICK_MS, TICK_MS);
+}
+
+bool watcher_begin(struct watcher *self, const struct job *job, const struct value *launch, struct failure *why) {
+  const struct plan *plan = job->request->plan;
+  *self = (struct watcher){.observer.lifeline = -1, .plan = plan};
+  if (!policy_flag(plan->policy, KEY_ENABLED) || job_only_reads(job)) {
+    return true;
+  }
+  struct baselines others = running_others(plan->host, plan->workspace->path);
+  self->baseline = survey_plan(plan, &others);
+  self->baseline.launch = launch;
+  self->active = self->baseline.subjects.count > 0 || self->baseline.searches;
+  if (!self->active) {
+    return true;
+  }
+  self->running = running_create(plan->host, plan->workspace->path);
+  running_save(&self->running, plan->arena, &self->baseline);
+  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, job->channel, why);
+  list_each(subject, &self->baseline.subjects) {
+    if (subject->held && self->held.count < MOST_HELD) {
+      list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
+    }
+  }
+  self->observer = (struct observer){attach, self->guardian.lifeline};
+  return guarded;
+}
+
+struct strings watcher_end(struct watcher *self) {
+  if (!self->active) {
+    return self->alarms;
+  }
+  struct host *host = self->plan->host;
+  struct baseline *baseline = &self->baseline;
+  long long earned = (clock_nanoseconds() - baseline->launched) / 1000000 * SEARCH_PER_MS;
+  /* With no file, the guardian would not know what has been done here. */
+  long budget = self->running.fd < 0    ? LONGEST_SEARCH
+                : earned > LONG_SEARCH  ? LONG_SEARCH
+                : earned > BRIEF_SEARCH ? (long)earned
+                                        : BRIEF_SEARCH;
+  bool complete = check_run(&(struct check){baseline, host, .alarms = &self->alarms}, budget);
+  finish_announce(host, baseline, baseline->launched, &self->alarms);
+  list_each(fd, &self->held) {
+    descriptor_close(fd);
+  }
+  if (!complete) {
+    baseline->ended = clock_nanoseconds();
+    baseline->unsaved = true;
+    running_save(&self->running, host->arena, baseline);
+  }
+  if (complete || baseline->unsaved) {
+    if (baseline->searches && !baseline->surveyed) {
+      survey_remember(host, baseline);
+    }
+    running_remove(&self->running);
+    guardian_dismiss(&self->guardian);
+  } else {
+    descriptor_close(&self->running.fd);
+    guardian_delegate(&self->guardian);
+  }
+  return self->alarms;
+}

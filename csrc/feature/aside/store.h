@@ -1,0 +1,28 @@
+/* What has been set aside: for each a numbered folder in our state, with `record.json` and `content`. */
+#pragma once
+
+#include "base/failure.h"
+#include "feature/aside/baseline.h"
+#include "host/host.h"
+
+enum { STORE_FORMAT = 1 };
+
+/* Under such a name a file does nothing. It has one on its way to the store, and keeps it if it cannot get there. */
+#define INERT_PREFIX ".flemma-aside-"
+
+struct removal {
+  struct spot spot;
+  const char *path, *workspace;
+  const char *what; /* the sentence for the result */
+  const char *rule;
+  const struct original *replacement; /* a file or a link to leave in its place; or NULL */
+};
+
+/* Makes other launches' checks wait until the descriptor is closed. They give up after a while. May return -1. */
+int store_lock(struct host *host);
+bool store_put(struct host *host, const struct removal *removal, struct failure *why);
+/* The records, oldest first, of what was set aside since a time. Each has `id` and `kept`, where its content is. */
+struct value *store_list(struct host *host, long long since);
+bool store_discard(struct host *host, const struct value *record);
+/* Puts one back, unless its place has been changed since. */
+bool store_restore(struct host *host, const struct value *record, struct failure *why);

@@ -1,0 +1,186 @@
+#include "feature/aside/survey.h"
+
+#include "backend/allow_list.h"
+#include "base/digest.h"
+#include "base/path.h"
+#include "feature/aside/reach.h"
+#include "feature/aside/repositories.h"
+#include "feature/stage/rules.h"
+#include "host/repository.h"
+#include "plan/explain.h"
+
+#include <sys/stat.h>
+
+enum { MOST_REMEMBERED = 256, LARGEST_LIST = 1 << 20 };
+
+static const char list_format[] = "flemma-sandbox repositories 1";
+
+/* The kernel stamps files with a clock that lags by up to a tick. */
+static const long long tick = 10000000;
+
+static enum content content_of(const struct node *node, const struct rule *rule) {
+  if (rule->key != KEY_GUARD_GIT || node->kind == NODE_LINK) {
+    return CONTENT_ANY;
+  }
+  if (text_equal(node->name, ".git") || text_equal(rule->reason, MODULES_REASON)) {
+    return CONTENT_REPOSITORY;
+  }
+  return text_equal(node->name, "commondir")       ? CONTENT_COMMONDIR
+         : text_equal(rule->reason, CONFIG_REASON) ? CONTENT_GIT_CONFIG
+         : text_equal(rule->reason, HOOKS_REASON)  ? CONTENT_HOOKS
+                                                   : CONTENT_ANY;
+}
+
+static bool inherit(struct baseline *baseline, struct subject *subject, const struct baselines *others) {
+  list_each(other, others) {
+    list_each(theirs, &other->subjects) {
+      bool covers = theirs->content == CONTENT_REPOSITORY && subject->content == CONTENT_ANY
+                        ? text_equal(theirs->path, subject->path)
+                        : path_contains(theirs->path, subject->path);
+      /* A config whose mount has been lifted, whether or not they have noticed, may hold their command's settings. */
+      struct stat info;
+      bool is_config = theirs->content == CONTENT_GIT_CONFIG;
+      bool open = theirs->held ? is_config && covers && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
+                               : is_config || !theirs->lifted;
+      if (covers && open) {
+        baseline_copy(baseline, subject->path, other, subject->path);
+        subject->nested = theirs->nested || is_config || theirs->content == CONTENT_REPOSITORY;
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static void add(struct baseline *baseline, const struct baselines *others, const struct node *node,
+                const struct rule *rule, bool mounted) {
+  if (baseline_subject(baseline, node->path)) {
+    return;
+  }
+  struct subject subject = {node->path, rule_describe(baseline->arena, rule), content_of(node, rule),
+                            .guard = !(schema[rule->key].flags & KEY_HARD)};
+  struct stat info;
+  enum form form = spot_look(spot_at(node->path)).form;
+  subject.unreachable = form == FORM_UNKNOWN;
+  if (!inherit(baseline, &subject, others) && form != FORM_ABSENT) {
+    cleanup_reach struct reach reach = {baseline->arena};
+    struct spot spot = subject.unreachable ? reach_path(&reach, node->path, false) : spot_at(node->path);
+    subject.held = mounted && lstat(node->path, &info) == 0 ? info.st_ino : 0;
+    if (!reach.link && (!subject.held || subject.content == CONTENT_GIT_CONFIG)) {
+      baseline_take(baseline, &subject, spot, 0);
+    }
+  }
+  list_push(baseline->arena, &baseline->subjects, subject);
+}
+
+static bool writes_to_host(const struct plan *plan, const struct region *region) {
+  return region && region->access == ACCESS_WRITE && !region_is_staged(plan, region);
+}
+
+static bool is_protected(const struct plan *plan, const struct region *region) {
+  const struct rule *rule = region->rule;
+  return region->access == ACCESS_READ && !region->missing && writes_to_host(plan, region->outer) &&
+         (rule->kind != RULE_GRANT || rule->key == KEY_RO_PATHS) && rule->key != KEY_ENABLED;
+}
+
+static void add_regions(struct baseline *baseline, const struct plan *plan, const struct baselines *others) {
+  list_each(region, &plan->regions) {
+    if (!region->boundary) {
+      continue;
+    }
+    if (writes_to_host(plan, region)) {
+      list_push(plan->arena, &baseline->writable, region->node->path);
+    } else if (writes_to_host(plan, region->outer)) {
+      list_push(plan->arena, &baseline->closed, region->node->path);
+    }
+    /* An allow-list holds names, not files, so it is not lost when the host replaces one. */
+    if (is_protected(plan, region) && (!plan->without_mounts || allow_list_leaks(plan, region, RIGHT_WRITE))) {
+      add(baseline, others, region->node, region->rule, !plan->without_mounts);
+    }
+  }
+}
+
+static const char *list_path(struct host *host, const struct baseline *baseline) {
+  return host_own(host, BASE_STATE,
+                  path_join(host->arena, "repositories", digest(host->arena, baseline->workspace, 32)));
+}
+
+void survey_remember(struct host *host, const struct baseline *baseline) {
+  struct buffer list = {.arena = host->arena}, stored = {.arena = host->arena};
+  buffer_append(&list, list_format, sizeof list_format);
+  for (size_t i = 0; i < baseline->repositories.count && i < MOST_REMEMBERED; i++) {
+    buffer_append(&list, baseline->repositories.items[i].path, strlen(baseline->repositories.items[i].path) + 1);
+  }
+  const char *path = list_path(host, baseline);
+  if (!file_read(path, LARGEST_LIST, &stored) || stored.length != list.length ||
+      memcmp(stored.bytes, list.bytes, list.length) != 0) {
+    (void)file_replace(host->arena, path, list.bytes, list.length); /* the next search finds them again */
+  }
+}
+
+static void find_repositories(struct baseline *baseline, struct host *host) {
+  struct arena *arena = host->arena;
+  struct buffer list = {.arena = arena};
+  if ((baseline->surveyed = repositories_search(baseline, arena, SEARCH_BEFORE, BRIEF_SEARCH))) {
+    return;
+  }
+  if (!file_read(list_path(host, baseline), LARGEST_LIST, &list) || !text_equal(buffer_text(&list), list_format)) {
+    baseline->surveyed = repositories_search(baseline, arena, SEARCH_BEFORE, LONG_SEARCH);
+    survey_remember(host, baseline);
+    return;
+  }
+  for (size_t at = sizeof list_format; at < list.length; at += strlen(list.bytes + at) + 1) {
+    repositories_add(baseline, arena, SEARCH_BEFORE, list.bytes + at);
+  }
+}
+
+/* Only from a launch that could write all that this one can, or it would not know all that this one may find. */
+static bool inherit_repositories(struct baseline *baseline, const struct baseline *other) {
+  bool alike = other->searches && other->writable.count == baseline->writable.count;
+  list_each(top, &baseline->writable) {
+    alike = alike && strings_contain(&other->writable, *top);
+  }
+  if (!alike) {
+    return false;
+  }
+  list_each(theirs, &other->subjects) {
+    bool of_repository = theirs->nested || theirs->content != CONTENT_ANY;
+    if (of_repository && !theirs->held && !baseline_subject(baseline, theirs->path)) {
+      list_push(baseline->arena, &baseline->subjects, *theirs);
+      baseline_copy(baseline, theirs->path, other, theirs->path);
+    }
+  }
+  list_each(repository, &other->repositories) {
+    list_push(baseline->arena, &baseline->repositories, *repository);
+  }
+  baseline->surveyed = other->surveyed;
+  return true;
+}
+
+struct baseline survey_plan(const struct plan *plan, const struct baselines *others) {
+  struct baseline baseline = {plan->arena, plan->workspace->path, .launched = clock_nanoseconds(), .unsaved = true};
+  baseline.began = baseline.launched - tick;
+  list_each(other, others) {
+    baseline.began = other->began < baseline.began ? other->began : baseline.began;
+  }
+  add_regions(&baseline, plan, others);
+  list_each(watch, &plan->watches) {
+    if (watch->rule->access == ACCESS_READ && baseline_root(&baseline, watch->node->path)) {
+      add(&baseline, others, watch->node, watch->rule, false);
+    }
+  }
+  struct repository repository = repository_around(plan->host, plan->workspace);
+  baseline.common = repository.own ? repository.common->path : NULL;
+  baseline.worktree = repository.own ? repository.worktree->path : baseline.workspace;
+  baseline.index = repository.own ? path_join(plan->arena, repository.own->path, "index")
+                                  : path_join(plan->arena, baseline.workspace, ".git/index");
+  baseline.searches = policy_flag(plan->policy, KEY_GUARD_GIT) && baseline.writable.count > 0;
+  bool known = !baseline.searches;
+  list_each(other, others) {
+    known = known || inherit_repositories(&baseline, other);
+  }
+  if (!known) {
+    find_repositories(&baseline, plan->host);
+  }
+  return baseline;
+}

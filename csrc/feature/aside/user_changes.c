@@ -1,0 +1,57 @@
+#include "feature/aside/user_changes.h"
+
+#include "base/digest.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "os/file.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { LARGEST_BASELINE = 64 << 20 };
+
+/* A baseline has each subject as {"path":PATH,"rule":...}. The module reads no JSON, and needs no more than that. */
+static bool watches(struct arena *arena, const char *baseline, const char *path) {
+  for (; path[1]; path = path_parent(arena, path)) {
+    const char *quoted = json_write_exact(arena, value_string(arena, path));
+    if (strstr(baseline, text_format(arena, "{\"path\":%s,\"rule\":", quoted))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool vouching_matters(struct host *host, const char *path) {
+  const char *folder = host_own(host, BASE_STATE, RUNNING_FOLDER);
+  struct directory running = {0};
+  char real[PATH_MAX];
+  (void)directory_list(host->arena, folder, &running); /* no directory, no launches */
+  list_each(entry, &running) {
+    struct buffer baseline = {.arena = host->arena};
+    if (!path ||
+        (realpath(path, real) && file_read(path_join(host->arena, folder, entry->name), LARGEST_BASELINE, &baseline) &&
+         watches(host->arena, buffer_text(&baseline), real))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void vouch_for(struct host *host, const char *path, const char *text) {
+  struct arena *arena = host->arena;
+  char real[PATH_MAX];
+  struct stat info;
+  path = text && realpath(path, real) ? real : path; /* the editor writes through links */
+  if (!vouching_matters(host, NULL) || lstat(path, &info) != 0) {
+    return;
+  }
+  struct value *note = value_map(arena);
+  value_set_number(arena, note, "version", VOUCH_FORMAT);
+  value_set_string(arena, note, "path", path);
+  value_set_number(arena, note, "mode", info.st_mode & 0777);
+  value_set_string(arena, note, "text", text);
+  const char *encoded = json_write_exact(arena, note);
+  const char *file = path_join(arena, host_own(host, BASE_STATE, VOUCHED_FOLDER), digest(arena, path, 32));
+  (void)file_replace(arena, file, encoded, strlen(encoded)); /* without it the change is set aside, and that is said */
+}

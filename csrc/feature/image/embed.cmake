@@ -1,0 +1,25 @@
+# Writes C that holds the image's recipe and enter's sources, so that an installed program needs no file of the
+# checkout; and their digests apart, which are all that the editor's module needs.
+#
+#   cmake -DROOT=csrc -DOUTPUT=directory -Drecipe=FILES -Denter=FILES -P embed.cmake
+set(contents "#include \"feature/image/embedded.h\"\n")
+set(digests "#include \"feature/image/podman/recipe.h\"\n")
+set(count 0)
+foreach(group recipe enter)
+  set(rows "")
+  set(sums "")
+  foreach(file ${${group}})
+    math(EXPR count "${count} + 1")
+    file(RELATIVE_PATH name ${ROOT} ${file})
+    string(REPLACE "feature/image/recipe/" "" name ${name})
+    file(READ ${file} bytes HEX)
+    string(SHA256 sums "${sums} ${name} ${bytes}")
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND contents "static const char file_${count}[] = \"${bytes}\";\n")
+    string(APPEND rows "{\"${name}\", file_${count}},\n")
+  endforeach()
+  string(APPEND contents "const struct embedded ${group}_files[] = {\n${rows}{0}};\n")
+  string(APPEND digests "const char ${group}_files_digest[] = \"${sums}\";\n")
+endforeach()
+file(WRITE ${OUTPUT}/embedded.c "${contents}")
+file(WRITE ${OUTPUT}/digests.c "${digests}")

@@ -1,0 +1,199 @@
+#include "feature/image/image.h"
+
+#include "base/path.h"
+#include "config/json_read.h"
+#include "feature/image/lock.h"
+#include "feature/image/packages.h"
+#include "feature/image/podman/recipe.h"
+#include "os/descriptor.h"
+#include "os/file.h"
+#include "shell/cooldown.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool parse_lock(struct workshop *shop, const char *text, const struct value **lock) {
+  struct failure unread = {0};
+  return json_read(shop->arena, text, lock, NULL, &unread) ||
+         fail(shop->why, "line %d: %.1400s", unread.line, unread.message);
+}
+
+/* Leaves *lock NULL when none is named. */
+static bool read_lock(struct workshop *shop, const struct recipe *recipe, const struct value **lock) {
+  struct failure *why = shop->why;
+  *lock = NULL;
+  return !recipe->lock ||
+         (parse_lock(shop, recipe->lock, lock) && lock_check(shop->arena, *lock, why) &&
+          lock_fits(shop->arena, *lock, &shop->order, why)) ||
+         fail(why, "the lock file %.300s cannot be used: %.1500s; `flemma-sandbox image lock` writes it anew",
+              recipe->lock_path, why->message);
+}
+
+static const struct value *resolve(struct workshop *shop, struct system *system) {
+  struct arena *arena = shop->arena;
+  struct value *lock = value_map(arena);
+  if (!system_start(shop, NULL, system) || !system_install(shop, NULL, system)) {
+    return NULL;
+  }
+  value_set_number(arena, lock, "format", LOCK_FORMAT);
+  value_set(arena, lock, "asked", shop->order.asked);
+  value_set_string(arena, lock, "cutoff", shop->order.cutoff);
+  value_set(arena, lock, "floating", value_list(arena));
+  value_set_string(arena, lock, "architecture", system->architecture);
+  value_set(arena, lock, "base", system->base);
+  value_set(arena, lock, "snapshots", system->snapshots);
+  value_set(arena, lock, "debian", system->packages);
+  if (!packages_resolve(shop, system, lock)) {
+    return NULL;
+  }
+  value_set(arena, lock, "floating", value_from_strings(arena, shop->floating.items));
+  return lock_check(arena, lock, shop->why) ||
+                 fail(shop->why, "what was resolved cannot be locked: %.1500s", shop->why->message)
+             ? lock
+             : NULL;
+}
+
+static bool assemble(struct workshop *shop, const char *tag, const struct system *system, const struct value *lock) {
+  struct arena *arena = shop->arena;
+  struct strings options = {0}, floating = value_to_strings(arena, value_get(lock, "floating"));
+  const char *cutoff = value_get_string(lock, "cutoff");
+  const char *const labels[][2] = {
+      {LABEL_BUILT, cooldown_cutoff(arena, 0)},
+      {LABEL_CUTOFF, cutoff ? cutoff : "none"},
+      {LABEL_BASE, value_get_string(system->base, "digest")},
+      {LABEL_FLOATING, floating.count > 0 ? strings_join(arena, &floating, "+") : "none"},
+  };
+  strings_add(arena, &options, "--network=none", "--tag", tag);
+  for (size_t i = 0; i < COUNT_OF(labels); i++) {
+    strings_add(arena, &options, text_format(arena, "--label=%s=%s", labels[i][0], labels[i][1]));
+  }
+  workshop_say(shop, "assembling the image, with no network");
+  return workshop_give(shop, "lock.json", lock_text(arena, lock)) &&
+         system_build(shop, system->image, "image", options.items, "assemble the image");
+}
+
+static bool build_image(struct workshop *shop, const struct recipe *recipe) {
+  const struct value *lock = NULL;
+  struct system system;
+  if (!read_lock(shop, recipe, &lock)) {
+    return false;
+  }
+  workshop_say(shop, "building %s %s", recipe->tag,
+               lock                 ? text_format(shop->arena, "from %s", recipe->lock_path)
+               : shop->order.cutoff ? text_format(shop->arena, "from what was out by %.10s", shop->order.cutoff)
+                                    : "with no cooldown");
+  if (lock ? !system_start(shop, lock, &system) || !system_install(shop, lock, &system)
+           : !(lock = resolve(shop, &system))) {
+    return false;
+  }
+  return packages_fetch(shop, &system, lock) && assemble(shop, recipe->tag, &system, lock);
+}
+
+static bool build_enter(struct workshop *shop, const struct recipe *recipe, const char *path) {
+  const struct value *lock = NULL;
+  struct system system;
+  struct strings toolchain = {0};
+  workshop_say(shop, "building flemma-sandbox-enter for Linux containers");
+  if (!read_lock(shop, recipe, &lock) || !system_start(shop, lock, &system)) {
+    return false;
+  }
+  strings_add(shop->arena, &toolchain, "gcc", "libc6-dev", "libseccomp-dev");
+  if (!(strings_contain(&system.has, "toolchain") ? workshop_give(shop, "packages", NULL)
+                                                  : system_give_packages(shop, &system, &toolchain)) ||
+      !workshop_unpack(shop, "sources", enter_files) ||
+      !workshop_step(shop, system.image, "enter", "enter", "compile flemma-sandbox-enter")) {
+    return false;
+  }
+  const char *made = workshop_path(shop, "enter");
+  if (!recipe_is_static(made)) {
+    return fail(shop->why, "the base's compiler did not make a static flemma-sandbox-enter; use another image.base");
+  }
+  return (chmod(made, 0755) == 0 && rename(made, path) == 0) || fail_errno(shop->why, "cannot write %s", path);
+}
+
+static bool is_due(const struct image_state *state, const struct recipe *recipe, enum image_renewal renewal) {
+  return state->standing != IMAGE_CURRENT || renewal == RENEW_ALWAYS ||
+         (renewal == RENEW_DAILY && !recipe->lock && state->built_days > 0);
+}
+
+static bool renew_image(struct workshop *shop, const struct recipe *recipe, enum image_renewal renewal, bool *built) {
+  struct image_state state;
+  if (!recipe_state(shop->plan, &state, shop->why)) { /* again, since we may have waited for another build of it */
+    return false;
+  }
+  *built = is_due(&state, recipe, renewal);
+  if (*built && !build_image(shop, recipe)) {
+    return false;
+  }
+  if (*built && state.id) {
+    list_push(shop->arena, &shop->scrap, state.id);
+  }
+  return true;
+}
+
+static bool lacks_enter(const struct plan *plan) {
+  return access(recipe_enter(plan), X_OK) != 0;
+}
+
+static bool renew(const struct plan *plan, bool ours, enum image_renewal renewal, bool *built, struct failure *why) {
+  struct image_state state;
+  struct recipe recipe;
+  struct workshop shop;
+  *built = false;
+  if (ours && !recipe_state(plan, &state, why)) {
+    return false;
+  }
+  if (!ours && !lacks_enter(plan)) {
+    return true;
+  }
+  if (!recipe_read(plan->host, plan->policy, &recipe, why)) {
+    return false;
+  }
+  bool due = ours && is_due(&state, &recipe, renewal);
+  if (!due && !lacks_enter(plan)) {
+    return true;
+  }
+  bool done = workshop_open(&shop, plan, why) && (!due || renew_image(&shop, &recipe, renewal, built)) &&
+              (!lacks_enter(plan) || build_enter(&shop, &recipe, recipe_enter(plan)));
+  workshop_close(&shop);
+  return done;
+}
+
+bool image_ensure(const struct plan *plan, struct failure *why) {
+  bool built = false;
+  return renew(plan, policy_is(plan->policy, KEY_PODMAN_IMAGE, "auto"), RENEW_CHANGED, &built, why);
+}
+
+bool image_build(const struct plan *plan, enum image_renewal renewal, bool *built, struct failure *why) {
+  return renew(plan, true, renewal, built, why);
+}
+
+/* As file_replace, but for a file that others will read. Renaming follows no link that a command has left there. */
+static bool publish(struct arena *arena, const char *path, const char *text) {
+  char *draft = text_format(arena, "%s.XXXXXX", path);
+  cleanup_fd int fd = mkstemp(draft);
+  if (fd < 0 || (fchmod(fd, 0644) == 0 && descriptor_write(fd, text, strlen(text)) && rename(draft, path) == 0)) {
+    return fd >= 0;
+  }
+  int error = errno;
+  unlink(draft);
+  errno = error;
+  return false;
+}
+
+const struct value *image_lock(const struct plan *plan, const char *path, struct failure *why) {
+  struct workshop shop;
+  struct system system;
+  if (access(path_parent(plan->arena, path), W_OK) != 0) { /* before minutes are spent */
+    fail_errno(why, "cannot write %s", path);
+    return NULL;
+  }
+  const struct value *lock = workshop_open(&shop, plan, why) ? resolve(&shop, &system) : NULL;
+  workshop_close(&shop);
+  return lock && (publish(plan->arena, path, lock_text(plan->arena, lock)) || fail_errno(why, "cannot write %s", path))
+             ? lock
+             : NULL;
+}

@@ -1,0 +1,91 @@
+/* The relay's outer end. It runs on the host, as the supervisor's child and podman's parent. */
+#include "inside/enter.h"
+
+#include "feature/image/inside/mux.h"
+#include "os/descriptor.h"
+#include "wire/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t resized;
+
+static void on_resize(int signal) {
+  resized = signal;
+}
+
+/* The terminal inside echoes, edits and signals, so this one must do none of that. */
+static void take_terminal(void) {
+  struct termios modes;
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGWINCH);
+  if (tcgetattr(STDIN_FILENO, &modes) != 0 || sigprocmask(SIG_BLOCK, &held, NULL) != 0 ||
+      sigaction(SIGWINCH, &(struct sigaction){.sa_handler = on_resize}, NULL) != 0) {
+    refuse("cannot take the terminal");
+  }
+  cfmakeraw(&modes);
+  if (tcsetattr(STDIN_FILENO, TCSANOW, &modes) != 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) {
+    refuse("cannot take the terminal");
+  }
+  resized = SIGWINCH;
+}
+
+/* In a session of its own, so that it outlives us for as long as it takes to remove the container. */
+static pid_t start_engine(const struct strings *argv, int *from, int *to) {
+  int down[2], up[2];
+  pid_t pid = descriptor_pipe(down) && descriptor_pipe(up) ? fork() : -1;
+  /* When memory runs out conmon makes a file "oom" where it was started, and follows a link to do so. */
+  bool moved = pid == 0 && (chdir("/proc") == 0 || chdir("/") == 0);
+  if (moved && setsid() >= 0 && dup2(down[0], STDIN_FILENO) >= 0 && dup2(up[1], STDOUT_FILENO) >= 0) {
+    descriptors_close_from(STDERR_FILENO + 1);
+    execv(argv->items[0], (char *const *)argv->items);
+  }
+  if (pid <= 0 || fcntl(down[1], F_SETFL, O_NONBLOCK) != 0) {
+    refuse("cannot run %s", argv->items[0]);
+  }
+  close(down[0]);
+  close(up[1]);
+  *from = up[0];
+  *to = down[1];
+  return pid;
+}
+
+int carry(struct arena *arena, const char *kind, const char *const *engine) {
+  static struct relay relay;
+  bool terminal = text_equal(kind, STREAMS_TERMINAL), merged = descriptors_same_file(STDOUT_FILENO, COMMAND_STDERR_FD);
+  struct strings argv = {0};
+  strings_extend(arena, &argv, engine);
+  strings_add(arena, &argv, "--tunnel", kind, merged ? STREAMS_MERGED : STREAMS_APART);
+  int from = -1, to = -1;
+  pid_t pid = start_engine(&argv, &from, &to);
+  int reports = dup(CONTROL_FD);
+  if (reports < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR) {
+    refuse("cannot relay the command's streams");
+  }
+  if (terminal) {
+    take_terminal();
+  }
+  relay_begin(&relay, true, from, to, (int[]){CONTROL_FD, STDIN_FILENO, reports, STDOUT_FILENO, COMMAND_STDERR_FD});
+  while (!relay_is_drained(&relay, false)) {
+    struct winsize size;
+    if (resized && ioctl(relay.lanes[LANE_INPUT].fd, TIOCGWINSZ, &size) == 0) {
+      relay.size_to_send = (uint32_t)size.ws_row << 16 | size.ws_col;
+    }
+    resized = 0;
+    if (!relay_turn(&relay)) {
+      errno = 0;
+      refuse("the container does not answer as flemma-sandbox-enter would; check sandbox.backends.podman.extra_args");
+    }
+  }
+  descriptor_close(&relay.to);
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,13 @@
+/* Asking Docker Hub, snapshot.debian.org and a Python index. Each gives NULL on failure. */
+#pragma once
+
+#include "feature/image/builder.h"
+
+/* A lock's "base". */
+const struct value *service_base(struct workshop *shop);
+/* A lock's "snapshots". There has to be a cutoff. */
+const struct value *service_snapshots(struct workshop *shop);
+/* A lock's "uv". */
+const struct value *service_uv(struct workshop *shop, const char *architecture);
+/* Into a file of the workshop's. `accept` is a media type. */
+bool service_download(struct workshop *shop, const char *url, const char *accept, const char *name);

@@ -1,0 +1,70 @@
+#include "feature/net/answers.h"
+
+#include "base/digest.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "host/conversation.h"
+
+#include <stdlib.h>
+
+enum { ANSWER_FORMAT = 1, LARGEST_ANSWER = 1 << 16 };
+
+const char *const answer_names[] = {"no", "once", "buffer", "project", NULL};
+
+const char *answers_directory(const struct plan *plan, enum answer answer) {
+  const char *project = path_join(plan->arena, "hosts", digest(plan->arena, plan->workspace->path, 32));
+  const char *directory = answer == ANSWER_PROJECT  ? host_own(plan->host, BASE_STATE, project)
+                          : answer == ANSWER_BUFFER ? conversation_path(plan->host, "hosts")
+                                                    : NULL;
+  /* With the editor guard off, a command could answer for itself there. */
+  return directory && plan_judge(plan, directory).access != ACCESS_WRITE ? directory : NULL;
+}
+
+bool answer_is_kept(struct arena *arena, const char *directory, const char *target) {
+  static const char label[] = "\"version\":";
+  struct buffer record = {.arena = arena};
+  const char *version = file_read(path_join(arena, directory, target), LARGEST_ANSWER, &record)
+                            ? strstr(buffer_text(&record), label)
+                            : NULL;
+  return version && strtol(version + strlen(label), NULL, 10) == ANSWER_FORMAT;
+}
+
+enum answer answers_recall(const struct plan *plan, const char *target) {
+  for (enum answer answer = ANSWER_BUFFER; answer <= ANSWER_PROJECT; answer++) {
+    const char *directory = answers_directory(plan, answer);
+    if (directory && answer_is_kept(plan->arena, directory, target)) {
+      return answer;
+    }
+  }
+  return ANSWER_NO;
+}
+
+bool answers_keep(const struct plan *plan, const char *target, enum answer answer, struct failure *why) {
+  struct arena *arena = plan->arena;
+  const char *directory = answers_directory(plan, answer);
+  if (!directory) {
+    return answer <= ANSWER_ONCE ||
+           fail(why, "%s is allowed for this command only: there is no place for the answer that commands cannot write",
+                target);
+  }
+  struct value *record = value_map(arena);
+  value_set_number(arena, record, "version", ANSWER_FORMAT);
+  value_set_string(arena, record, "workspace", plan->workspace->path);
+  value_set_string(arena, record, "target", target);
+  const char *text = text_format(arena, "%s\n", json_write(arena, record));
+  return file_replace(arena, path_join(arena, directory, target), text, strlen(text)) ||
+         fail_errno(why, "%s is allowed for this command only: cannot write in %s", target, directory);
+}
+
+bool answers_forget(struct host *host, struct failure *why) {
+  const char *editor = conversation_path(host, "");
+  struct directory buffers = {0};
+  (void)(editor && directory_list(host->arena, editor, &buffers)); /* no directory, no answers */
+  list_each(buffer, &buffers) {
+    const char *path = text_format(host->arena, "%s%s/hosts", editor, buffer->name);
+    if (!tree_remove(path)) {
+      return fail_errno(why, "cannot remove %s", path);
+    }
+  }
+  return true;
+}

@@ -1,0 +1,73 @@
+/* enter's part in policy.net: handing the namespace over, connecting ssh to the proxy, and standing in for mailers. */
+#include "inside/enter.h"
+
+#include "os/descriptor.h"
+
+#include "wire/protocol.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+void hand_over_network(void) {
+  cleanup_fd int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+  char ready = 0;
+  if (own < 0 || !descriptor_send(NETWORK_FD, own, 0) || descriptor_read(NETWORK_FD, &ready, 1) != 1) {
+    refuse("the network was not set up");
+  }
+  close(NETWORK_FD);
+}
+
+/* Neither the name nor the arguments are repeated: they are somebody else's text. */
+int refuse_mail(void) {
+  (void)fputs("flemma-sandbox: mail cannot be sent from this sandbox (policy.net.mail), and nothing was sent. Do not "
+              "try another way; leave the message in a file, for the user to send.\n",
+              stderr);
+  return EX_NOPERM;
+}
+
+/* Byte by byte, since the server's greeting may follow at once. */
+static bool read_head(int fd, char *head, size_t size) {
+  for (size_t length = 0; length + 1 < size && descriptor_read(fd, head + length, 1) == 1; length++) {
+    if (text_ends_with(head, "\r\n\r\n")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port) {
+  struct sockaddr_in proxy = {.sin_family = AF_INET,
+                              .sin_port = htons((uint16_t)strtoul(proxy_port, NULL, 10)),
+                              .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  const char *request = text_format(
+      arena, strchr(host, ':') ? "CONNECT [%s]:%s HTTP/1.1\r\n\r\n" : "CONNECT %s:%s HTTP/1.1\r\n\r\n", host, port);
+  char head[1024] = "";
+  int fd = socket(AF_INET, SOCK_STREAM, 0);
+  if (fd < 0 || connect(fd, (struct sockaddr *)&proxy, sizeof proxy) != 0 ||
+      !descriptor_write(fd, request, strlen(request)) || !read_head(fd, head, sizeof head)) {
+    refuse("the proxy does not answer");
+  }
+  if (!text_after(head, "HTTP/1.1 200 ")) {
+    (void)descriptor_copy(fd, STDERR_FILENO); /* the reason */
+    return EXIT_FAILURE;
+  }
+  pid_t sender = fork();
+  if (sender < 0) {
+    refuse("cannot carry the connection");
+  }
+  if (sender == 0) {
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    _exit(!descriptor_copy(STDIN_FILENO, fd) || shutdown(fd, SHUT_WR) != 0);
+  }
+  bool copied = descriptor_copy(fd, STDOUT_FILENO);
+  kill(sender, SIGKILL);
+  return !copied;
+}

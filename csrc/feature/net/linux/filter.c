@@ -1,0 +1,143 @@
+/* pasta can start without complaint and forward nothing, so it has to be seen to work. */
+#include "feature/net/filter.h"
+
+#include "base/digest.h"
+#include "feature/net/linux/tools.h"
+#include "os/descriptor.h"
+#include "wire/protocol.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { PROOF_FORMAT = 1, PROOF_TIMEOUT_MS = 3000, RETRY_SECONDS = 60, LARGEST_TABLE = 1 << 20 };
+
+static const char *read_text(struct arena *arena, const char *path) {
+  struct buffer contents = {.arena = arena};
+  return file_read(path, LARGEST_TABLE, &contents) ? buffer_text(&contents) : "";
+}
+
+/* Each line of the kernel's table starts with an interface, a destination and a gateway. */
+static struct address default_gateway(struct arena *arena, const char *path) {
+  struct strings lines = text_split(arena, read_text(arena, path), '\n');
+  list_each(line, &lines) {
+    struct strings fields = text_split(arena, *line, '\t');
+    uint32_t gateway =
+        fields.count > 2 && text_equal(fields.items[1], "00000000") ? (uint32_t)strtoul(fields.items[2], NULL, 16) : 0;
+    if (gateway) {
+      return address_from_bytes(&gateway, sizeof gateway);
+    }
+  }
+  return (struct address){0};
+}
+
+static bool becomes_readable(int fd) {
+  return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PROOF_TIMEOUT_MS) > 0;
+}
+
+/* pasta takes its gateway's address for the host's loopback, so this connection never leaves the machine. */
+static bool forwards(struct arena *arena, const struct inside *inside, struct failure *why) {
+  struct destination at = {.address = {32, {127, 0, 0, 1}}};
+  cleanup_fd int listener = socket_for(SOCK_STREAM, &at, true);
+  struct sockaddr_in bound = {0};
+  if (listener < 0 || getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0) {
+    return fail_errno(why, "cannot listen on the host's loopback");
+  }
+  at.port = ntohs(bound.sin_port);
+  at.address = default_gateway(arena, text_format(arena, "/proc/%d/net/route", inside->maker));
+  cleanup_fd int client = at.address.bits ? inside_socket(inside, SOCK_STREAM, &at, false) : -1;
+  struct sockaddr_storage address;
+  socklen_t size = socket_address(&at, &address);
+  return (client >= 0 && (connect(client, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS) &&
+          becomes_readable(listener)) ||
+         fail(why, "pasta starts but forwards nothing (before Linux 5.7 it needs cap_net_raw)");
+}
+
+/* A sandbox that waits in enter for its network, and never gets to run anything. */
+static pid_t start_sandbox(const struct plan *plan, const struct choice *choice, int handover, struct failure *why) {
+  struct plan *bare = plan_bare(plan);
+  struct choice modest = *choice;
+  struct inner inner = {.supervised = true};
+  struct strings argv = {0};
+  bare->network = bare->privileged = false;
+  modest.reduced = true; /* works wherever the backend works at all */
+  strings_add(plan->arena, &inner.argv, walk_path(plan->host, plan->host->enter).node->path, "--hand-over-network",
+              "--prove");
+  if (!choice->builtin->wrap(bare, &modest, &inner, &argv, why)) {
+    return -1;
+  }
+  int descriptors[] = {-1, -1, -1, -1, -1, [NETWORK_FD] = handover};
+  pid_t pid = helper_start(argv.items, descriptors, COUNT_OF(descriptors), NULL);
+  return pid > 0 || fail_errno(why, "cannot run %s", argv.items[0]) ? pid : -1;
+}
+
+static bool try_out(const struct plan *plan, const struct choice *choice, struct tools *tools, struct failure *why) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+    return fail_errno(why, "cannot make a socket");
+  }
+  cleanup_fd int handover = ends[0];
+  pid_t sandbox = start_sandbox(plan, choice, ends[1], why);
+  descriptor_close(&ends[1]);
+  struct inside inside = INSIDE_CLOSED;
+  const char *ruleset = ruleset_write(plan->arena, judge_new(plan->arena, plan->policy), &(struct destinations){0});
+  bool proven = sandbox > 0 && (becomes_readable(handover) || fail(why, "the sandbox did not start in time")) &&
+                inside_open(&inside, handover, why) && pasta_start(tools, &inside, true, why) &&
+                forwards(plan->arena, &inside, why) && firewall_load(tools, &inside, ruleset, why);
+  pasta_stop(tools);
+  inside_close(&inside);
+  helper_stop(&sandbox);
+  return proven;
+}
+
+static const char *record_path(const struct plan *plan) {
+  return host_own(plan->host, BASE_STATE, "filter-proof");
+}
+
+/* The record's first line: its format, and a digest of all that the answer depends on. */
+static const char *heading(const struct plan *plan, const struct choice *choice, const struct tools *tools) {
+  struct arena *arena = plan->arena;
+  struct buffer facts = {.arena = arena};
+  buffer_add(&facts, read_text(arena, "/proc/sys/kernel/random/boot_id"));
+  buffer_add(&facts, read_text(arena, "/proc/self/net/route"));
+  for (const char *const *path = WORDS(choice->program, tools->pasta, tools->nft, "/dev/net/tun"); *path; path++) {
+    struct stat info = {0};
+    (void)stat(*path, &info); /* being missing is a fact too */
+    buffer_add(&facts,
+               text_format(arena, "%s %lld.%ld\n", *path, (long long)info.st_ctim.tv_sec, info.st_ctim.tv_nsec));
+  }
+  return text_format(arena, "%d %s\n", PROOF_FORMAT, digest(arena, buffer_text(&facts), 32));
+}
+
+bool filter_prove(const struct plan *plan, const struct choice *choice, struct failure *why) {
+  struct tools tools;
+  if (plan->privileged && geteuid() == 0) {
+    return fail(why, "with allow_privileged, root could remove the firewall");
+  }
+  if (!tools_locate(&tools, plan, why)) {
+    return false;
+  }
+  if (!default_gateway(plan->arena, "/proc/self/net/route").bits) {
+    return fail(why, "pasta needs a default IPv4 route with a gateway, and this machine has none");
+  }
+  const char *path = record_path(plan), *head = heading(plan, choice, &tools);
+  /* A forged failure would bring the fallback on, so a record that commands can write is not believed. */
+  const char *objection =
+      plan_judge(plan, path).access == ACCESS_WRITE ? NULL : text_after(read_text(plan->arena, path), head);
+  struct stat info;
+  if (objection && (!*objection || (stat(path, &info) == 0 && time(NULL) - info.st_mtime < RETRY_SECONDS))) {
+    return !*objection || fail(why, "%s", objection);
+  }
+  bool proven = try_out(plan, choice, &tools, why);
+  const char *record = text_format(plan->arena, "%s%s", head, proven ? "" : why->message);
+  (void)file_replace(plan->arena, path, record, strlen(record)); /* or it is proven again next time */
+  return proven;
+}
+
+void filter_forget(const struct plan *plan) {
+  (void)unlink(record_path(plan));
+}

@@ -1,0 +1,118 @@
+/* Carries an admitted connection's bytes with splice, so that they never enter this process. */
+#include "feature/net/linux/proxy/parts.h"
+
+#include "os/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+  PIPE_SIZE = 1 << 20,
+  MOST_LARGE_PIPES = 4, /* the kernel counts them against all of the user's programs */
+  TURN = 8,             /* pipefuls, before other connections get theirs */
+  HALF_CLOSED_MS = 120000,
+};
+
+static bool borrow_pipe(struct broker *broker, struct flow *flow) {
+  if (broker->spare_pipe[0] >= 0) {
+    memcpy(flow->pipe, broker->spare_pipe, sizeof flow->pipe);
+    broker->spare_pipe[0] = broker->spare_pipe[1] = -1;
+    return true;
+  }
+  if (pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) != 0) {
+    return false;
+  }
+  if (++broker->pipe_count <= MOST_LARGE_PIPES) {
+    (void)fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_SIZE); /* a small one is only slower */
+  }
+  return true;
+}
+
+static void return_pipe(struct broker *broker, struct flow *flow) {
+  if (flow->pipe[0] >= 0 && flow->waiting == 0 && broker->spare_pipe[0] < 0) {
+    memcpy(broker->spare_pipe, flow->pipe, sizeof flow->pipe);
+    flow->pipe[0] = flow->pipe[1] = -1;
+  }
+  broker->pipe_count -= flow->pipe[0] >= 0;
+  descriptor_close(&flow->pipe[0]);
+  descriptor_close(&flow->pipe[1]);
+  flow->waiting = 0;
+}
+
+void flow_release(struct broker *broker, struct flow *flow) {
+  return_pipe(broker, flow);
+  free(flow->prelude);
+  *flow = (struct flow){.pipe = {-1, -1}, .done = true};
+}
+
+static bool is_behind(const struct flow *flow) {
+  return flow->prelude || flow->waiting > 0;
+}
+
+/* One system call's worth; returns what that did. */
+static ssize_t step(struct broker *broker, struct flow *flow, int from, int to) {
+  ssize_t count;
+  if (flow->prelude) {
+    count = send(to, flow->prelude + flow->prelude_sent, flow->prelude_length - flow->prelude_sent, MSG_NOSIGNAL);
+    if (count > 0 && (flow->prelude_sent += (size_t)count) == flow->prelude_length) {
+      free(flow->prelude);
+      flow->prelude = NULL;
+    }
+  } else if (flow->waiting > 0) {
+    count = splice(flow->pipe[0], NULL, to, NULL, flow->waiting, SPLICE_F_NONBLOCK);
+    flow->waiting -= count > 0 ? (size_t)count : 0;
+  } else {
+    bool has_pipe = flow->pipe[0] >= 0 || borrow_pipe(broker, flow);
+    count = has_pipe ? splice(from, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK) : -1;
+    flow->waiting = count > 0 ? (size_t)count : 0;
+  }
+  return count;
+}
+
+static void pump(struct broker *broker, struct flow *flow, int from, int to) {
+  ssize_t count = 1;
+  for (int steps = 0; !flow->done && count > 0 && steps < 2 * TURN; steps++) {
+    count = step(broker, flow, from, to);
+  }
+  if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+    (void)shutdown(to, SHUT_WR); /* it may be gone already */
+    flow_release(broker, flow);
+  } else if (flow->waiting == 0) {
+    return_pipe(broker, flow);
+  }
+}
+
+static int interest(const struct flow *outgoing, const struct flow *incoming) {
+  return (!outgoing->done && !is_behind(outgoing) ? UV_READABLE : 0) | (is_behind(incoming) ? UV_WRITABLE : 0);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events) {
+  struct connection *self = end_owner(poll);
+  bool client = poll == &self->client->poll;
+  if (status < 0 || events & (client ? UV_READABLE : UV_WRITABLE)) {
+    pump(self->broker, &self->up, self->client->fd, self->server->fd);
+  }
+  if (status < 0 || events & (client ? UV_WRITABLE : UV_READABLE)) {
+    pump(self->broker, &self->down, self->server->fd, self->client->fd);
+  }
+  bool sandbox_is_done = self->door->kind == DOOR_IN ? self->down.done : self->up.done;
+  if ((self->up.done && self->down.done) || (self->broker->done && sandbox_is_done)) {
+    connection_close(self);
+    return;
+  }
+  connection_allow(self, self->up.done || self->down.done ? HALF_CLOSED_MS : 0);
+  end_watch(self->client, interest(&self->up, &self->down), on_ready);
+  end_watch(self->server, interest(&self->down, &self->up), on_ready);
+}
+
+void relay_start(struct connection *self) {
+  const struct end *ends[] = {self->client, self->server};
+  for (size_t i = 0; i < COUNT_OF(ends); i++) { /* the programs at either end have already chosen when to send */
+    (void)setsockopt(ends[i]->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+  }
+  self->state = RELAYING;
+  on_ready(&self->client->poll, 0, UV_READABLE | UV_WRITABLE);
+}

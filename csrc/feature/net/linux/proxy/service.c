@@ -1,0 +1,286 @@
+/* Sets the network up while enter waits, keeps the time, and takes it all down again. */
+#include "feature/net/linux/proxy/parts.h"
+
+#include "os/descriptor.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum { TICK_MS = 250, WIND_DOWN_MS = 1000, MOST_CONNECTIONS = 1024, MOST_REFUSALS = 32, LARGEST_RESOLV_CONF = 65536 };
+
+static const struct address loopback4 = {32, {127, 0, 0, 1}}, loopback6 = {128, {[15] = 1}};
+
+void broker_record(struct broker *broker, const struct destination *to, const char *rule, const char *cure) {
+  cleanup_arena struct arena scratch = broker_scratch(broker);
+  struct arena *arena = broker->plan->arena;
+  struct outcome *outcome = broker->outcome;
+  const char *target = destination_text(&scratch, to);
+  list_each(known, &outcome->blocked) {
+    if (text_equal(known->target, target)) {
+      return;
+    }
+  }
+  if (outcome->blocked.count < MOST_REFUSALS) {
+    list_push(arena, &outcome->blocked,
+              (struct blocked){text_copy(arena, target), text_copy(arena, rule), cure ? text_copy(arena, cure) : NULL});
+  }
+}
+
+static void on_knock(uv_poll_t *poll, int status, int events);
+
+/* When we are full, or out of descriptors, clients wait in the kernel's queue until the next tick. */
+static void admit(const struct door *door) {
+  for (errno = 0; door->broker->connection_count < MOST_CONNECTIONS;) {
+    int fd = accept4(door->end->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+      end_watch(door->end, errno == EAGAIN ? UV_READABLE : 0, on_knock);
+      return;
+    }
+    connection_accept(door, fd);
+    if (door->broker->last_id % MOST_CONNECTIONS == 0) { /* a stream of clients must not hold the loop up */
+      break;
+    }
+  }
+  end_watch(door->end, door->broker->connection_count < MOST_CONNECTIONS ? UV_READABLE : 0, on_knock);
+}
+
+static void on_knock(uv_poll_t *poll, int status, int events) {
+  (void)status, (void)events;
+  admit(end_owner(poll));
+}
+
+static bool open_door(struct broker *broker, enum door_kind kind, struct destination at, struct destination to) {
+  int type = kind == DOOR_DNS ? SOCK_DGRAM : SOCK_STREAM;
+  struct door *door = arena_new(broker->plan->arena, struct door);
+  *door = (struct door){broker, kind, to};
+  door->end =
+      end_new(broker->loop,
+              kind == DOOR_IN ? socket_for(type, &at, true) : inside_socket(&broker->inside, type, &at, true), door);
+  if (!door->end) {
+    return false;
+  }
+  list_push(broker->plan->arena, &broker->doors, door);
+  kind == DOOR_DNS ? dns_serve(door) : end_watch(door->end, UV_READABLE, on_knock);
+  return true;
+}
+
+static bool open_loopback_door(struct broker *broker, enum door_kind kind, unsigned port) {
+  struct destination to = {.name = "localhost", .port = port};
+  if (!open_door(broker, kind, (struct destination){.address = loopback4, .port = port}, to)) {
+    return false;
+  }
+  if (kind != DOOR_PROXY) { /* where there is IPv6 */
+    (void)open_door(broker, kind, (struct destination){.address = loopback6, .port = port}, to);
+  }
+  return true;
+}
+
+static bool open_doors(struct broker *broker, struct failure *why) {
+  const struct network *net = &broker->plan->net;
+  if (network_has_proxy(net->mode) && !open_loopback_door(broker, DOOR_PROXY, network_proxy_port(net))) {
+    return fail_errno(why, "cannot listen inside the sandbox");
+  }
+  list_each(port, &net->ports) {
+    if (!open_loopback_door(broker, DOOR_OUT, *port)) {
+      return fail_errno(why, "policy.net.ports: cannot listen on %u inside the sandbox", *port);
+    }
+  }
+  /* Another command of the same chat may well hold it, and this one may have no use for it. */
+  list_each(port, &net->published) {
+    if (!open_loopback_door(broker, DOOR_IN, *port)) {
+      list_push(broker->plan->arena, &broker->outcome->notes,
+                text_format(broker->plan->arena, "Port %u was not published on the host (policy.net.publish): %s.",
+                            *port, strerror(errno)));
+    }
+  }
+  return true;
+}
+
+/* The firewall comes first, so that there is never a route without it. */
+static bool start_filter(struct broker *broker, struct failure *why) {
+  struct arena *arena = broker->plan->arena;
+  struct buffer text = {.arena = arena};
+  (void)file_read("/etc/resolv.conf", LARGEST_RESOLV_CONF, &text); /* without it, the default resolver */
+  struct destinations resolvers = resolvers_in(arena, buffer_text(&text));
+  list_each(resolver, &resolvers) {
+    if (address_is_loopback(&resolver->address) && resolver_is_allowed(broker->judge, resolver)) {
+      (void)open_door(broker, DOOR_DNS, *resolver, *resolver); /* or lookups fail, as they say themselves */
+      (void)open_door(broker, DOOR_OUT, *resolver, *resolver);
+    }
+  }
+  if (tools_locate(&broker->tools, broker->plan, why) &&
+      firewall_load(&broker->tools, &broker->inside, ruleset_write(arena, broker->judge, &resolvers), why) &&
+      pasta_start(&broker->tools, &broker->inside, false, why)) {
+    return true;
+  }
+  filter_forget(broker->plan);
+  return false;
+}
+
+/* Only now, since the command is not to inherit it. */
+static void raise_file_limit(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit); /* or we serve fewer at once */
+  }
+}
+
+static void on_handover(uv_poll_t *poll, int status, int events) {
+  struct broker *broker = end_owner(poll);
+  const struct network *net = &broker->plan->net;
+  struct failure why;
+  (void)status, (void)events;
+  raise_file_limit();
+  bool ready = inside_open(&broker->inside, broker->handover->fd, &why) && open_doors(broker, &why) &&
+               (net->mode != NET_FILTERED || start_filter(broker, &why));
+  if (!ready) {
+    broker->outcome->error = text_format(broker->plan->arena, "cannot set the network up: %s", why.message);
+  }
+  (void)send(broker->handover->fd, "", ready, MSG_NOSIGNAL); /* without this byte, enter gives up */
+  end_close(&broker->handover);
+  descriptor_close(&broker->enters_end);
+}
+
+static void finish(struct broker *broker) {
+  void (*done)(uv_loop_t * loop) = broker->done;
+  broker->done = NULL;
+  while (broker->connections) {
+    connection_close(broker->connections); // NOLINT(clang-analyzer-unix.Malloc): closing takes it off the list
+  }
+  for (size_t i = 0; i < MOST_QUERIES; i++) {
+    end_close(&broker->queries[i].end);
+  }
+  end_close(&broker->lookups);
+  done(broker->loop);
+}
+
+static void on_tick(uv_timer_t *timer) {
+  struct broker *broker = timer->data;
+  uint64_t now = uv_now(broker->loop);
+  if (broker->done && (!broker->connections || now >= broker->last_moment)) {
+    finish(broker);
+    return;
+  }
+  questions_expire(broker);
+  for (struct connection *next, *each = broker->connections; each; each = next) {
+    next = each->next;
+    if (each->deadline && now >= each->deadline) {
+      connection_expire(each);
+    }
+  }
+  list_each(door, &broker->doors) {
+    if ((*door)->end && !(*door)->end->events) {
+      admit(*door);
+    }
+  }
+}
+
+void broker_notice_departure(struct broker *broker) {
+  if (broker->done && !broker->connections) {
+    (void)uv_timer_start(&broker->clock, on_tick, 0, TICK_MS);
+  }
+}
+
+int broker_open(struct broker **made, const struct job *job, uv_loop_t *loop, struct outcome *outcome) {
+  const struct plan *plan = job->request->plan;
+  if (!job_needs_broker(job)) {
+    return 0;
+  }
+  struct broker *broker = arena_new(plan->arena, struct broker);
+  *broker = (struct broker){.plan = plan,
+                            .outcome = outcome,
+                            .loop = loop,
+                            .judge = judge_new(plan->arena, plan->policy),
+                            .inside = INSIDE_CLOSED,
+                            .spare_pipe = {-1, -1},
+                            .lookups_reply = -1,
+                            .channel = job->channel};
+  for (enum answer answer = ANSWER_BUFFER; broker->judge->asks && answer <= ANSWER_PROJECT; answer++) {
+    strings_add(plan->arena, &broker->answer_directories, answers_directory(plan, answer));
+  }
+  int ends[2], error = uv_timer_init(loop, &broker->clock);
+  if (error || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+    return error ? error : uv_translate_sys_error(errno);
+  }
+  *made = broker->clock.data = broker;
+  broker->enters_end = ends[1];
+  if (!(broker->handover = end_new(loop, ends[0], broker))) {
+    return UV_ENOMEM;
+  }
+  end_watch(broker->handover, UV_READABLE, on_handover);
+  return uv_timer_start(&broker->clock, on_tick, TICK_MS, TICK_MS);
+}
+
+int broker_handover(const struct broker *broker) {
+  return broker ? broker->enters_end : -1;
+}
+
+/* Whether the sandbox may have sent something on it that has yet to be delivered. */
+static bool has_unsent_bytes(const struct connection *connection) {
+  if (connection->door->kind == DOOR_IN) {
+    return connection->state == RELAYING && !connection->down.done;
+  }
+  bool awaits_grant = connection->speaks != SPEAKS_NOTHING && connection->state != RELAYING;
+  return !connection->up.done && !awaits_grant;
+}
+
+void broker_wind_down(struct broker *broker, uv_loop_t *loop, void (*done)(uv_loop_t *loop)) {
+  if (!broker) {
+    done(loop);
+    return;
+  }
+  broker->done = done;
+  broker->last_moment = uv_now(loop) + WIND_DOWN_MS;
+  end_close(&broker->handover);
+  list_each(door, &broker->doors) {
+    if ((*door)->kind == DOOR_OUT) {
+      admit(*door);
+    }
+    end_close(&(*door)->end);
+  }
+  questions_expire(broker);
+  for (struct connection *next, *each = broker->connections; each; each = next) {
+    next = each->next;
+    if (!has_unsent_bytes(each)) {
+      connection_close(each);
+    }
+  }
+  broker_notice_departure(broker);
+}
+
+static void report_on_filter(struct broker *broker) {
+  struct arena *arena = broker->plan->arena;
+  struct destinations refused = firewall_refused(&broker->tools, &broker->inside);
+  list_each(to, &refused) {
+    struct ruling ruling = judge_rule(broker->judge, to);
+    bool asks = ruling.action == RULING_ASK;
+    if (ruling.action != RULING_ALLOW) {
+      broker_record(broker, to,
+                    asks ? "policy.net.ask: only clients of the proxy are asked about"
+                         : ruling_describe(arena, &ruling),
+                    ruling_cure(arena, &ruling, to));
+    }
+  }
+  if (waitpid(broker->tools.running, NULL, WNOHANG) > 0) {
+    broker->tools.running = 0;
+    list_push(arena, &broker->outcome->alarms,
+              "pasta ended while the command ran; from then on, only clients of the proxy had a network.");
+  }
+  pasta_stop(&broker->tools);
+}
+
+void broker_close(struct broker *broker) {
+  if (!broker) {
+    return;
+  }
+  if (broker->tools.running > 0) {
+    report_on_filter(broker);
+  }
+  inside_close(&broker->inside);
+  int *descriptors[] = {&broker->enters_end, &broker->lookups_reply, &broker->spare_pipe[0], &broker->spare_pipe[1]};
+  for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
+    descriptor_close(descriptors[i]);
+  }
+}

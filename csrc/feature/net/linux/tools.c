@@ -1,0 +1,111 @@
+#include "feature/net/linux/tools.h"
+
+#include "backend/backend.h"
+#include "os/descriptor.h"
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HELPER_TIMEOUT_MS = 5000, LONGEST_COMPLAINT = 4096 };
+
+static const char *locate(const struct plan *plan, const char *name, const char *package, struct failure *why) {
+  const char *variable = host_variable(plan->host, "PATH");
+  /* Few users have sbin on their PATH. */
+  const char *path =
+      program_search(plan, text_format(plan->arena, "%s:/usr/sbin:/sbin", variable ? variable : "/usr/bin:/bin"), name);
+  if (!path) {
+    fail(why, "%s is not on PATH, outside the workspace and the writable paths (install the %s package)", name,
+         package);
+  }
+  return path;
+}
+
+bool tools_locate(struct tools *tools, const struct plan *plan, struct failure *why) {
+  *tools = (struct tools){.arena = plan->arena, .complaints = -1};
+  return (tools->pasta = locate(plan, "pasta", "passt", why)) && (tools->nft = locate(plan, "nft", "nftables", why));
+}
+
+static const char *first_words(const struct buffer *output) {
+  const char *text = text_trimmed(output->arena, buffer_text(output));
+  return *text ? text_format(output->arena, "%.300s", text) : "it gave no reason";
+}
+
+static bool run_inside(const char *const *argv, int input, const struct inside *inside, struct buffer *output,
+                       struct failure *why) {
+  int ends[2];
+  if (!descriptor_pipe(ends)) {
+    return fail_errno(why, "cannot make a pipe");
+  }
+  cleanup_fd int reading = ends[0];
+  pid_t pid = helper_start(argv, (int[]){input, ends[1], ends[1]}, 3, inside);
+  descriptor_close(&ends[1]);
+  if (pid < 0) {
+    return fail_errno(why, "cannot run %s", argv[0]);
+  }
+  int status = process_collect(pid, reading, HELPER_TIMEOUT_MS, output, why);
+  return status == 0 || fail(why, "%s failed: %s", argv[0], status < 0 ? why->message : first_words(output));
+}
+
+bool firewall_load(const struct tools *tools, const struct inside *inside, const char *ruleset, struct failure *why) {
+  cleanup_fd int input = memfd_create("ruleset", MFD_CLOEXEC);
+  if (input < 0 || !descriptor_write(input, ruleset, strlen(ruleset)) || lseek(input, 0, SEEK_SET) != 0) {
+    return fail_errno(why, "cannot write the firewall's rules");
+  }
+  return run_inside(WORDS(tools->nft, "-f", "-"), input, inside, &(struct buffer){.arena = tools->arena}, why);
+}
+
+struct destinations firewall_refused(const struct tools *tools, const struct inside *inside) {
+  struct buffer listing = {.arena = tools->arena};
+  struct failure only_notes_are_lost;
+  (void)run_inside(WORDS(tools->nft, "-n", "list", "sets"), -1, inside, &listing, &only_notes_are_lost);
+  return ruleset_refused(tools->arena, buffer_text(&listing));
+}
+
+/* pasta writes its process id, on a line of its own among any complaints, once it is ready. */
+static bool await_pasta(int fd, struct buffer *output) {
+  char chunk[512];
+  ssize_t count;
+  while (output->length < LONGEST_COMPLAINT &&
+         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, HELPER_TIMEOUT_MS) > 0 &&
+         (count = descriptor_read(fd, chunk, sizeof chunk)) > 0) {
+    buffer_append(output, chunk, (size_t)count);
+    struct strings lines = text_split(output->arena, buffer_text(output), '\n');
+    for (size_t i = 0; i + 1 < lines.count; i++) {
+      if (*lines.items[i] && !lines.items[i][strspn(lines.items[i], "0123456789")]) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool pasta_start(struct tools *tools, const struct inside *inside, bool for_proof, struct failure *why) {
+  struct strings argv = {0};
+  /* Recent versions close all but the standard descriptors. By default every loopback port is forwarded, both ways. */
+  strings_add(tools->arena, &argv, tools->pasta, "--foreground", "--quiet", "--config-net", "--no-netns-quit",
+              "--netns", "/proc/self/fd/0", "--userns", "/proc/self/fd/1", "--pid", "/proc/self/fd/2", "-t", "none",
+              "-u", "none", "-T", "none", "-U", "none");
+  strings_extend(tools->arena, &argv, for_proof ? NULL : WORDS("--no-map-gw"));
+  strings_extend(tools->arena, &argv, geteuid() == 0 ? WORDS("--runas", "0") : NULL);
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) { /* nobody reads what it says later, which must not stall it */
+    return fail_errno(why, "cannot make a pipe");
+  }
+  tools->complaints = ends[0];
+  tools->running = helper_start(argv.items, (int[]){inside->network, inside->user, ends[1]}, 3, NULL);
+  descriptor_close(&ends[1]);
+  struct buffer output = {.arena = tools->arena};
+  if (await_pasta(tools->complaints, &output)) {
+    return true;
+  }
+  pasta_stop(tools);
+  return fail(why, "%s did not start: %s", tools->pasta, first_words(&output));
+}
+
+void pasta_stop(struct tools *tools) {
+  helper_stop(&tools->running);
+  descriptor_close(&tools->complaints);
+}

@@ -1,0 +1,106 @@
+/* A stand-in decides nothing: a command could speak to the broker without it. */
+#include "feature/slurm/inside/inside.h"
+
+#include "base/path.h"
+#include "feature/slurm/inside/programs.h"
+#include "os/descriptor.h"
+#include "os/environ.h"
+#include "wire/slurm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#endif
+
+static int connection = -1;
+
+bool stand_in_is_meant(const char *called) {
+  return text_index(SLURM_PROGRAMS, path_name(called)) >= 0;
+}
+
+static int give_up(const char *name, const char *problem, int error) {
+  (void)fprintf(stderr, "%s: error: flemma-sandbox: %s%s%s\n", name, problem, error ? ": " : "",
+                error ? strerror(error) : "");
+  return EXIT_FAILURE;
+}
+
+static void on_signal(int signal) {
+  int error = errno;
+  (void)message_send(connection, (struct message){MESSAGE_SIGNAL, signal}, NULL, 0); /* a lost broker is noticed */
+  errno = error;
+}
+
+static void pass_signals_on(void) {
+  static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+  for (size_t i = 0; i < COUNT_OF(signals); i++) {
+    struct sigaction old, action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN) {
+      (void)sigaction(signals[i], &action, NULL); /* or it ends us, and the broker ends the program */
+    }
+  }
+}
+
+static bool open_for_broker(struct arena *arena, size_t size) {
+  char *mode = arena_alloc(arena, size + 2);
+  if (!bytes_receive(connection, mode, size)) {
+    return false;
+  }
+  cleanup_fd int fd = stream_open(mode + strlen(mode) + 1, mode);
+  return message_send(connection, (struct message){MESSAGE_OPENED, fd < 0 ? errno : 0}, &fd, fd >= 0);
+}
+
+static int follow(struct arena *arena, const char *name) {
+  struct message message;
+  while (message_receive(connection, &message, NULL, 0)) {
+    if (message.kind == MESSAGE_EXIT) {
+      return message.number;
+    }
+    if (message.kind == MESSAGE_RUNNING) {
+      pass_signals_on();
+    } else if (!open_for_broker(arena, (size_t)message.number)) {
+      break;
+    }
+  }
+  return give_up(name, "the broker went away", 0);
+}
+
+int stand_in_run(struct arena *arena, char **argv) {
+  static const int streams[STREAM_COUNT] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  const char *name = path_name(argv[0]), *address = getenv(BROKER_VARIABLE);
+  const char *colon = address ? strchr(address, ':') : NULL;
+  char directory[PATH_MAX];
+  if (!colon) {
+    return give_up(name, "Slurm is reached through $" BROKER_VARIABLE ", which is not set; keep that variable", 0);
+  }
+  for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
+      return EXIT_FAILURE;
+    }
+  }
+  if (!getcwd(directory, sizeof directory)) {
+    return give_up(name, "cannot find the working directory", errno);
+  }
+  struct strings arguments = {0}, words = {0};
+  strings_extend(arena, &arguments, (const char *const *)argv + 1);
+  strings_add(arena, &words, text_slice(arena, address, (size_t)(colon - address)), name, directory,
+              text_format(arena, "%zu", arguments.count));
+  strings_extend(arena, &words, arguments.items);
+  strings_extend(arena, &words, (const char *const *)environ);
+  struct buffer request = words_pack(arena, &words);
+  connection = socket(AF_UNIX, SOCK_STREAM, 0);
+  if (connection < 0 || !socket_reach(arena, connection, colon + 1, false) ||
+      !message_send(connection, (struct message){MESSAGE_REQUEST, (int32_t)request.length}, streams, STREAM_COUNT)) {
+    return give_up(name, "cannot reach the broker", errno);
+  }
+  /* A request that is too large is refused unread, and that answer is still there to follow. */
+  (void)signal(SIGPIPE, SIG_IGN);
+  (void)descriptor_write(connection, request.bytes, request.length);
+  return follow(arena, name);
+}

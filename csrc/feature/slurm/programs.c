@@ -1,0 +1,213 @@
+/* Running Slurm's real programs. They start in /, with an environment that owes nothing to the request, because Slurm
+ * hands both on to the node, where they are in force before the job is confined. */
+#include "feature/slurm/exchange.h"
+
+#include "base/path.h"
+#include "feature/slurm/rules.h"
+#include "os/descriptor.h"
+#include "os/environ.h"
+#include "os/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { QUESTION_MS = 30000, LARGEST_LISTING = 256 << 20 };
+
+static const char *const basic_variables[] = {"HOME",       "USER",   "LOGNAME",         "SHELL",      "LANG",
+                                              "LC_*",       "TZ",     "TMPDIR",          "XDG_*_HOME", "PATH",
+                                              "MODULEPATH", "LMOD_*", "LD_LIBRARY_PATH", NULL};
+static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH", "MODULEPATH", NULL};
+/* These only shape what is printed, so a request may set them. */
+static const char *const display_variables[] = {"SLURM_TIME_FORMAT", "SACCT_FORMAT", "SQUEUE_FORMAT2", NULL};
+
+bool variable_is_basic(const char *name) {
+  const char *const *pattern = basic_variables;
+  while (*pattern && fnmatch(*pattern, name, 0) != 0) {
+    pattern++;
+  }
+  return *pattern;
+}
+
+static bool is_writable(const struct plan *plan, const struct node *node) {
+  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+  return in_project || plan_region(plan, node)->access == ACCESS_WRITE;
+}
+
+bool is_beyond_commands(const struct plan *plan, const char *path) {
+  struct walk walk = walk_path(plan->host, path);
+  bool safe = *path == '/' && !walk.error && !is_writable(plan, walk.node);
+  list_each(detour, &walk.detours) {
+    safe = safe && !is_writable(plan, *detour);
+  }
+  return safe;
+}
+
+static const char *without_writable_places(const struct exchange *self, const char *name, const char *value) {
+  struct strings places = text_split(self->arena, value, ':'), kept = {0};
+  list_each(place, &places) {
+    if (is_beyond_commands(self->plan, *place)) {
+      list_push(self->arena, &kept, *place);
+    }
+  }
+  return kept.count > 0 ? text_format(self->arena, "%s=%s", name, strings_join(self->arena, &kept, ":")) : NULL;
+}
+
+/* Within a job, Slurm's own variables tell srun which allocation it is in. */
+static struct strings trusted_environment(const struct exchange *self) {
+  const struct strings *loaded = &self->plan->host->module_environment;
+  const char *config = slurm_config_path(self->plan->host);
+  struct strings kept = {0};
+  for (const char *const *variable = loaded->count > 0 ? loaded->items : (const char *const *)environ; *variable;
+       variable++) {
+    const char *name = text_slice(self->arena, *variable, strcspn(*variable, "="));
+    if (text_index(search_paths, name) >= 0 && (*variable)[strlen(name)]) {
+      strings_add(self->arena, &kept, without_writable_places(self, name, *variable + strlen(name) + 1));
+    } else if (variable_is_basic(name) || (text_after(name, "SLURM") && !text_equal(name, "SLURM_CONF") &&
+                                           text_index(display_variables, name) < 0)) {
+      list_push(self->arena, &kept, *variable);
+    }
+  }
+  if (config && host_variable(self->plan->host, "SLURM_CONF")) {
+    list_push(self->arena, &kept, text_format(self->arena, "SLURM_CONF=%s", config));
+  }
+  return kept;
+}
+
+/* The files beside slurm.conf name plugins that the programs load. */
+static const char *find_program(struct exchange *self, const char *name) {
+  const char *config = slurm_config_path(self->plan->host), *program = program_on_path(self->plan, name);
+  if (config && !is_beyond_commands(self->plan, path_parent(self->arena, config))) {
+    forbid(self, "%s lies where a command could change it; move Slurm's configuration out of the writable paths",
+           config);
+    return NULL;
+  }
+  if (!program) {
+    forbid(self, "Slurm's %s was not found on PATH, outside the workspace and the writable paths", name);
+  }
+  return program;
+}
+
+bool program_ask(struct exchange *self, const char *name, const char *const *words, struct buffer *output) {
+  struct strings argv = {0}, environment = trusted_environment(self);
+  const char *program = find_program(self, name);
+  if (!program) {
+    return false;
+  }
+  strings_add(self->arena, &argv, program);
+  strings_extend(self->arena, &argv, words);
+  int status = process_capture(argv.items, environment.items, QUESTION_MS, output, &self->why);
+  return status == 0 || fail(&self->why, "%s failed: %s", name,
+                             status < 0 ? self->why.message : text_trimmed(self->arena, buffer_text(output)));
+}
+
+static int wake[2];
+
+static void on_child(int signal) {
+  int error = errno;
+  (void)descriptor_write(wake[1], &signal, 1);
+  errno = error;
+}
+
+static _Noreturn void become(const struct strings *argv, const struct strings *environment, const int *streams) {
+  bool ready = signal(SIGPIPE, SIG_DFL) != SIG_ERR;
+  for (const int *number = exchange_signals; *number; number++) {
+    ready = ready && signal(*number, SIG_DFL) != SIG_ERR;
+  }
+  for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    ready = ready && dup2(streams[fd], fd) == fd;
+  }
+  descriptors_close_from(STREAM_COUNT);
+  if (ready) {
+    execve(argv->items[0], (char *const *)argv->items, (char *const *)environment->items);
+  }
+  const char *reason = strerror(errno);
+  (void)descriptor_write(STDERR_FILENO, reason, strlen(reason));
+  _exit(EXIT_FAILURE);
+}
+
+/* Returns false once the stand-in is gone. */
+static bool pass_signal(const struct exchange *self, pid_t pid) {
+  struct message message;
+  bool present = message_receive(self->connection, &message, NULL, 0);
+  for (const int *number = exchange_signals; *number; number++) {
+    if (*number == (present ? message.number : SIGTERM)) {
+      (void)kill(pid, *number);
+    }
+  }
+  return present;
+}
+
+static bool collect(int fd, struct buffer *output) {
+  char chunk[16384];
+  ssize_t count = descriptor_read(fd, chunk, sizeof chunk);
+  buffer_append(output, chunk, count > 0 ? (size_t)count : 0);
+  return count > 0 && output->length < LARGEST_LISTING;
+}
+
+static void await(struct exchange *self, pid_t pid, int listing, struct buffer *output) {
+  struct pollfd events[] = {{wake[0], POLLIN, 0}, {self->connection, POLLIN, 0}, {listing, POLLIN, 0}};
+  int status = 0;
+  for (bool ended = false; !ended || events[2].fd >= 0;) {
+    int ready = poll(events, COUNT_OF(events), events[1].fd < 0 ? ENDING_MS : -1);
+    char drained;
+    if (ready == 0 && !ended) {
+      (void)kill(pid, SIGKILL);
+    }
+    if (ready > 0 && events[1].revents && (ended || !pass_signal(self, pid))) {
+      events[1].fd = -1;
+    }
+    if (ready > 0 && output && events[2].revents && !collect(events[2].fd, output)) {
+      descriptor_close(&events[2].fd);
+    }
+    if (ready > 0 && events[0].revents && descriptor_read(wake[0], &drained, 1) == 1) {
+      ended = ended || waitpid(pid, &status, WNOHANG) == pid;
+    }
+  }
+  self->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+bool program_collect(struct exchange *self, const char *const *ours, const char *const *operands,
+                     struct buffer *output) {
+  const char *program = find_program(self, self->request.program);
+  if (!program) {
+    return false;
+  }
+  struct strings environment = trusted_environment(self);
+  strings_extend(self->arena, &environment, self->variables.items);
+  for (const char *const *name = display_variables; *name && !syntax_of(self->request.program)->runs_command; name++) {
+    const char *value = variables_get(&self->request.environment, *name);
+    strings_add(self->arena, &environment, value ? text_format(self->arena, "%s=%s", *name, value) : NULL);
+  }
+  strings_add(self->arena, &self->passed, program);
+  strings_extend(self->arena, &self->passed, ours);
+  flags_spell(self->arena, &self->arguments, &self->passed);
+  strings_extend(self->arena, &self->passed, operands);
+
+  int listing[2] = {-1, self->streams[STDOUT_FILENO]};
+  struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
+  bool ready = descriptor_pipe(wake) && sigaction(SIGCHLD, &action, NULL) == 0 &&
+               (!output || descriptor_pipe(listing)) &&
+               message_send(self->connection, (struct message){MESSAGE_RUNNING, 0}, NULL, 0);
+  pid_t pid = ready ? fork() : -1;
+  if (pid < 0) {
+    return forbid(self, "cannot run %s: %s", program, strerror(errno));
+  }
+  if (pid == 0) {
+    become(&self->passed, &environment, (int[]){self->streams[STDIN_FILENO], listing[1], self->streams[STDERR_FILENO]});
+  }
+  if (output) {
+    close(listing[1]);
+  }
+  await(self, pid, listing[0], output);
+  return true;
+}
+
+bool program_run(struct exchange *self, const char *const *ours, const char *const *operands) {
+  return program_collect(self, ours, operands, NULL);
+}

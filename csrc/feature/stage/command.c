@@ -1,0 +1,310 @@
+/* `review`: looking at the stage and deciding on it, for people and for the editor. */
+#include "cli/cli.h"
+
+#include "base/json.h"
+#include "base/path.h"
+#include "base/version.h"
+#include "config/json_read.h"
+#include "feature/stage/decide.h"
+#include "feature/stage/git.h"
+#include "feature/stage/journal.h"
+#include "feature/stage/listing.h"
+#include "feature/stage/page.h"
+#include "os/descriptor.h"
+#include "report/page.h"
+#include "sandbox/job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { REPORT_VERSION = 1, PROGRESS_MS = 100, FEWEST_WITH_PROGRESS = 500 };
+
+struct review {
+  struct arena *arena;
+  const struct invocation *invocation;
+  struct stage stage;
+  struct decision decision;
+  struct changes changes;
+  const struct value *asked; /* by the editor, or NULL */
+  struct value *report;
+  struct buffer text; /* the same for people */
+  int status;
+};
+
+static const char *plural(struct arena *arena, size_t count) {
+  return text_format(arena, "%zu change%s", count, count == 1 ? "" : "s");
+}
+
+static void summarise(struct review *self, const char *summary) {
+  value_set_string(self->arena, self->report, "summary", summary);
+  buffer_add(&self->text, text_format(self->arena, "%s\n", summary));
+}
+
+static bool list(struct review *self, struct failure *why) {
+  struct arena *arena = self->arena;
+  struct rows all = changes_rows(arena, &self->changes, self->invocation->unfold.count > 0), rows = {0};
+  (void)why;
+  list_each(row, &all) {
+    bool wanted = false;
+    list_each(member, &row->members) {
+      wanted |= (*member)->selected;
+    }
+    if (wanted) {
+      list_push(arena, &rows, *row);
+    }
+  }
+  value_set_string(arena, self->report, "id", text_format(arena, "%016llx", all.id));
+  value_set_number(arena, self->report, "pending", (double)rows.count);
+  if (value_get_boolean(self->asked, "count_only")) {
+    return true;
+  }
+  const struct value *changes = listing_describe(&self->stage, &rows, true);
+  value_set(arena, self->report, "changes", changes);
+  if (self->asked) {
+    value_set(arena, self->report, "page", review_page(arena, changes));
+  } else if (self->invocation->json.count == 0) {
+    buffer_add(&self->text, rows.count > 0 ? page_text(arena, review_page(arena, changes)) : "Nothing is staged\n");
+  }
+  return true;
+}
+
+static bool diff(struct review *self, struct failure *why) {
+  struct buffer patch = {.arena = self->arena};
+  if (!git_diff(&self->stage, &self->changes, &patch, why)) {
+    return false;
+  }
+  value_set_string(self->arena, self->report, "diff", buffer_text(&patch));
+  if (!isatty(STDOUT_FILENO)) {
+    self->text = patch;
+    return true;
+  }
+  for (size_t at = 0, length; at < patch.length; at += length + 1) { /* a command wrote this, and a terminal obeys */
+    length = strcspn(patch.bytes + at, "\n\t");
+    buffer_add(&self->text, text_inert(self->arena, patch.bytes + at, length));
+    buffer_add(&self->text, patch.bytes[at + length] == '\t' ? "\t" : patch.bytes[at + length] ? "\n" : "\\0");
+  }
+  return true;
+}
+
+/* Lists the paths that were dealt with, and returns how many of the list's lines they make. */
+static size_t report_done(struct review *self, const char *key) {
+  struct value *paths = value_list(self->arena);
+  struct rows rows = changes_rows(self->arena, &self->changes, false);
+  size_t count = 0;
+  list_each(change, &self->changes) {
+    if (change->selected && !change->held) {
+      value_append(self->arena, paths, value_string(self->arena, change->path));
+    }
+  }
+  list_each(row, &rows) {
+    bool done = false;
+    list_each(member, &row->members) {
+      done |= (*member)->selected && !(*member)->held;
+    }
+    count += done;
+  }
+  value_set(self->arena, self->report, key, paths);
+  return count;
+}
+
+static bool apply(struct review *self, struct failure *why) {
+  struct arena *arena = self->arena;
+  if (!decision_apply(&self->stage, &self->changes, &self->decision, why)) {
+    return false;
+  }
+  struct value *held = value_list(arena);
+  list_each(change, &self->changes) {
+    if (change->held && !change->held_by_another) {
+      struct value *item = value_map(arena);
+      value_set_string(arena, item, "path", change->path);
+      value_set_string(arena, item, "reason", change->held);
+      value_append(arena, held, item);
+    }
+  }
+  value_set(arena, self->report, "held", held);
+  size_t count = report_done(self, "applied");
+  summarise(self,
+            self->decision.hunks && count ? "Applied a hunk" : text_format(arena, "Applied %s", plural(arena, count)));
+  self->status = held->count > 0;
+  return true;
+}
+
+static bool discard(struct review *self, struct failure *why) {
+  bool everything = !self->decision.hunks;
+  list_each(change, &self->changes) {
+    everything &= change->selected;
+  }
+  if (everything ? !stage_discard_all(&self->stage, why)
+                 : !decision_discard(&self->stage, &self->changes, &self->decision, why)) {
+    return false;
+  }
+  size_t count = report_done(self, "discarded");
+  summarise(self, self->decision.hunks ? "Discarded a hunk"
+                                       : text_format(self->arena, "Discarded %s", plural(self->arena, count)));
+  return true;
+}
+
+static bool undo(struct review *self, struct failure *why) {
+  struct journal journal = {.directory = -1};
+  struct value *paths = value_list(self->arena);
+  if (!journal_undo(&self->stage, &journal, self->decision.force, &self->decision.unsaved, why)) {
+    return false;
+  }
+  list_each(step, &journal.steps) {
+    value_append(self->arena, paths, value_string(self->arena, step->path));
+  }
+  value_set(self->arena, self->report, "undone", paths);
+  summarise(self, "Undid the last apply; its changes are staged again");
+  return true;
+}
+
+static const struct verb {
+  const char *name;
+  bool (*run)(struct review *self, struct failure *why);
+  bool writes, selects;
+} verbs[] = {{"list", list, false, true},
+             {"diff", diff, false, true},
+             {"apply", apply, true, true},
+             {"discard", discard, true, true},
+             {"undo", undo, true, false}};
+
+static bool progress_is_due(size_t done, size_t total) {
+  static long long last;
+  long long now = clock_milliseconds();
+  bool due = total >= FEWEST_WITH_PROGRESS && (done == total || now - last >= PROGRESS_MS);
+  last = due ? now : last;
+  return due;
+}
+
+static void progress_to_terminal(size_t done, size_t total) {
+  if (progress_is_due(done, total)) {
+    (void)fprintf(stderr, done < total ? "\r%zu of %zu" : "\r\033[K", done, total);
+  }
+}
+
+static void progress_to_editor(size_t done, size_t total) {
+  if (progress_is_due(done, total)) {
+    (void)fprintf(stderr, "progress %zu %zu\n", done, total);
+  }
+}
+
+/* The editor sends a job on one line, for its policy and its question. The content of any hunks follows. */
+static const struct plan *hear_editor(struct review *self, struct failure *why) {
+  struct arena *arena = self->arena;
+  struct buffer *input = arena_new(arena, struct buffer);
+  struct evaluator evaluator = forking_evaluator(arena);
+  struct job job = {0};
+  input->arena = arena;
+  char *end = file_read_from(STDIN_FILENO, SIZE_MAX, input) ? strchr(buffer_text(input), '\n') : NULL;
+  if (!end) {
+    fail(why, "the editor sent no job");
+    return NULL;
+  }
+  *end++ = '\0';
+  if (!json_read(arena, input->bytes, &self->asked, NULL, why) ||
+      !job_decode(arena, self->asked, self->invocation->program, &evaluator, &job, why)) {
+    return NULL;
+  }
+  *input = (struct buffer){arena, end, input->length - (size_t)(end - input->bytes)};
+  self->decision.hunks = value_get_boolean(self->asked, "hunks") ? input : NULL;
+  self->decision.unsaved = value_to_strings(arena, value_get_items(self->asked, "unsaved"));
+  strings_extend(arena, &self->decision.ids, value_to_strings(arena, value_get_items(self->asked, "ids")).items);
+  return job.request->plan;
+}
+
+/* Links count up to the workspace, and not within it, where the stage may have replaced them. */
+static bool add_path(struct review *self, const struct plan *plan, const char *operand, struct failure *why) {
+  const char *given = *operand ? invocation_path(self->invocation, operand) : NULL;
+  const char *path = given ? path_simplify(self->arena, given) : "";
+  for (const char *end = path; *end; end += strcspn(end + 1, "/") + 1) {
+    const char *rest = end + strcspn(end + 1, "/") + 1;
+    if (walk_path(plan->host, text_slice(self->arena, path, (size_t)(rest - path))).node == plan->workspace) {
+      list_push(self->arena, &self->decision.paths, rest + (*rest == '/'));
+      return true;
+    }
+  }
+  return fail(why, "\"%s\" is not in the workspace %s", operand, plan->workspace->path);
+}
+
+static const struct plan *understand(struct review *self, struct invocation *invocation, const struct verb *verb,
+                                     struct failure *why) {
+  struct request *request = arena_new(self->arena, struct request);
+  self->decision = (struct decision){.ids = invocation->id, .force = invocation->force.count > 0};
+  const struct plan *plan = invocation->from_editor.count > 0              ? hear_editor(self, why)
+                            : invocation_request(invocation, request, why) ? request->plan
+                                                                           : NULL;
+  if (plan && !verb->selects && invocation->operands.count + self->decision.ids.count > 1) {
+    fail(why, "undo reverses the whole of the last apply, and takes no path");
+    return NULL;
+  }
+  for (size_t i = 1; plan && i < invocation->operands.count; i++) {
+    if (!add_path(self, plan, invocation->operands.items[i], why)) {
+      return NULL;
+    }
+  }
+  return plan;
+}
+
+static bool carry_out(struct review *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
+  struct stage *stage = &self->stage;
+  if (!stage_open(stage, plan, NULL, why)) {
+    return false;
+  }
+  if (verb->writes && !stage->held) {
+    return fail(why, "a run is using this project's stage; %s once it has ended", verb->name);
+  }
+  stage->progress = self->asked ? progress_to_editor : isatty(STDERR_FILENO) ? progress_to_terminal : NULL;
+  value_set_number(self->arena, self->report, "version", REPORT_VERSION);
+  value_set_string(self->arena, self->report, "workspace", plan->workspace->path);
+  value_set_string(self->arena, self->report, "stage", stage->path);
+  value_set_boolean(self->arena, self->report, "busy", !stage->held);
+  return (!verb->selects ||
+          (changes_find(stage, &self->changes, why) && decision_select(stage, &self->changes, &self->decision, why))) &&
+         verb->run(self, why);
+}
+
+static int answer(struct review *self) {
+  struct arena *arena = self->arena;
+  value_set(arena, self->report, "notes", value_from_strings(arena, self->stage.notes.items));
+  if (self->asked || self->invocation->json.count > 0) {
+    return self->asked ? print(json_write_exact(arena, self->report), self->status)
+                       : print_json(arena, self->report, self->status);
+  }
+  list_each(note, &self->stage.notes) {
+    complain(arena, 0, *note);
+  }
+  list_each(item, value_get_items(self->report, "held")) {
+    complain(arena, 0,
+             text_format(arena, "%s is held back: %s", value_get_string(item->value, "path"),
+                         value_get_string(item->value, "reason")));
+  }
+  const char *error = value_get_string(self->report, "error");
+  return error                                                                  ? complain(arena, self->status, error)
+         : descriptor_write(STDOUT_FILENO, self->text.bytes, self->text.length) ? self->status
+                                                                                : EXIT_FAILURE;
+}
+
+int command_review(struct invocation *invocation) {
+  struct arena *arena = invocation->arena;
+  struct review self = {.arena = arena, .invocation = invocation, .report = value_map(arena), .text.arena = arena};
+  const struct verb *verb = verbs;
+  while (!text_equal(verb->name, invocation->operands.items[0])) {
+    if (++verb == verbs + COUNT_OF(verbs)) {
+      return complain(arena, EXIT_USAGE,
+                      text_format(arena, "review has no \"%s\"; there are list, diff, apply, discard and undo",
+                                  invocation->operands.items[0]));
+    }
+  }
+  struct failure why;
+  const struct plan *plan = understand(&self, invocation, verb, &why);
+  if (!plan) {
+    return complain(arena, EXIT_USAGE, why.message);
+  }
+  if (!carry_out(&self, plan, verb, &why)) {
+    value_set_string(arena, self.report, "error", why.message);
+    self.status = EXIT_FAILURE;
+  }
+  stage_close(&self.stage);
+  return answer(&self);
+}

@@ -1,0 +1,102 @@
+/* Versions 2 to 4 of the format that gitformat-index(5) describes. */
+#include "host/git_index.h"
+
+#include "base/path.h"
+#include "os/file.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+enum {
+  LARGEST_FILE = 256 << 20,
+  HEADER_SIZE = 12,
+  MODE_OFFSET = 24,
+  STAT_SIZE = 40,
+  GITLINK_TYPE = 016,
+  EXTENDED_FLAG = 0x4000,
+  LENGTH_MASK = 0xfff,
+  COMPRESSED_VERSION = 4,
+};
+
+struct reader {
+  const struct buffer *file;
+  size_t at, hash_size, name_length;
+  uint32_t version;
+  char name[PATH_MAX];
+};
+
+/* Big-endian; bytes past the end count as zero. */
+static uint32_t number_at(const struct buffer *file, size_t at, size_t size) {
+  uint32_t number = 0;
+  for (size_t i = at; i < at + size; i++) {
+    number = number << 8 | (i < file->length ? (unsigned char)file->bytes[i] : 0);
+  }
+  return number;
+}
+
+/* Version 4 says how much of the previous name to drop. Returns how much is kept, or too much to fit. */
+static size_t read_kept_length(struct reader *self) {
+  uint32_t byte = number_at(self->file, self->at++, 1);
+  size_t dropped = byte & 0x7f;
+  while (byte & 0x80 && dropped < PATH_MAX) {
+    byte = number_at(self->file, self->at++, 1);
+    dropped = (dropped + 1) << 7 | (byte & 0x7f);
+  }
+  return dropped <= self->name_length ? self->name_length - dropped : PATH_MAX;
+}
+
+static bool read_entry(struct reader *self) {
+  size_t start = self->at, flags_at = start + STAT_SIZE + self->hash_size;
+  uint32_t flags = number_at(self->file, flags_at, 2);
+  self->at = flags_at + (flags & EXTENDED_FLAG ? 4 : 2);
+  size_t kept = self->version == COMPRESSED_VERSION ? read_kept_length(self) : 0;
+  if (self->at >= self->file->length) {
+    return false;
+  }
+  size_t length = strnlen(self->file->bytes + self->at, self->file->length - self->at);
+  self->name_length = kept + length;
+  if (self->name_length >= PATH_MAX || self->name_length != (flags & LENGTH_MASK)) {
+    return false;
+  }
+  memcpy(self->name + kept, self->file->bytes + self->at, length);
+  self->name[self->name_length] = '\0';
+  self->at += length + 1;
+  if (self->version != COMPRESSED_VERSION) {
+    self->at += (start - self->at) % 8;
+  }
+  return true;
+}
+
+static bool read_names(const struct buffer *file, size_t hash_size, const char *top, struct strings *found) {
+  struct reader self = {.file = file, .at = HEADER_SIZE, .hash_size = hash_size, .version = number_at(file, 4, 4)};
+  for (uint32_t left = number_at(file, 8, 4); left > 0; left--) {
+    uint32_t mode = number_at(file, self.at + MODE_OFFSET, 4);
+    if (!read_entry(&self)) {
+      return false;
+    }
+    if (top ? path_contains(top, self.name) : mode >> 12 == GITLINK_TYPE) {
+      list_push(file->arena, found, text_slice(file->arena, self.name, self.name_length));
+    }
+  }
+  return true;
+}
+
+/* Those at or beneath `top`; without it, the gitlinks. */
+static struct strings names_in(struct arena *arena, const char *path, const char *top) {
+  static const size_t hash_sizes[] = {20, 32}; /* the file does not say which, but only one will parse */
+  struct buffer file = {.arena = arena};
+  struct strings found = {0};
+  bool done = !file_read(path, LARGEST_FILE, &file);
+  for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
+    done = read_names(&file, hash_sizes[i], top, &found);
+  }
+  return found;
+}
+
+struct strings git_index_gitlinks(struct arena *arena, const char *path) {
+  return names_in(arena, path, NULL);
+}
+
+bool git_index_holds(struct arena *arena, const char *path, const char *name) {
+  return names_in(arena, path, name).count > 0;
+}

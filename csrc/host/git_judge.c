@@ -1,0 +1,268 @@
+/* The syntax is that of git-config(1). What does not parse is removed, so a doubt never leaves a setting in. */
+#include "host/git_judge.h"
+
+#include "base/path.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* No value of these names a program, or a place where git would look for one or for more settings. */
+static const char *const *const harmless = WORDS(
+    "advice.*", "author.*", "branch.*.description", "branch.*.gh-merge-base", "branch.*.github-pr-*", "branch.*.merge",
+    "branch.*.rebase", "branch.*.vscode-merge-base", "branch.autosetup*", "branch.sort", "checkout.defaultremote",
+    "color.*", "commit.cleanup", "commit.gpgsign", "commit.verbose", "committer.*", "core.abbrev", "core.autocrlf",
+    "core.bare", "core.commentchar", "core.commitgraph", "core.compression", "core.eol", "core.filemode",
+    "core.ignorecase", "core.logallrefupdates", "core.longpaths", "core.precomposeunicode", "core.preloadindex",
+    "core.quotepath", "core.repositoryformatversion", "core.safecrlf", "core.sharedrepository", "core.sparsecheckout",
+    "core.sparsecheckoutcone", "core.symlinks", "core.trustctime", "core.untrackedcache", "core.whitespace",
+    "diff.algorithm", "diff.renames", "extensions.objectformat", "extensions.partialclone", "extensions.refstorage",
+    "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune", "fetch.prunetags",
+    "gc.auto", "gc.autodetach", "index.*", "init.defaultbranch", "lfs.*.access", "lfs.repositoryformatversion",
+    "maintenance.auto", "merge.conflictstyle", "merge.ff", "pack.*", "pull.ff", "pull.rebase", "push.autosetupremote",
+    "push.default", "push.followtags", "rebase.autosquash", "rebase.autostash", "rebase.updaterefs",
+    "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved", "remote.*.mirror",
+    "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push", "remote.*.tagopt",
+    "rerere.*", "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore", "submodule.active",
+    "tag.gpgsign", "tag.sort", "user.email", "user.name", "user.signingkey", "user.useconfigonly");
+
+static const char *const *const addresses = WORDS("remote.*.url", "remote.*.pushurl", "remote.pushdefault",
+                                                  "branch.*.remote", "branch.*.pushremote", "submodule.*.url");
+
+struct entry {
+  const char *name, *value; /* the value is NULL for a bare key */
+  const char *header;       /* as it was written */
+  size_t start, end;
+};
+
+struct parser {
+  struct arena *arena;
+  const char *text;
+  size_t at;
+  const char *section, *header;
+  LIST(struct entry) entries;
+};
+
+static char peek(const struct parser *self) {
+  return self->text[self->at + (self->text[self->at] == '\r' && self->text[self->at + 1] == '\n')];
+}
+
+static char next(struct parser *self) {
+  char byte = peek(self);
+  self->at += byte == '\n' && self->text[self->at] == '\r' ? 2 : byte != '\0';
+  return byte;
+}
+
+static void skip_line(struct parser *self) {
+  while (peek(self) && peek(self) != '\n') {
+    next(self);
+  }
+}
+
+static void read_name(struct parser *self, struct buffer *name, bool with_dots) {
+  while (isalnum((unsigned char)peek(self)) || peek(self) == '-' || (with_dots && peek(self) == '.')) {
+    buffer_append(name, &(char){(char)tolower((unsigned char)next(self))}, 1);
+  }
+}
+
+static bool read_subsection(struct parser *self, struct buffer *name) {
+  self->at += strspn(self->text + self->at, " \t");
+  if (next(self) != '"') {
+    return false;
+  }
+  buffer_add(name, ".");
+  for (char byte; (byte = next(self)) != '"';) {
+    byte = (char)(byte == '\\' ? next(self) : byte);
+    if (!byte || byte == '\n') {
+      return false;
+    }
+    buffer_append(name, &byte, 1);
+  }
+  return true;
+}
+
+static bool read_header(struct parser *self) {
+  struct buffer name = {.arena = self->arena};
+  size_t start = self->at++;
+  read_name(self, &name, true);
+  if (name.length == 0 || (peek(self) != ']' && !read_subsection(self, &name)) || next(self) != ']') {
+    return false;
+  }
+  self->section = name.bytes;
+  self->header = text_slice(self->arena, self->text + start, self->at - start);
+  return true;
+}
+
+static const char *read_value(struct parser *self) {
+  struct buffer value = {.arena = self->arena};
+  size_t solid = 0;
+  bool quoted = false;
+  while (peek(self) && peek(self) != '\n' && (quoted || !strchr("#;", peek(self)))) {
+    char byte = next(self);
+    bool blank = !quoted && strchr(" \t\r", byte);
+    if (byte == '"') {
+      quoted = !quoted;
+      solid = value.length;
+      continue;
+    }
+    if (byte == '\\') {
+      static const char escapes[] = "\n\"\\ntb", meanings[] = "\0\"\\\n\t\b";
+      const char *escape = peek(self) ? strchr(escapes, next(self)) : NULL;
+      if (!escape) {
+        return NULL;
+      }
+      byte = meanings[escape - escapes];
+    }
+    if (byte && (!blank || value.length > 0)) {
+      buffer_append(&value, &byte, 1);
+      solid = blank ? solid : value.length;
+    }
+  }
+  skip_line(self);
+  return quoted ? NULL : text_slice(self->arena, buffer_text(&value), solid);
+}
+
+static bool read_entry(struct parser *self) {
+  struct buffer key = {.arena = self->arena};
+  struct entry entry = {.header = self->header, .start = self->at};
+  read_name(self, &key, false);
+  self->at += strspn(self->text + self->at, " \t");
+  if (!self->section ||
+      (peek(self) && peek(self) != '\n' && (next(self) != '=' || !(entry.value = read_value(self))))) {
+    return false;
+  }
+  entry.name = text_format(self->arena, "%s.%s", self->section, key.bytes);
+  entry.end = self->at;
+  list_push(self->arena, &self->entries, entry);
+  return true;
+}
+
+/* Stops at the start of the first thing that is not understood, which may be a NUL. */
+static struct parser parse(struct arena *arena, const struct buffer *text) {
+  struct parser self = {arena, buffer_text(text), text_after(buffer_text(text), "\xef\xbb\xbf") ? 3 : 0};
+  while (self.text[self.at += strspn(self.text + self.at, " \t\r\n")]) {
+    size_t start = self.at;
+    char byte = peek(&self);
+    if (byte == '#' || byte == ';') {
+      skip_line(&self);
+    } else if (byte == '[' ? !read_header(&self) : !isalpha((unsigned char)byte) || !read_entry(&self)) {
+      self.at = start;
+      break;
+    }
+  }
+  return self;
+}
+
+static bool matches_any(const char *const *patterns, const char *name) {
+  while (*patterns && fnmatch(*patterns, name, FNM_NOESCAPE) != 0) {
+    patterns++;
+  }
+  return *patterns;
+}
+
+/* Any other transport is a program: ext:: runs what follows it, and NAME:// runs git-remote-NAME. */
+static bool is_plain_address(const char *value) {
+  size_t scheme = strcspn(value, ":/@[");
+  if (*value == '-' || strstr(value, "://-") || strstr(value, "@-") || text_after(value + scheme, "::")) {
+    return false;
+  }
+  return !text_after(value + scheme, "://") ||
+         matches_any(WORDS("https://*", "http://*", "ssh://*", "git://*", "file://*", "git+ssh://*"), value);
+}
+
+const char *git_plain_path(struct arena *arena, const char *directory, const char *written) {
+  const char *rest = written;
+  while (text_after(rest, "../")) {
+    rest += 3;
+  }
+  if (strstr(text_format(arena, "%s/", rest), "/../")) {
+    return NULL;
+  }
+  const char *path = path_simplify(arena, path_anchor(arena, directory, written));
+  char real[PATH_MAX];
+  return realpath(path, real) && text_equal(real, path) ? path : NULL;
+}
+
+/* A checkout writes there, so it must be in the workspace and must not reach a git directory's own files. */
+static bool is_submodule_worktree(struct arena *arena, const char *directory, const char *worktree,
+                                  const char *workspace) {
+  return worktree && strstr(directory, "/modules/") && path_contains(workspace, worktree) &&
+         !path_contains(worktree, directory) && !path_contains(directory, worktree) &&
+         !strstr(text_format(arena, "%s/", worktree), "/.git/");
+}
+
+static bool is_harmless(struct arena *arena, const struct entry *entry, const char *directory, const char *workspace) {
+  const char *name = entry->name, *value = entry->value ? entry->value : "true";
+  if (matches_any(addresses, name)) {
+    return is_plain_address(value);
+  }
+  if (matches_any(WORDS("submodule.*.update"), name)) {
+    return text_index(WORDS("checkout", "rebase", "merge", "none"), value) >= 0;
+  }
+  if (text_equal(name, "core.worktree")) {
+    return is_submodule_worktree(arena, directory, git_plain_path(arena, directory, value), workspace);
+  }
+  return matches_any(harmless, name) || (text_equal(name, "core.fsmonitor") && strcasecmp(value, "false") == 0) ||
+         (text_equal(name, "core.hookspath") && text_equal(value, "/dev/null"));
+}
+
+static bool has_entry(const struct parser *parsed, const struct entry *wanted) {
+  list_each(entry, &parsed->entries) {
+    if (text_equal(entry->name, wanted->name) &&
+        (entry->value && wanted->value ? text_equal(entry->value, wanted->value) : entry->value == wanted->value)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+struct judgement git_judge_config(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
+                                  const char *directory, const char *workspace) {
+  struct parser now = parse(arena, text), before = parse(arena, earlier);
+  struct judgement result = {.kept.arena = arena};
+  size_t copied = 0;
+  list_each(entry, &now.entries) {
+    if (!is_harmless(arena, entry, directory, workspace) && !has_entry(&before, entry)) {
+      size_t start = entry->start;
+      while (start > copied && strchr(" \t", now.text[start - 1])) {
+        start--;
+      }
+      bool whole_line = start > 0 && now.text[start - 1] == '\n' && now.text[entry->end] == '\n';
+      buffer_append(&result.kept, now.text + copied, start - copied);
+      copied = entry->end + whole_line;
+      list_push(arena, &result.removed, entry->name);
+    }
+  }
+  buffer_append(&result.kept, now.text + copied, now.at - copied);
+  bool cut = now.at < text->length;
+  list_each(entry, &before.entries) {
+    if ((cut || strings_contain(&result.removed, entry->name)) && !has_entry(&now, entry)) {
+      buffer_add(&result.kept, text_format(arena, "\n%s\n\t%.*s\n", entry->header, (int)(entry->end - entry->start),
+                                           before.text + entry->start));
+    }
+  }
+  if (cut) {
+    list_push(arena, &result.removed, "lines that do not parse");
+  }
+  return result;
+}
+
+struct judgement git_judge_todo(struct arena *arena, const struct buffer *text, const struct buffer *earlier) {
+  struct strings lines = text_split(arena, buffer_text(text), '\n'),
+                 before = text_split(arena, buffer_text(earlier), '\n');
+  struct judgement result = {.kept.arena = arena};
+  list_each(line, &lines) {
+    const char *word = *line + strspn(*line, " \t\r");
+    if ((*word == 'x' || text_after(word, "exec")) && !strings_contain(&before, *line)) {
+      list_push(arena, &result.removed, "exec lines");
+    } else if (**line) {
+      buffer_add(&result.kept, text_format(arena, "%s\n", *line));
+    }
+  }
+  if (strlen(buffer_text(text)) < text->length) {
+    list_push(arena, &result.removed, "lines that do not parse");
+  }
+  return result;
+}

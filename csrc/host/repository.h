@@ -1,0 +1,22 @@
+/* Finding git's directories without running git, which would obey whatever a command had planted. */
+#pragma once
+
+#include "host/walk.h"
+
+/* The reasons of the git guard's rules for what is judged by its contents after a run. */
+#define CONFIG_REASON "git's config"
+#define HOOKS_REASON "git's hooks"
+#define MODULES_REASON "the git directories of submodules, with hooks and config of their own"
+
+struct repository {
+  const struct node *worktree; /* holds .git; NULL when there is no repository */
+  const struct node *own;      /* this worktree's git directory; NULL when .git leads nowhere */
+  const struct node *common;   /* holds the objects, hooks and config; the same, unless the worktree is linked */
+  bool links_back;             /* the git directory itself vouches for this worktree */
+};
+
+struct repository repository_at(struct host *host, const struct node *worktree);
+/* The nearest one at or above a directory. */
+struct repository repository_around(struct host *host, const struct node *directory);
+/* The path written in one of git's one-line files, or NULL. */
+const char *repository_pointer(struct host *host, const struct node *directory, const char *name, const char *prefix);

@@ -1,7 +1,0 @@
-/* Built where there are no network namespaces. */
-#include "backend/filter.h"
-
-bool filter_prove(const struct plan *plan, const struct choice *choice, struct failure *why) {
-  (void)plan, (void)choice;
-  return fail(why, "filtering needs Linux");
-}

@@ -1,0 +1,129 @@
+#include "os/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
+
+void descriptor_close(int *fd) {
+  int error = errno;
+  if (*fd >= 0) {
+    close(*fd);
+  }
+  *fd = -1;
+  errno = error;
+}
+
+bool descriptor_pipe(int ends[2]) {
+#ifdef __linux__
+  return pipe2(ends, O_CLOEXEC) == 0;
+#else
+  return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+#endif
+}
+
+bool descriptors_same_file(int a, int b) {
+  struct stat first, second;
+  return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+static bool should_retry(int fd, short event) {
+  if (errno != EAGAIN) {
+    return errno == EINTR;
+  }
+  struct pollfd waiting = {.fd = fd, .events = event};
+  return poll(&waiting, 1, -1) >= 0 || errno == EINTR;
+}
+
+ssize_t descriptor_read(int fd, void *bytes, size_t size) {
+  ssize_t count;
+  do {
+    count = read(fd, bytes, size);
+  } while (count < 0 && should_retry(fd, POLLIN));
+  return count;
+}
+
+bool descriptor_write(int fd, const void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = write(fd, (const char *)bytes + done, size - done);
+    if (count >= 0) {
+      done += (size_t)count;
+    } else if (!should_retry(fd, POLLOUT)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool descriptor_copy(int from, int to) {
+  char chunk[65536];
+  ssize_t count;
+  while ((count = descriptor_read(from, chunk, sizeof chunk)) > 0) {
+    if (!descriptor_write(to, chunk, (size_t)count)) {
+      return false;
+    }
+  }
+  return count == 0;
+}
+
+union envelope {
+  struct cmsghdr header;
+  char space[64]; /* CMSG_SPACE is not a constant everywhere */
+};
+
+bool descriptor_send(int socket, int fd, int error) {
+  union envelope envelope = {{.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+  struct iovec data = {&error, sizeof error};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+  if (fd >= 0) {
+    memcpy(CMSG_DATA(&envelope.header), &fd, sizeof fd);
+    message.msg_control = &envelope;
+    message.msg_controllen = CMSG_SPACE(sizeof fd);
+  }
+  return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof error;
+}
+
+int descriptor_receive(int socket) {
+  union envelope envelope = {.space = {0}};
+  int error = EPIPE, fd = -1;
+  struct iovec data = {&error, sizeof error};
+  struct msghdr message = {
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = &envelope, .msg_controllen = CMSG_SPACE(sizeof fd)};
+  ssize_t count;
+  while ((count = recvmsg(socket, &message, 0)) < 0 && errno == EINTR) {
+  }
+  if (count > 0 && message.msg_controllen >= CMSG_LEN(sizeof fd) && envelope.header.cmsg_type == SCM_RIGHTS) {
+    memcpy(&fd, CMSG_DATA(&envelope.header), sizeof fd);
+    (void)fcntl(fd, F_SETFD, FD_CLOEXEC); /* cannot fail on a descriptor that is open */
+  } else if (count >= 0) {
+    errno = error ? error : EMFILE;
+  }
+  return fd;
+}
+
+void descriptors_close_from(int first) {
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) {
+    return;
+  }
+#endif
+  enum { MOST = 1 << 20 };
+  long limit = sysconf(_SC_OPEN_MAX);
+  for (int fd = first; fd < (limit < 0 || limit > MOST ? MOST : limit); fd++) {
+    close(fd);
+  }
+}
+
+long long clock_milliseconds(void) {
+  struct timespec now = {0};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}

@@ -1,0 +1,72 @@
+#include "os/notification.h"
+
+#ifdef __linux__
+#include "os/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool yama_allows_parents(void) {
+  char scope = '0';
+  cleanup_fd int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+  return fd < 0 || (descriptor_read(fd, &scope, 1) == 1 && scope <= '1');
+}
+
+static bool can_listen(void) {
+  struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+  return syscall(SYS_pidfd_getfd, self, self, 0) >= 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, NOTIFICATION_FLAGS, &(struct sock_fprog){1, &allow}) >= 0;
+}
+
+/* Only trying tells what a filter around us allows, and a filter cannot be taken off again. */
+static bool child_can_listen(void) {
+  int ends[2];
+  if (!descriptor_pipe(ends)) {
+    return false;
+  }
+  cleanup_fd int answer = ends[0];
+  char byte = 0;
+  pid_t child = fork();
+  if (child == 0) {
+    _exit(can_listen() && descriptor_write(ends[1], &byte, 1) ? 0 : 1);
+  }
+  close(ends[1]);
+  bool can = descriptor_read(answer, &byte, 1) == 1;
+  while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {
+  }
+  return can;
+}
+
+static bool probe(void) {
+  if (!yama_allows_parents()) {
+    return false;
+  }
+  if (prctl(PR_GET_SECCOMP) != 0) {
+    return child_can_listen();
+  }
+  /* The flags are checked before the program is read. */
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, NOTIFICATION_FLAGS, NULL) < 0 && errno == EFAULT;
+}
+
+bool notification_is_available(void) {
+  static enum { UNKNOWN, NO, YES } known;
+  if (known == UNKNOWN) {
+    known = probe() ? YES : NO;
+  }
+  return known == YES;
+}
+
+#else
+
+bool notification_is_available(void) {
+  return false;
+}
+
+#endif

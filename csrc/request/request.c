@@ -1,0 +1,111 @@
+#include "request/request.h"
+
+#include "host/modules.h"
+#include "plan/difference.h"
+#include "request/trust.h"
+#include "rules/typos.h"
+
+/* The layers with frontmatter left out, or else cut down to what counts untrusted. */
+static const struct policy *merge_without(struct arena *arena, const struct layers *layers, bool keep_harmless) {
+  struct layers kept = {0};
+  list_each(layer, layers) {
+    if (!(*layer)->frontmatter || keep_harmless) {
+      list_push(arena, &kept, (*layer)->frontmatter ? layer_distrusted(arena, *layer) : *layer);
+    }
+  }
+  return policy_merge(arena, &kept);
+}
+
+static bool has_frontmatter(const struct layers *layers) {
+  list_each(layer, layers) {
+    if ((*layer)->frontmatter && (*layer)->edits.count > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool request_resolve(struct request *request, struct host *host, const struct layers *layers, const char *accepted,
+                     struct failure *why) {
+  const struct policy *policy = policy_merge(host->arena, layers);
+  *request = (struct request){.host = host, .policy = policy, .beneath = policy, .trusted = true};
+  if (!has_frontmatter(layers)) {
+    return true;
+  }
+  request->beneath = merge_without(host->arena, layers, false);
+  const struct plan *beneath = plan_build(host, request->beneath, why);
+  if (!beneath) {
+    return false;
+  }
+  request->difference = plan_difference(beneath, policy);
+  if (request->difference.count > 0) {
+    request->digest = trust_digest(host, &request->difference);
+    request->trusted = policy_flag(request->beneath, KEY_TRUST_FRONTMATTER) ||
+                       (accepted && text_equal(accepted, request->digest)) || trust_is_recorded(host, request->digest);
+  }
+  if (!request->trusted) {
+    request->policy = merge_without(host->arena, layers, true);
+  }
+  return true;
+}
+
+bool request_forbid_writes(struct request *request, struct failure *why) {
+  struct arena *arena = request->host->arena;
+  struct layer *offline = layer_new(arena, "the read-only approval preset", false);
+  if (!layer_assign(arena, offline, schema[KEY_NETWORK].name, value_boolean(arena, false), NULL, why) ||
+      !layer_assign(arena, offline, schema[KEY_SOCKETS].name, value_list(arena), NULL, why)) {
+    return false;
+  }
+  struct layers layers = {0};
+  list_each(layer, &request->policy->layers) {
+    list_push(arena, &layers, *layer);
+  }
+  list_push(arena, &layers, offline);
+  struct policy *narrowed = arena_new(arena, struct policy);
+  *narrowed = *policy_merge(arena, &layers);
+  narrowed->read_only = true;
+  request->policy = narrowed;
+  request->plan = NULL;
+  return true;
+}
+
+struct plan *request_plan(struct request *request, struct failure *why) {
+  if (!request->plan && modules_load(request->host, request->policy, why)) {
+    struct plan *plan = plan_build(request->host, request->policy, why);
+    request->plan = plan && check_for_slips(plan, why) ? plan : NULL;
+  }
+  return request->plan;
+}
+
+bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why) {
+  struct arena *arena = request->host->arena;
+  const struct layers *layers = &request->policy->layers;
+  struct layers prefix = {layers->items, 0, 0};
+  /* Frontmatter can lock its own buffer against what lies above it. */
+  for (size_t i = 0; !locked && request->policy != request->beneath && i < layers->count; i++) {
+    prefix.count = i + 1;
+    locked = layers->items[i]->frontmatter && policy_flag(policy_merge(arena, &prefix), KEY_LOCKED) ? &prefix : NULL;
+  }
+  const struct plan *plan = locked ? plan_build(request->host, policy_merge(arena, locked), why) : NULL;
+  if (!plan) {
+    return !locked;
+  }
+  struct strings difference = plan_difference(plan, request->policy), loosened = {0};
+  strings_extend(arena, &difference, locked == &prefix ? NULL : request->difference.items); /* keys held back too */
+  list_each(line, &difference) {
+    if (text_after(*line, "sandbox.")) {
+      strings_add_once(arena, &loosened, *line);
+    }
+  }
+  return loosened.count == 0 ||
+         fail(why, "the policy is locked (sandbox.locked) until Neovim restarts, and this would loosen it:\n  %s",
+              strings_join(arena, &loosened, "\n  "));
+}
+
+bool request_admit(const struct request *request, struct failure *why) {
+  return request->trusted ||
+         fail(why,
+              "this file's frontmatter loosens the sandbox and is not trusted. To accept it, run :Flemma sandbox:trust "
+              "(or set sandbox.trust_frontmatter = true). The difference:\n  %s",
+              strings_join(request->host->arena, &request->difference, "\n  "));
+}

@@ -1,0 +1,229 @@
+/* The secrets guard's files: credential stores are hidden. Its variables are environment.c's. */
+#include "rules/rules.h"
+
+#include "base/path.h"
+#include "plan/entries.h"
+#include "plan/environment.h"
+#include "policy/floor.h"
+#include "policy/secrets.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+enum { LARGEST_NPMRC = 1 << 20 };
+
+/* Beneath a Windows home, besides the names that it shares with a Unix one. */
+static const char *const windows_stores[] = {"_netrc",
+                                             "AppData/Roaming/gnupg",
+                                             "AppData/Roaming/gcloud",
+                                             "AppData/Roaming/GitHub CLI",
+                                             "AppData/Roaming/Mozilla",
+                                             "AppData/Roaming/Thunderbird",
+                                             "AppData/Roaming/Microsoft/Credentials",
+                                             "AppData/Roaming/Microsoft/Protect",
+                                             "AppData/Local/Microsoft/Credentials",
+                                             "AppData/Local/Microsoft/Edge/User Data",
+                                             "AppData/Local/Google/Chrome/User Data",
+                                             "AppData/Local/BraveSoftware",
+                                             NULL};
+
+static struct rule hiding(const struct plan *plan) {
+  struct rule rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, "stored credentials");
+  rule.floor = floor_demands(plan->policy, KEY_GUARD_SECRETS);
+  return rule;
+}
+
+/* Whether the user has listed this very path. A workspace or a chat that happens to lie there is no such choice. */
+static bool is_granted(const struct plan *plan, const struct node *node) {
+  list_each(rule, &plan->rules) {
+    bool listed = rule->kind == RULE_GRANT && (rule->key == KEY_RW_PATHS || rule->key == KEY_RO_PATHS);
+    if (listed && rule->node == node && !rule->derived && !text_after(rule->reason, "urn:")) {
+      return !floor_demands(plan->policy, KEY_GUARD_SECRETS);
+    }
+  }
+  return false;
+}
+
+static bool is_in_project(const struct plan *plan, const struct node *node) {
+  return node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+}
+
+/* A key is often a link to another disk. What a dotfile manager keeps in the workspace is the project's. */
+static void hide_link_targets(struct plan *plan, const struct node *store) {
+  struct directory entries = {0};
+  if (store->kind != NODE_DIRECTORY || !node_list(plan->host, store, &entries)) {
+    return;
+  }
+  list_each(entry, &entries) {
+    struct walk walk = entry->type == DT_LNK || entry->type == DT_UNKNOWN ? walk_from(plan->host, store, entry->name)
+                                                                          : (struct walk){.node = store};
+    if (!walk.error && walk.node->kind == NODE_FILE && !node_contains(store, walk.node) &&
+        !is_in_project(plan, walk.node) && node_stat(walk.node)->owner == geteuid() &&
+        !(walk.node->mode & (S_IXUSR | S_IROTH)) && !is_granted(plan, walk.node)) {
+      plan_protect(plan, hiding(plan), &walk);
+    }
+  }
+}
+
+static bool is_npm_secret(const char *line) {
+  static const char *const patterns[] = {"*_auth*=*", "*_password*=*", "*token*=*", "*://*@*", "key*=*", "*:key*=*"};
+  line += strspn(line, " \t");
+  for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+    if (fnmatch(patterns[i], line, FNM_CASEFOLD) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Without the login of a URL, so that a private registry is still the one asked; NULL when nothing can stay. */
+static const char *without_npm_secret(struct arena *arena, const char *line) {
+  const char *scheme = strstr(line, "://"), *at = scheme ? strrchr(scheme, '@') : NULL;
+  const char *bare = at ? text_format(arena, "%.*s://%s", (int)(scheme - line), line, at + 1) : line;
+  return is_npm_secret(bare) ? NULL : bare;
+}
+
+/* The NAME of a setting whose whole value is ${NAME}, or NULL. */
+static const char *variable_referred_to(struct arena *arena, const char *line) {
+  const char *equals = strchr(line, '=');
+  const char *name = equals ? text_after(text_trimmed(arena, equals + 1), "${") : NULL;
+  size_t length = name ? strcspn(name, "}?") : 0;
+  return name && text_index(WORDS("}", "?}"), name + length) >= 0 ? text_slice(arena, name, length) : NULL;
+}
+
+/* NULL when the file holds no secret. A reference to a variable is none, but package managers stumble over one that is
+ * removed. In the workspace it stays even then, or the next commit would drop it. */
+static const char *harmless_npm_settings(const struct plan *plan, const struct node *file) {
+  struct buffer contents = {.arena = plan->arena};
+  if (!node_read(file, LARGEST_NPMRC, &contents) || strlen(buffer_text(&contents)) != contents.length) {
+    return "";
+  }
+  struct strings lines = text_split(plan->arena, buffer_text(&contents), '\n'), kept = {0};
+  list_each(line, &lines) {
+    const char *variable = variable_referred_to(plan->arena, *line);
+    bool stays = variable && (!environment_blocks(plan->policy, variable) || is_in_project(plan, file));
+    strings_add(plan->arena, &kept, stays ? *line : without_npm_secret(plan->arena, *line));
+  }
+  const char *text = strings_join(plan->arena, &kept, "\n");
+  return text_equal(text, buffer_text(&contents)) ? NULL : text;
+}
+
+static const struct node *user_npmrc(const struct plan *plan) {
+  const char *named = host_path_variable(plan->host, "NPM_CONFIG_USERCONFIG");
+  named = named ? named : host_path_variable(plan->host, "npm_config_userconfig");
+  return walk_from(plan->host, plan->home, named ? named : ".npmrc").node;
+}
+
+bool is_harmless_npmrc(const struct plan *plan, const struct node *node) {
+  return node == user_npmrc(plan) && !harmless_npm_settings(plan, node);
+}
+
+static void hide(struct plan *plan, const char *path) {
+  struct walk walk = walk_path(plan->host, path);
+  const struct node *node = walk.node;
+  /* Somebody else's closed directory hides its contents by itself, and a variable may name anything at all. */
+  bool absent = walk.error ? node_stat(node)->owner != geteuid() : node->kind == NODE_MISSING;
+  if (absent || node->kind == NODE_SPECIAL || node_contains(node, plan->home) || is_granted(plan, node) ||
+      is_harmless_npmrc(plan, node)) {
+    return;
+  }
+  plan_protect(plan, hiding(plan), &walk);
+  if (!walk.error) {
+    hide_link_targets(plan, node);
+  }
+}
+
+/* WSL puts directories of the Windows home on PATH. Where that is switched off, every account's is tried. */
+static struct strings windows_homes(struct plan *plan) {
+  struct host *host = plan->host;
+  struct strings homes = {0};
+  if (!host_variable(host, "WSL_DISTRO_NAME") && !host_variable(host, "WSL_INTEROP") &&
+      walk_path(host, "/run/WSL").node->kind == NODE_MISSING) {
+    return homes;
+  }
+  const char *path = host_variable(host, "PATH");
+  struct strings directories = text_split(plan->arena, path ? path : "", ':');
+  strings_add(plan->arena, &homes, host_path_variable(host, "USERPROFILE"));
+  list_each(directory, &directories) {
+    const char *end = **directory == '/' ? strstr(*directory, "/AppData/") : NULL;
+    if (end) {
+      strings_add_once(plan->arena, &homes, text_slice(plan->arena, *directory, (size_t)(end - *directory)));
+    }
+  }
+  const struct node *users = homes.count == 0 ? walk_path(host, "/mnt/c/Users").node : NULL;
+  struct directory entries = {0};
+  if (users && node_list(host, users, &entries)) {
+    list_each(entry, &entries) {
+      strings_add(plan->arena, &homes, entry->type == DT_REG ? NULL : path_join(plan->arena, users->path, entry->name));
+    }
+  }
+  return homes;
+}
+
+static void hide_windows_stores(struct plan *plan, const char *home) {
+  for (const char *const *store = credential_stores; *store; store++) {
+    if (text_after(*store, "~/")) {
+      hide(plan, path_join(plan->arena, home, *store + 2));
+    }
+  }
+  for (const char *const *store = windows_stores; *store; store++) {
+    hide(plan, path_join(plan->arena, home, *store));
+  }
+}
+
+void add_secrets_guard(struct plan *plan) {
+  if (!policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
+    return;
+  }
+  const struct value *hidden = policy_value(plan->policy, KEY_HIDDEN_PATHS);
+  bool demanded = floor_demands(plan->policy, KEY_GUARD_SECRETS);
+  for (const char *const *store = credential_stores; *store; store++) {
+    if (!demanded && value_contains(hidden, &(struct value){.type = VALUE_STRING, .string = *store})) {
+      continue; /* a profile hides it, as a hard rule */
+    }
+    struct strings spellings = entry_spellings(plan, *store);
+    list_each(spelling, &spellings) {
+      const char *path = plan_expand(plan->host, *spelling, &(struct failure){0});
+      if (path) {
+        hide(plan, path);
+      }
+    }
+  }
+  const char *clusters = host_variable(plan->host, "KUBECONFIG"); /* may be a list */
+  struct strings files = text_split(plan->arena, clusters && strchr(clusters, ':') ? clusters : "", ':');
+  list_each(file, &files) {
+    if (**file == '/') {
+      hide(plan, *file);
+    }
+  }
+  if (user_npmrc(plan) != walk_from(plan->host, plan->home, ".npmrc").node) {
+    hide(plan, user_npmrc(plan)->path);
+  }
+  struct strings homes = windows_homes(plan);
+  list_each(home, &homes) {
+    hide_windows_stores(plan, *home);
+  }
+}
+
+static bool is_hidden_by_setting(const struct plan *plan, const struct node *node) {
+  list_each(rule, &plan->rules) {
+    if (rule->kind == RULE_HIDE && rule->key != KEY_GUARD_SECRETS && node_contains(rule->node, node)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Without its settings npm would ask the public registry for private names, and run scripts that the user forbids. */
+void add_npm_settings(struct plan *plan) {
+  const struct node *file = policy_flag(plan->policy, KEY_GUARD_SECRETS) ? user_npmrc(plan) : NULL;
+  const struct region *region = file && file->kind == NODE_FILE ? plan_region(plan, file) : NULL;
+  bool ours = region && region->node == file && region->rule->key == KEY_GUARD_SECRETS && region->boundary &&
+              !is_hidden_by_setting(plan, file);
+  const char *settings = ours ? harmless_npm_settings(plan, file) : NULL;
+  if (settings) {
+    list_push(plan->arena, &plan->substitutes,
+              (struct substitute){file->path, settings, .variable = "NPM_CONFIG_USERCONFIG"});
+  }
+}

@@ -1,0 +1,131 @@
+#include "sandbox/cgroup.h"
+
+#include "backend/limits.h"
+#include "base/path.h"
+#include "os/descriptor.h"
+#include "os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PERIOD_US = 100000, OUR_PROCESSES = 3 }; /* the backend, enter, and we ourselves while we fork */
+
+enum { REMOVAL_TRIES = 200, REMOVAL_PAUSE_US = 5000, LARGEST_FILE = 4096 };
+
+static const char prefix[] = "flemma-sandbox-";
+
+static const struct control {
+  enum key_id key;
+  bool unified, optional;
+  const char *file;
+  double scale, offset;
+} controls[] = {
+    {KEY_LIMIT_MEMORY, true, false, "memory.max", 1, 0},
+    {KEY_LIMIT_MEMORY, true, true, "memory.swap.max", 0, 0},
+    {KEY_LIMIT_MEMORY, false, false, "memory.limit_in_bytes", 1, 0},
+    {KEY_LIMIT_MEMORY, false, true, "memory.memsw.limit_in_bytes", 1, 0},
+    {KEY_LIMIT_PROCESSES, true, false, "pids.max", 1, OUR_PROCESSES},
+    {KEY_LIMIT_PROCESSES, false, false, "pids.max", 1, OUR_PROCESSES},
+    {KEY_LIMIT_CPUS, true, false, "cpu.max", PERIOD_US, 0},
+    {KEY_LIMIT_CPUS, false, false, "cpu.cfs_quota_us", PERIOD_US, 0},
+};
+
+static bool put(struct arena *arena, const char *cgroup, const char *file, double number) {
+  const char *text = text_format(arena, "%.0f", number);
+  cleanup_fd int fd = open(path_join(arena, cgroup, file), O_WRONLY | O_CLOEXEC);
+  return fd >= 0 && descriptor_write(fd, text, strlen(text));
+}
+
+/* Of supervisors that were killed. One that still holds a process cannot be removed. */
+static void sweep(struct arena *arena, const char *parent) {
+  struct directory entries = {0};
+  (void)directory_list(arena, parent, &entries);
+  list_each(entry, &entries) {
+    const char *owner = text_after(entry->name, prefix);
+    if (owner && kill((pid_t)strtol(owner, NULL, 10), 0) != 0 && errno == ESRCH) {
+      rmdir(path_join(arena, parent, entry->name));
+    }
+  }
+}
+
+/* In version 2 a process is in one cgroup only, so all limits share the highest place that any of them needs. */
+static const char *place_for(const struct plan *plan, struct cgroup_site site) {
+  for (size_t i = 0; i < COUNT_OF(controls) && site.unified; i++) {
+    struct cgroup_site other = plan->relies_on[controls[i].key] ? limit_cgroup(plan, controls[i].key) : site;
+    site.parent =
+        other.parent && other.unified && path_contains(other.parent, site.parent) ? other.parent : site.parent;
+  }
+  return site.parent;
+}
+
+static bool apply(const struct plan *plan, const struct control *control, struct cgroups *cgroups,
+                  struct failure *why) {
+  struct arena *arena = plan->arena;
+  struct cgroup_site site = limit_cgroup(plan, control->key);
+  if (!site.parent || site.unified != control->unified) {
+    return true;
+  }
+  const char *parent = place_for(plan, site), *path = text_format(arena, "%s/%s%d", parent, prefix, (int)getpid());
+  if (!strings_contain(&cgroups->made, path)) {
+    sweep(arena, parent);
+    if (mkdir(path, 0755) != 0 && errno != EEXIST) {
+      return fail_errno(why, "cannot make the cgroup %s", path);
+    }
+    list_push(arena, &cgroups->made, path);
+    list_push(arena, &cgroups->origins, site.own);
+  }
+  return put(arena, path, control->file,
+             policy_number(plan->policy, control->key) * control->scale + control->offset) ||
+         control->optional ||
+         fail_errno(why, "cannot set %s in %s/%s", schema_short_name(control->key), path, control->file);
+}
+
+bool cgroups_join(const struct job *job, struct cgroups *cgroups, struct failure *why) {
+  const struct plan *plan = job->request->plan;
+  *cgroups = (struct cgroups){.arena = plan->arena};
+  for (size_t i = 0; i < COUNT_OF(controls) && job->selection.choice.builtin && !plan->image; i++) {
+    if (plan->relies_on[controls[i].key] && !apply(plan, &controls[i], cgroups, why)) {
+      return false;
+    }
+  }
+  list_each(path, &cgroups->made) {
+    if (!put(plan->arena, *path, "cgroup.procs", getpid())) {
+      return fail_errno(why, "cannot join the cgroup %s", *path);
+    }
+  }
+  return true;
+}
+
+void cgroups_leave(struct cgroups *cgroups) {
+  list_each(origin, &cgroups->origins) {
+    (void)put(cgroups->arena, *origin, "cgroup.procs", getpid()); /* at worst we share the limits */
+  }
+}
+
+bool cgroups_ran_out_of_memory(const struct cgroups *cgroups) {
+  static const char *const files[] = {"memory.events", "memory.oom_control"};
+  list_each(path, &cgroups->made) {
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+      struct buffer text = {.arena = cgroups->arena};
+      if (file_read(path_join(cgroups->arena, *path, files[i]), LARGEST_FILE, &text) &&
+          strstr(buffer_text(&text), "\noom_kill ") && !strstr(buffer_text(&text), "\noom_kill 0\n")) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/* When the backend itself was killed, the other processes take a moment to follow. What stays, a sweep removes. */
+void cgroups_remove(const struct cgroups *cgroups) {
+  int tries = 0;
+  list_each(path, &cgroups->made) {
+    while (rmdir(*path) != 0 && errno == EBUSY && tries++ < REMOVAL_TRIES) {
+      usleep(REMOVAL_PAUSE_US);
+    }
+  }
+}

@@ -1,0 +1,68 @@
+/* One command to run, and what became of it. */
+#pragma once
+
+#include "backend/registry.h"
+#include "config/files.h"
+#include "request/request.h"
+
+struct job {
+  struct request *request;
+  struct selection selection; /* with no builtin, the command is already wrapped or is to run unconfined */
+  struct strings command;
+  struct strings task;      /* in place of a command: enter's options for a file tool */
+  struct strings variables; /* NAME=value, set inside */
+  const char *directory;
+  double timeout;            /* in seconds; 0 for none */
+  const struct value *audit; /* what the caller wants in the log: tool, id, command, approved_by */
+  int channel;               /* to the editor, whose closing it cancels the job; or -1 */
+  /* Called once the backend is chosen, to complete each Plan or to refuse it; or NULL. */
+  bool (*ready)(const struct job *job, struct failure *why);
+  const void *context;
+  /* What Slurm has started it as, if anything. Slurm then signals all of its processes, and ends them itself. */
+  enum { SCHEDULED_NOT, SCHEDULED_BATCH, SCHEDULED_STEP } scheduled;
+  const char *slurm_session; /* of the sandbox that submitted it */
+};
+
+struct refusal {
+  const char *kind; /* "write", "read" or "network" */
+  const char *target, *rule;
+  bool grantable;
+};
+
+/* A connection that policy.net turned away. */
+struct blocked {
+  const char *target, *rule;
+  const char *cure; /* an entry for policy.net.except, or NULL */
+};
+
+struct outcome {
+  const char *error; /* why the command never started or had to be stopped, or NULL */
+  int code, signal, leftovers;
+  bool started, timed_out, cancelled;
+  bool backend_failed; /* it ended by itself before the command started */
+  LIST(struct refusal) refusals;
+  LIST(struct blocked) blocked; /* these join the refusals afterwards */
+  struct strings notes;         /* for the model */
+  struct strings alarms;        /* for the user, at once: protected names that changed */
+};
+
+/* Whether it is a file tool's task that changes nothing. */
+bool job_only_reads(const struct job *job);
+/* How the editor hands a job to the supervisor. `details` holds command, task, variables, directory, timeout
+ * and audit. */
+const char *job_encode(struct request *request, const struct choice *choice, const struct value *details);
+/* The start of an argv that runs a job, up to and including "--". It holds no value of env.set. */
+bool job_argv(const struct request *request, const char *job, struct strings *argv, struct failure *why);
+/* Keeps a job in a file of the conversation's. Returns its path, or NULL. */
+const char *job_save(struct host *host, const char *job, struct failure *why);
+/* The admin floor is read afresh, whatever the job says. */
+struct host *job_decode_settings(struct arena *arena, const struct value *encoded, const char *program,
+                                 const struct evaluator *evaluator, struct layers *layers, struct failure *why);
+bool job_decode(struct arena *arena, const struct value *encoded, const char *program,
+                const struct evaluator *evaluator, struct job *job, struct failure *why);
+/* The same without the choice of a backend, for a job from another machine, which may bring that machine's floor.
+ * It may come from another release too, so the caller judges its format. */
+bool job_decode_work(struct arena *arena, const struct value *encoded, const char *program,
+                     const struct evaluator *evaluator, struct job *job, struct failure *why);
+const struct value *outcome_encode(struct arena *arena, const struct outcome *outcome);
+const struct value *refusals_encode(struct arena *arena, const struct outcome *outcome);

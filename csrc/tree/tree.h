@@ -1,0 +1,75 @@
+/* Files within a directory tree, reached by descriptor and through no link. Failures leave their cause in errno. */
+#pragma once
+
+#include "os/file.h"
+
+/* The letters are those of the baseline and the journal. */
+enum form {
+  FORM_ABSENT = '-',
+  FORM_FILE = 'f',
+  FORM_DIRECTORY = 'd',
+  FORM_LINK = 'l',
+  FORM_SPECIAL = 's',
+  FORM_UNKNOWN = '?', /* it cannot be examined */
+};
+
+/* What is at a path at one moment. */
+struct version {
+  enum form form;
+  unsigned mode; /* never setuid or setgid */
+  unsigned long long size;
+  unsigned long long stamp; /* differs after any write; 0 for a directory */
+  unsigned long long sum;   /* of the content; 0 when that has not been read, or cannot be */
+  long long changed;        /* in nanoseconds; for a directory, 0 if it was last changed through its entries */
+  bool whiteout;            /* absent, and marked as deleted */
+};
+
+/* A name in an open directory. A parent of -1 means that there is no such directory. */
+struct spot {
+  int parent;
+  const char *name;
+  bool ours; /* in the stage, where a mode that keeps us out may be lifted for a moment */
+};
+
+struct tree {
+  struct arena *arena;
+  int root;
+  bool ours;
+  int parent; /* the directory last reached, which the next path probably shares */
+  struct buffer parent_path;
+};
+
+enum { UNREACHABLE_PARENT = -2 };
+
+struct tree tree_at(struct arena *arena, int root, bool ours);
+/* The path is relative. The spot lasts until the next call. */
+struct spot tree_spot(struct tree *tree, const char *path);
+void tree_forget(struct tree *tree);
+
+struct version spot_look(struct spot spot);
+/* Fills in the sum of a file or a link. */
+struct version spot_sum(struct spot spot, struct version version);
+int spot_open_directory(struct spot spot);
+int spot_open_file(struct spot spot);
+/* A file's content, or a link's target. */
+bool spot_read(struct spot spot, enum form form, size_t limit, struct buffer *contents);
+/* Keeps a directory's setgid bit. */
+bool spot_set_mode(struct spot spot, unsigned mode);
+/* Makes `to`, which is new, a file or link like `from`. With `share`, a hard link will do. */
+bool spot_copy(struct spot from, struct spot to, const struct version *version, bool share);
+/* Adds the entries of an open directory. */
+bool directory_list_at(struct arena *arena, int fd, struct directory *entries);
+
+static inline bool has_content(const struct version *version) {
+  return version->form == FORM_FILE || version->form == FORM_LINK;
+}
+static inline bool is_directory(const struct version *version) {
+  return version->form == FORM_DIRECTORY;
+}
+static inline bool contents_alike(const struct version *a, const struct version *b) {
+  return a->form == b->form && a->size == b->size && a->sum && a->sum == b->sum;
+}
+/* In form, mode and content. */
+bool versions_equal(const struct version *a, const struct version *b);
+/* Not for secrets: whoever makes two contents collide can only lose a change of their own. */
+unsigned long long sum_bytes(unsigned long long sum, const void *bytes, size_t length);
