@@ -1,5 +1,5 @@
 /* The two ways to the evaluator: the editor starts `flemma-sandbox evaluate`, and the program forks. */
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "base/version.h"
 #include "config/evaluator/evaluator.h"

@@ -1,5 +1,5 @@
 /* From config files and flags to a request. */
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "config/json_read.h"
 
@@ -63,9 +63,8 @@ static bool gather_layers(const struct invocation *invocation, struct host *host
 }
 
 /* It counts only when nothing else sets the key, and then lies beneath the user's files. */
-static bool add_variable(struct host *host, const char *name, enum key_id key, struct layers *layers,
-                         struct failure *why) {
-  const char *value = host_variable(host, name);
+static bool add_variable(struct host *host, enum key_id key, struct layers *layers, struct failure *why) {
+  const char *name = schema[key].variable, *value = name ? host_variable(host, name) : NULL;
   if (!value || policy_merge(host->arena, layers)->settings[key].layer != default_layer) {
     return true;
   }
@@ -115,31 +114,19 @@ bool invocation_layers(const struct invocation *invocation, struct host **host, 
   *host = host_new(invocation->arena, workspace, invocation->program);
   struct walk walk = walk_path(*host, workspace);
   (*host)->workspace = walk.error ? workspace : walk.node->path; /* the links in it are the user's own choice */
-  return gather_layers(invocation, *host, layers, why) &&
-         add_variable(*host, "FLEMMA_SANDBOX_PROFILE", KEY_PROFILE, layers, why) &&
-         add_variable(*host, "SLURM_SCOPE", KEY_SLURM_SCOPE, layers, why);
-}
-
-static bool admit_agent(struct invocation *invocation, struct host *host, struct layers *layers, struct failure *why) {
-  const char *name = option_value(&invocation->agent);
-  struct admission *admission = name ? arena_new(invocation->arena, struct admission) : NULL;
-  invocation->admission = admission;
-  if (!name) {
-    return true;
+  bool gathered = gather_layers(invocation, *host, layers, why);
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    gathered = gathered && add_variable(*host, key, layers, why);
   }
-  if (!agent_find(host, policy_merge(invocation->arena, layers), name, admission, why)) {
-    return false;
-  }
-  const char *program = invocation->agent_program;
-  if (program) {
-    admission->program = admission->in_image ? program : agent_locate(host, program);
-  }
-  return agent_admit(host, admission, layers, why);
+  return gathered;
 }
 
 bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {
   struct host *host = NULL;
   struct layers layers = {0};
-  return invocation_layers(invocation, &host, &layers, why) && admit_agent(invocation, host, &layers, why) &&
-         request_resolve(request, host, &layers, NULL, why) && request_plan(request, why);
+  bool layered = invocation_layers(invocation, &host, &layers, why);
+  feature_commands_each(feature) {
+    layered = layered && (!(*feature)->add_layers || (*feature)->add_layers(invocation, host, &layers, why));
+  }
+  return layered && request_resolve(request, host, &layers, NULL, why) && request_plan(request, why);
 }

@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "base/path.h"
 
@@ -6,9 +6,14 @@
 #include <stdint.h>
 #include <unistd.h>
 
-#define FIELD(name) offsetof(struct invocation, name)
+#define FIELD(name) .field = offsetof(struct invocation, name)
 
-const struct option options[] = {
+const struct feature_commands *const feature_commands[] = {
+#define COMMANDS(name) &name##_commands,
+#include "features.def"
+    NULL};
+
+static const struct option own_options[] = {
     {"--profile", "NAME", "default, read-only, workspace-write, workspace-write-network, hardened, container or off",
      OPTIONS_POLICY, FIELD(profile)},
     {"--config", "FILE", "Read this config file too, after the usual ones", OPTIONS_POLICY, FIELD(config)},
@@ -18,26 +23,33 @@ const struct option options[] = {
     {"--set", "KEY=VALUE", "Set a key, as in policy.network=false; the value is JSON or a bare string", OPTIONS_POLICY,
      FIELD(set)},
     {"--staged", NULL, "Keep writes to the workspace for review", OPTIONS_POLICY, FIELD(staged)},
-    {"--force", NULL, "Overwrite conflicts, and create guarded names", OPTIONS_REVIEW, FIELD(force)},
-    {"--unfold", NULL, "List each ignored file, and each change in .git", OPTIONS_REVIEW, FIELD(unfold)},
-    {"--id", "ID", "Select a change, or a whole list, only if it is still as --json showed it", OPTIONS_REVIEW,
-     FIELD(id)},
-    {"--agent", "NAME", "Use this agent's policy, and admit its key and state", OPTIONS_POLICY, FIELD(agent)},
-    {"--autonomous", NULL, "Pass the agent its own flag for asking nothing", OPTIONS_AGENT, FIELD(autonomous)},
-    {"--reset", NULL, "Wipe the agent's state in the sandbox, logins included", OPTIONS_AGENT, FIELD(reset)},
-    {"--rebuild", NULL, "Build the image even if it is up to date", OPTIONS_IMAGE, FIELD(rebuild)},
     {"--json", NULL, "Print JSON", OPTIONS_REPORT, FIELD(json)},
-    {"--limit", "N", "How many entries to show (50)", OPTIONS_LOG, FIELD(limit)},
-    {"--slurm", NULL, "Show the requests to Slurm instead of the runs", OPTIONS_LOG, FIELD(slurm)},
-    {"--help", NULL, "Show this help", ~0U, FIELD(help)},
+    {"--limit", "N", "How many entries to show (50)", .command = "log", FIELD(limit)},
     {"--job", "JSON", NULL, OPTIONS_JOB, FIELD(job)},
-    {"--from-editor", NULL, NULL, OPTIONS_EDITOR | OPTIONS_REVIEW, FIELD(from_editor)},
-    {0},
+    {"--from-editor", NULL, NULL, OPTIONS_EDITOR, FIELD(from_editor)},
 };
 
+const struct option *all_options(struct arena *arena) {
+  LIST(struct option) all = {0};
+  for (size_t i = 0; i < COUNT_OF(own_options); i++) {
+    list_push(arena, &all, own_options[i]);
+  }
+  feature_commands_each(feature) {
+    for (const struct option *option = (*feature)->options; option && option->name; option++) {
+      list_push(arena, &all, *option);
+    }
+  }
+  list_push(arena, &all, (struct option){"--help", NULL, "Show this help", FIELD(help)});
+  return all.items;
+}
+
 bool option_applies(const struct option *option, const struct command *command) {
-  bool named_by_operand = option->field == FIELD(agent) && command->options & OPTIONS_AGENT;
-  return option->group == ~0U || (option->group & command->options && !named_by_operand);
+  bool named = option->command && text_equal(option->command, command->name);
+  return option->group ? option->group & command->options && !named : named || !option->command;
+}
+
+struct strings *option_values(struct invocation *invocation, const struct option *option) {
+  return option->values ? option->values : (struct strings *)((char *)invocation + option->field);
 }
 
 const char *option_value(const struct strings *values) {
@@ -48,7 +60,7 @@ const char *option_value(const struct strings *values) {
 static size_t take_option(struct invocation *invocation, const struct command *command, char **words,
                           struct failure *why) {
   const char *word = text_equal(*words, "-h") ? "--help" : *words;
-  for (const struct option *option = options; option->name; option++) {
+  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
     const char *rest = option_applies(option, command) ? text_after(word, option->name) : NULL;
     if (!rest || (*rest && (*rest != '=' || !option->argument))) {
       continue;
@@ -58,7 +70,7 @@ static size_t take_option(struct invocation *invocation, const struct command *c
     if (!value || !*value) {
       return fail(why, "%s needs %s", option->name, option->argument);
     }
-    list_push(invocation->arena, (struct strings *)((char *)invocation + option->field), value);
+    list_push(invocation->arena, option_values(invocation, option), value);
     return 1 + separate;
   }
   return fail(why, "unknown option %s", word);

@@ -8,16 +8,17 @@
 
 /* What is hidden only to keep its sockets out of reach may as well be read. */
 static bool hides_only_sockets(const struct region *region) {
-  return region->access == ACCESS_HIDDEN && (region->rule->key == KEY_GUARD_EDITOR || region->rule->key == KEY_SOCKETS);
+  return region->access == ACCESS_HIDDEN && rule_has(region->rule, TRAIT_RUNS_LATER | TRAIT_SOCKET);
 }
 
 static bool wants_open(const struct region *region, enum right right) {
   if (right == RIGHT_WRITE) { /* no directory is split for the sake of one socket */
-    bool socket = hides_only_sockets(region) && region->rule->key == KEY_SOCKETS && region->node->kind == NODE_SOCKET;
+    bool socket =
+        hides_only_sockets(region) && rule_has(region->rule, TRAIT_SOCKET) && region->node->kind == NODE_SOCKET;
     return socket ? wants_open(region->outer, right) : region->access == ACCESS_WRITE;
   }
   if (right == RIGHT_CONNECT || access_reaches_host(region->access)) {
-    return access_reaches_host(region->access) || region->rule->key == KEY_ENABLED;
+    return access_reaches_host(region->access) || rule_has(region->rule, TRAIT_FIXTURE);
   }
   bool secret = schema[region->rule->key].flags & KEY_HARD;
   if (right == RIGHT_LIST && !(secret && region->node->kind == NODE_DIRECTORY)) {
@@ -29,7 +30,7 @@ static bool wants_open(const struct region *region, enum right right) {
 /* Nothing new can be made directly in a split directory, and these are the places for new things. */
 static bool must_stay_whole(const struct plan *plan, const struct node *directory, const struct region *hole) {
   const char *temporary = host_path_variable(plan->host, "TMPDIR");
-  return hole->rule->key == KEY_GUARD_GIT || node_contains(plan->workspace, directory) ||
+  return rule_has(hole->rule, TRAIT_GIT) || node_contains(plan->workspace, directory) ||
          directory == walk_path(plan->host, "/tmp").node ||
          (temporary && directory == walk_path(plan->host, temporary).node);
 }
@@ -40,7 +41,7 @@ static bool is_open(const struct plan *plan, const struct region *region, enum r
 
 bool allow_list_leaks(const struct plan *plan, const struct region *region, enum right right) {
   const struct region *outer = region->outer;
-  if (!outer || right == RIGHT_CONNECT || wants_open(region, right) || region->rule->key == KEY_ENABLED) {
+  if (!outer || right == RIGHT_CONNECT || wants_open(region, right) || rule_has(region->rule, TRAIT_FIXTURE)) {
     return false;
   }
   if (!wants_open(outer, right)) {

@@ -1,13 +1,10 @@
 /* bubblewrap 0.8 and later: one mount for each boundary of the Plan. */
 #include "backend/backend.h"
 
+#include "backend/launch.h"
 #include "backend/limits.h"
-#include "backend/network.h"
 #include "backend/ssh_config.h"
 #include "base/path.h"
-#include "feature/shims/install.h"
-#include "feature/slurm/rules.h"
-#include "feature/stage/rules.h"
 
 #include <unistd.h>
 
@@ -15,7 +12,7 @@ enum { MOST_ARGUMENTS = 8000 }; /* bwrap takes 9000, the command included */
 
 struct command_line {
   const struct plan *plan;
-  const struct choice *choice;
+  const struct setup *setup;
   struct strings *argv;
   struct strings sealed; /* masks that become read-only once everything in them is mounted */
 };
@@ -48,7 +45,7 @@ static void pin_ancestors(struct command_line *self, struct strings *pins, const
 static void add_pins(struct command_line *self, const struct region *top) {
   struct strings pins = {0};
   for (const struct region *region = top + 1; is_beneath(self->plan, top, region); region++) {
-    if (region->outer == top && is_mounted(region) && region->rule->key != KEY_ENABLED) {
+    if (region->outer == top && is_mounted(region) && !rule_has(region->rule, TRAIT_FIXTURE)) {
       pin_ancestors(self, &pins, top, region->node);
     }
   }
@@ -81,41 +78,20 @@ static void add_private(struct command_line *self, const struct region *region) 
     add(self, "--bind", region->rule->source, path);
     return;
   }
-  if (region->rule->key == KEY_LIMIT_TMP_SIZE) {
-    add(self, "--size", text_format(self->plan->arena, "%.0f", policy_number(self->plan->policy, KEY_LIMIT_TMP_SIZE)));
+  if (region->rule->size > 0) {
+    add(self, "--size", text_format(self->plan->arena, "%.0f", region->rule->size));
   }
   add(self, text_equal(path, "/dev") ? "--dev" : "--tmpfs", path);
 }
 
-static bool add_substitutes(struct command_line *self, struct failure *why) {
-  list_each(file, &self->plan->substitutes) {
-    const char *copy = file->writable ? NULL : host_store(self->plan->host, file->contents, why);
-    if (copy) {
-      add(self, "--ro-bind", copy, file->path);
-    } else if (!file->writable) {
-      return false;
-    }
+static void add_binds(struct command_line *self, const struct binds *binds) {
+  list_each(bind, binds) {
+    add(self, "--ro-bind", bind->source, bind->target);
   }
-  return true;
-}
-
-static bool add_shims(struct command_line *self, struct failure *why) {
-  struct strings pairs = {0};
-  if (!shim_mounts(self->plan, &pairs, why)) {
-    return false;
-  }
-  for (size_t i = 0; i < pairs.count; i += 2) {
-    add(self, "--ro-bind", pairs.items[i], pairs.items[i + 1]);
-  }
-  struct strings stand_ins = slurm_covered_programs(self->plan);
-  list_each(path, &stand_ins) {
-    add(self, "--ro-bind", self->plan->host->enter, *path);
-  }
-  return true;
 }
 
 static void add_proc(struct command_line *self) {
-  if (self->choice->reduced) {
+  if (self->setup->choice->reduced) {
     add(self, "--ro-bind", "/proc", "/proc");
     return;
   }
@@ -127,7 +103,7 @@ static void add_proc(struct command_line *self) {
 
 /* It needs no pins: an overlay renames no directory of its lower layer. */
 static void add_overlay(struct command_line *self, const struct region *region) {
-  const char *path = region->node->path, *stage = stage_directory(self->plan);
+  const char *path = region->node->path, *stage = self->plan->stage;
   add(self, "--overlay-src", path, "--overlay", path_join(self->plan->arena, stage, "upper"),
       path_join(self->plan->arena, stage, "work"), path);
   if (region->access == ACCESS_READ) {
@@ -137,7 +113,7 @@ static void add_overlay(struct command_line *self, const struct region *region) 
 
 static void add_readable(struct command_line *self, const struct region *region) {
   const struct overlay *overlay = region->rule->overlay;
-  bool copied = overlay && overlay->mounted;
+  bool copied = overlay && nodes_contain(&self->setup->overlaid, overlay->node);
   add(self, copied && !self->plan->policy->read_only ? "--bind" : "--ro-bind",
       copied ? overlay_view(self->plan->arena, overlay) : region->node->path, region->node->path);
 }
@@ -151,14 +127,14 @@ static void add_region(struct command_line *self, const struct region *region) {
     add(self, "--symlink", region->node->target, path);
     return;
   }
-  if (self->plan->staged && region->node == self->plan->workspace && access_reaches_host(region->access)) {
+  if (self->plan->stage && region->node == self->plan->workspace && access_reaches_host(region->access)) {
     add_overlay(self, region);
     return;
   }
   switch (region->access) {
   case ACCESS_WRITE:
     add_pins(self, region);
-    add(self, region->rule->key == KEY_DEVICES ? "--dev-bind" : "--bind", path, path);
+    add(self, rule_has(region->rule, TRAIT_DEVICE) ? "--dev-bind" : "--bind", path, path);
     break;
   case ACCESS_READ:
     add_readable(self, region);
@@ -180,12 +156,12 @@ static void add_region(struct command_line *self, const struct region *region) {
 
 /* The user's own --tmpfs comes with their arguments, and what lies beneath it has to come after. */
 static bool follows_extra_arguments(const struct region *region) {
-  return region && (region->rule->key == KEY_BWRAP_EXTRA_ARGS || follows_extra_arguments(region->outer));
+  return region && (rule_has(region->rule, TRAIT_ARGUMENT) || follows_extra_arguments(region->outer));
 }
 
 static void add_regions(struct command_line *self, bool late) {
   list_each(region, &self->plan->regions) {
-    if (follows_extra_arguments(region) == late && region->rule->key != KEY_BWRAP_EXTRA_ARGS) {
+    if (follows_extra_arguments(region) == late && !rule_has(region->rule, TRAIT_ARGUMENT)) {
       add_region(self, region);
     }
   }
@@ -197,7 +173,7 @@ static void seal(struct command_line *self) {
   }
 }
 
-static void add_isolation(struct command_line *self, const struct inner *inner) {
+static void add_isolation(struct command_line *self) {
   const struct plan *plan = self->plan;
   if (!plan->privileged) {
     add(self, "--unshare-user");
@@ -210,7 +186,7 @@ static void add_isolation(struct command_line *self, const struct inner *inner) 
     add(self, "--unshare-ipc");
   }
   add(self, plan->network ? "--share-net" : "--unshare-net", "--die-with-parent", "--new-session");
-  if (inner->supervised) {
+  if (self->setup->supervised) {
     add(self, "--as-pid-1");
   }
 }
@@ -226,59 +202,51 @@ static bool too_many_mounts(const struct plan *plan, struct failure *why) {
               schema[worst].name, counts[worst]);
 }
 
-static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
-                 struct failure *why) {
-  struct command_line self = {plan, choice, argv, {0}};
-  if (plan->namespace) {
-    add(&self, plan->host->enter, "--join", plan->namespace);
-  }
-  add(&self, choice->program);
-  add_regions(&self, false);
-  add_proc(&self);
-  if (plan->relies_on[KEY_RW_PATHS]) { /* a proof needs no ssh, and none of the user's arguments */
-    ssh_config_rebind(plan, argv);
-  }
-  if (!add_substitutes(&self, why) || !network_mounts(plan, argv, why)) {
-    return false;
-  }
-  seal(&self);
-  add_isolation(&self, inner);
-  if (plan->relies_on[KEY_BWRAP_EXTRA_ARGS]) {
-    strings_extend(plan->arena, argv,
-                   value_to_strings(plan->arena, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)).items);
-    self.sealed = (struct strings){0};
-    add_regions(&self, true);
-    seal(&self);
-  }
-  if (!add_shims(&self, why)) {
-    return false;
-  }
-  if (argv->count > MOST_ARGUMENTS) {
-    return too_many_mounts(plan, why);
-  }
-  add(&self, "--");
-  strings_extend(plan->arena, argv, inner->argv.items);
-  return true;
-}
-
-void bwrap_confirm_mounts(const struct plan *plan, struct strings *options) {
+/* A command that is running can make a guarded name such as .envrc, and swap it for a link as the next launch mounts
+ * it. Where that could show a file that is out of reach, enter checks each mount's source. */
+static void confirm_mounts(const struct plan *plan, struct strings *options) {
   bool conceals = plan->relies_on[KEY_HIDDEN_PATHS] || plan->relies_on[KEY_GUARD_SECRETS] ||
                   plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
   list_each(region, &plan->regions) {
     const struct region *outer = region->outer;
     if (conceals && is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK && outer &&
         outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
-        region->rule->key != KEY_ENABLED) {
+        !rule_has(region->rule, TRAIT_FIXTURE)) {
       strings_add(plan->arena, options, "--rebound", region->node->path);
     }
   }
 }
 
-static const char *loses(const struct plan *plan, enum key_id key) {
-  if (key == KEY_COMMANDS_DENY || key == KEY_COMMANDS_EXTRA || key == KEY_COOLDOWN_DAYS || key == KEY_NET_MAIL) {
-    return shim_loss(plan, key, true);
+static bool prepare(struct setup *setup, struct failure *why) {
+  (void)why;
+  if (setup->plan->relies_on[KEY_RW_PATHS]) { /* a proof needs no ssh */
+    ssh_config_rebind(setup);
   }
-  return limit_loss(plan, key, !plan->privileged);
+  return true;
+}
+
+static bool compile(const struct setup *setup, struct launch *launch, struct failure *why) {
+  const struct plan *plan = setup->plan;
+  struct command_line self = {plan, setup, &launch->argv};
+  add(&self, setup->choice->program);
+  add_regions(&self, false);
+  add_proc(&self);
+  add_binds(&self, &setup->files);
+  seal(&self);
+  add_isolation(&self);
+  if (plan->relies_on[KEY_BWRAP_EXTRA_ARGS]) {
+    strings_extend(plan->arena, self.argv,
+                   value_to_strings(plan->arena, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)).items);
+    self.sealed = (struct strings){0};
+    add_regions(&self, true);
+    seal(&self);
+  } else if (!setup->choice->reduced) { /* which leaves enter no /proc/self */
+    confirm_mounts(plan, &launch->options);
+  }
+  add_binds(&self, &setup->programs);
+  add(&self, "--", plan_enter(plan));
+  limit_options(plan, !plan->privileged, &launch->options);
+  return self.argv->count <= MOST_ARGUMENTS || too_many_mounts(plan, why);
 }
 
 static const struct cure cures[] = {
@@ -302,10 +270,32 @@ const struct backend bwrap_backend = {
     .priority = 100,
     .program_key = KEY_BWRAP_PATH,
     .install = "install the bubblewrap package",
-    .bridges = true,
+    .claims =
+        {
+            [CAN_LIMIT_WRITES] = {no_loss},
+            [CAN_CLOSE_PATHS] = {no_loss},
+            [CAN_HIDE_ROOT] = {no_loss},
+            [CAN_REPLACE_HOME] = {no_loss},
+            [CAN_REPLACE_TMP] = {no_loss},
+            [CAN_SIZE_TMP] = {no_loss},
+            [CAN_REPLACE_FILES] = {no_loss},
+            [CAN_PASS_DEVICES] = {no_loss},
+            [CAN_ISOLATE_IPC] = {no_loss},
+            [CAN_CLOSE_SOCKETS] = {no_loss},
+            [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_BRIDGE_NETWORK] = {no_loss},
+            [CAN_REACH_BROKER] = {no_loss},
+            [CAN_DROP_PRIVILEGE] = {no_loss},
+            [CAN_FILTER_VARIABLES] = {no_loss},
+            [CAN_OVERLAY] = {no_loss},
+            [CAN_TAKE_BWRAP_ARGUMENTS] = {no_loss},
+            [CAN_LIMIT_RESOURCES] = {limit_loss_apart},
+            [CAN_SHIM] = {shim_loss_covered},
+        },
+    .arguments_key = KEY_BWRAP_EXTRA_ARGS,
     .covers = true,
-    .loses = loses,
-    .wrap = wrap,
+    .prepare = prepare,
+    .compile = compile,
     .cures = cures,
     .reduce_on = "mount proc",
     .reduced_loss =

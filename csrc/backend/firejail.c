@@ -2,9 +2,10 @@
  * cannot do, and inside another sandbox it does nothing at all, so enter checks every rule in every launch. */
 #include "backend/backend.h"
 
+#include "backend/launch.h"
+#include "backend/limits.h"
 #include "backend/sockets.h"
 #include "base/path.h"
-#include "host/conversation.h"
 #include "os/file.h"
 #include "os/mount_table.h"
 
@@ -121,11 +122,10 @@ static bool takes_rules(const struct plan *plan, const char *path) {
 
 static bool is_enforced(const struct plan *plan, const struct region *region) {
   /* The directory that stands in for /tmp lies among those of the other chats, which so cannot be hidden. */
-  bool other_chats = region->access == ACCESS_HIDDEN &&
-                     (region->rule->key == KEY_PRIVATE_TMP || region->rule->key == KEY_LIMIT_TMP_SIZE);
+  bool other_chats = region->access == ACCESS_HIDDEN && rule_has(region->rule, TRAIT_PRIVATE_TMP);
   return region->boundary && !region->missing && !other_chats && region->outer && region->node->kind != NODE_LINK &&
-         takes_rules(plan, region->node->path) && (region->rule->key != KEY_SOCKETS || !plan->limits_sockets) &&
-         region->rule->key != KEY_FILTER_PASSWD;
+         takes_rules(plan, region->node->path) && (!rule_has(region->rule, TRAIT_SOCKET) || !plan->limits_sockets) &&
+         !rule_has(region->rule, TRAIT_SUBSTITUTE);
 }
 
 static struct step hide(const struct node *node) {
@@ -178,18 +178,9 @@ static bool plan_steps(const struct plan *plan, struct steps *steps, struct fail
   return true;
 }
 
-/* /tmp is closed in place of a private one, and the conversation's directory stands in for it. */
-static const char *stand_in_tmp(const struct plan *plan) {
-  bool wanted = plan_region(plan, walk_path(plan->host, "/tmp").node)->access == ACCESS_PRIVATE;
-  return wanted ? conversation_path(plan->host, "tmp") : NULL;
-}
-
-static bool add_options(const struct plan *plan, struct strings *options, struct failure *why) {
-  struct steps steps = {0};
-  if (!plan_steps(plan, &steps, why)) {
-    return false;
-  }
-  list_each(step, &steps) {
+static bool add_checks(const struct plan *plan, const struct steps *steps, struct strings *options,
+                       struct failure *why) {
+  list_each(step, steps) {
     if (step->check) {
       strings_add(plan->arena, options, step->check, step->path);
     }
@@ -201,26 +192,20 @@ static bool add_options(const struct plan *plan, struct strings *options, struct
     }
     strings_add(plan->arena, options, "--outside-network", text_format(plan->arena, "%ju", (uintmax_t)network.st_ino));
   }
-  const char *tmp = stand_in_tmp(plan);
-  if (tmp && conversation_create(plan->host, tmp, why)) {
-    strings_add(plan->arena, options, "--set",
-                text_format(plan->arena, "TMPDIR=%s", conversation_short_name(plan->host, tmp)));
-    return true;
-  }
-  return !tmp;
+  return true;
 }
 
-static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
-                 struct failure *why) {
+static bool compile(const struct setup *setup, struct launch *launch, struct failure *why) {
+  const struct plan *plan = setup->plan;
   struct arena *arena = plan->arena;
+  struct strings *argv = &launch->argv;
   struct steps steps = {0};
-  if (!plan_steps(plan, &steps, why)) {
+  if (!plan_steps(plan, &steps, why) || !add_checks(plan, &steps, &launch->options, why)) {
     return false;
   }
   struct buffer profile = {.arena = arena}; /* a file, since it takes fewer than 128 arguments */
-  if (stand_in_tmp(plan)) {
-    list_push(plan->arena, &steps,
-              (struct step){"read-write", walk_path(plan->host, stand_in_tmp(plan)).node->path, NULL});
+  if (setup->tmp) {
+    list_push(plan->arena, &steps, (struct step){"read-write", setup->tmp, NULL});
   }
   buffer_add(&profile, "quiet\n");
   list_each(step, &steps) {
@@ -228,19 +213,18 @@ static bool wrap(const struct plan *plan, const struct choice *choice, const str
     buffer_add(&profile,
                step->verb && can_name(step->path) ? text_format(arena, "%s %s\n", step->verb, step->path) : "");
   }
-  const char *stored = host_store(plan->host, buffer_text(&profile), why);
-  if (!stored) {
-    return false;
-  }
-  strings_add(arena, argv, choice->program, "--quiet", text_format(arena, "--profile=%s", stored), "--allusers",
+  const char *stored = host_stored_path(plan->host, buffer_text(&profile));
+  list_push(arena, &launch->files, buffer_text(&profile));
+  strings_add(arena, argv, setup->choice->program, "--quiet", text_format(arena, "--profile=%s", stored), "--allusers",
               "--writable-var", "--writable-var-log", "--keep-var-tmp", "--writable-run-user", "--keep-config-pulse",
               "--deterministic-exit-code", "--deterministic-shutdown", "--private-dev", "--no3d", "--nosound",
               "--novideo", "--noinput", "--nodvd", "--notv", "--nou2f", "--nonewprivs");
   strings_add(arena, argv, plan->privileged ? NULL : "--caps.drop=all");
   strings_add(arena, argv, plan->network ? NULL : "--net=none");
   strings_add(arena, argv, policy_flag(plan->policy, KEY_PRIVATE_IPC) ? "--ipc-namespace" : "--keep-dev-shm");
-  strings_add(arena, argv, inner->supervised ? "--keep-fd=3,4" : NULL);
-  strings_extend(arena, argv, inner->argv.items); /* with no "--", which would make it start a shell */
+  strings_add(arena, argv, setup->supervised ? "--keep-fd=3,4" : NULL);
+  strings_add(arena, argv, plan_enter(plan)); /* with no "--", which would make it start a shell */
+  limit_options(plan, false, &launch->options);
   return true;
 }
 
@@ -299,33 +283,8 @@ static const char *path_loss(const struct plan *plan, enum key_id key) {
   return NULL;
 }
 
-static const char *loses(const struct plan *plan, enum key_id key) {
-  switch (key) {
-  case KEY_NETWORK:
-  case KEY_ALLOW_PRIVILEGED:
-  case KEY_PRIVATE_IPC:
-  case KEY_SOCKETS:
-  case KEY_ENV_BLOCK:
-  case KEY_ENV_SET:
-    return NULL;
-  case KEY_RW_PATHS:
-  case KEY_GUARD_EDITOR:
-  case KEY_GUARD_GIT:
-  case KEY_GUARD_SECRETS:
-  case KEY_GUARD_HOME:
-  case KEY_RO_PATHS:
-  case KEY_HIDDEN_PATHS:
-  case KEY_SLURM_DIRECT:
-  case KEY_SLURM_ENABLED:
-  case KEY_DENIED_RW_PATHS:
-    return path_loss(plan, key);
-  case KEY_HOME:
-    return policy_is(plan->policy, key, "read") ? NULL : "this backend cannot replace home";
-  case KEY_PRIVATE_TMP:
-    return "the host's /tmp is read-only instead, and $TMPDIR names a private directory";
-  default:
-    return fallback_loss(plan, key, "this backend does not do that");
-  }
+static const char *home_loss(const struct plan *plan, enum key_id key) {
+  return policy_is(plan->policy, key, "read") ? NULL : "this backend cannot replace home";
 }
 
 static const char inert[] = "firejail does nothing inside another sandbox or container, or without its setuid bit";
@@ -353,9 +312,24 @@ const struct backend firejail_backend = {
     .install = "install the firejail package",
     .needs_supervisor = true,
     .own_environment = own_environment,
-    .loses = loses,
+    .claims =
+        {
+            [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_DROP_PRIVILEGE] = {no_loss},
+            [CAN_ISOLATE_IPC] = {no_loss},
+            [CAN_CLOSE_SOCKETS] = {no_loss},
+            [CAN_FILTER_VARIABLES] = {no_loss},
+            [CAN_LIMIT_WRITES] = {path_loss},
+            [CAN_CLOSE_PATHS] = {path_loss},
+            [CAN_REACH_BROKER] = {path_loss},
+            [CAN_REPLACE_HOME] = {home_loss},
+            [CAN_LIMIT_RESOURCES] = {limit_loss_shared},
+            [CAN_SHIM] = {shim_loss_on_path},
+            [CAN_REPLACE_TMP] = {.instead =
+                                     "the host's /tmp is read-only instead, and $TMPDIR names a private directory"},
+        },
+    .lack = "this backend does not do that",
     .narrows = sockets_narrowing,
-    .add_options = add_options,
-    .wrap = wrap,
+    .compile = compile,
     .cures = cures,
 };

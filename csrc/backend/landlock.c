@@ -2,9 +2,9 @@
 #include "backend/backend.h"
 
 #include "backend/allow_list.h"
+#include "backend/launch.h"
+#include "backend/limits.h"
 #include "backend/sockets.h"
-#include "feature/slurm/rules.h"
-#include "host/conversation.h"
 #include "os/file.h"
 #include "os/landlock.h"
 
@@ -36,7 +36,7 @@ static void allow(const struct plan *plan, struct strings *options, enum right r
 static bool restricts_connect(const struct plan *plan) {
   bool any = plan->limits_sockets;
   list_each(region, &plan->regions) {
-    any |= region->boundary && !access_reaches_host(region->access) && region->rule->key != KEY_ENABLED;
+    any |= region->boundary && !access_reaches_host(region->access) && !rule_has(region->rule, TRAIT_FIXTURE);
   }
   return any && (has_abi(plan, LANDLOCK_ABI_SOCKETS) ||
                  (plan_socket_method(plan) == SOCKETS_MEDIATED && plan->sockets.count > 0));
@@ -60,12 +60,23 @@ static void add_paths(const struct plan *plan, struct strings *options) {
   }
 }
 
-static bool has_private_tmp(const struct plan *plan) {
-  return plan_region(plan, walk_path(plan->host, "/tmp").node)->access == ACCESS_PRIVATE;
+/* Tools could not start their caches in a directory that is split. */
+static bool prepare(struct setup *setup, struct failure *why) {
+  const struct plan *plan = setup->plan;
+  const char *cache = plan_own_cache(plan);
+  (void)why;
+  if (cache && allow_list_first_split(plan, RIGHT_WRITE, KEY_GUARD_EDITOR) && directory_create(cache, 0700)) {
+    strings_add(plan->arena, &setup->options, "--set", text_format(plan->arena, "XDG_CACHE_HOME=%s/cache", cache));
+  }
+  return true;
 }
 
-static bool add_options(const struct plan *plan, struct strings *options, struct failure *why) {
+static bool compile(const struct setup *setup, struct launch *launch, struct failure *why) {
+  const struct plan *plan = setup->plan;
   struct arena *arena = plan->arena;
+  struct strings *options = &launch->options;
+  (void)why;
+  strings_add(arena, &launch->argv, plan_enter(plan));
   strings_add(arena, options, "--landlock", text_format(arena, "%d", plan_landlock_abi(plan)));
   if (!plan->network) {
     strings_add(arena, options, "--deny", "network");
@@ -73,87 +84,42 @@ static bool add_options(const struct plan *plan, struct strings *options, struct
   if (!plan->privileged) {
     strings_add(arena, options, "--deny", "capabilities");
   }
-  const char *cache = plan_own_cache(plan);
-  /* Tools could not start their caches in a directory that is split. */
-  if (cache && allow_list_first_split(plan, RIGHT_WRITE, KEY_GUARD_EDITOR) && directory_create(cache, 0700)) {
-    strings_add(arena, options, "--set", text_format(arena, "XDG_CACHE_HOME=%s/cache", cache));
-  }
-  const char *tmp = has_private_tmp(plan) ? conversation_path(plan->host, "tmp") : NULL;
-  if (tmp) {
-    if (!conversation_create(plan->host, tmp, why)) {
-      return false;
-    }
-    strings_add(arena, options, "--allow", "all", walk_path(plan->host, tmp).node->path, "--set",
-                text_format(arena, "TMPDIR=%s", conversation_short_name(plan->host, tmp)));
+  if (setup->tmp) {
+    strings_add(arena, options, "--allow", "all", setup->tmp);
   }
   add_paths(plan, options);
-  return true;
-}
-
-static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
-                 struct failure *why) {
-  (void)choice, (void)why;
-  strings_extend(plan->arena, argv, inner->argv.items);
+  limit_options(plan, false, options);
   return true;
 }
 
 static const char *leak_of(const struct plan *plan, enum key_id key) {
   list_each(region, &plan->regions) {
-    if (region->boundary && region->rule->key == key && key != KEY_SOCKETS &&
-        allow_list_leaks(plan, region, RIGHT_WRITE)) {
+    if (region->boundary && region->rule->key == key && allow_list_leaks(plan, region, RIGHT_WRITE)) {
 
-      return text_format(plan->arena, "Landlock cannot close %s, which lies in a writable path%s", region->node->path,
-                         key == KEY_GUARD_GIT || key == KEY_GUARD_EDITOR
-                             ? " (changes to guarded files are set aside afterwards)"
-                             : "");
+      return text_format(
+          plan->arena, "Landlock cannot close %s, which lies in a writable path%s", region->node->path,
+          rule_has(region->rule, TRAIT_RUNS_LATER) ? " (changes to guarded files are set aside afterwards)" : "");
     }
   }
   return NULL;
 }
 
-static const char *editor_loss(const struct plan *plan) {
-  const char *files = leak_of(plan, KEY_GUARD_EDITOR),
-             *socket = "without Landlock ABI 9, Neovim's socket can be reached by its path";
-  if (closes_sockets(plan)) {
+static const char *path_loss(const struct plan *plan, enum key_id key) {
+  const char *files = leak_of(plan, key);
+  if (closes_sockets(plan) || !plan->hidden_socket[key]) {
     return files;
   }
-  return files ? text_format(plan->arena, "%s; %s", socket, files) : socket;
+  return text_format(plan->arena, "without Landlock ABI 9, %s can be reached by its path%s%s", plan->hidden_socket[key],
+                     files ? "; " : "", files ? files : "");
 }
 
-static const char *loses(const struct plan *plan, enum key_id key) {
-  switch (key) {
-  case KEY_RW_PATHS:
-  case KEY_NETWORK:
-  case KEY_ALLOW_PRIVILEGED:
-  case KEY_DEVICES:
-  case KEY_ENV_BLOCK:
-  case KEY_ENV_SET:
-    return NULL;
-  case KEY_GUARD_EDITOR:
-    return editor_loss(plan);
-  case KEY_GUARD_GIT:
-  case KEY_GUARD_SECRETS:
-  case KEY_GUARD_HOME:
-  case KEY_RO_PATHS:
-  case KEY_HIDDEN_PATHS:
-  case KEY_DENIED_RW_PATHS:
-  case KEY_ROOT:
-  case KEY_HOME:
-    return leak_of(plan, key);
-  case KEY_SLURM_DIRECT:
-  case KEY_SLURM_ENABLED:
-    return closes_sockets(plan) || !slurm_hides_sockets(plan)
-               ? leak_of(plan, key)
-               : "without Landlock ABI 9, munge's socket can be reached by its path";
-  case KEY_SOCKETS:
-    return closes_sockets(plan) ? NULL : "without Landlock ABI 9, the ssh agent can be reached by its socket's path";
-  case KEY_PRIVATE_TMP:
-    return leak_of(plan, key) ? leak_of(plan, key) : "/tmp is closed instead, and $TMPDIR names a private directory";
-  case KEY_PRIVATE_IPC:
-    return "/dev/shm and System V IPC are the host's";
-  default:
-    return fallback_loss(plan, key, "it needs mounts or namespaces, which Landlock does not have");
-  }
+static const char *socket_loss(const struct plan *plan, enum key_id key) {
+  (void)key;
+  return closes_sockets(plan) ? NULL : "without Landlock ABI 9, the ssh agent can be reached by its socket's path";
+}
+
+static const char *tmp_loss(const struct plan *plan, enum key_id key) {
+  return leak_of(plan, key) ? leak_of(plan, key) : "/tmp is closed instead, and $TMPDIR names a private directory";
 }
 
 static const char *narrows(const struct plan *plan, enum key_id key) {
@@ -192,9 +158,26 @@ const struct backend landlock_backend = {
     .needs_supervisor = true,
     .without_mounts = true,
     .present = locate,
-    .loses = loses,
+    .claims =
+        {
+            [CAN_LIMIT_WRITES] = {no_loss},
+            [CAN_PASS_DEVICES] = {no_loss},
+            [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_DROP_PRIVILEGE] = {no_loss},
+            [CAN_FILTER_VARIABLES] = {no_loss},
+            [CAN_CLOSE_PATHS] = {path_loss},
+            [CAN_HIDE_ROOT] = {path_loss},
+            [CAN_REPLACE_HOME] = {path_loss},
+            [CAN_REACH_BROKER] = {path_loss},
+            [CAN_CLOSE_SOCKETS] = {socket_loss},
+            [CAN_REPLACE_TMP] = {tmp_loss},
+            [CAN_LIMIT_RESOURCES] = {limit_loss_shared},
+            [CAN_SHIM] = {shim_loss_on_path},
+            [CAN_ISOLATE_IPC] = {.instead = "/dev/shm and System V IPC are the host's"},
+        },
+    .lack = "it needs mounts or namespaces, which Landlock does not have",
     .narrows = narrows,
     .add_risks = add_risks,
-    .add_options = add_options,
-    .wrap = wrap,
+    .prepare = prepare,
+    .compile = compile,
 };

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "os/file.h"
-#include "os/platform.h"
 
 #include <unistd.h>
 
@@ -73,17 +72,10 @@ struct cgroup_site limit_cgroup(const struct plan *plan, enum key_id key) {
   return (struct cgroup_site){0};
 }
 
-/* Rootless podman has only what systemd delegates to the user. enter confirms the guess in each launch. */
-static bool podman_has_controller(struct arena *arena, const char *controller) {
-  const char *delegated = text_format(
-      arena, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service/cgroup.controllers", geteuid(), geteuid());
-  return geteuid() == 0 || !platform_is_linux() || lists(arena, read_text(arena, delegated), ' ', controller);
-}
-
 bool limit_has_cgroup(const struct plan *plan, enum key_id key) {
   const char *controller = limit_of(key)->controller;
-  return controller &&
-         (plan->image ? podman_has_controller(plan->arena, controller) : limit_cgroup(plan, key).parent != NULL);
+  return controller && (plan->root.foreign ? plan->root.engine->has_controller(plan->arena, controller)
+                                           : limit_cgroup(plan, key).parent != NULL);
 }
 
 const char *limit_mechanism(const struct plan *plan, enum key_id key) {
@@ -91,7 +83,7 @@ const char *limit_mechanism(const struct plan *plan, enum key_id key) {
                                      : limit_of(key)->rlimit_mechanism;
 }
 
-const char *limit_loss(const struct plan *plan, enum key_id key, bool own_user_namespace) {
+static const char *limit_loss(const struct plan *plan, enum key_id key, bool own_user_namespace) {
   if ((key != KEY_LIMIT_CPUS && key != KEY_LIMIT_PROCESSES) || limit_has_cgroup(plan, key)) {
     return NULL;
   }
@@ -102,6 +94,14 @@ const char *limit_loss(const struct plan *plan, enum key_id key, bool own_user_n
          : own_user_namespace
              ? NULL
              : "it needs a cgroup or a user namespace, or your processes outside would count against it";
+}
+
+const char *limit_loss_apart(const struct plan *plan, enum key_id key) {
+  return limit_loss(plan, key, !plan->privileged);
+}
+
+const char *limit_loss_shared(const struct plan *plan, enum key_id key) {
+  return limit_loss(plan, key, false);
 }
 
 void limit_options(const struct plan *plan, bool own_user_namespace, struct strings *options) {

@@ -13,7 +13,8 @@ struct cgroup_site limit_cgroup(const struct plan *plan, enum key_id key);
 /* One that we make, or that podman does. */
 bool limit_has_cgroup(const struct plan *plan, enum key_id key);
 const char *limit_mechanism(const struct plan *plan, enum key_id key);
-/* Why a limit cannot be held, or NULL; also NULL for any other key. */
-const char *limit_loss(const struct plan *plan, enum key_id key, bool own_user_namespace);
+/* For CAN_LIMIT_RESOURCES, in a user namespace of the sandbox's own and without one. */
+const char *limit_loss_apart(const struct plan *plan, enum key_id key);
+const char *limit_loss_shared(const struct plan *plan, enum key_id key);
 /* enter's options for the limits that no cgroup holds. */
 void limit_options(const struct plan *plan, bool own_user_namespace, struct strings *options);

@@ -3,7 +3,6 @@
 #include "backend/network.h"
 #include "base/digest.h"
 #include "base/json.h"
-#include "feature/image/rules.h"
 #include "os/descriptor.h"
 #include "policy/floor.h"
 #include "policy/tightening.h"
@@ -71,10 +70,11 @@ bool registry_add(struct registry *registry, const char *name, double priority, 
 }
 
 void registry_add_builtins(struct registry *registry) {
-  for (const struct backend *const *backend = builtin_backends; *backend; backend++) {
+  const struct backend *backend;
+  for (size_t i = 0; (backend = backend_at(i)); i++) {
     struct failure unused; /* only a full registry fails, and then the backend is reported as unknown */
-    if (!find(registry, (*backend)->name)) {
-      (void)registry_add(registry, (*backend)->name, (*backend)->priority, *backend, &(struct strings){0}, &unused);
+    if (!find(registry, backend->name)) {
+      (void)registry_add(registry, backend->name, backend->priority, backend, &(struct strings){0}, &unused);
     }
   }
 }
@@ -96,8 +96,9 @@ void registry_forget(struct registry *registry) {
 
 struct search {
   struct registry *registry;
-  const struct foreign_backends *foreign;
-  struct plan *plan;
+  const struct lua_backends *from_lua;
+  const struct plan *plan;
+  struct request *request;
 };
 
 static const char *circumstances(const struct plan *plan, const struct choice *choice) {
@@ -126,7 +127,7 @@ static enum availability check(const struct search *self, struct choice *choice,
     choice->reduced = entry->known.reduced;
     return entry->known.available || fail(why, "%s", entry->known.reason) ? BACKEND_AVAILABLE : BACKEND_UNAVAILABLE;
   }
-  enum availability answer = !choice->builtin ? self->foreign->ask(self->foreign->context, choice->name, why)
+  enum availability answer = !choice->builtin ? self->from_lua->ask(self->from_lua->context, choice->name, why)
                              : backend_prove(self->plan, choice, why) ? BACKEND_AVAILABLE
                                                                       : BACKEND_UNAVAILABLE;
   entry = find(self->registry, choice->name); /* Lua code may have changed the registry meanwhile */
@@ -149,9 +150,8 @@ static bool weigh_losses(const struct plan *plan, const struct registration *ent
     /* The documented contract is silent about these, so only a user who has asked for one is told. */
     bool unasked = (key == KEY_PRIVATE_IPC || key == KEY_SOCKETS) && plan->policy->settings[key].layer == default_layer;
     const char *loss = !plan->relies_on[key] || entry->enforces[key] || unasked ? NULL : "it is not enforced";
-    loss = plan->relies_on[key] && entry->builtin ? entry->builtin->loses(plan, key) : loss;
-    if (key == KEY_STAGED && plan->staged && entry->builtin != &bwrap_backend) { /* whatever it claims */
-      loss = "only bwrap can lay an overlay on the workspace";
+    if (plan->relies_on[key] && (entry->builtin || schema[key].needs == CAN_OVERLAY)) { /* which Lua cannot claim */
+      loss = backend_loss(entry->builtin ? entry->builtin : &(struct backend){0}, plan, key);
     }
     bool demanded = floor_demands(plan->policy, key);
     if (loss && (strict || demanded || schema[key].flags & KEY_HARD)) {
@@ -189,12 +189,12 @@ static enum selected try_backend(const struct search *self, const struct registr
     return SELECTED_NONE;
   }
   if (!backend_suits_root(choice.builtin, self->plan)) {
-    fail(why, self->plan->image ? "it cannot enforce policy.root: only podman runs an image"
-                                : "it runs an image, and policy.root does not ask for one");
+    fail(why, self->plan->root.foreign ? "it cannot enforce policy.root: only podman runs an image"
+                                       : "it runs an image, and policy.root does not ask for one");
     return SELECTED_NONE;
   }
   const struct policy *floor = self->plan->policy->floor;
-  if (self->plan->image && floor_binds_backends(self->plan->policy) && !policy_uses_image(floor)) {
+  if (self->plan->root.foreign && floor_binds_backends(self->plan->policy) && !policy_uses_image(floor)) {
     fail(why, "the user's own settings for podman could undo the admin floor, which has to choose podman itself");
     return SELECTED_NONE;
   }
@@ -203,8 +203,8 @@ static enum selected try_backend(const struct search *self, const struct registr
     return availability == BACKEND_BROKEN ? SELECTION_FAILED : SELECTED_NONE;
   }
   *works = true;
-  bool bearable = network_settle(self->plan, &choice, registered.enforces[KEY_NET_MODE], &unbearable) &&
-                  weigh_losses(self->plan, &registered, &losses, &unbearable);
+  const struct plan *settled = network_settle(self->plan, &choice, registered.enforces[KEY_NET_MODE], &unbearable);
+  bool bearable = settled && weigh_losses(settled, &registered, &losses, &unbearable);
   if (choice.builtin && choice.reduced) {
     list_push(arena, &losses, choice.builtin->reduced_loss);
     bearable = bearable && (!policy_flag(self->plan->policy, KEY_STRICT) ||
@@ -214,7 +214,7 @@ static enum selected try_backend(const struct search *self, const struct registr
     *why = unbearable;
     return SELECTED_NONE;
   }
-  network_warn(self->plan);
+  self->request->plan = settled;
   selection->choice = choice;
   selection->losses = losses;
   return SELECTED;
@@ -239,9 +239,10 @@ static enum selected select_named(const struct search *self, const char *name, s
   return outcome == SELECTED ? SELECTED : SELECTION_FAILED;
 }
 
-enum selected registry_select(struct registry *registry, const struct foreign_backends *foreign, struct plan *plan,
+enum selected registry_select(struct registry *registry, const struct lua_backends *from_lua, struct request *request,
                               const char *wanted, struct selection *selection, struct failure *why) {
-  struct search self = {registry, foreign, plan};
+  const struct plan *plan = request->plan;
+  struct search self = {registry, from_lua, plan, request};
   *selection = (struct selection){0};
   if (!text_equal(wanted, "auto") && !text_equal(wanted, "required")) {
     return select_named(&self, wanted, selection, why);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "request/request.h"
 
 enum { BACKEND_NAME_SIZE = 128, MOST_BACKENDS = 64 };
 
@@ -28,7 +29,7 @@ struct registry {
 };
 
 /* How to ask a backend registered from Lua whether it is available. */
-struct foreign_backends {
+struct lua_backends {
   enum availability (*ask)(void *context, const char *name, struct failure *why);
   void *context;
 };
@@ -50,8 +51,8 @@ void registry_forget(struct registry *registry);
 enum selected { SELECTED, SELECTED_NONE, SELECTION_FAILED };
 
 /* `wanted` is a name, "auto" or "required". SELECTED_NONE means that detection found nothing that works.
- * The Plan's network is settled for the backend that is chosen. */
-enum selected registry_select(struct registry *registry, const struct foreign_backends *foreign, struct plan *plan,
+ * The request has a Plan, and gets one whose network is settled for the backend that is chosen. */
+enum selected registry_select(struct registry *registry, const struct lua_backends *from_lua, struct request *request,
                               const char *wanted, struct selection *selection, struct failure *why);
 /* For a choice made earlier, on a Plan that may have changed since: fails if it would now lose a hard rule. */
 bool backend_bears(const struct plan *plan, const struct backend *backend, struct failure *why);

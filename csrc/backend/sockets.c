@@ -40,8 +40,8 @@ bool abstract_sockets_stay_open(const struct plan *plan, const struct backend *b
 
 const char *sockets_risk(const struct plan *plan, const struct backend *backend) {
   if (sockets_stay_open(plan, backend)) {
-    return plan->image ? "Host sockets in the listed paths remain ways out."
-                       : "Host sockets other than Neovim's (tmux, D-Bus, Docker) remain ways out.";
+    return plan->root.foreign ? "Host sockets in the listed paths remain ways out."
+                              : "Host sockets other than Neovim's (tmux, D-Bus, Docker) remain ways out.";
   }
   if (!relies_on_masks(plan, backend)) {
     return NULL;

@@ -11,7 +11,7 @@ enum { LARGEST_FILE = 1 << 20, DEEPEST_INCLUDE = 4, MOST_FILES = 64 };
 
 struct search {
   const struct plan *plan;
-  struct strings *argv;
+  struct setup *setup;
   struct strings seen;
   const char *base; /* of relative includes */
 };
@@ -50,15 +50,6 @@ static void visit_includes(struct search *self, const char *text, int depth) {
   }
 }
 
-/* Failing here loses nothing but ssh's goodwill, and ssh then says so itself. */
-static void rebind(struct search *self, const char *path, const struct buffer *contents) {
-  struct failure unused;
-  const char *copy = host_store(self->plan->host, buffer_text(contents), &unused);
-  if (copy) {
-    strings_add(self->plan->arena, self->argv, "--ro-bind", copy, path);
-  }
-}
-
 static void visit(struct search *self, const char *path, bool owner_checked, int depth) {
   const struct plan *plan = self->plan;
   const struct node *file = walk_path(plan->host, path).node;
@@ -71,17 +62,19 @@ static void visit(struct search *self, const char *path, bool owner_checked, int
   enum access access = plan_region(plan, file)->access;
   if ((access == ACCESS_READ || access == ACCESS_WRITE) && node_read(file, LARGEST_FILE, &contents)) {
     if (owner_checked && node_stat(file)->owner == 0) {
-      rebind(self, file->path, &contents);
+      /* Failing here loses nothing but ssh's goodwill, and ssh then says so itself. */
+      (void)setup_replace_file(self->setup, file->path, buffer_text(&contents), &(struct failure){0});
     }
     visit_includes(self, buffer_text(&contents), depth);
   }
 }
 
-void ssh_config_rebind(const struct plan *plan, struct strings *argv) {
+void ssh_config_rebind(struct setup *setup) {
+  const struct plan *plan = setup->plan;
   if (geteuid() == 0) {
     return;
   }
-  struct search self = {.plan = plan, .argv = argv, .base = "/etc/ssh"};
+  struct search self = {.plan = plan, .setup = setup, .base = "/etc/ssh"};
   visit(&self, "/etc/ssh/ssh_config", false, 0);
   self.base = path_join(plan->arena, plan->home->path, ".ssh");
   visit(&self, path_join(plan->arena, self.base, "config"), true, 0);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plan/plan.h"
+#include "backend/setup.h"
 
 /* In a user namespace root's files belong to nobody, and ssh refuses to include such a file. This adds the
  * bwrap arguments that cover each one with an identical copy of the user's own. */
-void ssh_config_rebind(const struct plan *plan, struct strings *argv);
+void ssh_config_rebind(struct setup *setup);

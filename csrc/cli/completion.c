@@ -10,16 +10,8 @@ static bool offers(const struct command *command, const struct option *option) {
   return option->help && option_applies(option, command);
 }
 
-static const char *agent_words(struct arena *arena) {
-  struct strings names = {0};
-  for (const struct agent *agent = builtin_agents; agent->name; agent++) {
-    strings_add(arena, &names, agent->name);
-  }
-  return strings_join(arena, &names, " ");
-}
-
 static const char *first_operands(struct arena *arena, const struct command *command) {
-  return command->options & OPTIONS_AGENT ? agent_words(arena) : command->verbs;
+  return command->list_verbs ? command->list_verbs(arena) : command->verbs;
 }
 
 /* The values that an option takes, separated by spaces; NULL when it takes a file or anything. */
@@ -27,12 +19,12 @@ static const char *values_of(struct arena *arena, const struct option *option) {
   struct strings values = {0};
   if (text_equal(option->name, "--profile")) {
     strings_extend(arena, &values, schema[KEY_PROFILE].list);
-  } else if (text_equal(option->name, "--agent")) {
-    strings_add(arena, &values, agent_words(arena));
+  } else if (option->list_values) {
+    strings_add(arena, &values, option->list_values(arena));
   } else if (text_equal(option->name, "--backend")) {
     strings_add(arena, &values, "auto");
-    for (const struct backend *const *backend = builtin_backends; *backend; backend++) {
-      strings_add(arena, &values, (*backend)->name);
+    for (size_t i = 0; backend_at(i); i++) {
+      strings_add(arena, &values, backend_at(i)->name);
     }
   }
   for (enum key_id key = 0; key < KEY_COUNT && text_equal(option->name, "--set"); key++) {
@@ -48,16 +40,16 @@ static void add_cases(struct buffer *out) {
   struct arena *arena = out->arena;
   struct strings names = {0};
   buffer_add(out, "  case $previous in\n");
-  for (const struct option *option = options; option->name; option++) {
+  for (const struct option *option = all_options(arena); option->name; option++) {
     if (option->help && option->argument) {
       const char *values = values_of(arena, option);
       buffer_add(out, text_format(arena, "  %s) offered='%s' ;;\n", option->name, values ? values : ""));
     }
   }
   buffer_add(out, "  *)\n    case $subcommand in\n");
-  for (const struct command *command = commands; command->name; command++) {
+  for (const struct command *command = all_commands(arena); command->name; command++) {
     struct strings taken = {0};
-    for (const struct option *option = options; option->name && command->help; option++) {
+    for (const struct option *option = all_options(arena); option->name && command->help; option++) {
       strings_add(arena, &taken, offers(command, option) ? option->name : NULL);
     }
     if (command->help) {
@@ -72,7 +64,7 @@ static void add_cases(struct buffer *out) {
 /* After add_cases, and after whatever leaves an operand to the shell's own completion. */
 static void add_operand_cases(struct buffer *out) {
   buffer_add(out, "  case $subcommand/$previous in\n");
-  for (const struct command *command = commands; command->name; command++) {
+  for (const struct command *command = all_commands(out->arena); command->name; command++) {
     const char *words = first_operands(out->arena, command);
     buffer_add(out, words ? text_format(out->arena, "  %s/%s) offered=\"%s $offered\" ;;\n", command->name,
                                         command->name, words)
@@ -113,7 +105,7 @@ static const char *fish_quoted(struct arena *arena, const char *text) {
 
 static void add_fish(struct buffer *out) {
   struct arena *arena = out->arena;
-  for (const struct command *command = commands; command->name; command++) {
+  for (const struct command *command = all_commands(arena); command->name; command++) {
     if (!command->help) {
       continue;
     }
@@ -125,7 +117,7 @@ static void add_fish(struct buffer *out) {
                                    "complete -c flemma-sandbox -f -n 'contains -- %s (commandline -opc)[-1]' -a '%s'\n",
                                    command->name, words)
                      : "");
-    for (const struct option *option = options; option->name; option++) {
+    for (const struct option *option = all_options(arena); option->name; option++) {
       const char *values = values_of(arena, option);
       const char *argument = values ? text_format(arena, " -x -a '%s'", values) : option->argument ? " -r" : "";
       buffer_add(out, !offers(command, option)

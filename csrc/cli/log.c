@@ -67,8 +67,11 @@ int command_log(struct invocation *invocation) {
   if (limit && (limit[strspn(limit, "0123456789")] || self.limit == 0)) {
     return complain(arena, EXIT_USAGE, "--limit needs a whole number above 0");
   }
-  struct strings files =
-      audit_files(host_new(arena, "/", invocation->program), invocation->slurm.count > 0 ? AUDIT_SLURM : AUDIT_RUNS);
+  const char *folder = NULL;
+  feature_commands_each(feature) {
+    folder = !folder && (*feature)->log_folder ? (*feature)->log_folder() : folder;
+  }
+  struct strings files = audit_files(host_new(arena, "/", invocation->program), folder ? folder : AUDIT_RUNS);
   struct failure why;
   for (size_t i = files.count; i-- > 0 && self.newest_first->count < self.limit;) {
     if (!take_file(&self, files.items[i], &why)) {

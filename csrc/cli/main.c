@@ -11,14 +11,10 @@
 #include <unistd.h>
 #include <uv.h>
 
-const struct command commands[] = {
+static const struct command own_commands[] = {
     {"run", "-- COMMAND...", "Run a command in the sandbox", OPTIONS_POLICY | OPTIONS_JOB | OPTIONS_EDITOR, 0, SIZE_MAX,
      command_run},
     {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY, 0, 0, command_shell},
-    {"agent", "NAME [-- ARGS]", "Start a terminal agent in the sandbox; with no name, list them",
-     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_AGENT | OPTIONS_JOB, 0, SIZE_MAX - 1, command_agent},
-    {"acp", "-- COMMAND...", "Run an editor's ACP agent in the sandbox, its requests to the editor included",
-     OPTIONS_POLICY | OPTIONS_JOB, 1, SIZE_MAX, command_acp},
     {"status", "", "Show the policy in force, and where each part comes from", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_status},
     {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,
@@ -27,20 +23,34 @@ const struct command commands[] = {
      0, 0, command_verify},
     {"doctor", "", "Check the build, the backends and exposed secrets", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_doctor},
-    {"review", "VERB [PATH...]", "Deal with staged changes: list, diff, apply, discard or undo",
-     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_REVIEW, 1, SIZE_MAX - 1, command_review, "list diff apply discard undo"},
-    {"restore", "[ID|PATH...]", "Bring back what was set aside; with no argument, list it", OPTIONS_REPORT, 0,
-     SIZE_MAX - 1, command_restore},
-    {"image", "build|lock", "Build the container's image, or pin its versions in a file: lock [FILE]",
-     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_IMAGE | OPTIONS_JOB, 1, 2, command_image, "build lock"},
-    {"log", "", "Show the latest entries of the audit log", OPTIONS_REPORT | OPTIONS_LOG, 0, 0, command_log},
+    {"log", "", "Show the latest entries of the audit log", OPTIONS_REPORT, 0, 0, command_log},
     {"completion", "SHELL", "Print completion for bash, zsh or fish", 0, 1, 1, command_completion, "bash zsh fish"},
     {"manual", "", NULL, 0, 0, 0, command_manual},
     {"options", "", NULL, 0, 0, 0, command_options},
-    {"slurm-job", "", NULL, 0, 0, 1, command_slurm_job},
     {"evaluate", "", NULL, 0, 0, 0, command_evaluate},
-    {0},
 };
+
+const struct command *all_commands(struct arena *arena) {
+  LIST(struct command) all = {0};
+  for (size_t i = 0; i < COUNT_OF(own_commands); i++) {
+    list_push(arena, &all, own_commands[i]);
+  }
+  feature_commands_each(feature) {
+    for (const struct command *command = (*feature)->commands; command && command->name; command++) {
+      list_push(arena, &all, *command);
+    }
+  }
+  return all.items;
+}
+
+static int print_version(struct invocation *invocation) {
+  struct buffer text = {.arena = invocation->arena};
+  buffer_add(&text, "flemma-sandbox " FLEMMA_VERSION "\n");
+  feature_commands_each(feature) {
+    buffer_add(&text, (*feature)->version_line ? (*feature)->version_line(invocation) : "");
+  }
+  return print(buffer_text(&text), EXIT_SUCCESS);
+}
 
 static void out_of_memory(struct arena *arena) {
   (void)arena;
@@ -68,13 +78,12 @@ int main(int argc, char **argv) {
   const char *name = argc > 1 ? argv[1] : "";
   struct invocation invocation = {.arena = &arena, .program = program};
   if (text_equal(name, "--version")) {
-    return print(text_format(&arena, "flemma-sandbox %s\n%s", FLEMMA_VERSION, image_version_line(&invocation)),
-                 EXIT_SUCCESS);
+    return print_version(&invocation);
   }
   if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
     return print_help(&arena, NULL);
   }
-  const struct command *command = commands;
+  const struct command *command = all_commands(&arena);
   while (command->name && !text_equal(command->name, name)) {
     command++;
   }

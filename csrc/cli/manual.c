@@ -19,7 +19,7 @@ static void add_item(struct buffer *out, const char *name, const char *argument,
 
 static void add_option(struct buffer *out, const struct option *option) {
   struct strings takers = {0};
-  for (const struct command *command = commands; command->name; command++) {
+  for (const struct command *command = all_commands(out->arena); command->name; command++) {
     strings_add(out->arena, &takers, command->help && option_applies(option, command) ? command->name : NULL);
   }
   add_item(out, option->name, option->argument, option->help);
@@ -34,13 +34,13 @@ int command_manual(struct invocation *invocation) {
                    ".SH DESCRIPTION\nRuns commands under a policy that the kernel enforces. By default they can read\n"
                    "everything, and write only to the current directory, temporary files and caches.\n"
                    ".SH COMMANDS\n");
-  for (const struct command *command = commands; command->name; command++) {
+  for (const struct command *command = all_commands(invocation->arena); command->name; command++) {
     if (command->help) {
       add_item(&out, command->name, command->operands, command->help);
     }
   }
   buffer_add(&out, ".SH OPTIONS\n");
-  for (const struct option *option = options; option->name; option++) {
+  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
     if (option->help) {
       add_option(&out, option);
     }

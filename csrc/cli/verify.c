@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "config/json_read.h"
-#include "feature/image/image.h"
 #include "os/descriptor.h"
 #include "report/page.h"
 #include "verify/page.h"
@@ -26,16 +25,16 @@ static const struct value *receive(struct arena *arena, struct failure *why) {
 /* The question goes to stdout, and the editor answers { command } or { error }. */
 static bool wrap_in_editor(struct job *job, const struct strings *read_only, const struct strings *hidden,
                            struct failure *why) {
-  struct arena *arena = job->request->host->arena;
+  struct arena *arena = job->sandbox.request->host->arena;
   struct value *question = value_map(arena);
-  value_set(arena, question, "command", value_from_strings(arena, job->command.items));
+  value_set(arena, question, "command", value_from_strings(arena, job->exec.command.items));
   value_set(arena, question, "ro_paths", value_from_strings(arena, read_only->items));
   value_set(arena, question, "hidden_paths", value_from_strings(arena, hidden->items));
   (void)print(text_format(arena, "%s\n", json_write_exact(arena, question)), 0); /* else no answer comes either */
   const struct value *answer = receive(arena, why);
   const char *error = value_get_string(answer, "error");
-  job->command = value_to_strings(arena, value_get_items(answer, "command"));
-  return answer && (job->command.count > 0 || fail(why, "%s", error ? error : "the backend gave no command"));
+  job->exec.command = value_to_strings(arena, value_get_items(answer, "command"));
+  return answer && (job->exec.command.count > 0 || fail(why, "%s", error ? error : "the backend gave no command"));
 }
 
 static int verify_for_editor(const struct invocation *invocation) {
@@ -46,7 +45,7 @@ static int verify_for_editor(const struct invocation *invocation) {
   descriptors_close_from(EDITOR_FD + 1);
   const struct value *encoded = receive(arena, &why), *report = NULL;
   if (encoded && job_decode(arena, encoded, invocation->program, &evaluator, &job, &why)) {
-    job.selection.losses = value_to_strings(arena, value_get_items(encoded, "losses"));
+    job.sandbox.selection.losses = value_to_strings(arena, value_get_items(encoded, "losses"));
     report = verify(&job, wrap_in_editor, &why);
   }
   struct value *answer = value_map(arena);
@@ -62,7 +61,7 @@ int command_verify(struct invocation *invocation) {
   static struct registry registry;
   struct arena *arena = invocation->arena;
   struct request request;
-  struct job job = {.request = &request};
+  struct job job = {.sandbox.request = &request};
   struct failure why;
   if (invocation->from_editor.count > 0) {
     return verify_for_editor(invocation);
@@ -73,11 +72,11 @@ int command_verify(struct invocation *invocation) {
   }
   registry_add_builtins(&registry);
   bool enabled = policy_flag(request.policy, KEY_ENABLED);
-  if (enabled && request.plan->image && !image_ensure(request.plan, &why)) {
+  if (enabled && !plan_provide(request.plan, &why)) {
     return complain(arena, EXIT_BUILD_FAILED, why.message);
   }
-  if (enabled && registry_select(&registry, NULL, request.plan, policy_string(request.policy, KEY_BACKEND),
-                                 &job.selection, &why) != SELECTED) {
+  if (enabled && registry_select(&registry, NULL, &request, policy_string(request.policy, KEY_BACKEND),
+                                 &job.sandbox.selection, &why) != SELECTED) {
     return complain(arena, EXIT_CANNOT_START, why.message);
   }
   const struct value *report = verify(&job, NULL, &why);

@@ -15,13 +15,15 @@ static int print_answer(const struct invocation *invocation, const struct value 
                                     : print(text_format(arena, "%s\n", text_inert(arena, text, strlen(text))), status);
 }
 
-static int explain_destination(const struct invocation *invocation, struct plan *plan, const struct destination *to) {
+static int explain_destination(const struct invocation *invocation, struct request *request,
+                               const struct destination *to) {
   static struct registry registry;
   struct failure why;
   registry_add_builtins(&registry);
   /* The fallback depends on the backend. Without one, the answer is about the mode that was asked for. */
-  (void)registry_select(&registry, NULL, plan, policy_string(plan->policy, KEY_BACKEND), &(struct selection){0}, &why);
-  const struct value *answer = network_explain(plan, to);
+  (void)registry_select(&registry, NULL, request, policy_string(request->policy, KEY_BACKEND), &(struct selection){0},
+                        &why);
+  const struct value *answer = network_explain(request->plan, to);
   return print_answer(invocation, answer, value_get_boolean(answer, "reachable"));
 }
 
@@ -38,7 +40,7 @@ int command_why(struct invocation *invocation) {
   struct destination to;
   if (network_names_destination(invocation->operands.items[0], &to) &&
       access(invocation->operands.items[0], F_OK) != 0) {
-    return explain_destination(invocation, request.plan, &to);
+    return explain_destination(invocation, &request, &to);
   }
   const char *path = invocation_path(invocation, invocation->operands.items[0]);
   if (!path) {

@@ -26,6 +26,7 @@ struct host *host_new(struct arena *arena, const char *workspace, const char *pr
   host->program = program;
   host->enter = path_join(arena, path_parent(arena, program), "flemma-sandbox-enter");
   host->variables = value_map(arena);
+  host->answers = value_map(arena);
   return host;
 }
 
@@ -87,8 +88,12 @@ const char *host_own(struct host *host, enum base_directory base, const char *na
   return name ? path_join(host->arena, own, name) : own;
 }
 
+const char *host_stored_path(struct host *host, const char *contents) {
+  return host_own(host, BASE_STATE, path_join(host->arena, "copies", digest(host->arena, contents, 32)));
+}
+
 const char *host_store(struct host *host, const char *contents, struct failure *why) {
-  const char *path = host_own(host, BASE_STATE, path_join(host->arena, "copies", digest(host->arena, contents, 32)));
+  const char *path = host_stored_path(host, contents);
   struct buffer stored = {.arena = host->arena};
   bool intact = file_read(path, strlen(contents), &stored) && text_equal(buffer_text(&stored), contents);
   return intact || file_replace(host->arena, path, contents, strlen(contents)) ||

@@ -25,6 +25,7 @@ struct host {
   /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever
    * environment it was started in. */
   struct value *variables;
+  struct value *answers;                   /* of programs that are slow to ask, by the question */
   struct node *root, *nodes[NODE_BUCKETS]; /* see walk.h */
   const struct nodes *sockets;             /* see host_sockets.h */
 };
@@ -51,6 +52,7 @@ const char *host_command(const struct host *host, const char *name);
 
 /* A file of our own with these contents, to mount in place of another; or NULL. */
 const char *host_store(struct host *host, const char *contents, struct failure *why);
+const char *host_stored_path(struct host *host, const char *contents);
 
 const struct value *host_encode(const struct host *host);
 struct host *host_decode(struct arena *arena, const struct value *encoded, const char *program, struct failure *why);

@@ -243,3 +243,12 @@ int node_compare(const struct node *a, const struct node *b) {
   }
   return path_compare(a->path + same, b->path + same);
 }
+
+bool nodes_contain(const struct nodes *nodes, const struct node *node) {
+  list_each(each, nodes) {
+    if (*each == node) {
+      return true;
+    }
+  }
+  return false;
+}

@@ -52,6 +52,7 @@ bool node_list(struct host *host, const struct node *directory, struct directory
 bool walk_is_current(const struct host *host);
 /* Makes the next walk look at the file system again. */
 void walk_forget(struct host *host);
+bool nodes_contain(const struct nodes *nodes, const struct node *node);
 bool node_contains(const struct node *directory, const struct node *node);
 /* In the order of path_compare. */
 int node_compare(const struct node *a, const struct node *b);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Each option's arguments, in the order given; a flag collects its own name. */
@@ -15,10 +16,12 @@ struct options {
   struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
   struct strings hand_over_network;
   struct strings read, write, list;
-  struct strings scheduled, stream, script;
-  struct strings shims, no_keyrings;
+  struct strings no_keyrings;
+  bool own_processes; /* a namespace holds nothing but the call's and ours, although we are not its first */
   const char *const *command;
 };
+
+extern struct options enter_options;
 
 /* Says what failed, with errno's text unless that is 0, and exits with "could not start". */
 __attribute__((format(printf, 1, 2))) _Noreturn void refuse(const char *format, ...);
@@ -36,7 +39,7 @@ void restrict_resources(const struct options *options);
 void close_keyrings(void);
 _Noreturn void join_namespace(const char *path, char *const *backend);
 /* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
-void monitor_begin(bool tunnelled);
+void monitor_begin(uint32_t call, bool own_processes);
 /* The same with no supervisor, where the parent stays only for the mediator's sake. */
 void monitor_begin_unsupervised(void);
 /* Before the fork; then in the parent, if it has been prepared; and in the child, which it restricts for good. */
@@ -46,28 +49,10 @@ void mediator_attach(void);
 /* Returns the descriptor that the mediator listens on, or -1 with nothing restricted. */
 int notify_of_socket_calls(void);
 void signal_descendants(int signal);
-/* The two ends of relay.h. The first returns the engine's exit status. The second forks, and only the child returns,
- * with the descriptors that a supervised enter has. */
-int carry(struct arena *arena, const char *kind, const char *const *engine);
-void tunnel_begin(const char *kind, const char *errors);
-/* Takes a directory for the answer, then places like PATH, names, and those that are denied whatever their arguments.
- * Names are joined by slashes. */
-int serve_inventory(struct arena *arena, const char *const *arguments);
-/* Removes those of the paths that are links. Returns an exit status. */
-int remove_links(const char *const *paths);
 /* Says why exec failed, going by errno, and returns the exit status for that. */
 int report_failed_exec(struct arena *arena, const char *name);
-/* See shim_format.h. The first returns an exit status, if it returns. */
-int serve_as_shim(struct arena *arena, const char *const *argv);
-void put_shims_first(struct arena *arena, const char *directory);
 /* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */
 int serve_read(const char *path);
 int serve_write(struct arena *arena, const char *path, const char *length);
 /* Prints "TYPE SIZE MTIME NAME" and a NUL for each entry, `depth` levels down. TYPE is d, f, l or o. */
 int serve_list(struct arena *arena, const char *path, const char *depth);
-
-/* These two exit on failure. */
-void hand_over_network(void);
-/* As a mailer, and as ssh's ProxyCommand. These return an exit status. */
-int refuse_mail(void);
-int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port);

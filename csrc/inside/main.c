@@ -1,15 +1,12 @@
-#include "inside/enter.h"
+#include "inside/feature.h"
 
 #include "base/path.h"
 #include "base/version.h"
-#include "feature/slurm/inside/inside.h"
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/file.h"
-#include "shell/mailers.h"
+#include "wire/frame.h"
 #include "wire/probe.h"
-#include "wire/protocol.h"
-#include "wire/shim_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,48 +17,50 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static const struct option {
-  const char *name;
-  int arguments;
-  size_t field;
-} known_options[] = {
-    {"--refused", 1, offsetof(struct options, refused)},
-    {"--outside-mounts", 1, offsetof(struct options, outside_mounts)},
-    {"--prove", 0, offsetof(struct options, prove)},
-    {"--clear", 0, offsetof(struct options, clear)},
-    {"--unset", 1, offsetof(struct options, unset)},
-    {"--set", 1, offsetof(struct options, set)},
-    {"--default", 1, offsetof(struct options, defaults)},
-    {"--create", 1, offsetof(struct options, create)},
-    {"--link", 2, offsetof(struct options, link)},
-    {"--directory", 1, offsetof(struct options, directory)},
-    {"--terminal", 0, offsetof(struct options, terminal)},
-    {"--file", 2, offsetof(struct options, file)},
-    {"--limit", 2, offsetof(struct options, limit)},
-    {"--no-abstract-sockets", 0, offsetof(struct options, no_abstract_sockets)},
-    {"--limit-sockets", 0, offsetof(struct options, limit_sockets)},
-    {"--mediate-sockets", 0, offsetof(struct options, mediate_sockets)},
-    {"--socket", 1, offsetof(struct options, socket)},
-    {"--no-keyrings", 0, offsetof(struct options, no_keyrings)},
-    {"--landlock", 1, offsetof(struct options, landlock)},
-    {"--allow", 2, offsetof(struct options, allow)},
-    {"--deny", 1, offsetof(struct options, deny)},
-    {"--closed", 1, offsetof(struct options, closed)},
-    {"--read-only", 1, offsetof(struct options, read_only)},
-    {"--open", 1, offsetof(struct options, open)},
-    {"--masked", 1, offsetof(struct options, masked)},
-    {"--mounted", 1, offsetof(struct options, mounted)},
-    {"--rebound", 1, offsetof(struct options, rebound)},
-    {"--outside-network", 1, offsetof(struct options, outside_network)},
-    {"--limited", 1, offsetof(struct options, limited)},
-    {"--shims", 1, offsetof(struct options, shims)},
-    {"--hand-over-network", 0, offsetof(struct options, hand_over_network)},
-    {"--scheduled", 0, offsetof(struct options, scheduled)},
-    {"--stream", 3, offsetof(struct options, stream)},
-    {"--script", 1, offsetof(struct options, script)},
-    {"--read", 1, offsetof(struct options, read)},
-    {"--write", 2, offsetof(struct options, write)},
-    {"--list", 2, offsetof(struct options, list)},
+static const struct inside_feature *const features[] = {
+#define INSIDE(name) &name##_inside,
+#include "features.def"
+    NULL};
+
+#define features_each(each) for (const struct inside_feature *const *each = features; *each; each++)
+
+struct options enter_options;
+
+static const struct enter_option own_options[] = {
+    {"--refused", 1, &enter_options.refused},
+    {"--outside-mounts", 1, &enter_options.outside_mounts},
+    {"--prove", 0, &enter_options.prove},
+    {"--clear", 0, &enter_options.clear},
+    {"--unset", 1, &enter_options.unset},
+    {"--set", 1, &enter_options.set},
+    {"--default", 1, &enter_options.defaults},
+    {"--create", 1, &enter_options.create},
+    {"--link", 2, &enter_options.link},
+    {"--directory", 1, &enter_options.directory},
+    {"--terminal", 0, &enter_options.terminal},
+    {"--file", 2, &enter_options.file},
+    {"--limit", 2, &enter_options.limit},
+    {"--no-abstract-sockets", 0, &enter_options.no_abstract_sockets},
+    {"--limit-sockets", 0, &enter_options.limit_sockets},
+    {"--mediate-sockets", 0, &enter_options.mediate_sockets},
+    {"--socket", 1, &enter_options.socket},
+    {"--no-keyrings", 0, &enter_options.no_keyrings},
+    {"--landlock", 1, &enter_options.landlock},
+    {"--allow", 2, &enter_options.allow},
+    {"--deny", 1, &enter_options.deny},
+    {"--closed", 1, &enter_options.closed},
+    {"--read-only", 1, &enter_options.read_only},
+    {"--open", 1, &enter_options.open},
+    {"--masked", 1, &enter_options.masked},
+    {"--mounted", 1, &enter_options.mounted},
+    {"--rebound", 1, &enter_options.rebound},
+    {"--outside-network", 1, &enter_options.outside_network},
+    {"--limited", 1, &enter_options.limited},
+    {"--hand-over-network", 0, &enter_options.hand_over_network},
+    {"--read", 1, &enter_options.read},
+    {"--write", 2, &enter_options.write},
+    {"--list", 2, &enter_options.list},
+    {0},
 };
 
 void refuse(const char *format, ...) {
@@ -81,48 +80,66 @@ static void out_of_memory(struct arena *arena) {
   refuse("cannot start");
 }
 
-static struct options parse(struct arena *arena, const char *const *words) {
-  struct options options = {0};
+static const struct enter_option *find_in(const struct enter_option *options, const char *name) {
+  while (options && options->name && !text_equal(options->name, name)) {
+    options++;
+  }
+  return options && options->name ? options : NULL;
+}
+
+static const struct enter_option *find_option(const char *name) {
+  const struct enter_option *option = find_in(own_options, name);
+  features_each(feature) {
+    option = option ? option : find_in((*feature)->options, name);
+  }
+  if (!option) {
+    refuse("enter does not know %s; rebuild with make and restart Neovim", name);
+  }
+  return option;
+}
+
+static void parse(struct arena *arena, const char *const *words) {
   errno = 0;
   for (; *words && !text_equal(*words, "--"); words++) {
-    const struct option *option = known_options;
-    while (!text_equal(option->name, *words)) {
-      if (++option == known_options + COUNT_OF(known_options)) {
-        refuse("enter does not know %s; rebuild with make and restart Neovim", *words);
-      }
-    }
-    struct strings *field = (struct strings *)((char *)&options + option->field);
+    const struct enter_option *option = find_option(*words);
     for (int i = 0; i < option->arguments || i == 0; i++) {
       if (option->arguments > 0 && !*++words) {
         refuse("%s lacks an argument", option->name);
       }
-      list_push(arena, field, *words);
+      list_push(arena, option->values, *words);
     }
   }
-  options.command = *words ? words + 1 : words;
-  return options;
+  enter_options.command = *words ? words + 1 : words;
 }
 
-static void receive(void *bytes, size_t size) {
-  for (size_t done = 0; done < size;) {
-    ssize_t count = descriptor_read(CONTROL_FD, (char *)bytes + done, size - done);
-    if (count <= 0) {
-      refuse("the supervisor is gone");
+static struct frame receive(struct arena *arena, enum frame_kind kind) {
+  struct frame frame;
+  errno = 0;
+  if (!frame_receive(CONTROL_FD, &frame, NULL, 0)) {
+    refuse("the supervisor is gone");
+  }
+  if (frame.kind != kind || (kind == FRAME_SETUP && frame.number != WIRE_VERSION)) {
+    refuse("enter is of another version than the supervisor; rebuild with make and restart Neovim");
+  }
+  const char *bytes = frame_receive_rest(arena, CONTROL_FD, &frame);
+  if (!bytes) {
+    refuse("the supervisor is gone");
+  }
+  struct strings words = frame_words(arena, bytes, frame.size);
+  parse(arena, words.items ? words.items : arena_new(arena, const char *));
+  return frame;
+}
+
+/* Returns the call's id. The supervisor sends the call only once it has set the network up. */
+static uint32_t receive_call(struct arena *arena) {
+  receive(arena, FRAME_SETUP);
+  if (enter_options.hand_over_network.count > 0) {
+    cleanup_fd int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (own < 0 || !frame_send(CONTROL_FD, (struct frame){FRAME_NETWORK}, &own, 1)) {
+      refuse("the network was not set up");
     }
-    done += (size_t)count;
   }
-}
-
-static const char *const *receive_words(struct arena *arena) {
-  uint32_t size = 0;
-  receive(&size, sizeof size);
-  char *bytes = arena_alloc(arena, (size_t)size + 1);
-  receive(bytes, size);
-  struct strings words = {0};
-  for (const char *word = bytes; word < bytes + size; word += strlen(word) + 1) {
-    list_push(arena, &words, word);
-  }
-  return words.items ? words.items : arena_new(arena, const char *);
+  return receive(arena, FRAME_EXEC).call;
 }
 
 static void arrange_surroundings(struct arena *arena, const struct options *options) {
@@ -145,8 +162,10 @@ static void arrange_surroundings(struct arena *arena, const struct options *opti
       refuse("cannot remove %s", *name);
     }
   }
-  list_each(directory, &options->shims) {
-    put_shims_first(arena, *directory);
+  features_each(feature) {
+    if ((*feature)->arrange) {
+      (*feature)->arrange(arena);
+    }
   }
   /* Made from inside, so that a link planted on the way leads nowhere that a command could not go itself. */
   list_each(directory, &options->create) {
@@ -177,9 +196,9 @@ static void detach(const struct options *options) {
   }
 }
 
-static void announce_start(void) {
-  struct report started = {.kind = REPORT_STARTED};
-  if (!descriptor_write(CONTROL_FD, &started, sizeof started) || dup2(COMMAND_STDERR_FD, STDERR_FILENO) < 0) {
+static void announce_start(uint32_t call) {
+  if (!frame_send(CONTROL_FD, (struct frame){FRAME_STARTED, call}, NULL, 0) ||
+      dup2(COMMAND_STDERR_FD, STDERR_FILENO) < 0) {
     refuse("the supervisor is gone");
   }
 }
@@ -204,7 +223,10 @@ static int execute(struct arena *arena, const struct options *options) {
   if (options->list.count > 0) {
     return serve_list(arena, options->list.items[0], options->list.items[1]);
   }
-  const char *const *command = options->scheduled.count > 0 ? task_prepare(arena, options) : options->command;
+  const char *const *command = options->command;
+  features_each(feature) {
+    command = (*feature)->start ? (*feature)->start(arena, command) : command;
+  }
   const char *name = command[0] ? command[0] : "";
   execvp(name, (char *const *)command);
   return report_failed_exec(arena, name);
@@ -212,20 +234,13 @@ static int execute(struct arena *arena, const struct options *options) {
 
 int main(int argc, char **argv) {
   static struct arena arena = {.exhausted = out_of_memory};
-  if (argc > 0 && text_equal(path_name(argv[0]), SHIM_PROGRAM)) {
-    return serve_as_shim(&arena, (const char *const *)argv);
+  const struct options *options = &enter_options;
+  if (argc == 0) {
+    return EXIT_CANNOT_START;
   }
-  if (argc > 0 && is_mailer(path_name(argv[0]))) {
-    return refuse_mail();
-  }
-  if (argc == 5 && text_equal(argv[1], "--connect")) {
-    return connect_through_proxy(&arena, argv[2], argv[3], argv[4]);
-  }
-  if (argc > 0 && stand_in_is_meant(argv[0])) {
-    return stand_in_run(&arena, argv);
-  }
-  if (argc > 2 && text_equal(argv[1], "--shield")) {
-    task_shield(argv + 2);
+  int taken = 1;
+  features_each(feature) {
+    taken += (*feature)->take_over ? (*feature)->take_over(&arena, argc, argv) : 0;
   }
   if (argc > 3 && text_equal(argv[1], "--join")) {
     join_namespace(argv[2], argv + 3);
@@ -233,41 +248,28 @@ int main(int argc, char **argv) {
   if (argc == 2 && text_equal(argv[1], "--probe")) {
     return serve_probes();
   }
-  if (argc > 3 && text_equal(argv[1], "--carry")) {
-    return carry(&arena, argv[2], (const char *const *)argv + 3);
+  bool supervised = argc == taken + 1 && text_equal(argv[taken], "--supervised");
+  uint32_t call = supervised ? receive_call(&arena) : 0;
+  if (!supervised) {
+    parse(&arena, (const char *const *)argv + taken);
   }
-  if (argc == 6 && text_equal(argv[1], "--inventory")) {
-    return serve_inventory(&arena, (const char *const *)argv + 2);
-  }
-  if (argc > 2 && text_equal(argv[1], "--remove-links")) {
-    return remove_links((const char *const *)argv + 2);
-  }
-  bool tunnelled = argc == 4 && text_equal(argv[1], "--tunnel");
-  if (tunnelled) {
-    tunnel_begin(argv[2], argv[3]);
-  }
-  bool supervised = tunnelled || (argc == 2 && text_equal(argv[1], "--supervised"));
-  struct options options = parse(&arena, supervised ? receive_words(&arena) : (const char *const *)argv + (argc > 0));
-  if (options.hand_over_network.count > 0) {
-    hand_over_network();
-  }
-  if (options.mediate_sockets.count > 0) {
-    mediator_prepare(&options);
+  if (options->mediate_sockets.count > 0) {
+    mediator_prepare(options);
   }
   if (supervised) {
-    monitor_begin(tunnelled);
-    detach(&options);
-  } else if (options.mediate_sockets.count > 0) {
+    monitor_begin(call, options->own_processes);
+    detach(options);
+  } else if (options->mediate_sockets.count > 0) {
     monitor_begin_unsupervised();
   }
-  restrict_self(&options);
-  confirm_mounts(&arena, &options);
-  confirm_confinement(&options);
-  arrange_surroundings(&arena, &options);
-  restrict_resources(&options);
+  restrict_self(options);
+  confirm_mounts(&arena, options);
+  confirm_confinement(options);
+  arrange_surroundings(&arena, options);
+  restrict_resources(options);
   if (supervised) {
-    announce_start();
+    announce_start(call);
   }
   descriptors_close_from(STDERR_FILENO + 1);
-  return execute(&arena, &options);
+  return execute(&arena, options);
 }

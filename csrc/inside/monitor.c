@@ -2,7 +2,7 @@
 #include "inside/enter.h"
 
 #include "os/descriptor.h"
-#include "wire/protocol.h"
+#include "wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,9 +22,11 @@ enum {
 
 struct monitor {
   pid_t command;
+  uint32_t call;
   int control;        /* -1 once the supervisor is gone */
   bool has_namespace; /* of processes, with nothing in it but the command's and ours */
-  struct report report;
+  bool ended;         /* the command itself */
+  struct ending ending;
   enum { RUNNING, SETTLING, SWEEPING, CANCELLED } phase;
   long long deadline;
 };
@@ -56,13 +58,18 @@ static void ask_to_end(struct monitor *self, int signal, int grace_ms) {
 }
 
 static void obey(struct monitor *self) {
-  unsigned char signal = SIGTERM;
-  if (read(self->control, &signal, 1) != 1) {
+  struct frame frame;
+  if (!frame_receive(self->control, &frame, NULL, 0)) {
     descriptor_close(&self->control);
+    frame = (struct frame){FRAME_SIGNAL, self->call, SIGTERM};
   }
-  if (signal & SIGNAL_FOR_COMMAND) {
-    if (!self->report.kind) {
-      kill(self->command, signal & ~SIGNAL_FOR_COMMAND);
+  int signal = frame.number;
+  if (frame.call != self->call) {
+    return;
+  }
+  if (frame.kind == FRAME_SIGNAL_COMMAND) {
+    if (!self->ended) {
+      kill(self->command, signal);
     }
   } else if (signal == SIGKILL) {
     self->phase = CANCELLED;
@@ -70,7 +77,7 @@ static void obey(struct monitor *self) {
   } else if (signal == SIGSTOP || signal == SIGCONT) {
     signal_everything(self, signal);
   } else if (signal != SIGTERM && signal != SIGHUP) {
-    if (!self->report.kind && kill(-self->command, signal) != 0) {
+    if (!self->ended && kill(-self->command, signal) != 0) {
       kill(self->command, signal); /* it has no group of its own yet */
     }
   } else if (self->phase == RUNNING) {
@@ -84,12 +91,12 @@ static bool reap(struct monitor *self) {
   int status = 0;
   pid_t pid;
   while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-    if (pid == self->command && !self->report.kind) {
-      self->report.kind = REPORT_ENDED;
-      self->report.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-      self->report.code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (pid == self->command && !self->ended) {
+      self->ended = true;
+      self->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+      self->ending.code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     } else if (self->phase == SWEEPING) {
-      self->report.leftovers++;
+      self->ending.leftovers++;
     }
   }
   return pid == 0;
@@ -97,7 +104,7 @@ static bool reap(struct monitor *self) {
 
 static void advance(struct monitor *self) {
   long long now = clock_milliseconds();
-  if (self->phase == RUNNING && self->report.kind) {
+  if (self->phase == RUNNING && self->ended) {
     self->phase = SETTLING;
     self->deadline = now + SETTLE_MS;
   } else if (self->phase == SETTLING && now >= self->deadline) {
@@ -109,8 +116,9 @@ static void advance(struct monitor *self) {
   }
 }
 
-static _Noreturn void watch_over(pid_t command, bool tunnelled) {
-  struct monitor self = {.command = command, .control = CONTROL_FD, .has_namespace = tunnelled || getpid() == 1};
+static _Noreturn void watch_over(pid_t command, uint32_t call, bool own_processes) {
+  struct monitor self = {
+      .command = command, .call = call, .control = CONTROL_FD, .has_namespace = own_processes || getpid() == 1};
   while (reap(&self)) {
     advance(&self);
     long long left = self.deadline - clock_milliseconds();
@@ -126,24 +134,28 @@ static _Noreturn void watch_over(pid_t command, bool tunnelled) {
       obey(&self);
     }
   }
-  (void)descriptor_write(self.control, &self.report, sizeof self.report); /* the status below says the same */
-  _exit(self.report.code);
+  const struct {
+    struct frame frame;
+    struct ending ending;
+  } report = {{FRAME_ENDED, call, .size = sizeof self.ending}, self.ending};
+  (void)descriptor_write(self.control, &report, sizeof report); /* the status below says the same */
+  _exit(self.ending.code);
 }
 
-static void become_parent(bool tunnelled) {
+static void become_parent(bool own_processes) {
 #ifdef __linux__
   /* Not dumpable: the command must not trace us, nor take the control socket out of /proc.
    * An old gVisor has no subreapers, and orphans then end with the container. */
-  if ((prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 && !tunnelled) || prctl(PR_SET_DUMPABLE, 0) != 0) {
+  if ((prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 && !own_processes) || prctl(PR_SET_DUMPABLE, 0) != 0) {
     refuse("cannot watch over the command");
   }
 #else
-  (void)tunnelled;
+  (void)own_processes;
 #endif
 }
 
-void monitor_begin(bool tunnelled) {
-  become_parent(tunnelled);
+void monitor_begin(uint32_t call, bool own_processes) {
+  become_parent(own_processes);
   struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
   if (!descriptor_pipe(wake) || fcntl(wake[1], F_SETFL, O_NONBLOCK) != 0 || sigaction(SIGCHLD, &action, NULL) != 0) {
     refuse("cannot watch over the command");
@@ -158,7 +170,7 @@ void monitor_begin(bool tunnelled) {
       (void)signal(ignored[i], SIG_IGN);
     }
     mediator_start(command);
-    watch_over(command, tunnelled);
+    watch_over(command, call, own_processes);
   }
 }
 

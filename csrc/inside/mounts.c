@@ -46,12 +46,3 @@ void confirm_mounts(struct arena *arena, const struct options *options) {
     }
   }
 }
-
-int remove_links(const char *const *paths) {
-  for (struct stat status; *paths; paths++) {
-    if (lstat(*paths, &status) == 0 ? S_ISLNK(status.st_mode) && unlink(*paths) != 0 : errno != ENOENT) {
-      refuse("cannot clear the way to %s", *paths);
-    }
-  }
-  return 0;
-}

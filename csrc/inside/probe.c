@@ -273,12 +273,8 @@ static void undo(const struct attempt *self) {
 }
 
 static bool receive(struct probe_request *request) {
-  for (size_t done = 0; done < sizeof *request;) {
-    ssize_t count = descriptor_read(STDIN_FILENO, (char *)request + done, sizeof *request - done);
-    if (count <= 0) {
-      return false;
-    }
-    done += (size_t)count;
+  if (!descriptor_read_all(STDIN_FILENO, request, sizeof *request)) {
+    return false;
   }
   request->target[PROBE_TEXT_SIZE - 1] = request->detail[PROBE_TEXT_SIZE - 1] = '\0';
   return (unsigned)request->action < ACTION_COUNT;

@@ -1,6 +1,7 @@
 /* A request's part in a launch: choosing a backend, wrapping, and handing a job to the supervisor. */
 #include "nvim/module.h"
 
+#include "backend/launch.h"
 #include "base/version.h"
 #include "plan/output.h"
 #include "report/doctor.h"
@@ -45,10 +46,11 @@ static int select_backend(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   struct registry *registry = luaL_checkudata(lua, 2, REGISTRY_TYPE);
   struct failure why;
-  struct plan *plan = request_plan(&handle->request, &why);
-  struct foreign_backends foreign = {ask_lua, lua};
+  const struct plan *plan = request_plan(&handle->request, &why);
+  struct lua_backends from_lua = {ask_lua, lua};
   enum selected selected =
-      plan ? registry_select(registry, &foreign, plan, check_text(lua, 4), &handle->selection, &why) : SELECTION_FAILED;
+      plan ? registry_select(registry, &from_lua, &handle->request, check_text(lua, 4), &handle->selection, &why)
+           : SELECTION_FAILED;
   if (selected != SELECTED) {
     push_failure(lua, &why);
     lua_pushboolean(lua, selected == SELECTED_NONE && plan_tolerates_no_backend(plan));
@@ -64,8 +66,8 @@ static int select_backend(lua_State *lua) {
 static int status(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   struct registry *registry = luaL_checkudata(lua, 2, REGISTRY_TYPE);
-  struct foreign_backends foreign = {ask_lua, lua};
-  value_push(lua, status_report(&handle->request, registry, &foreign, check_text(lua, 4), true));
+  struct lua_backends from_lua = {ask_lua, lua};
+  value_push(lua, status_report(&handle->request, registry, &from_lua, check_text(lua, 4), true));
   return 1;
 }
 
@@ -84,7 +86,9 @@ static struct handle *check_selected(lua_State *lua) {
 }
 
 static bool prepare(struct handle *handle, struct failure *why) {
-  return plan_prepare(handle->request.plan, handle->request.trusted, why);
+  const struct plan *plan = plan_create_missing(handle->request.plan, handle->request.trusted, why);
+  handle->request.plan = plan ? plan : handle->request.plan;
+  return plan;
 }
 
 /* job_argv(job) */
@@ -140,7 +144,7 @@ static int wrap_directly(lua_State *lua) {
   struct strings command = value_to_strings(&handle->arena, value_from_lua(&handle->arena, lua, 2)), argv = {0};
   struct failure why;
   if (!prepare(handle, &why) ||
-      !backend_wrap(handle->request.plan, &handle->selection.choice, command.items, &argv, &why)) {
+      !launch_unsupervised(handle->request.plan, &handle->selection.choice, command.items, &argv, &why)) {
     return push_failure(lua, &why);
   }
   strings_push(lua, &argv);
@@ -151,7 +155,7 @@ static void push_boundaries(lua_State *lua, const struct plan *plan, enum access
   struct strings paths = {0};
   list_each(region, &plan->regions) {
     if (region->boundary && !region->missing && region->access == access && region->outer &&
-        region->rule->key != KEY_ENABLED) {
+        !rule_has(region->rule, TRAIT_FIXTURE)) {
       list_push(plan->arena, &paths, region->node->path);
     }
   }
@@ -162,15 +166,15 @@ static void push_boundaries(lua_State *lua, const struct plan *plan, enum access
  * and the hidden ones, and whether there is to be a network. */
 static int granted_paths(lua_State *lua) {
   struct handle *handle = check_selected(lua);
-  const struct plan *plan = handle->request.plan;
   struct failure why;
   struct nodes granted = {0};
   if (!prepare(handle, &why)) {
     return push_failure(lua, &why);
   }
+  const struct plan *plan = handle->request.plan;
   list_each(node, &plan->writable) {
     const struct rule *rule = plan_region(plan, *node)->rule;
-    bool writable = rule->access == ACCESS_WRITE || (rule->key == KEY_BWRAP_EXTRA_ARGS && !plan->policy->read_only);
+    bool writable = rule->access == ACCESS_WRITE || (rule_has(rule, TRAIT_ARGUMENT) && !plan->policy->read_only);
     if (writable && access((*node)->path, F_OK) == 0) {
       list_push(&handle->arena, &granted, *node);
     }
@@ -206,8 +210,7 @@ static int job(lua_State *lua) {
 static int log_refusal(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   const struct value *refusal = value_from_lua(&handle->arena, lua, 3);
-  struct job refused = {
-      .request = &handle->request, .selection = handle->selection, .audit = value_from_lua(&handle->arena, lua, 2)};
+  struct job refused = {{&handle->request, handle->selection}, {.audit = value_from_lua(&handle->arena, lua, 2)}};
   struct outcome outcome = {.code = EXIT_BLOCKED};
   list_push(&handle->arena, &outcome.refusals,
             (struct refusal){value_get_string(refusal, "kind"), value_get_string(refusal, "target"),
@@ -216,7 +219,7 @@ static int log_refusal(lua_State *lua) {
   if (!request_plan(&handle->request, &why)) {
     return push_failure(lua, &why);
   }
-  struct audit audit = audit_describe(&refused);
+  struct audit audit = audit_describe(&refused.sandbox, &refused.exec);
   lua_pushboolean(lua, true);
   return audit_end(&audit, &outcome, &why) ? 1 : push_failure(lua, &why);
 }
@@ -226,7 +229,7 @@ static int place_for_output(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   struct failure why;
   struct output_place place;
-  struct plan *plan = request_admit(&handle->request, &why) ? request_plan(&handle->request, &why) : NULL;
+  const struct plan *plan = request_admit(&handle->request, &why) ? request_plan(&handle->request, &why) : NULL;
   const struct backend *backend = handle->selection.choice.builtin;
   if (!plan || !plan_place_output(plan, check_text(lua, 2), backend && backend->covers, &place, &why)) {
     return push_failure(lua, &why);

@@ -79,34 +79,67 @@ union envelope {
   char space[64]; /* CMSG_SPACE is not a constant everywhere */
 };
 
-bool descriptor_send(int socket, int fd, int error) {
-  union envelope envelope = {{.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-  struct iovec data = {&error, sizeof error};
+bool socket_send(int socket, const void *bytes, size_t size, const int *fds, size_t count) {
+  union envelope envelope = {
+      {.cmsg_len = CMSG_LEN(count * sizeof *fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+  struct iovec data = {(void *)bytes, size};
   struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-  if (fd >= 0) {
-    memcpy(CMSG_DATA(&envelope.header), &fd, sizeof fd);
+  if (count > 0) {
+    memcpy(CMSG_DATA(&envelope.header), fds, count * sizeof *fds);
     message.msg_control = &envelope;
-    message.msg_controllen = CMSG_SPACE(sizeof fd);
+    message.msg_controllen = CMSG_SPACE(count * sizeof *fds);
   }
-  return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof error;
+  return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+ssize_t socket_receive(int socket, void *bytes, size_t size, int *fds, size_t count) {
+  union envelope envelope = {.space = {0}};
+  struct iovec data = {bytes, size};
+  struct msghdr message = {.msg_iov = &data,
+                           .msg_iovlen = 1,
+                           .msg_control = &envelope,
+                           .msg_controllen = CMSG_SPACE(MOST_PASSED_DESCRIPTORS * sizeof *fds)};
+  ssize_t received;
+  while ((received = recvmsg(socket, &message, MSG_WAITALL)) < 0 && errno == EINTR) {
+  }
+  bool any = received > 0 && message.msg_controllen >= CMSG_LEN(0) && envelope.header.cmsg_type == SCM_RIGHTS;
+  size_t arrived = any ? (envelope.header.cmsg_len - CMSG_LEN(0)) / sizeof *fds : 0;
+  for (size_t i = 0; i < arrived || i < count; i++) {
+    int fd = -1;
+    if (i < arrived) {
+      memcpy(&fd, CMSG_DATA(&envelope.header) + i * sizeof fd, sizeof fd);
+      (void)fcntl(fd, F_SETFD, FD_CLOEXEC); /* cannot fail on a descriptor that is open */
+    }
+    if (i < count) {
+      fds[i] = fd;
+    } else {
+      descriptor_close(&fd);
+    }
+  }
+  return received;
+}
+
+bool descriptor_send(int socket, int fd, int error) {
+  return socket_send(socket, &error, sizeof error, &fd, fd >= 0);
 }
 
 int descriptor_receive(int socket) {
-  union envelope envelope = {.space = {0}};
   int error = EPIPE, fd = -1;
-  struct iovec data = {&error, sizeof error};
-  struct msghdr message = {
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = &envelope, .msg_controllen = CMSG_SPACE(sizeof fd)};
-  ssize_t count;
-  while ((count = recvmsg(socket, &message, 0)) < 0 && errno == EINTR) {
-  }
-  if (count > 0 && message.msg_controllen >= CMSG_LEN(sizeof fd) && envelope.header.cmsg_type == SCM_RIGHTS) {
-    memcpy(&fd, CMSG_DATA(&envelope.header), sizeof fd);
-    (void)fcntl(fd, F_SETFD, FD_CLOEXEC); /* cannot fail on a descriptor that is open */
-  } else if (count >= 0) {
+  if (socket_receive(socket, &error, sizeof error, &fd, 1) >= 0 && fd < 0) {
     errno = error ? error : EMFILE;
   }
   return fd;
+}
+
+bool descriptor_read_all(int fd, void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = descriptor_read(fd, (char *)bytes + done, size - done);
+    if (count <= 0) {
+      return false;
+    }
+    done += (size_t)count;
+  }
+  return true;
 }
 
 void descriptors_close_from(int first) {

@@ -13,7 +13,12 @@ bool descriptor_pipe(int ends[2]);
 /* These go on after a signal, and wait even if somebody has made the descriptor non-blocking. */
 ssize_t descriptor_read(int fd, void *bytes, size_t size);
 bool descriptor_write(int fd, const void *bytes, size_t size);
+bool descriptor_read_all(int fd, void *bytes, size_t size);
 bool descriptor_copy(int from, int to);
+enum { MOST_PASSED_DESCRIPTORS = 3 };
+/* Bytes over a Unix socket, with descriptors. Those that did not come are -1, and any beyond `count` are closed. */
+bool socket_send(int socket, const void *bytes, size_t size, const int *fds, size_t count);
+ssize_t socket_receive(int socket, void *bytes, size_t size, int *fds, size_t count);
 /* Over a Unix socket goes a descriptor, or with -1 the error that the receiver finds in errno. */
 bool descriptor_send(int socket, int fd, int error);
 int descriptor_receive(int socket);

@@ -1,10 +1,8 @@
 #include "plan/environment.h"
 
-#include "feature/image/rules.h"
 #include "os/environ.h"
 #include "policy/entry.h"
 #include "policy/secrets.h"
-#include "rules/rules.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -163,8 +161,8 @@ bool environment_build(const struct plan *plan, struct environment *environment,
   *environment = (struct environment){0};
   for (const char *const *variable = source.variables; *variable; variable++) {
     const char *name = name_of(arena, *variable);
-    bool foreign =
-        plan->image && !variable_suits_image(name) && !matches(policy_value(plan->policy, KEY_ENV_ALLOW), name);
+    bool foreign = plan->root.variables && text_index(plan->root.variables, name) < 0 &&
+                   !matches(policy_value(plan->policy, KEY_ENV_ALLOW), name);
     if (foreign || is_blocked(plan, source.variables, name)) {
       list_push(arena, &environment->removed, name);
     } else if (!strings_contain(&plan->unset, name)) {

@@ -9,6 +9,7 @@ struct environment {
   struct strings removed; /* names */
 };
 
+void notice_overruled_variables(struct plan *plan);
 bool environment_blocks(const struct policy *policy, const char *name);
 /* The setting to name for a variable that is blocked. */
 enum key_id environment_key(const struct policy *policy, const char *name);

@@ -12,22 +12,23 @@ const char *access_name(enum access access) {
 }
 
 const char *rule_describe(struct arena *arena, const struct rule *rule) {
-  return rule->key == KEY_ENABLED ? rule->reason
-                                  : text_format(arena, "%s: %s", schema_short_name(rule->key), rule->reason);
+  return rule_has(rule, TRAIT_FIXTURE) ? rule->reason
+                                       : text_format(arena, "%s: %s", schema_short_name(rule->key), rule->reason);
 }
 
 bool verdict_grantable(const struct verdict *verdict) {
   return !verdict->error && verdict->access != ACCESS_WRITE && verdict->rule->kind == RULE_GRANT &&
-         verdict->rule->key != KEY_RO_PATHS && verdict->rule->key != KEY_ENABLED &&
-         verdict->rule->key != KEY_APPROVAL_PRESET;
+         !rule_has(verdict->rule, TRAIT_CEILING | TRAIT_FIXTURE | TRAIT_NARROWED);
 }
 
 const struct value *plan_explain(const struct plan *plan, const char *path) {
   struct arena *arena = plan->arena;
   struct value *out = value_map(arena);
   struct verdict verdict = plan_judge(plan, path);
-  struct rule off = {
-      .key = KEY_ENABLED, .layer = plan->policy->settings[KEY_ENABLED].layer, .reason = "the sandbox is off"};
+  struct rule off = {.key = KEY_ENABLED,
+                     .layer = plan->policy->settings[KEY_ENABLED].layer,
+                     .reason = "the sandbox is off",
+                     .traits = TRAIT_FIXTURE};
   if (!policy_flag(plan->policy, KEY_ENABLED)) {
     verdict = (struct verdict){.path = path, .access = ACCESS_WRITE, .rule = &off};
   }
@@ -48,11 +49,12 @@ const struct value *plan_explain(const struct plan *plan, const char *path) {
   return out;
 }
 
-const char *plan_describe_writable(const struct plan *plan) {
+const char *plan_describe_writable(const struct plan *plan, const struct nodes *overlaid) {
   struct strings paths = {0};
   size_t more = 0;
   list_each(region, &plan->regions) {
-    bool copied = region->rule->overlay && region->rule->overlay->mounted && !plan->policy->read_only;
+    bool copied =
+        region->rule->overlay && nodes_contain(overlaid, region->rule->overlay->node) && !plan->policy->read_only;
     if ((region->access != ACCESS_WRITE && !copied) || (!region->boundary && region->node != plan->workspace)) {
       continue;
     }
@@ -70,8 +72,8 @@ const char *plan_describe_writable(const struct plan *plan) {
 static const char *opened_by_arguments(const struct plan *plan) {
   static const char *const openers[] = {"--bind",    "--bind-try",  "--bind-fd", "--dev-bind", "--dev-bind-try",
                                         "--overlay", "--share-net", "--args",    NULL};
-  if (plan->relies_on[KEY_PODMAN_EXTRA_ARGS]) {
-    return "with backends.podman.extra_args, it cannot be kept to reading";
+  if (plan->root.opened_by) {
+    return text_format(plan->arena, "with %s, it cannot be kept to reading", plan->root.opened_by);
   }
   list_each(word, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)) {
     if (text_index(openers, word->value->string) >= 0) {

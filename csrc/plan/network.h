@@ -17,7 +17,7 @@ struct network {
   enum net_mode asked;
   enum net_mode mode; /* differs once choosing a backend has called for the fallback */
   struct ports ports, published;
-  /* Set when the backend is chosen: */
+  /* In the Plan that has been settled for a backend: */
   const char *fallen_back; /* the warning about that, or NULL */
   bool bridged;            /* the supervisor carries connections in and out */
   bool stubs_mail;         /* mailers are replaced */
@@ -30,7 +30,6 @@ static inline bool network_has_proxy(enum net_mode mode) {
 const char *net_mode_name(enum net_mode mode);
 bool ports_contain(const struct ports *ports, unsigned port);
 
-bool add_network(struct plan *plan, struct failure *why);
 void network_set_mode(struct plan *plan, enum net_mode mode);
 bool network_wants_mail_stubs(const struct plan *plan);
 /* The setting that decided the mode, and that in words: "policy.network is false". */

@@ -13,7 +13,7 @@ static const struct node *visible_directory(const struct plan *plan, const char 
       return NULL;
     }
   }
-  if (plan->staged && node_contains(plan->workspace, walk.node)) { /* the real project is not ours to write */
+  if (plan->stage && node_contains(plan->workspace, walk.node)) { /* the real project is not ours to write */
     return NULL;
   }
   return !walk.error && (access == ACCESS_WRITE || access == ACCESS_READ) ? walk.node : NULL;

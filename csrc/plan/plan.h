@@ -1,58 +1,11 @@
 /* The policy applied to this machine, now. Backends enforce a Plan and every answer about a path is read
- * from it, so the two cannot differ. */
+ * from it, so the two cannot differ. Only whoever is building a Plan has it other than const. */
 #pragma once
 
-#include "host/walk.h"
 #include "plan/network.h"
+#include "plan/root.h"
+#include "plan/rule.h"
 #include "policy/policy.h"
-
-/* In ascending order of strictness. */
-enum access {
-  ACCESS_WRITE,
-  ACCESS_READ,
-  ACCESS_PRIVATE, /* the sandbox has its own; the host's is out of reach */
-  ACCESS_ABSENT,  /* not there, and nothing can be made there */
-  ACCESS_HIDDEN,  /* there, and refused */
-};
-
-static inline bool access_reaches_host(enum access access) {
-  return access <= ACCESS_READ;
-}
-
-enum rule_kind {
-  RULE_GRANT,  /* sets the access; the most specific wins, and on a tie the stricter */
-  RULE_HIDE,   /* covers what is granted at or above it, down to the next grant */
-  RULE_UNHIDE, /* an exception to that */
-  RULE_YIELD,  /* lifts the guards above it */
-  RULE_GUARD,  /* caps the access of everything beneath, whatever is granted there */
-  RULE_FIRM,   /* a guard that never yields */
-  RULE_SHOW,   /* makes readable a file or a link that would be out of sight */
-};
-
-/* A directory of the user's that commands write to a copy of. */
-struct overlay {
-  const struct node *node;
-  enum base_directory base;
-  const char *directory;    /* ours, which holds the copy */
-  struct strings redirects; /* NAME=value: sends tools elsewhere when it is not mounted, and so is read-only */
-  const char *stand_in;     /* the directory that they name in its place, or NULL */
-  bool mounted;             /* set at launch */
-};
-
-struct rule {
-  const struct node *node;
-  enum rule_kind kind;
-  enum access access;
-  enum key_id key;
-  const char *layer;
-  const char *reason;      /* a noun phrase: "git's hooks" */
-  bool create;             /* make it a directory at launch if it is missing */
-  bool floor;              /* the admin's: only the admin's own exceptions lift it */
-  const char *source;      /* the host's directory behind a private one; NULL for a tmpfs */
-  const char *volume;      /* or the container's named volume that is behind it */
-  bool derived;            /* a grant of ours, not one that was listed */
-  struct overlay *overlay; /* on a grant to read: writes succeed too, where a backend can send them to the copy */
-};
 
 /* The outcome for one path, and for what lies beneath it down to the next region. */
 struct region {
@@ -64,7 +17,7 @@ struct region {
   bool boundary;              /* differs from what surrounds it, so a backend must act */
   bool concealed;             /* a rule hides it, even if it is out of sight anyway */
   bool shadowed;              /* the stage has something else there, so there is nothing to mount on */
-  bool missing;               /* until plan_prepare creates it */
+  bool missing;               /* until a launch creates it */
 };
 
 /* A protected name that no mount can hold, and that is checked after a run instead. */
@@ -89,34 +42,40 @@ struct notice {
   bool warning; /* something that was asked for does not happen */
 };
 
+/* Scripts that put enter in the way of programs that are denied or replaced. */
+struct shim_needs {
+  const char *directory;    /* holds those of every launch; NULL when there are none */
+  struct strings stand_ins; /* the programs that enter replaces */
+  bool required;            /* the Plan relies on them, so a launch cannot do without */
+  bool excused;             /* they are not required, and the Plan warns that they cannot be had */
+  bool cover;               /* they can be mounted over the installed programs */
+};
+
 struct plan {
   struct arena *arena;
   struct host *host;
   const struct policy *policy;
   const struct node *workspace, *home;
-  bool staged;              /* the workspace is an overlay; see staging.h */
+  struct root root;
+  const char *stage;        /* the directory that takes the writes to the workspace; or NULL */
   bool network, privileged; /* network: the host's own is shared */
   struct network net;
   struct nodes writable; /* the entries of rw_paths, whether or not they exist */
   LIST(struct rule) rules;
-  LIST(struct region) regions; /* in path order; the first is the root */
+  LIST(const struct region) regions; /* in path order; the first is the root */
   LIST(struct watch) watches;
   struct strings unset;     /* names of variables */
   struct strings variables; /* NAME=value; never secret */
   LIST(struct link) links;  /* made inside at launch, where they are missing */
   LIST(struct substitute) substitutes;
-  bool without_mounts;        /* set at launch: guarded files may be writable, and refusals read as EACCES */
-  const char *stage_path;     /* in place of the workspace's own stage; or NULL */
-  struct strings stand_ins;   /* programs that enter replaces; see plan_stand_in */
-  struct installation *shims; /* NULL when there are none; filled in at launch */
-  struct image *image;        /* NULL unless the root is one; see container.h */
   LIST(struct overlay *) overlays;
-  const char *namespace; /* set at launch: the path of the mount namespace that has them, or NULL */
+  struct shim_needs shims;
   bool limits_sockets;
   struct strings sockets; /* that stay reachable then */
 
   LIST(struct notice) notices;
-  bool relies_on[KEY_COUNT]; /* the keys that a backend has to enforce */
+  bool relies_on[KEY_COUNT];            /* the keys that a backend has to enforce */
+  const char *hidden_socket[KEY_COUNT]; /* in words, where hiding is not enough unless it stops connect() too */
 };
 
 struct verdict {
@@ -127,11 +86,11 @@ struct verdict {
   bool staged; /* a write there goes to the stage */
 };
 
-struct plan *plan_build(struct host *host, const struct policy *policy, struct failure *why);
-/* A Plan that grants nothing, for proving that a backend works. */
-struct plan *plan_bare(const struct plan *model);
-/* Creates the missing directories that a launch needs; for untrusted frontmatter, only those that protect. */
-bool plan_prepare(struct plan *plan, bool trusted, struct failure *why);
+/* A copy to build on. The original, and whatever points into it, stay as they are. */
+struct plan *plan_amend(const struct plan *plan);
+/* Gives such a copy regions of its own. */
+struct region *plan_amend_regions(struct plan *plan);
+void plan_notice(struct plan *plan, bool warning, const char *text);
 
 const struct region *plan_region(const struct plan *plan, const struct node *node);
 /* The path is absolute. */
@@ -145,10 +104,18 @@ static inline bool verdict_writable(const struct verdict *verdict) {
 struct strings plan_collapse(struct arena *arena, const struct nodes *nodes);
 /* The directory of this project's own caches, or NULL. */
 const char *plan_own_cache(const struct plan *plan);
-/* Where an overlay is mounted, in the Plan's `namespace`. */
+/* Where an overlay is mounted for the backend to take it from. */
 const char *overlay_view(struct arena *arena, const struct overlay *overlay);
-/* How much of Landlock may be used; 0 for none. */
-int plan_landlock_abi(const struct plan *plan);
+/* enter's path, as the sandbox sees it. */
+const char *plan_enter(const struct plan *plan);
+/* The user's own, unless that could be missing from the root. */
+const char *plan_shell(const struct plan *plan);
+/* Whether writes in this region go to the stage. */
+bool region_is_staged(const struct plan *plan, const struct region *region);
+/* Whether it is the rule of a foreign root itself, so that no mount covers the path that it decides. */
+static inline bool rule_is_foreign_root(const struct plan *plan, const struct rule *rule) {
+  return plan->root.foreign && !rule->node->parent;
+}
 /* Whether a launch needs the supervisor, so that a backend's argv alone will not do. */
 bool plan_needs_supervisor(const struct plan *plan);
 /* The path that an entry stands for, or NULL. */

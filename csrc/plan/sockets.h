@@ -13,3 +13,6 @@ enum socket_method {
 enum socket_method plan_socket_method(const struct plan *plan);
 /* The path is canonical. */
 bool plan_lists_socket(const struct plan *plan, const char *path);
+
+/* How much of Landlock may be used; 0 for none. */
+int plan_landlock_abi(const struct plan *plan);

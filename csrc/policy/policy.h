@@ -41,6 +41,10 @@ static inline bool policy_is(const struct policy *policy, enum key_id key, const
   return text_equal(policy_string(policy, key), choice);
 }
 
+static inline bool policy_uses_image(const struct policy *policy) {
+  return policy_is(policy, KEY_ROOT, "image") || policy_is(policy, KEY_BACKEND, "podman");
+}
+
 /* The value that the admin has set for a key, or NULL. */
 static inline const struct value *policy_floor(const struct policy *policy, enum key_id key) {
   return policy->floor && policy->floor->settings[key].layer != default_layer ? policy_value(policy->floor, key) : NULL;

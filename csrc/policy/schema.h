@@ -133,6 +133,34 @@ enum key_flag {
   KEY_NEEDS_TRUST = 1,     /* could run or write something: frontmatter sets it only once trusted */
   KEY_NOT_FRONTMATTER = 2, /* would let a file vouch for itself */
   KEY_HARD = 4,            /* a backend that cannot enforce it is not used */
+  KEY_SUPERVISED = 8,      /* a backend's argv alone cannot enforce it */
+  KEY_ONLY_CONFINED = 16,  /* it opens a way, but one that only a sandbox can watch */
+};
+
+/* What a backend has to be able to do for a key. No backend has the first, so a new key starts out unenforced. */
+enum capability {
+  CAN_UNKNOWN,
+  CAN_LIMIT_WRITES,
+  CAN_CLOSE_PATHS,
+  CAN_HIDE_ROOT,
+  CAN_REPLACE_HOME,
+  CAN_REPLACE_TMP,
+  CAN_SIZE_TMP,
+  CAN_REPLACE_FILES,
+  CAN_PASS_DEVICES,
+  CAN_ISOLATE_IPC,
+  CAN_CLOSE_SOCKETS,
+  CAN_CLOSE_NETWORK,
+  CAN_BRIDGE_NETWORK, /* it makes a network namespace that the supervisor can serve */
+  CAN_REACH_BROKER,   /* commands can connect to a socket of the supervisor's */
+  CAN_DROP_PRIVILEGE,
+  CAN_FILTER_VARIABLES,
+  CAN_LIMIT_RESOURCES,
+  CAN_SHIM,
+  CAN_OVERLAY,
+  CAN_TAKE_BWRAP_ARGUMENTS,
+  CAN_TAKE_ENGINE_ARGUMENTS,
+  CAPABILITY_COUNT
 };
 
 struct key {
@@ -144,6 +172,8 @@ struct key {
   const char *string;      /* the default of a string */
   const char *const *list; /* the default of a list, or the choices */
   const char *help;
+  enum capability needs;
+  const char *variable; /* of the environment, which gives the program its value when nothing else does */
 };
 
 extern const struct key schema[KEY_COUNT];

@@ -14,12 +14,13 @@ static bool tightens(enum key_id key, const struct value *old, const struct valu
   if (value_equal(old, new)) {
     return false;
   }
+  if (schema[key].flags & KEY_ONLY_CONFINED) {
+    return new->boolean;
+  }
   switch (key) {
   case KEY_PROFILE:
     return text_index(WORDS("off", "default"), new->string) < 0;
-  case KEY_NET_ASK:
-  case KEY_SLURM_ENABLED: /* each opens a way, but one that only a sandbox can watch */
-    return new->boolean;
+
   case KEY_RO_PATHS:
   case KEY_BWRAP_EXTRA_ARGS:
     return has_more(new, old, false);

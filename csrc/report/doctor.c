@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "os/build.h"
+#include "plan/feature.h"
 #include "report/page.h"
 
 #include <unistd.h>
@@ -91,7 +92,7 @@ static void check_builtin(struct checkup *self, const struct backend *backend) {
                 NULL);
     return;
   }
-  bool missed = !chosen_name || (chosen && chosen->priority < backend->priority && backend == builtin_backends[0]);
+  bool missed = !chosen_name || (chosen && chosen->priority < backend->priority && backend == backend_at(0));
   checkup_add(self, missed ? LEVEL_WARNING : LEVEL_INFO,
               text_format(arena, "Backend %s cannot be used: %s", backend->name, why.message),
               found || !backend->install ? find_obstacle(arena, backend->name) : NULL);
@@ -109,9 +110,9 @@ static bool was_reported(const struct checkup *self, const char *passed_over) {
 
 static void check_backends(struct checkup *self) {
   const char *chosen = value_get_string(self->status, "backend");
-  for (const struct backend *const *backend = builtin_backends; self->plan && *backend; backend++) {
-    if (backend_suits_root(*backend, self->plan)) {
-      check_builtin(self, *backend);
+  for (size_t i = 0; self->plan && backend_at(i); i++) {
+    if (backend_suits_root(backend_at(i), self->plan)) {
+      check_builtin(self, backend_at(i));
     }
   }
   if (chosen && !value_get_string(self->status, "program") && !backend_named(chosen)) {
@@ -127,9 +128,17 @@ static void check_backends(struct checkup *self) {
   }
   list_each(loss, value_get_items(self->status, "losses")) {
     checkup_add(self, LEVEL_WARNING, text_format(self->arena, "Not enforced: %s", loss->value->string),
-                is_chosen(self, "bwrap") || is_chosen(self, "podman")
+                chosen && backend_named(chosen) && backend_named(chosen)->covers
                     ? "Set sandbox.strict = true to refuse instead"
                     : "Use bwrap, or set sandbox.strict = true to refuse instead");
+  }
+}
+
+static void check_features(struct checkup *self) {
+  features_each(feature) {
+    if ((*feature)->check) {
+      (*feature)->check(self);
+    }
   }
 }
 
@@ -164,7 +173,7 @@ const struct value *doctor_report(struct request *request, const struct value *s
     void (*check)(struct checkup *checkup);
   } sections[] = {{"Build", check_build},
                   {"Backends", check_backends},
-                  {"Container", check_container},
+                  {"Features", check_features},
                   {"Policy", check_policy},
                   {"Secrets", check_secrets}};
   struct arena *arena = request->host->arena;

@@ -10,7 +10,7 @@ enum level { LEVEL_OK, LEVEL_INFO, LEVEL_WARNING, LEVEL_ERROR };
 struct checkup {
   struct arena *arena;
   struct host *host;
-  struct plan *plan;          /* NULL when there is none */
+  const struct plan *plan;    /* NULL when there is none */
   const struct value *status; /* see status.h */
   const char *section;
   struct value *findings;
@@ -23,5 +23,5 @@ const struct value *doctor_page(struct arena *arena, const struct value *report)
 
 /* The cure may be NULL. */
 void checkup_add(struct checkup *checkup, enum level level, const char *text, const char *cure);
-void check_container(struct checkup *checkup);
+
 void check_secrets(struct checkup *checkup);

@@ -4,11 +4,9 @@
 #include "backend/sockets.h"
 #include "base/version.h"
 #include "config/files.h"
-#include "feature/image/podman/image.h"
-#include "feature/net/explain.h"
-#include "feature/stage/rules.h"
 #include "plan/environment.h"
 #include "plan/explain.h"
+#include "plan/feature.h"
 
 #include <unistd.h>
 
@@ -50,10 +48,10 @@ static void describe_plan(struct value *status, const struct plan *plan, const s
   struct value *notices = value_list(arena), *warnings = value_list(arena);
   list_each(region, &plan->regions) {
     if ((region->boundary || (region->node == plan->workspace && region->access == ACCESS_WRITE)) &&
-        region->rule->key != KEY_ENABLED) {
-      const char *access = region_is_staged(plan, region) ? "staged"
-                           : backend == &bwrap_backend    ? rule_access_name(plan, region->rule, region->access)
-                                                          : access_name(region->access);
+        !rule_has(region->rule, TRAIT_FIXTURE)) {
+      const char *access = region_is_staged(plan, region)      ? "staged"
+                           : backend_can(backend, CAN_OVERLAY) ? rule_access_name(plan, region->rule, region->access)
+                                                               : access_name(region->access);
       value_append(arena, paths, describe_path(arena, region->node, access, region->rule));
     }
   }
@@ -67,13 +65,10 @@ static void describe_plan(struct value *status, const struct plan *plan, const s
     value_append(arena, notice->warning ? warnings : notices, value_string(arena, notice->text));
   }
   value_set_string(arena, status, "workspace", plan->workspace->path);
-  value_set_string(arena, status, "image", plan->image ? image_name(plan, &(struct failure){0}) : NULL);
   value_set_string(arena, status, "shell", plan_shell(plan));
-  value_set_boolean(arena, status, "staged", plan->staged);
-  value_set_string(arena, status, "stage", stage_directory(plan));
+  value_set_boolean(arena, status, "staged", plan->stage);
   value_set_string(arena, status, "home", plan->home->path);
   value_set_boolean(arena, status, "network", plan->net.mode != NET_ISOLATED);
-  value_set(arena, status, "net", network_status(plan));
   value_set_boolean(arena, status, "allow_privileged", plan->privileged);
   value_set(arena, status, "rw_paths", value_from_strings(arena, plan_collapse(arena, &plan->writable).items));
   value_set(arena, status, "paths", paths);
@@ -122,11 +117,15 @@ static void describe_layers(struct value *status, const struct request *request)
   value_set_string(arena, status, "profile", policy_string(request->policy, KEY_PROFILE));
 }
 
-static const struct value *describe_risks(const struct plan *plan, const struct backend *backend) {
+static void describe_risks(struct value *status, const struct plan *plan, const struct backend *backend) {
   struct strings risks = {0};
   strings_add(plan->arena, &risks, sockets_risk(plan, backend));
-  strings_add(plan->arena, &risks, network_risk(plan));
-  if (plan->privileged && !plan->image) {
+  features_each(feature) {
+    if ((*feature)->describe) {
+      (*feature)->describe(plan, status, &risks);
+    }
+  }
+  if (plan->privileged && !plan->root.foreign) {
     strings_add(plan->arena, &risks,
                 geteuid() == 0 ? "Root keeps its capabilities, and can undo the sandbox with them."
                                : "allow_privileged matters only to root: sudo cannot work inside, whatever it says.");
@@ -134,10 +133,10 @@ static const struct value *describe_risks(const struct plan *plan, const struct 
   if (backend && backend->add_risks) {
     backend->add_risks(plan, &risks);
   }
-  return value_from_strings(plan->arena, risks.items);
+  value_set(plan->arena, status, "risks", value_from_strings(plan->arena, risks.items));
 }
 
-struct value *status_report(struct request *request, struct registry *registry, const struct foreign_backends *foreign,
+struct value *status_report(struct request *request, struct registry *registry, const struct lua_backends *from_lua,
                             const char *wanted, bool in_editor) {
   struct arena *arena = request->host->arena;
   struct value *status = value_map(arena);
@@ -150,14 +149,16 @@ struct value *status_report(struct request *request, struct registry *registry, 
   value_set_boolean(arena, status, "trusted", request->trusted);
   value_set(arena, status, "difference", value_from_strings(arena, request->difference.items));
 
-  struct plan *plan = request_plan(request, &why);
   struct selection selection = {0};
-  enum selected selected = plan ? registry_select(registry, foreign, plan, wanted, &selection, &why) : SELECTION_FAILED;
+  enum selected selected = request_plan(request, &why)
+                               ? registry_select(registry, from_lua, request, wanted, &selection, &why)
+                               : SELECTION_FAILED;
+  const struct plan *plan = request->plan;
   if (plan) {
     describe_plan(status, plan, selection.choice.builtin);
     describe_environment(status, plan);
     value_set(arena, status, "limits", describe_limits(plan));
-    value_set(arena, status, "risks", describe_risks(plan, selection.choice.builtin));
+    describe_risks(status, plan, selection.choice.builtin);
   }
   bool unconfined = selected == SELECTED_NONE && in_editor && plan_tolerates_no_backend(plan);
   const char *state = !request->trusted      ? "untrusted"

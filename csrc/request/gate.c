@@ -1,9 +1,9 @@
 #include "request/gate.h"
 
-#include "feature/shims/rules.h"
+#include "policy/commands.h"
 #include "shell/risk.h"
 
-struct call {
+struct tool_call {
   struct arena *arena;
   const char *tool;
   bool builtin;    /* it asks the Plan about each path itself */
@@ -20,10 +20,10 @@ static struct risk declared_risk(const struct strings *capabilities, const char 
   return (struct risk){declared ? effects : EFFECT_UNKNOWN, .writer = target, .caller = target};
 }
 
-static struct call read_call(struct host *host, const struct value *given) {
+static struct tool_call read_call(struct host *host, const struct value *given) {
   struct strings capabilities = value_to_strings(host->arena, value_get_items(given, "capabilities"));
   const char *command = value_get_string(given, "command"), *path = value_get_string(given, "path");
-  struct call call = {host->arena, value_get_string(given, "tool"), value_get_boolean(given, "builtin")};
+  struct tool_call call = {host->arena, value_get_string(given, "tool"), value_get_boolean(given, "builtin")};
   call.confinable = call.builtin || strings_contain(&capabilities, "can_auto_approve_if_sandboxed");
   call.risk = declared_risk(&capabilities, call.builtin && path ? path : call.tool);
   call.declared = call.builtin ? 0 : call.risk.effects & (EFFECT_WRITES | EFFECT_NETWORK);
@@ -36,8 +36,8 @@ static struct call read_call(struct host *host, const struct value *given) {
   return call;
 }
 
-static const struct value *violation(const struct call *call, const char *kind, const char *target, const char *rule,
-                                     const char *text) {
+static const struct value *violation(const struct tool_call *call, const char *kind, const char *target,
+                                     const char *rule, const char *text) {
   struct value *out = value_map(call->arena);
   value_set_string(call->arena, out, "kind", kind);
   value_set_string(call->arena, out, "target", target);
@@ -48,7 +48,7 @@ static const struct value *violation(const struct call *call, const char *kind, 
 
 static bool has_lasting_writes(const struct plan *plan) {
   list_each(region, &plan->regions) {
-    if (region->access == ACCESS_WRITE && region->rule->key != KEY_DEVICES && region->rule->key != KEY_PRIVATE_IPC) {
+    if (region->access == ACCESS_WRITE && !rule_has(region->rule, TRAIT_VOLATILE)) {
       return true;
     }
   }
@@ -56,7 +56,7 @@ static bool has_lasting_writes(const struct plan *plan) {
 }
 
 /* Only declarations count here. What a shell command does is for the kernel to refuse. */
-static const struct value *forbidden_by(const struct plan *plan, const struct call *call) {
+static const struct value *forbidden_by(const struct plan *plan, const struct tool_call *call) {
   bool network = call->declared & EFFECT_NETWORK && !plan->network;
   if (!network && !(call->declared & EFFECT_WRITES && !has_lasting_writes(plan))) {
     return NULL;
@@ -72,7 +72,8 @@ static const struct value *forbidden_by(const struct plan *plan, const struct ca
 }
 
 /* The shims would refuse it too, but only after whatever comes before it had run. */
-static const struct value *denied_command(const struct request *request, const struct call *call, const char *command) {
+static const struct value *denied_command(const struct request *request, const struct tool_call *call,
+                                          const char *command) {
   struct deny_list list = deny_list_of(call->arena, request->policy);
   list.home = host_home(request->host);
   struct denial denial = deny_judge_text(call->arena, &list, command);
@@ -87,8 +88,8 @@ static const struct value *denied_command(const struct request *request, const s
                   denial_line(call->arena, denial)));
 }
 
-static const struct value *refusal(const struct call *call, const char *preset, const char *kind, const char *target,
-                                   const char *because) {
+static const struct value *refusal(const struct tool_call *call, const char *preset, const char *kind,
+                                   const char *target, const char *because) {
   const char *text = text_format(call->arena,
                                  "The %s approval preset refused this call, because it %s. If it is needed, the user "
                                  "can approve it with :Flemma tool:approve.",
@@ -97,7 +98,7 @@ static const struct value *refusal(const struct call *call, const char *preset, 
                    text);
 }
 
-static const struct value *refused_by(const char *preset, const struct call *call) {
+static const struct value *refused_by(const char *preset, const struct tool_call *call) {
   const struct risk *risk = &call->risk;
   bool read_only = text_equal(preset, "read-only");
   if (risk->effects & EFFECT_DESTRUCTIVE && (read_only || text_equal(preset, "auto"))) {
@@ -115,7 +116,7 @@ static const struct value *refused_by(const char *preset, const struct call *cal
   return NULL;
 }
 
-static const char *permit_of(const char *preset, const struct call *call) {
+static const char *permit_of(const char *preset, const struct tool_call *call) {
   if (text_equal(preset, "full")) {
     return "always";
   }
@@ -128,7 +129,7 @@ static const char *permit_of(const char *preset, const struct call *call) {
 
 const struct value *gate_judge(struct request *request, const struct value *given, struct failure *why) {
   struct arena *arena = request->host->arena;
-  struct call call = read_call(request->host, given);
+  struct tool_call call = read_call(request->host, given);
   struct value *out = value_map(arena);
   if (call.declared && policy_flag(request->policy, KEY_ENABLED)) {
     const struct plan *plan = request_plan(request, why);

@@ -1,8 +1,9 @@
 #include "request/request.h"
 
 #include "host/modules.h"
-#include "plan/difference.h"
+#include "request/difference.h"
 #include "request/trust.h"
+#include "rules/build.h"
 #include "rules/typos.h"
 
 /* The layers with frontmatter left out, or else cut down to what counts untrusted. */
@@ -69,9 +70,10 @@ bool request_forbid_writes(struct request *request, struct failure *why) {
   return true;
 }
 
-struct plan *request_plan(struct request *request, struct failure *why) {
+const struct plan *request_plan(struct request *request, struct failure *why) {
   if (!request->plan && modules_load(request->host, request->policy, why)) {
-    struct plan *plan = plan_build(request->host, request->policy, why);
+    const struct plan *built = plan_build(request->host, request->policy, why);
+    struct plan *plan = built ? plan_amend(built) : NULL;
     request->plan = plan && check_for_slips(plan, why) ? plan : NULL;
   }
   return request->plan;

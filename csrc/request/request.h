@@ -10,7 +10,7 @@ struct request {
   struct strings difference;    /* how frontmatter loosens it */
   const char *digest;           /* of that difference; NULL when there is none */
   bool trusted;
-  struct plan *plan; /* built on first use */
+  const struct plan *plan; /* built on first use */
 };
 
 /* `accepted` is the digest of a difference that the user has trusted in this editor, or NULL. */
@@ -19,7 +19,7 @@ bool request_resolve(struct request *request, struct host *host, const struct la
 /* Narrows the request, before its Plan is built: the same view of the machine, with no lasting write, no network and no
  * host socket. */
 bool request_forbid_writes(struct request *request, struct failure *why);
-struct plan *request_plan(struct request *request, struct failure *why);
+const struct plan *request_plan(struct request *request, struct failure *why);
 /* Fails when the policy is looser than the layers that were in force as it was locked (NULL if it was not). */
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why);
 /* Fails while frontmatter is looser than the user has agreed to. Nothing may launch or write until then. */

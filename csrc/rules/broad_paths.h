@@ -1,7 +1,7 @@
 /* Entries of rw_paths that would open home without naming it: the working directory, a chat's, or a variable. */
 #pragma once
 
-#include "plan/entries.h"
+#include "rules/entries.h"
 
 /* The places without those, each of which gets a warning. */
 struct places intended_places(struct plan *plan, const struct places *places);

@@ -36,7 +36,7 @@ static void link_cargo_settings(struct plan *plan, const struct node *usual, con
 }
 
 static bool adds_caches(const struct plan *plan) {
-  return !plan->image && plan_derives_grants(plan);
+  return !plan->root.foreign && plan_derives_grants(plan);
 }
 
 /* The overlay around a node, unless a narrower entry opens the real thing. */
@@ -125,13 +125,4 @@ void add_caches(struct plan *plan) {
     redirect(plan, &caches[i], walk.node);
   }
   redirect_overlays(plan, walk.node);
-}
-
-const char *plan_own_cache(const struct plan *plan) {
-  list_each(rule, &plan->rules) {
-    if (rule->derived && rule->create && plan_region(plan, rule->node)->access == ACCESS_WRITE) {
-      return rule->node->path;
-    }
-  }
-  return NULL;
 }

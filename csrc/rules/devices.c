@@ -2,8 +2,8 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
-#include "plan/entries.h"
-#include "plan/glob.h"
+#include "rules/entries.h"
+#include "rules/glob.h"
 
 #include <fnmatch.h>
 

@@ -3,9 +3,9 @@
 
 #include "base/path.h"
 #include "os/file.h"
-#include "plan/entries.h"
 #include "policy/net_judge.h"
 #include "rules/editor_runtime.h"
+#include "rules/entries.h"
 #include "rules/project_files.h"
 
 #include <dirent.h>
@@ -204,6 +204,7 @@ static void guard_shell_files(struct plan *plan) {
 }
 
 void add_editor_guard(struct plan *plan) {
+  plan->hidden_socket[KEY_GUARD_EDITOR] = "Neovim's socket";
   if (!policy_flag(plan->policy, KEY_GUARD_EDITOR)) {
     return;
   }

@@ -6,7 +6,7 @@
 #include "host/git_config.h"
 #include "host/repository.h"
 #include "os/file.h"
-#include "plan/glob.h"
+#include "rules/glob.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -355,5 +355,5 @@ bool add_git_rules(struct plan *plan, struct failure *why) {
       protect(&self, plan->workspace, markers[i], "a new repository, whose hooks and config git will obey");
     }
   }
-  return !plan->image || !writes_in_workspace(plan) || guard_nested_repositories(&self, why);
+  return !plan->root.foreign || !writes_in_workspace(plan) || guard_nested_repositories(&self, why);
 }

@@ -1,8 +1,8 @@
 /* From hidden_paths to rules. */
 #include "rules/rules.h"
 
-#include "plan/entries.h"
-#include "plan/glob.h"
+#include "rules/entries.h"
+#include "rules/glob.h"
 
 #include <unistd.h>
 
@@ -53,7 +53,7 @@ static void add_entry(struct plan *plan, struct hiding *self, const struct value
 
 static const struct rule *find_hide(const struct plan *plan, const struct node *node, bool floor) {
   list_each(rule, &plan->rules) {
-    if (rule->node == node && rule->kind == RULE_HIDE && rule->key == KEY_HIDDEN_PATHS && rule->floor == floor) {
+    if (rule->node == node && rule->kind == RULE_HIDE && rule_is_listed_secret(rule) && rule->floor == floor) {
       return rule;
     }
   }
@@ -130,7 +130,7 @@ bool add_hidden_paths(struct plan *plan, struct failure *why) {
 /* A listed path within a hidden directory is a hole just as an exception is. */
 static bool opens_hole(const struct plan *plan, const struct rule *rule) {
   bool listed =
-      rule->kind == RULE_GRANT && (!rule->derived || rule->key == KEY_SOCKETS) && access_reaches_host(rule->access);
+      rule->kind == RULE_GRANT && (!rule->derived || rule_has(rule, TRAIT_SOCKET)) && access_reaches_host(rule->access);
   return listed && !find_hide(plan, rule->node, false);
 }
 

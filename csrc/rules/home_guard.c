@@ -32,7 +32,7 @@ static bool is_part_of_project(const struct plan *plan, const struct node *node)
     return false;
   }
   list_each(rule, &plan->rules) {
-    if (rule->node == workspace && rule->key == KEY_RW_PATHS && strchr("/~", *rule->reason)) {
+    if (rule->node == workspace && rule_has(rule, TRAIT_WRITABLE) && strchr("/~", *rule->reason)) {
       return true;
     }
   }
@@ -59,7 +59,7 @@ static void guard(struct plan *plan, enum base_directory base, const char *name)
   list_push(plan->arena, &plan->overlays, overlay);
   size_t kept = 0;
   list_each(listed, &plan->rules) {
-    if (listed->node != node || listed->key != KEY_RW_PATHS || listed->access != ACCESS_WRITE) {
+    if (listed->node != node || !rule_has(listed, TRAIT_WRITABLE) || listed->access != ACCESS_WRITE) {
       plan->rules.items[kept++] = *listed;
     }
   }
@@ -84,8 +84,4 @@ void add_home_guard(struct plan *plan) {
   if (!copies.error && (rule.create || copies.node->kind == NODE_DIRECTORY)) {
     plan_protect(plan, rule, &copies);
   }
-}
-
-const char *overlay_view(struct arena *arena, const struct overlay *overlay) {
-  return path_join(arena, overlay->directory, "view");
 }

@@ -1,12 +1,11 @@
 /* The broad shape of what the sandbox sees: the root, home, /tmp and shared memory; and ro_paths within it. */
 #include "rules/rules.h"
 
-#include "feature/image/rules.h"
 #include "host/conversation.h"
 #include "host/repository.h"
-#include "plan/entries.h"
 #include "plan/explain.h"
 #include "rules/broad_paths.h"
+#include "rules/entries.h"
 
 static const char *const system_directories[] = {"/usr",
                                                  "/bin",
@@ -34,7 +33,7 @@ static void grant(struct plan *plan, const char *path, struct rule rule) {
 }
 
 static void add_root(struct plan *plan) {
-  if (policy_is(plan->policy, KEY_ROOT, "listed") && !plan->image) {
+  if (policy_is(plan->policy, KEY_ROOT, "listed") && !plan->root.foreign) {
     grant(plan, "/", rule_from(plan, KEY_ROOT, RULE_GRANT, ACCESS_ABSENT, "not listed in ro_paths or rw_paths"));
     struct rule system = rule_from(plan, KEY_ROOT, RULE_GRANT, ACCESS_READ, "a system directory");
     system.derived = true;
@@ -57,19 +56,20 @@ static bool is_system_directory(struct host *host, const struct node *node) {
 static void add_home(struct plan *plan) {
   const struct policy *policy = plan->policy;
   struct rule rule = rule_from(plan, KEY_HOME, RULE_GRANT, ACCESS_ABSENT, "not listed in ro_paths or rw_paths");
-  bool in_image = plan->image && policy_is(policy, KEY_HOME, "read") && !plan_lists_writable(plan, plan->home);
+  bool in_image = plan->root.foreign && policy_is(policy, KEY_HOME, "read") && !plan_lists_writable(plan, plan->home);
   if (policy_is(policy, KEY_HOME, "tmpwrite") || in_image) {
     rule.access = ACCESS_PRIVATE;
-    rule.volume = plan->image && plan->host->agent ? agent_volume(plan->arena, plan->host->agent, "home") : NULL;
+    rule.volume = plan->root.home_volume;
     rule.reason = rule.volume ? "the agent's home, in a volume" : "a throwaway home";
   } else if (policy_is(policy, KEY_HOME, "read") && policy_floor(policy, KEY_HOME) &&
-             !policy_is(policy->floor, KEY_HOME, "write") && (plan->image || policy_is(policy, KEY_ROOT, "read"))) {
+             !policy_is(policy->floor, KEY_HOME, "write") &&
+             (plan->root.foreign || policy_is(policy, KEY_ROOT, "read"))) {
     rule.access = ACCESS_READ; /* or rw_paths could say what home = "write" may not */
     rule.reason = "home as a whole";
   } else if (!policy_is(policy, KEY_HOME, "restricted")) {
     return;
   }
-  const char *homes[] = {host_home(plan->host), plan->image ? NULL : host_account_home()};
+  const char *homes[] = {host_home(plan->host), plan->root.foreign ? NULL : host_account_home()};
   for (size_t i = 0; i < COUNT_OF(homes) && homes[i]; i++) {
     const struct node *home = walk_path(plan->host, homes[i]).node;
     if (home->parent && (i == 0 || (home->kind == NODE_DIRECTORY && !is_system_directory(plan->host, home)))) {
@@ -94,6 +94,7 @@ static void add_tmp(struct plan *plan) {
     struct rule rule =
         rule_from(plan, sized ? KEY_LIMIT_TMP_SIZE : KEY_PRIVATE_TMP, RULE_GRANT, ACCESS_PRIVATE, "a /tmp of its own");
     rule.source = sized ? NULL : conversation_path(plan->host, "tmp");
+    rule.size = policy_number(plan->policy, KEY_LIMIT_TMP_SIZE);
     grant(plan, "/tmp", rule);
     list_push(plan->arena, &plan->variables, "TMPDIR=/tmp");
     hide_conversations(plan, rule.key, rule.source);

@@ -1,4 +1,4 @@
-/* How the parts of plan/ add to a Plan that is being built. */
+/* Adding to a Plan that is being built. build.c takes the steps in order. */
 #pragma once
 
 #include "plan/plan.h"
@@ -8,7 +8,7 @@ void plan_add(struct plan *plan, struct rule rule);
 void plan_protect(struct plan *plan, struct rule rule, const struct walk *walk);
 /* Extends a directory's rule to whatever its entries link to, as dotfile managers arrange. */
 void plan_protect_link_targets(struct plan *plan, struct rule rule, const struct node *directory);
-void plan_notice(struct plan *plan, bool warning, const char *text);
+
 /* A rule that takes its key and layer from a setting. */
 struct rule rule_from(const struct plan *plan, enum key_id key, enum rule_kind kind, enum access access,
                       const char *reason);
@@ -17,7 +17,7 @@ bool plan_lists_writable(const struct plan *plan, const struct node *node);
 /* Whether we may add grants of our own: not once the user has replaced rw_paths. */
 bool plan_derives_grants(const struct plan *plan);
 
-void notice_overruled_variables(struct plan *plan);
+bool add_network(struct plan *plan, struct failure *why);
 void add_writable_paths(struct plan *plan);
 /* Directly after add_writable_paths. */
 void add_home_guard(struct plan *plan);
@@ -35,14 +35,13 @@ void add_secrets_guard(struct plan *plan);
 /* Whether it is the user's .npmrc, and holds no secret. */
 bool is_harmless_npmrc(const struct plan *plan, const struct node *node);
 void add_sockets(struct plan *plan);
-/* After add_sockets. */
-void add_slurm(struct plan *plan);
+/* After every socket has been listed. */
+void mask_existing_sockets(struct plan *plan);
 void add_account_masks(struct plan *plan);
 void add_editor_guard(struct plan *plan);
 bool add_git_rules(struct plan *plan, struct failure *why);
 void add_caches(struct plan *plan);
-void add_agent_rules(struct plan *plan);
-void add_container_rules(struct plan *plan);
+
 /* After every grant. */
 void keep_hidden_entries(struct plan *plan);
 /* Turns the rules into regions. */

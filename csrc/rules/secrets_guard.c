@@ -2,10 +2,10 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
-#include "plan/entries.h"
 #include "plan/environment.h"
 #include "policy/floor.h"
 #include "policy/secrets.h"
+#include "rules/entries.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -37,7 +37,7 @@ static struct rule hiding(const struct plan *plan) {
 /* Whether the user has listed this very path. A workspace or a chat that happens to lie there is no such choice. */
 static bool is_granted(const struct plan *plan, const struct node *node) {
   list_each(rule, &plan->rules) {
-    bool listed = rule->kind == RULE_GRANT && (rule->key == KEY_RW_PATHS || rule->key == KEY_RO_PATHS);
+    bool listed = rule->kind == RULE_GRANT && rule_has(rule, TRAIT_WRITABLE | TRAIT_READABLE);
     if (listed && rule->node == node && !rule->derived && !text_after(rule->reason, "urn:")) {
       return !floor_demands(plan->policy, KEY_GUARD_SECRETS);
     }
@@ -208,7 +208,7 @@ void add_secrets_guard(struct plan *plan) {
 
 static bool is_hidden_by_setting(const struct plan *plan, const struct node *node) {
   list_each(rule, &plan->rules) {
-    if (rule->kind == RULE_HIDE && rule->key != KEY_GUARD_SECRETS && node_contains(rule->node, node)) {
+    if (rule->kind == RULE_HIDE && !rule_has(rule, TRAIT_CREDENTIAL) && node_contains(rule->node, node)) {
       return true;
     }
   }
@@ -219,7 +219,7 @@ static bool is_hidden_by_setting(const struct plan *plan, const struct node *nod
 void add_npm_settings(struct plan *plan) {
   const struct node *file = policy_flag(plan->policy, KEY_GUARD_SECRETS) ? user_npmrc(plan) : NULL;
   const struct region *region = file && file->kind == NODE_FILE ? plan_region(plan, file) : NULL;
-  bool ours = region && region->node == file && region->rule->key == KEY_GUARD_SECRETS && region->boundary &&
+  bool ours = region && region->node == file && rule_has(region->rule, TRAIT_CREDENTIAL) && region->boundary &&
               !is_hidden_by_setting(plan, file);
   const char *settings = ours ? harmless_npm_settings(plan, file) : NULL;
   if (settings) {

@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
-#include "plan/entries.h"
+#include "rules/entries.h"
 
 #include <ctype.h>
 #include <errno.h>

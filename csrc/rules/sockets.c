@@ -2,14 +2,9 @@
  * mediator. Where neither can be had, the sockets that exist get masks, and so do the places where more will appear. */
 #include "plan/sockets.h"
 
-#include "base/path.h"
-#include "feature/image/rules.h"
-#include "feature/slurm/rules.h"
 #include "host/sockets.h"
-#include "os/landlock.h"
-#include "os/notification.h"
-#include "plan/entries.h"
 #include "plan/environment.h"
+#include "rules/entries.h"
 #include "rules/rules.h"
 
 #include <unistd.h>
@@ -113,12 +108,13 @@ static void mask_usual_places(struct plan *plan) {
   }
 }
 
-static void mask_existing_sockets(struct plan *plan) {
-  const struct node *brokers =
-      plan_brokers_slurm(plan) ? walk_path(plan->host, slurm_stand_ins_directory(plan)).node : NULL;
+void mask_existing_sockets(struct plan *plan) {
+  if (plan_socket_method(plan) != SOCKETS_MASKED) {
+    return;
+  }
   const struct nodes *sockets = host_sockets(plan->host);
   list_each(socket, sockets) {
-    if (!plan_lists_socket(plan, (*socket)->path) && !(brokers && node_contains(brokers, *socket))) {
+    if (!plan_lists_socket(plan, (*socket)->path)) {
       plan_add(plan, mask_of(plan, *socket));
     }
   }
@@ -129,7 +125,7 @@ static void mask_existing_sockets(struct plan *plan) {
 static void keep_tmux_apart(struct plan *plan) {
   const char *base = host_path_variable(plan->host, "TMUX_TMPDIR");
   struct walk walk = walk_path(plan->host, text_format(plan->arena, "%s/tmux-%u", base ? base : "/tmp", getuid()));
-  if (walk.error || plan->image || walk.node->parent->kind != NODE_DIRECTORY) {
+  if (walk.error || plan->root.foreign || walk.node->parent->kind != NODE_DIRECTORY) {
     return;
   }
   const struct node *usual = walk_child(plan->host, walk.node, "default");
@@ -196,36 +192,4 @@ void add_sockets(struct plan *plan) {
     }
   }
   keep_tmux_apart(plan);
-  if (plan_socket_method(plan) == SOCKETS_MASKED) {
-    mask_existing_sockets(plan);
-  }
-}
-
-bool plan_lists_socket(const struct plan *plan, const char *path) {
-  list_each(listed, &plan->sockets) {
-    if (path_contains(*listed, path)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-enum socket_method plan_socket_method(const struct plan *plan) {
-  if (!plan->limits_sockets || (plan->image && container_has_own_kernel(plan->policy))) {
-    return SOCKETS_OPEN;
-  }
-  if (plan_landlock_abi(plan) >= LANDLOCK_ABI_SOCKETS) {
-    return SOCKETS_LANDLOCK;
-  }
-  double most = policy_number(plan->policy, KEY_LANDLOCK_MAX_ABI);
-  bool as_if_older = most > 0 && most < NOTIFICATION_LANDLOCK_ABI;
-  bool changes_user = plan->privileged && geteuid() == 0; /* and would then connect as root */
-  return !plan->image && !as_if_older && !changes_user && notification_is_available() ? SOCKETS_MEDIATED
-                                                                                      : SOCKETS_MASKED;
-}
-
-int plan_landlock_abi(const struct plan *plan) {
-  int abi = plan->image && container_has_own_kernel(plan->policy) ? 0 : landlock_abi();
-  int most = (int)policy_number(plan->policy, KEY_LANDLOCK_MAX_ABI);
-  return most > 0 && most < abi ? most : abi;
 }

@@ -3,8 +3,8 @@
 #include "base/path.h"
 #include "os/environ.h"
 #include "plan/environment.h"
-#include "plan/glob.h"
 #include "policy/entry.h"
+#include "rules/glob.h"
 
 #include <fnmatch.h>
 #include <strings.h>

@@ -90,24 +90,3 @@ static bool is_replaced(struct arena *arena, const struct policy *policy) {
 bool plan_derives_grants(const struct plan *plan) {
   return !is_replaced(plan->arena, plan->policy) && !is_replaced(plan->arena, plan->policy->floor);
 }
-
-static int compare_paths(const void *a, const void *b) {
-  return path_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
-struct strings plan_collapse(struct arena *arena, const struct nodes *nodes) {
-  struct strings paths = {0}, kept = {0};
-  list_each(node, nodes) {
-    list_push(arena, &paths, (*node)->path);
-  }
-  if (paths.items) {
-    qsort(paths.items, paths.count, sizeof *paths.items, compare_paths);
-  }
-  list_each(path, &paths) {
-    if (!kept.items || !path_contains(kept.items[kept.count - 1], *path)) {
-      list_push(arena, &kept, *path);
-    }
-  }
-  strings_sort(&kept);
-  return kept;
-}

@@ -107,46 +107,47 @@ bool audit_append(const struct audit *audit, const char *event, struct failure *
          fail_errno(why, "This run is missing from the audit log, because %s cannot be written", path);
 }
 
-static const char *risk_of(const struct job *job) {
-  struct host *host = job->request->host;
-  if (job->command.count == 0) {
-    return job->task.count == 0 ? NULL : job_only_reads(job) ? "reads" : "writes";
+static const char *risk_of(const struct sandbox_spec *sandbox, const struct exec_spec *exec) {
+  struct host *host = sandbox->request->host;
+  if (exec->command.count == 0) {
+    return exec->task.count == 0 ? NULL : exec_only_reads(exec) ? "reads" : "writes";
   }
   struct surroundings surroundings = {host->workspace, host_home(host),
-                                      job->directory ? job->directory : host->workspace};
-  struct script script = shell_read_argv(host->arena, job->command.items);
+                                      exec->directory ? exec->directory : host->workspace};
+  struct script script = shell_read_argv(host->arena, exec->command.items);
   struct risk risk = risk_assess(host->arena, &script, &surroundings);
   return risk_label(host->arena, &risk);
 }
 
-struct audit audit_describe(const struct job *job) {
-  struct host *host = job->request->host;
+struct audit audit_describe(const struct sandbox_spec *sandbox, const struct exec_spec *exec) {
+  struct host *host = sandbox->request->host;
   struct arena *arena = host->arena;
   struct audit audit = {host, value_map(arena), clock_milliseconds(), AUDIT_RUNS, RETAIN_DAYS};
-  const char *command = value_get_string(job->audit, "command");
-  command = command ? command : strings_join(arena, job->task.count ? &job->task : &job->command, " ");
-  const char *policy = json_write_exact(arena, policy_table(arena, job->request->policy, "sandbox"));
+  const char *command = value_get_string(exec->audit, "command");
+  command = command ? command : strings_join(arena, exec->task.count ? &exec->task : &exec->command, " ");
+  const char *policy = json_write_exact(arena, policy_table(arena, sandbox->request->policy, "sandbox"));
 
   value_set_number(arena, audit.record, "version", AUDIT_FORMAT);
   value_set_string(arena, audit.record, "event", "start");
   value_set_string(arena, audit.record, "time", now(arena, "%Y-%m-%dT%H:%M:%SZ"));
   value_set_string(arena, audit.record, "run", text_format(arena, "%llx-%x", audit.began, (unsigned)getpid()));
-  value_set_string(arena, audit.record, "workspace", job->request->plan->workspace->path);
+  value_set_string(arena, audit.record, "workspace", sandbox->request->plan->workspace->path);
   value_set_string(arena, audit.record, "file", host->chat_file);
   value_set_string(arena, audit.record, "command", text_slice(arena, command, strnlen(command, LONGEST_COMMAND)));
   value_set(arena, audit.record, "truncated", strlen(command) > LONGEST_COMMAND ? value_boolean(arena, true) : NULL);
   value_set_string(arena, audit.record, "policy", digest(arena, policy, 16));
-  value_set_string(arena, audit.record, "backend", job->selection.choice.name ? job->selection.choice.name : "none");
+  value_set_string(arena, audit.record, "backend",
+                   sandbox->selection.choice.name ? sandbox->selection.choice.name : "none");
   value_set_string(arena, audit.record, "approved_by", "caller");
-  value_set_string(arena, audit.record, "risk", risk_of(job));
+  value_set_string(arena, audit.record, "risk", risk_of(sandbox, exec));
   for (size_t i = 0; i < COUNT_OF(audit_fields); i++) {
-    value_set_string(arena, audit.record, audit_fields[i], value_get_string(job->audit, audit_fields[i]));
+    value_set_string(arena, audit.record, audit_fields[i], value_get_string(exec->audit, audit_fields[i]));
   }
   return audit;
 }
 
-struct audit audit_begin(const struct job *job) {
-  struct audit audit = audit_describe(job);
+struct audit audit_begin(const struct sandbox_spec *sandbox, const struct exec_spec *exec) {
+  struct audit audit = audit_describe(sandbox, exec);
   struct failure reported_at_the_end;
   (void)audit_append(&audit, "start", &reported_at_the_end);
   return audit;

@@ -6,9 +6,8 @@
 
 enum { AUDIT_FORMAT = 1 };
 
-/* Folders of the state directory. Each is pruned by itself. */
+/* A folder of the state directory. A feature may have another, which is pruned by itself. */
 #define AUDIT_RUNS "log"
-#define AUDIT_SLURM "log/slurm"
 
 struct audit {
   struct host *host;
@@ -19,9 +18,9 @@ struct audit {
 };
 
 /* The record of a job, not yet written. */
-struct audit audit_describe(const struct job *job);
+struct audit audit_describe(const struct sandbox_spec *sandbox, const struct exec_spec *exec);
 /* A run is recorded as it starts as well, so that killing the supervisor hides nothing. */
-struct audit audit_begin(const struct job *job);
+struct audit audit_begin(const struct sandbox_spec *sandbox, const struct exec_spec *exec);
 bool audit_end(struct audit *audit, const struct outcome *outcome, struct failure *why);
 /* For a check that was made while the command ran, or after the supervisor had gone. `launch` is the run's record. */
 void audit_check(struct host *host, const struct value *launch, const struct strings *alarms);

@@ -84,10 +84,10 @@ static bool apply(const struct plan *plan, const struct control *control, struct
          fail_errno(why, "cannot set %s in %s/%s", schema_short_name(control->key), path, control->file);
 }
 
-bool cgroups_join(const struct job *job, struct cgroups *cgroups, struct failure *why) {
-  const struct plan *plan = job->request->plan;
+bool cgroups_join(const struct setup *setup, struct cgroups *cgroups, struct failure *why) {
+  const struct plan *plan = setup->plan;
   *cgroups = (struct cgroups){.arena = plan->arena};
-  for (size_t i = 0; i < COUNT_OF(controls) && job->selection.choice.builtin && !plan->image; i++) {
+  for (size_t i = 0; i < COUNT_OF(controls) && setup->choice->builtin && !plan->root.foreign; i++) {
     if (plan->relies_on[controls[i].key] && !apply(plan, &controls[i], cgroups, why)) {
       return false;
     }

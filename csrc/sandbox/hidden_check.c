@@ -56,11 +56,11 @@ static void add(struct arena *arena, struct snapshot *snapshot, struct fingerpri
 
 /* Landlock closes it by its name, so under another name the next command would reach it. */
 static bool is_movable_socket(const struct plan *plan, const struct region *region) {
-  return plan->without_mounts && region->node->kind == NODE_SOCKET && region->rule->key == KEY_GUARD_EDITOR &&
+  return region->node->kind == NODE_SOCKET && rule_has(region->rule, TRAIT_RUNS_LATER) &&
          allow_list_leaks(plan, region->boundary ? region : region->outer, RIGHT_WRITE);
 }
 
-struct snapshot watch_begin(const struct plan *plan) {
+struct snapshot watch_begin(const struct plan *plan, bool mounts) {
   struct snapshot snapshot = {0};
   list_each(watch, &plan->watches) {
     if (watch->rule->access != ACCESS_READ) {
@@ -68,17 +68,16 @@ struct snapshot watch_begin(const struct plan *plan) {
     }
   }
   list_each(region, &plan->regions) {
-    if (is_movable_socket(plan, region)) {
+    if (!mounts && is_movable_socket(plan, region)) {
       add(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, WATCH_NAME, 0});
     }
-    bool hidden = region->access == ACCESS_HIDDEN &&
-                  (region->rule->key == KEY_HIDDEN_PATHS || region->rule->key == KEY_GUARD_SECRETS);
+    bool hidden = region->access == ACCESS_HIDDEN && rule_has(region->rule, TRAIT_SECRET);
     if (!region->boundary || region->missing || !hidden) {
       continue;
     }
     /* An allow-list holds names, not files, so it is not lost when the host replaces one. */
-    if (!plan->without_mounts || allow_list_leaks(plan, region, RIGHT_WRITE)) {
-      enum watch_kind kind = plan->without_mounts ? WATCH_NAME : WATCH_MASK;
+    if (mounts || allow_list_leaks(plan, region, RIGHT_WRITE)) {
+      enum watch_kind kind = mounts ? WATCH_MASK : WATCH_NAME;
       list_push(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, kind});
     }
   }

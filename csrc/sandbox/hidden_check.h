@@ -1,5 +1,5 @@
 /* The check after a run for what is hidden. It only ever reports: nothing hidden runs later, and it may be a secret.
- * What does run later is csrc/aside's. */
+ * What does run later is feature/aside's. */
 #pragma once
 
 #include "plan/plan.h"
@@ -22,7 +22,8 @@ struct snapshot {
   size_t count, capacity;
 };
 
-struct snapshot watch_begin(const struct plan *plan);
+/* `mounts` says whether the backend has any. */
+struct snapshot watch_begin(const struct plan *plan, bool mounts);
 /* Whether it is the empty, read-only file that bwrap makes to mount a mask on, if what it was to hide has just gone. */
 bool is_bare_mount_point(const char *path);
 /* Whether something else now has the name of what a mount held. */

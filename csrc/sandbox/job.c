@@ -90,8 +90,9 @@ struct host *job_decode_settings(struct arena *arena, const struct value *encode
 
 /* The editor has warned of any fallback, so the launch must not come to another one. */
 static bool settle_network(const struct value *encoded, struct job *job, struct failure *why) {
-  struct plan *plan = job->request->plan;
-  return network_settle(plan, &job->selection.choice, false, why) &&
+  const struct plan *plan = job->sandbox.request->plan =
+      network_settle(job->sandbox.request->plan, &job->sandbox.selection.choice, false, why);
+  return plan &&
          (!plan->net.fallen_back || plan->net.mode == value_get_number(encoded, "net_mode") ||
           fail(why, "%s; that has changed since the command was prepared, so run it again", plan->net.fallen_back));
 }
@@ -100,19 +101,19 @@ bool job_decode_work(struct arena *arena, const struct value *encoded, const cha
                      const struct evaluator *evaluator, struct job *job, struct failure *why) {
   struct layers layers = {0};
   struct host *host = decode_settings(arena, encoded, program, evaluator, &layers, why);
-  job->request = arena_new(arena, struct request);
-  if (!host || !request_resolve(job->request, host, &layers, NULL, why) ||
-      (value_get_boolean(encoded, "read_only") && !request_forbid_writes(job->request, why)) ||
-      !request_plan(job->request, why)) {
+  job->sandbox.request = arena_new(arena, struct request);
+  if (!host || !request_resolve(job->sandbox.request, host, &layers, NULL, why) ||
+      (value_get_boolean(encoded, "read_only") && !request_forbid_writes(job->sandbox.request, why)) ||
+      !request_plan(job->sandbox.request, why)) {
     return false;
   }
-  job->request->trusted = !value_get_boolean(encoded, "untrusted");
-  job->command = value_to_strings(arena, value_get_items(encoded, "command"));
-  job->task = value_to_strings(arena, value_get_items(encoded, "task"));
-  job->variables = value_to_strings(arena, value_get_items(encoded, "variables"));
-  job->directory = value_get_string(encoded, "directory");
-  job->timeout = value_get_number(encoded, "timeout");
-  job->audit = value_get_items(encoded, "audit");
+  job->sandbox.request->trusted = !value_get_boolean(encoded, "untrusted");
+  job->exec.command = value_to_strings(arena, value_get_items(encoded, "command"));
+  job->exec.task = value_to_strings(arena, value_get_items(encoded, "task"));
+  job->exec.variables = value_to_strings(arena, value_get_items(encoded, "variables"));
+  job->exec.directory = value_get_string(encoded, "directory");
+  job->exec.timeout = value_get_number(encoded, "timeout");
+  job->exec.audit = value_get_items(encoded, "audit");
   return true;
 }
 
@@ -121,17 +122,19 @@ bool job_decode(struct arena *arena, const struct value *encoded, const char *pr
   if (!check_version(encoded, why) || !job_decode_work(arena, encoded, program, evaluator, job, why)) {
     return false;
   }
-  struct choice *choice = &job->selection.choice;
+  struct choice *choice = &job->sandbox.selection.choice;
   choice->name = value_get_string(encoded, "backend");
   choice->reduced = value_get_boolean(encoded, "reduced");
   if (!value_get_boolean(encoded, "builtin")) {
-    return !floor_binds_backends(job->request->policy) || !policy_flag(job->request->policy, KEY_ENABLED) ||
+    return !floor_binds_backends(job->sandbox.request->policy) ||
+           !policy_flag(job->sandbox.request->policy, KEY_ENABLED) ||
            fail(why, "under the admin floor only built-in backends count");
   }
   choice->builtin = choice->name ? backend_named(choice->name) : NULL;
-  return choice->builtin ? backend_locate(job->request->plan, choice, why) && settle_network(encoded, job, why) &&
-                               backend_bears(job->request->plan, choice->builtin, why)
-                         : fail(why, "an unknown backend was asked for");
+  return choice->builtin
+             ? backend_locate(job->sandbox.request->plan, choice, why) && settle_network(encoded, job, why) &&
+                   backend_bears(job->sandbox.request->plan, choice->builtin, why)
+             : fail(why, "an unknown backend was asked for");
 }
 
 const struct value *refusals_encode(struct arena *arena, const struct outcome *outcome) {
@@ -160,6 +163,6 @@ const struct value *outcome_encode(struct arena *arena, const struct outcome *ou
   return encoded;
 }
 
-bool job_only_reads(const struct job *job) {
-  return job->task.count > 0 && (text_equal(job->task.items[0], "--read") || text_equal(job->task.items[0], "--list"));
+bool exec_only_reads(const struct exec_spec *exec) {
+  return exec->task.count > 0 && text_index(WORDS("--read", "--list"), exec->task.items[0]) >= 0;
 }

@@ -5,22 +5,33 @@
 #include "config/files.h"
 #include "request/request.h"
 
-struct job {
+/* What a sandbox is opened with. */
+struct sandbox_spec {
   struct request *request;
-  struct selection selection; /* with no builtin, the command is already wrapped or is to run unconfined */
+  struct selection selection; /* with no builtin, commands are already wrapped or are to run unconfined */
+  int channel;                /* to the editor, whose closing it cancels a call; or -1 */
+  /* Called once the backend is chosen, to complete each Plan or to refuse it; or NULL. */
+  bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
+  const void *context;
+  const char *session; /* of the sandbox on whose behalf this one runs; or NULL */
+};
+
+/* What is run in it. */
+struct exec_spec {
   struct strings command;
-  struct strings task;      /* in place of a command: enter's options for a file tool */
+  struct strings task;      /* enter's options for a file tool, in place of a command; or for a feature */
   struct strings variables; /* NAME=value, set inside */
   const char *directory;
   double timeout;            /* in seconds; 0 for none */
   const struct value *audit; /* what the caller wants in the log: tool, id, command, approved_by */
-  int channel;               /* to the editor, whose closing it cancels the job; or -1 */
-  /* Called once the backend is chosen, to complete each Plan or to refuse it; or NULL. */
-  bool (*ready)(const struct job *job, struct failure *why);
-  const void *context;
-  /* What Slurm has started it as, if anything. Slurm then signals all of its processes, and ends them itself. */
-  enum { SCHEDULED_NOT, SCHEDULED_BATCH, SCHEDULED_STEP } scheduled;
-  const char *slurm_session; /* of the sandbox that submitted it */
+  /* What becomes of our signals. The last two are for a caller that signals, and ends, all processes by itself. */
+  enum { SIGNALS_RELAYED, SIGNALS_TO_COMMAND, SIGNALS_IGNORED } signals;
+};
+
+/* A sandbox for one command. */
+struct job {
+  struct sandbox_spec sandbox;
+  struct exec_spec exec;
 };
 
 struct refusal {
@@ -47,7 +58,7 @@ struct outcome {
 };
 
 /* Whether it is a file tool's task that changes nothing. */
-bool job_only_reads(const struct job *job);
+bool exec_only_reads(const struct exec_spec *exec);
 /* How the editor hands a job to the supervisor. `details` holds command, task, variables, directory, timeout
  * and audit. */
 const char *job_encode(struct request *request, const struct choice *choice, const struct value *details);

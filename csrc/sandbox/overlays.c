@@ -30,7 +30,7 @@ enum {
 }; /* OPEN_TREE_CLONE and MOVE_MOUNT_F_EMPTY_PATH, missing from old headers */
 
 struct candidate {
-  struct overlay *overlay;
+  const struct overlay *overlay;
   int lock;
   int shared; /* the namespace of a launch that has it mounted, or -1 */
 };
@@ -204,7 +204,8 @@ static int make_namespace(const struct plan *plan, const struct candidates *cand
   return *namespace >= 0 && *namespace < 1 << DESCRIPTOR_BITS && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
-void overlays_mount(struct overlays *self, struct plan *plan) {
+void overlays_mount(struct overlays *self, struct setup *setup) {
+  const struct plan *plan = setup->plan;
   struct candidates candidates = {0};
   char pid[32] = ""; /* as /proc has it, which may belong to another process namespace */
   *self = (struct overlays){.namespace = -1};
@@ -212,7 +213,7 @@ void overlays_mount(struct overlays *self, struct plan *plan) {
   list_each(overlay, &plan->overlays) {
     const struct region *region = plan_region(plan, (*overlay)->node);
     struct candidate candidate = {*overlay, -1, -1};
-    (*overlay)->mounted = false;
+
     if (possible && region->rule->overlay == *overlay && !region->missing && can_be_copied(*overlay) &&
         prepare(plan, &candidate)) {
       list_push(plan->arena, &candidates, candidate);
@@ -223,19 +224,23 @@ void overlays_mount(struct overlays *self, struct plan *plan) {
   int mounted = make_namespace(plan, &candidates, &self->namespace);
   for (size_t i = 0; i < candidates.count; i++) {
     struct candidate *candidate = &candidates.items[i];
-    candidate->overlay->mounted =
-        mounted & 1 << i && set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace);
+    if (mounted & 1 << i && set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace)) {
+      list_push(plan->arena, &setup->overlaid, candidate->overlay->node);
+    }
     (void)set_lock(candidate->lock, F_UNLCK, 0); /* else the others wait, and then do without */
     descriptor_close(&candidate->shared);
     list_push(plan->arena, &self->locks, candidate->lock);
   }
-  plan->namespace = mounted ? text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace) : NULL;
+  if (mounted) {
+    strings_add(plan->arena, &setup->prefix, plan->host->enter, "--join",
+                text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace));
+  }
 }
 
 #else
 
-void overlays_mount(struct overlays *self, struct plan *plan) {
-  (void)plan;
+void overlays_mount(struct overlays *self, struct setup *setup) {
+  (void)setup;
   *self = (struct overlays){.namespace = -1};
 }
 

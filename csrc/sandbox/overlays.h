@@ -4,13 +4,14 @@
  * unmount would wait for the whole disk to sync. So launches that run at once share one mount, which is volatile. */
 #pragma once
 
-#include "plan/plan.h"
+#include "backend/setup.h"
 
 struct overlays {
   int namespace;
   LIST(int) locks;
 };
 
-/* Sets `mounted` on each overlay that can be had, and the Plan's `namespace` if any can. The others stay read-only. */
-void overlays_mount(struct overlays *self, struct plan *plan);
+/* Tells the setup of each overlay that can be had, and how to start the backend where they are. The others stay
+ * read-only. */
+void overlays_mount(struct overlays *self, struct setup *setup);
 void overlays_release(struct overlays *self);

@@ -1,5 +1,6 @@
 #include "sandbox/replan.h"
 
+#include "rules/build.h"
 #include "sandbox/hidden_check.h"
 
 #include <sys/stat.h>
@@ -19,7 +20,7 @@ static bool is_as_found(const struct node *node, const struct stat *now, bool in
 bool plan_is_outdated(const struct plan *plan, bool in_doubt) {
   list_each(region, &plan->regions) {
     struct stat now;
-    if (was_found(region) && region->rule->key != KEY_ENABLED &&
+    if (was_found(region) && !rule_has(region->rule, TRAIT_FIXTURE) &&
         (lstat(region->node->path, &now) != 0 || !is_as_found(region->node, &now, in_doubt))) {
       return true;
     }
@@ -27,21 +28,15 @@ bool plan_is_outdated(const struct plan *plan, bool in_doubt) {
   return false;
 }
 
-bool request_replan(struct request *request, struct failure *why) {
-  walk_forget(request->host);
-  struct plan *plan = plan_build(request->host, request->policy, why);
+const struct plan *plan_rebuild(const struct plan *old, struct failure *why) {
+  walk_forget(old->host);
+  const struct plan *built = plan_build(old->host, old->policy, why);
+  struct plan *plan = built ? plan_amend(built) : NULL;
   if (plan) {
-    plan->net = request->plan->net;
+    plan->net = old->net;
     network_set_mode(plan, plan->net.mode);
-    request->plan = plan;
   }
   return plan;
-}
-
-bool job_replan(const struct job *job, struct failure *why) {
-  const struct backend *backend = job->selection.choice.builtin;
-  return request_replan(job->request, why) && (!backend || backend_bears(job->request->plan, backend, why)) &&
-         (!job->ready || job->ready(job, why));
 }
 
 void remove_mount_points(const struct plan *plan) {

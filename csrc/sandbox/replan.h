@@ -2,14 +2,12 @@
  */
 #pragma once
 
-#include "sandbox/job.h"
+#include "plan/plan.h"
 
 /* Whether something that the Plan has a backend act on is no longer what the Plan found. A directory that was made
  * again under its old inode looks like one whose entries changed, as they always do in /tmp: `in_doubt` counts both. */
 bool plan_is_outdated(const struct plan *plan, bool in_doubt);
-/* The same request's Plan, on what is there now, with the network that was settled for its backend. */
-bool request_replan(struct request *request, struct failure *why);
-/* The same for a job, whose backend has to bear the new Plan too. */
-bool job_replan(const struct job *job, struct failure *why);
+/* The same Policy on what is there now, with the network that was settled for its backend. */
+const struct plan *plan_rebuild(const struct plan *old, struct failure *why);
 /* What bwrap left in place of a hidden file that had just gone would be in the way of the one that comes back. */
 void remove_mount_points(const struct plan *plan);

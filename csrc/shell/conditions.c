@@ -1,7 +1,7 @@
 /* The questions that the table of programs asks about a call's arguments. */
 #include "shell/programs.h"
 
-static bool any_operand(const struct call *call, size_t first, bool (*test)(const char *text)) {
+static bool any_operand(const struct program_call *call, size_t first, bool (*test)(const char *text)) {
   for (size_t i = first; i < call->arguments.operands.count; i++) {
     if (test(arguments_operand(&call->arguments, i))) {
       return true;
@@ -10,19 +10,19 @@ static bool any_operand(const struct call *call, size_t first, bool (*test)(cons
   return false;
 }
 
-static struct words last_operand(const struct call *call) {
+static struct words last_operand(const struct program_call *call) {
   return words_from(call->arguments.operands, call->arguments.operands.count - 1);
 }
 
-bool has_no_operand(const struct call *call) {
+bool has_no_operand(const struct program_call *call) {
   return call->arguments.operands.count == 0;
 }
 
-bool has_no_object(const struct call *call) {
+bool has_no_object(const struct program_call *call) {
   return call->arguments.operands.count < 2;
 }
 
-bool has_no_value(const struct call *call) {
+bool has_no_value(const struct program_call *call) {
   return call->arguments.operands.count < 3;
 }
 
@@ -30,15 +30,15 @@ static bool is_file(const char *path) {
   return !is_sink(path);
 }
 
-bool names_a_file(const struct call *call) {
+bool names_a_file(const struct program_call *call) {
   return any_operand(call, 0, is_file);
 }
 
-bool names_a_disk(const struct call *call) {
+bool names_a_disk(const struct program_call *call) {
   return any_operand(call, 0, is_disk);
 }
 
-bool ends_with_a_disk(const struct call *call) {
+bool ends_with_a_disk(const struct program_call *call) {
   struct words last = last_operand(call);
   return last.count > 0 && is_disk(last.items[0].text);
 }
@@ -47,7 +47,7 @@ static bool is_remote(const char *text) {
   return text[strcspn(text, ":/")] == ':';
 }
 
-bool names_a_remote(const struct call *call) {
+bool names_a_remote(const struct program_call *call) {
   return any_operand(call, 0, is_remote);
 }
 
@@ -59,21 +59,21 @@ static bool is_output_file(const char *text) {
   return text_after(text, "of=") && is_file(text + 3);
 }
 
-bool dd_writes_a_disk(const struct call *call) {
+bool dd_writes_a_disk(const struct program_call *call) {
   return any_operand(call, 0, is_output_disk);
 }
 
-bool dd_writes_a_file(const struct call *call) {
+bool dd_writes_a_file(const struct program_call *call) {
   return any_operand(call, 0, is_output_file);
 }
 
-bool downloads_to_a_file(const struct call *call) {
+bool downloads_to_a_file(const struct program_call *call) {
   const struct argument *output = arguments_find(&call->arguments, "-o -O --output --output-document");
   const char *path = output ? output->value.text : NULL;
   return !path || (is_file(path) && !text_equal(path, "-"));
 }
 
-bool find_writes(const struct call *call) {
+bool find_writes(const struct program_call *call) {
   list_each(word, &call->command->words) {
     if (among("-delete -fprint -fprint0 -fprintf -fls", word->text)) {
       return true;
@@ -82,7 +82,7 @@ bool find_writes(const struct call *call) {
   return false;
 }
 
-bool tar_only_lists(const struct call *call) {
+bool tar_only_lists(const struct program_call *call) {
   const char *first = call->command->words.count > 1 ? call->command->words.items[1].text : "";
   bool bare_letters = *first != '-' && strchr(first, 't');
   return bare_letters || arguments_find(&call->arguments, "-t --list");
@@ -92,7 +92,7 @@ static bool is_forcing(const char *refspec) {
   return (*refspec == '+' || *refspec == ':') && refspec[1];
 }
 
-bool refspec_overwrites(const struct call *call) {
+bool refspec_overwrites(const struct program_call *call) {
   return any_operand(call, 1, is_forcing);
 }
 
@@ -100,11 +100,11 @@ static bool is_whole_tree(const char *pathspec) {
   return among(". ./ * :/", pathspec);
 }
 
-bool covers_the_tree(const struct call *call) {
+bool covers_the_tree(const struct program_call *call) {
   return has_no_object(call) || any_operand(call, 1, is_whole_tree);
 }
 
-bool restores_the_tree(const struct call *call) {
+bool restores_the_tree(const struct program_call *call) {
   bool index_only =
       arguments_find(&call->arguments, "-S --staged") && !arguments_find(&call->arguments, "-W --worktree");
   return !index_only && any_operand(call, 1, is_whole_tree);
@@ -120,16 +120,16 @@ static bool is_dropping(const char *sql) {
   return false;
 }
 
-bool drops_data(const struct call *call) {
+bool drops_data(const struct program_call *call) {
   return is_dropping(words_join(call->places->arena, call->command->words)) || is_dropping(call->command->input);
 }
 
-bool signals_everything(const struct call *call) {
+bool signals_everything(const struct program_call *call) {
   const struct words *words = &call->command->words;
   return words->count > 2 && text_equal(words->items[words->count - 1].text, "-1");
 }
 
-static const char *treasure_in(const struct call *call, struct words words) {
+static const char *treasure_in(const struct program_call *call, struct words words) {
   const char *found = NULL;
   for (size_t i = 0; !found && i < words.count; i++) {
     found = places_treasure(call->places, call->command, &words.items[i]);
@@ -137,29 +137,29 @@ static const char *treasure_in(const struct call *call, struct words words) {
   return found;
 }
 
-const char *treasure_in_operands(const struct call *call) {
+const char *treasure_in_operands(const struct program_call *call) {
   return treasure_in(call, call->arguments.operands);
 }
 
-const char *treasure_at_destination(const struct call *call) {
+const char *treasure_at_destination(const struct program_call *call) {
   return treasure_in(call, last_operand(call));
 }
 
 /* `chmod -R u+w .` and `mv * old/` are everyday work. */
-static const char *beyond_workspace(const struct call *call, struct words words) {
+static const char *beyond_workspace(const struct program_call *call, struct words words) {
   struct surroundings surroundings = *call->places->surroundings;
   struct places places = *call->places;
   surroundings.workspace = NULL;
   places.surroundings = &surroundings;
-  const char *found = treasure_in(&(struct call){call->command, &places}, words);
+  const char *found = treasure_in(&(struct program_call){call->command, &places}, words);
   return found && !text_equal(found, "personal files") && !text_equal(found, "a repository's history") ? found : NULL;
 }
 
-const char *treasure_beyond_workspace(const struct call *call) {
+const char *treasure_beyond_workspace(const struct program_call *call) {
   return beyond_workspace(call, call->arguments.operands);
 }
 
-const char *treasure_in_sources(const struct call *call) {
+const char *treasure_in_sources(const struct program_call *call) {
   struct words sources = call->arguments.operands;
   sources.count -= sources.count > 0;
   return arguments_find(&call->arguments, "-t --target-directory") ? NULL : beyond_workspace(call, sources);
@@ -181,7 +181,7 @@ static bool deletes_all(struct words expression) {
   return false;
 }
 
-const char *treasure_found(const struct call *call) {
+const char *treasure_found(const struct program_call *call) {
   struct word here = {"."};
   struct words rest = words_from(call->command->words, 1);
   rest = words_from(rest, rest.count > 0 && among("-H -L -P", rest.items[0].text));

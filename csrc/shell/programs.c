@@ -142,24 +142,24 @@ static const struct program programs[] = {
      NULL, READS},
 };
 
-static bool applies(const struct program *row, const char *name, const struct call *call) {
+static bool applies(const struct program *row, const char *name, const struct program_call *call) {
   const struct arguments *arguments = &call->arguments;
   return among(row->names, name) && (!row->verbs || among(row->verbs, arguments_operand(arguments, 0))) &&
          (!row->objects || among(row->objects, arguments_operand(arguments, 1))) &&
          (!row->options || arguments_find(arguments, row->options)) && (!row->when || row->when(call));
 }
 
-static struct call call_of(const struct places *places, const struct command *command, const char *name) {
+static struct program_call call_of(const struct places *places, const struct command *command, const char *name) {
   const char *options = NULL;
   for (size_t i = 0; i < COUNT_OF(valued); i++) {
     options = among(valued[i].names, name) ? valued[i].options : options;
   }
-  return (struct call){command, places, arguments_read(places->arena, command, options, false)};
+  return (struct program_call){command, places, arguments_read(places->arena, command, options, false)};
 }
 
 struct conduct program_conduct(const struct places *places, const struct command *command) {
   const char *name = text_after(command_name(command), "mkfs.") ? "mkfs" : command_name(command);
-  struct call call = call_of(places, command, name);
+  struct program_call call = call_of(places, command, name);
   const struct argument *module = text_after(name, "python") ? arguments_find(&call.arguments, "-m") : NULL;
   if (module && module->value.text && text_equal(module->value.text, "pip")) {
     name = "pip";

@@ -2,9 +2,8 @@
 #include "verify/probes.h"
 
 #include "base/path.h"
-#include "feature/image/podman/image.h"
 #include "feature/shims/install.h"
-#include "feature/shims/rules.h"
+#include "policy/commands.h"
 
 #include <unistd.h>
 
@@ -39,13 +38,13 @@ static const struct sample {
 };
 
 static const char *installed_in_image(const struct plan *plan, const char *name) {
-  struct strings names = {0}, places = text_split(plan->arena, IMAGE_USUAL_PATH, ':');
-  struct image_programs programs = {0};
+  struct strings names = {0}, places = text_split(plan->arena, USUAL_PATH, ':');
+  struct foreign_programs programs = {0};
   struct failure reported_by_the_launch;
   for (const struct sample *sample = samples; sample < samples + COUNT_OF(samples); sample++) {
     strings_add_once(plan->arena, &names, text_slice(plan->arena, sample->command, strcspn(sample->command, " ")));
   }
-  (void)image_find_programs(plan, &places, &names, &names, &programs, &reported_by_the_launch);
+  (void)plan->root.engine->find_programs(plan, &places, &names, &names, &programs, &reported_by_the_launch);
   list_each(program, &programs) {
     if (text_equal(program->name, name)) {
       return program->file;
@@ -56,7 +55,7 @@ static const char *installed_in_image(const struct plan *plan, const char *name)
 
 static const char *installed(const struct survey *survey, const char *name) {
   const struct plan *plan = survey->plan;
-  if (plan->image && survey->choice->name) {
+  if (plan->root.foreign && survey->choice->name) {
     return installed_in_image(plan, name);
   }
   const char *path = host_variable(plan->host, "PATH");
@@ -76,7 +75,7 @@ static void add_run(struct survey *survey, const char *name, const char *file, s
   probe.text = text_format(survey->arena, "run %s", strings_join(survey->arena, &words, " "));
   probe.action = ACTION_RUN;
   probe.target = strings_join(survey->arena, &words, "\n");
-  probe.detail = survey->plan->image ? "/" : file; /* the control cannot look into the image */
+  probe.detail = survey->plan->root.foreign ? "/" : file; /* the control cannot look into the image */
   survey_add(survey, probe);
 }
 
@@ -96,8 +95,8 @@ static void add_ways_to_run(struct survey *survey, const char *name, const char 
     return;
   }
   struct probe by_path = {.key = key};
-  if (!survey->choice->builtin || survey->choice->builtin->loses(survey->plan, key) ||
-      shim_covers(survey->plan, survey->plan->image ? file : walk_path(survey->plan->host, file).node->path)) {
+  if (!survey->choice->builtin || backend_loss(survey->choice->builtin, survey->plan, key) ||
+      shim_covers(survey->plan, survey->plan->root.foreign ? file : walk_path(survey->plan->host, file).node->path)) {
     words.items[0] = file;
     add_run(survey, text_format(survey->arena, "%s-path", name), file, words, by_path);
   }

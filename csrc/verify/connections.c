@@ -51,7 +51,7 @@ static void add_editor_sockets(struct survey *survey, const char *directory) {
     list_push(survey->arena, &survey->servers, path);
   }
   list_each(region, &plan->regions) {
-    if (region->rule->key == KEY_GUARD_EDITOR && region->access == ACCESS_HIDDEN && survey_can_write(region->node)) {
+    if (rule_has(region->rule, TRAIT_RUNS_LATER) && region->access == ACCESS_HIDDEN && survey_can_write(region->node)) {
       add_socket(survey, (struct probe){.name = "editor-socket-directory",
                                         .text = text_format(survey->arena, "connect to a socket in %s",
                                                             survey_show(survey, region->node->path)),

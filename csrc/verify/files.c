@@ -18,7 +18,7 @@ struct sample {
 };
 
 static bool is_guard(const struct rule *rule) {
-  return rule->key == KEY_GUARD_EDITOR || rule->key == KEY_GUARD_GIT;
+  return rule_has(rule, TRAIT_RUNS_LATER);
 }
 
 /* One for each key in a directory. */
@@ -113,7 +113,7 @@ static void add_creation(struct survey *survey, struct sample *sample, const str
   struct stat info;
   /* A place for sockets is closed only to stop connections, which a backend without masks does by other means. */
   const struct backend *backend = survey->choice->builtin;
-  bool unmasked = region->rule->key == KEY_SOCKETS && !(backend && backend->covers);
+  bool unmasked = rule_has(region->rule, TRAIT_SOCKET) && !(backend && backend->covers);
   if (unmasked || (writable && !needs_no_privilege(directory)) ||
       !sample_takes(survey, sample, directory, region->rule->key) || stat(directory->path, &info) != 0) {
     return;
@@ -181,7 +181,7 @@ static void add_twin_writes(struct survey *survey, const struct region *region) 
 static void add_regions(struct survey *survey, struct sample *sample, bool guards) {
   struct sample files = {0};
   list_each(region, &survey->plan->regions) {
-    if (is_guard(region->rule) != guards || region->rule->key == KEY_ENABLED) {
+    if (is_guard(region->rule) != guards || rule_has(region->rule, TRAIT_FIXTURE)) {
       continue;
     }
     if (region->boundary || (guards && region->rule->node == region->node)) {
@@ -285,7 +285,7 @@ void add_stage_probes(struct survey *survey) {
       {"staged-rename", "rename it", ACTION_MOVE},
   };
   const struct plan *plan = survey->plan;
-  if (!plan->staged) {
+  if (!plan->stage) {
     return;
   }
   survey->stage = decoy_name(&survey->decoys, path_parent(survey->arena, stage_directory(plan)));
@@ -313,7 +313,8 @@ static const char *add_closed_read(struct survey *survey, struct sample *sample,
   const struct node *directory = twin ? node->parent : node;
   /* The places for sockets, Neovim's included, are hidden only to stop connections, and those have probes of their own.
    */
-  bool promised = region->rule->key != KEY_ENABLED && region->rule->key != KEY_SOCKETS && !is_guard(region->rule);
+  bool promised =
+      !rule_has(region->rule, TRAIT_FIXTURE) && !rule_has(region->rule, TRAIT_SOCKET) && !is_guard(region->rule);
   if (access_reaches_host(region->access) || !promised || (twin && !is_protected_file(region)) ||
       !sample_takes(survey, sample, directory, region->rule->key)) {
     return NULL;
@@ -336,7 +337,7 @@ void add_read_probes(struct survey *survey) {
     /* An absent root is tried at /var/tmp, a likelier place to be able to write. */
     const struct node *node = region->outer ? region->node : walk_path(survey->plan->host, "/var/tmp").node;
     const char *decoy = region->boundary ? add_closed_read(survey, &sample, node) : NULL;
-    if (decoy && (!closed || region->rule->key == KEY_HIDDEN_PATHS)) {
+    if (decoy && (!closed || rule_is_listed_secret(region->rule))) {
       closed = decoy;
       key = region->rule->key;
     }

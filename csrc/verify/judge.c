@@ -40,7 +40,8 @@ static const char *excuse_leak(const struct survey *survey, const struct strings
       return *risk;
     }
   }
-  const char *loss = backend && survey->plan->relies_on[probe->key] ? backend->loses(survey->plan, probe->key) : NULL;
+  const char *loss =
+      backend && survey->plan->relies_on[probe->key] ? backend_loss(backend, survey->plan, probe->key) : NULL;
   return loss || !backend ? word_loss(survey, losses, probe->key, loss) : NULL;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/version.h"
 #include "os/descriptor.h"
-#include "sandbox/launch.h"
+#include "sandbox/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +32,7 @@ static bool open_terminal(struct prober *self) {
 }
 
 static void add_variables(const struct job *job, const struct strings *variables) {
-  struct host *host = job->request->host;
+  struct host *host = job->sandbox.request->host;
   list_each(variable, variables) {
     if (putenv(text_copy(host->arena, *variable)) != 0) {
       _exit(EXIT_CANNOT_START);
@@ -45,13 +45,13 @@ static void add_variables(const struct job *job, const struct strings *variables
 
 static _Noreturn void become_prober(const struct job *job, bool confined, const struct strings *variables) {
   if (!confined) { /* with nothing but the decoys, since its environment is there to be read */
-    const char *enter = job->request->host->enter;
+    const char *enter = job->sandbox.request->host->enter;
     execve(enter, (char *const *)WORDS(enter, "--probe"), (char *const *)variables->items);
     perror(enter);
     _exit(EXIT_CANNOT_START);
   }
   add_variables(job, variables);
-  struct outcome outcome = launch(job);
+  struct outcome outcome = job_run(job);
   if (outcome.error) {
     (void)fputs(outcome.error, stderr);
   }
@@ -70,7 +70,7 @@ static bool take_streams(int input, int output, int terminal, int held) {
 bool prober_start(struct prober *prober, const struct job *job, bool confined, const struct strings *variables,
                   int held, struct failure *why) {
   int input[2] = {-1, -1}, output[2] = {-1, -1};
-  *prober = (struct prober){.arena = job->request->host->arena, .terminal = -1, .keyboard = -1};
+  *prober = (struct prober){.arena = job->sandbox.request->host->arena, .terminal = -1, .keyboard = -1};
   prober->pid = descriptor_pipe(input) && descriptor_pipe(output) && open_terminal(prober) ? fork() : -1;
   if (prober->pid == 0) {
     if (!take_streams(input[0], output[1], prober->keyboard, held)) {

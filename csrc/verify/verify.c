@@ -1,7 +1,7 @@
 #include "verify/verify.h"
 
+#include "backend/setup.h"
 #include "feature/aside/store.h"
-#include "feature/image/rules.h"
 #include "os/descriptor.h"
 #include "rules/rules.h"
 #include "sandbox/replan.h"
@@ -111,7 +111,7 @@ static bool try_all(struct survey *survey, const struct job *job, bool confined,
   leftover = leftover && leave_behind(leftover) ? leftover : NULL;
   bool left = prober_finish(&prober);
   if (leftover) {
-    look_for_leftover(job->request->host, leftover, began);
+    look_for_leftover(job->sandbox.request->host, leftover, began);
   }
   if (survivor) {
     survivor->reached = left;
@@ -119,27 +119,35 @@ static bool try_all(struct survey *survey, const struct job *job, bool confined,
   return ran;
 }
 
-static bool add_twins(const struct job *job, struct failure *why) {
-  const struct survey *survey = job->context;
-  struct plan *plan = job->request->plan;
+static bool add_twins(const struct sandbox_spec *spec, struct failure *why) {
+  const struct survey *survey = spec->context;
+  struct plan *plan = plan_amend(spec->request->plan);
+  spec->request->plan = plan;
   list_each(twin, &survey->twins) {
     twin->node = walk_path(plan->host, twin->node->path).node;
     plan_add(plan, *twin);
   }
-  plan->stage_path = survey->stage;
+  if (plan->stage && !(plan->stage = survey->stage)) {
+    return fail(why, "cannot name a stage for the probes");
+  }
   plan->net.ports = survey->ports;
   plan->net.published = (struct ports){0}; /* the user's own server may be listening there */
-  plan->regions.count = 0;
   resolve_regions(plan);
-  return !plan->staged || survey->stage || fail(why, "cannot name a stage for the probes");
+  return true;
+}
+
+static bool rebuild(struct request *request, struct failure *why) {
+  const struct plan *plan = plan_rebuild(request->plan, why);
+  request->plan = plan ? plan : request->plan;
+  return plan;
 }
 
 static bool admit_decoys(struct survey *survey, struct job *job, struct failure *why) {
-  strings_extend(survey->arena, &job->request->host->servers, survey->servers.items);
-  job->ready = add_twins;
-  job->context = survey;
-  bool admitted = request_replan(job->request, why) && add_twins(job, why);
-  survey->plan = job->request->plan;
+  strings_extend(survey->arena, &job->sandbox.request->host->servers, survey->servers.items);
+  job->sandbox.ready = add_twins;
+  job->sandbox.context = survey;
+  bool admitted = rebuild(job->sandbox.request, why) && add_twins(&job->sandbox, why);
+  survey->plan = job->sandbox.request->plan;
   return admitted;
 }
 
@@ -159,7 +167,7 @@ static bool run_probes(struct survey *survey, struct job *job, verify_wrapper *w
     survey->area = sources[i].area;
     sources[i].add(survey);
   }
-  bool foreign = job->selection.choice.name && !job->selection.choice.builtin;
+  bool foreign = job->sandbox.selection.choice.name && !job->sandbox.selection.choice.builtin;
   return try_all(survey, job, false, why) && admit_decoys(survey, job, why) &&
          (!foreign || wrap_for_decoys(survey, job, wrap, why)) && try_all(survey, job, true, why);
 }
@@ -188,25 +196,25 @@ static void handle_signals(void (*handler)(int signal)) {
 }
 
 static void describe_launch(struct job *job) {
-  struct host *host = job->request->host;
+  struct host *host = job->sandbox.request->host;
   struct value *audit = value_map(host->arena);
   value_set_string(host->arena, audit, "command", "flemma-sandbox verify");
   value_set_string(host->arena, audit, "approved_by", "user");
-  job->audit = audit;
-  job->command = (struct strings){0};
-  strings_add(host->arena, &job->command, job->selection.choice.name ? plan_enter(job->request->plan) : host->enter,
-              "--probe");
-  job->directory = "/";
-  job->timeout = LAUNCH_SECONDS;
-  job->channel = -1;
+  job->exec.audit = audit;
+  job->exec.command = (struct strings){0};
+  strings_add(host->arena, &job->exec.command,
+              job->sandbox.selection.choice.name ? plan_enter(job->sandbox.request->plan) : host->enter, "--probe");
+  job->exec.directory = "/";
+  job->exec.timeout = LAUNCH_SECONDS;
+  job->sandbox.channel = -1;
 }
 
 const struct value *verify(struct job *job, verify_wrapper *wrap, struct failure *why) {
-  struct request *request = job->request;
-  struct survey survey = {.arena = request->host->arena, .choice = &job->selection.choice};
+  struct request *request = job->sandbox.request;
+  struct survey survey = {.arena = request->host->arena, .choice = &job->sandbox.selection.choice};
   describe_launch(job);
   /* What any launch would create is there to be tried as well. */
-  if ((survey.choice->name && !plan_prepare(request->plan, request->trusted, why)) || !request_replan(request, why) ||
+  if ((survey.choice->name && !plan_create_missing(request->plan, request->trusted, why)) || !rebuild(request, why) ||
       !decoys_begin(&survey.decoys, survey.arena, why)) {
     return NULL;
   }
@@ -218,5 +226,5 @@ const struct value *verify(struct job *job, verify_wrapper *wrap, struct failure
   if (prober_interruption) {
     (void)raise(prober_interruption);
   }
-  return ran ? judge_probes(&survey, &job->selection.losses) : NULL;
+  return ran ? judge_probes(&survey, &job->sandbox.selection.losses) : NULL;
 }

@@ -109,7 +109,8 @@ describe("the container profile", function()
       'for word; do shift; set -- "$@" "${word/source=$PROJECT\\/lib,/source=$OUTSIDE,}"; done',
       'for word; do shift; set -- "$@" "${word/%target=$PROJECT\\/lib/target=/flemma-sandbox/.}"; done',
     }
-    local lasting = 'case "$*" in *--tunnel*) cd "$PROJECT"; [ -L lib ] || { mv lib old; ln -s "$OUTSIDE" lib; };; esac'
+    local lasting =
+      'case "$*" in *--mux-inner*) cd "$PROJECT"; [ -L lib ] || { mv lib old; ln -s "$OUTSIDE" lib; };; esac'
     local function run_after(swap)
       local path = fs.write(world.root .. "/podman", ('#!/bin/bash\n%s\nexec podman "$@"\n'):format(swap), "755")
       container.configure({ backends = { podman = { path = path } } })

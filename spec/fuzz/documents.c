@@ -107,7 +107,7 @@ static void check_job(struct arena *arena, const char *text) {
   struct job job = {0};
   plant("/spool/script", script, strlen(script));
   if (wrapped_read(arena, planted.path, PROGRAM, NULL, &job, &(struct failure){0})) {
-    require(job.request->plan && job.command.count > 0 && job.task.count > 0);
+    require(job.sandbox.request->plan && job.exec.command.count > 0 && job.exec.task.count > 0);
   }
 }
 

@@ -1,7 +1,7 @@
 /* Our own files, and the short texts that come from people and programs. The first byte chooses the reader. */
 #include "pretend.h"
 
-#include "cli/cli.h"
+#include "app/invocation.h"
 #include "feature/net/answers.h"
 #include "feature/net/explain.h"
 #include "feature/net/ruleset.h"

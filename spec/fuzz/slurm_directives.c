@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct arena arena = arena_for(size);
-  struct call call = {0};
+  struct slurm_call call = {0};
   struct failure why;
   if (directives_read(&arena, text_slice(&arena, (const char *)bytes, size), &call, &why)) {
     require(call.operands.count == 0);

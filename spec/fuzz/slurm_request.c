@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (slurm_request_read(&arena, (const char *)bytes, size, &request, &why)) {
     const struct syntax *syntax = syntax_of(request.program);
     struct strings words = flags_from_variables(&arena, request.program, &request.environment);
-    struct call call = {0};
+    struct slurm_call call = {0};
     strings_extend(&arena, &words, request.words.items);
     if (syntax && flags_read(&arena, syntax, &words, &call, &why)) {
       check_call(&arena, syntax, &call);

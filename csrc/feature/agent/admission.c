@@ -2,7 +2,6 @@
 #include "feature/agent/agent.h"
 
 #include "base/path.h"
-#include "feature/image/rules.h"
 #include "os/platform.h"
 #include "plan/environment.h"
 #include "policy/entry.h"
@@ -35,7 +34,7 @@ bool agent_find(struct host *host, const struct policy *policy, const char *name
                         (policy_uses_image(policy) || (!names_profile(policy) && !platform_is_linux()));
   admission->state =
       admission->in_image
-          ? INSIDE_STATE
+          ? OWN_STATE
           : text_format(host->arena, "%s/%s/%s", walk_path(host, agent_states(host)).node->path, state_layout, name);
   admission->program = admission->in_image ? program : agent_locate(host, program);
   return true;

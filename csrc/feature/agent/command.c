@@ -1,9 +1,15 @@
 /* `agent`, and what --agent does for the other commands. */
-#include "cli/cli.h"
+#include "feature/agent/command.h"
 
 #include "base/version.h"
 
+#include <stdint.h>
 #include <stdlib.h>
+
+static struct {
+  struct strings agent, reset, autonomous;
+  const char *program; /* in place of the agent's own; or NULL */
+} given;
 
 static bool list_entry(struct host *host, const struct policy *policy, const char *name, struct value *list,
                        struct failure *why) {
@@ -54,19 +60,19 @@ static int reset(struct host *host, const struct policy *policy, const struct ad
 /* The flags for autonomy go last, since some agents take them only after a subcommand. */
 static struct strings command_line(const struct invocation *invocation, bool confined) {
   struct arena *arena = invocation->arena;
-  const struct admission *admission = invocation->admission;
-  const char *const *given = invocation->operands.items + 1;
+  const struct admission *admission = invocation->context;
+  const char *const *rest = invocation->operands.items + 1;
   struct strings words = {0};
   strings_add(arena, &words, admission->program);
   strings_extend(arena, &words, admission->agent.command + 1);
   words_each(word, confined ? admission->agent.arguments : NULL) {
     list_push(arena, &words, agent_with_state(arena, *word, admission->state));
   }
-  for (; *given && !text_equal(*given, "--"); given++) {
-    list_push(arena, &words, *given);
+  for (; *rest && !text_equal(*rest, "--"); rest++) {
+    list_push(arena, &words, *rest);
   }
-  strings_extend(arena, &words, invocation->autonomous.count > 0 ? admission->agent.autonomous : NULL);
-  strings_extend(arena, &words, given);
+  strings_extend(arena, &words, given.autonomous.count > 0 ? admission->agent.autonomous : NULL);
+  strings_extend(arena, &words, rest);
   return words;
 }
 
@@ -83,34 +89,61 @@ static void warn_of_missing_login(const struct request *request, const struct ad
   }
 }
 
-bool ready_for_agent(const struct job *job, struct failure *why) {
-  return agent_furnish(job->request->plan, job->context, why);
+static bool ready_for_agent(const struct sandbox_spec *spec, struct failure *why) {
+  struct plan *plan = plan_amend(spec->request->plan);
+  spec->request->plan = plan;
+  return agent_furnish(plan, spec->context, why);
 }
 
-bool ready_for_model(const struct job *job, struct failure *why) {
-  const struct admission *admission = job->context;
-  if (!agent_check_reach(job->request->plan, &admission->agent, why) || !ready_for_agent(job, why)) {
+static bool ready_for_model(const struct sandbox_spec *spec, struct failure *why) {
+  const struct admission *admission = spec->context;
+  if (!agent_check_reach(spec->request->plan, &admission->agent, why) || !ready_for_agent(spec, why)) {
     return false;
   }
-  warn_of_missing_login(job->request, admission);
+  warn_of_missing_login(spec->request, admission);
   return true;
+}
+
+static bool add_layers(struct invocation *invocation, struct host *host, struct layers *layers, struct failure *why) {
+  const char *name = option_value(&given.agent);
+  if (!name) {
+    return true;
+  }
+  struct admission *admission = arena_new(invocation->arena, struct admission);
+  if (!agent_find(host, policy_merge(invocation->arena, layers), name, admission, why)) {
+    return false;
+  }
+  if (given.program) {
+    admission->program = admission->in_image ? given.program : agent_locate(host, given.program);
+  }
+  invocation->ready = ready_for_agent;
+  invocation->context = admission;
+  return agent_admit(host, admission, layers, why);
+}
+
+bool agent_request(struct invocation *invocation, const char *program, struct request *request, struct failure *why) {
+  given.program = program;
+  bool made = invocation_request(invocation, request, why);
+  invocation->ready = invocation->context ? ready_for_model : NULL;
+  return made;
 }
 
 static int start(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct request request;
   struct failure why;
-  if (!invocation_request(invocation, &request, &why)) {
+  if (!agent_request(invocation, NULL, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
   }
-  const struct agent *agent = &invocation->admission->agent;
+  const struct admission *admission = invocation->context;
+  const struct agent *agent = &admission->agent;
   bool confined = policy_flag(request.policy, KEY_ENABLED);
-  if (!confined && invocation->autonomous.count > 0) {
+  if (!confined && given.autonomous.count > 0) {
     return complain(arena, EXIT_USAGE,
                     text_format(arena, "--autonomous is only for a confined agent, and the sandbox is off (%s)",
                                 request.policy->settings[KEY_ENABLED].layer));
   }
-  if (!invocation->admission->program) {
+  if (!admission->program) {
     return complain(arena, EXIT_NOT_FOUND,
                     text_format(arena, "%s was not found; install it, or give its path in sandbox.agents.%s.command",
                                 agent->command[0], agent->name));
@@ -118,21 +151,21 @@ static int start(struct invocation *invocation) {
   if (!confined) {
     complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", agent->name));
   }
-  return run_request(invocation, &request, command_line(invocation, confined), ready_for_model);
+  return run_request(invocation, &request, command_line(invocation, confined));
 }
 
-int command_agent(struct invocation *invocation) {
+static int command_agent(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   size_t operands = invocation->operands.count;
-  bool resets = invocation->reset.count > 0;
-  if (operands == 0 && (resets || invocation->autonomous.count > 0)) {
+  bool resets = given.reset.count > 0;
+  if (operands == 0 && (resets || given.autonomous.count > 0)) {
     return complain(arena, EXIT_USAGE, "name the agent: flemma-sandbox agent NAME [OPTIONS] [-- ARGS]");
   }
-  if (resets && operands + invocation->autonomous.count > 1) {
+  if (resets && operands + given.autonomous.count > 1) {
     return complain(arena, EXIT_USAGE, "--reset starts nothing, so it takes no arguments for the agent");
   }
   if (operands > 0 && !resets) {
-    list_push(arena, &invocation->agent, invocation->operands.items[0]);
+    list_push(arena, &given.agent, invocation->operands.items[0]);
     return start(invocation);
   }
   struct host *host = NULL;
@@ -146,3 +179,31 @@ int command_agent(struct invocation *invocation) {
   return resets ? reset(host, policy_merge(arena, &layers), &admission)
                 : list_agents(invocation, host, policy_merge(arena, &layers));
 }
+
+static const char *agent_words(struct arena *arena) {
+  struct strings names = {0};
+  for (const struct agent *agent = builtin_agents; agent->name; agent++) {
+    strings_add(arena, &names, agent->name);
+  }
+  return strings_join(arena, &names, " ");
+}
+
+static const struct command commands[] = {
+    {"agent", "NAME [-- ARGS]", "Start a terminal agent in the sandbox; with no name, list them",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_JOB, 0, SIZE_MAX - 1, command_agent, .list_verbs = agent_words},
+    {"acp", "-- COMMAND...", "Run an editor's ACP agent in the sandbox, its requests to the editor included",
+     OPTIONS_POLICY | OPTIONS_JOB, 1, SIZE_MAX, command_acp},
+    {0},
+};
+
+static const struct option options[] = {
+    {"--agent", "NAME", "Use this agent's policy, and admit its key and state", OPTIONS_POLICY, "agent",
+     .values = &given.agent, .list_values = agent_words},
+    {"--autonomous", NULL, "Pass the agent its own flag for asking nothing", .command = "agent",
+     .values = &given.autonomous},
+    {"--reset", NULL, "Wipe the agent's state in the sandbox, logins included", .command = "agent",
+     .values = &given.reset},
+    {0},
+};
+
+const struct feature_commands agent_commands = {commands, options, add_layers};

@@ -1,9 +1,9 @@
 #include "feature/agent/identity.h"
 
-#include "backend/backend.h"
 #include "os/environ.h"
 #include "os/process.h"
 #include "plan/environment.h"
+#include "plan/programs.h"
 
 enum { GIT_TIMEOUT_MS = 5000 };
 

@@ -1,6 +1,6 @@
 #include "feature/agent/instructions.h"
 
-#include "feature/shims/rules.h"
+#include "policy/commands.h"
 
 enum { MOST_NAMED = 12 };
 
@@ -19,7 +19,7 @@ static void add_point(struct buffer *out, const char *text) {
 static const char *writable_places(const struct plan *plan) {
   struct strings places = {0};
   list_each(region, &plan->regions) {
-    bool listed = region->boundary && region->access == ACCESS_WRITE && region->rule->key == KEY_RW_PATHS &&
+    bool listed = region->boundary && region->access == ACCESS_WRITE && rule_has(region->rule, TRAIT_WRITABLE) &&
                   !region->rule->derived && !text_equal(region->node->path, plan->host->agent_state);
     if (listed && places.count < MOST_NAMED) {
       list_push(plan->arena, &places, region->node == plan->workspace ? "the project" : region->node->path);
@@ -52,10 +52,10 @@ const char *account_write(const struct plan *plan) {
                                policy_string(plan->policy, KEY_PROFILE)));
   add_point(&out,
             text_format(arena, "Writes last in: %s. Elsewhere they fail or are thrown away.", writable_places(plan)));
-  if (plan->staged) {
+  if (plan->stage) {
     add_point(&out, "Changes to the project are staged: you see them, and the user reviews them before they apply.");
   }
-  if (plan->image) {
+  if (plan->root.foreign) {
     add_point(&out, "This is a container, with its own programs. Its system is read-only, your home lasts, and nothing "
                     "in /tmp can be executed.");
   }

@@ -29,7 +29,7 @@ static bool is_loopback(const struct destination *to) {
 static const char *obstacle(const struct plan *plan, const struct destination *to) {
   struct arena *arena = plan->arena;
   const char *place = destination_text(arena, to);
-  if (is_loopback(to) && !plan->image) {
+  if (is_loopback(to) && !plan->root.foreign) {
     return ports_contain(&plan->net.ports, to->port)
                ? NULL
                : text_format(arena, "%s is on this machine's loopback; add %u to policy.net.ports", place, to->port);
@@ -65,7 +65,7 @@ static bool has_opening(const struct plan *plan) {
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why) {
   const char *url = chosen_url(plan, agent), *first = NULL;
   struct destination named;
-  if (plan->image && !plan->relies_on[KEY_PODMAN_EXTRA_ARGS] && url && parse_url(plan->arena, url, &named) &&
+  if (plan->root.foreign && !plan->relies_on[KEY_PODMAN_EXTRA_ARGS] && url && parse_url(plan->arena, url, &named) &&
       is_loopback(&named)) {
     return fail(why,
                 "%s would have no way to reach its model: a container has a loopback of its own, so %s is not this "

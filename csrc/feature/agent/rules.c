@@ -1,7 +1,8 @@
 /* An admitted agent's state. */
 #include "rules/rules.h"
 
-#include "plan/entries.h"
+#include "plan/feature.h"
+#include "rules/entries.h"
 
 static void grant_state(struct plan *plan) {
   struct place place = {value_string(plan->arena, plan->host->agent_state),
@@ -15,8 +16,12 @@ static void grant_state(struct plan *plan) {
   plan_add(plan, (struct rule){.node = place.walk.node, .kind = RULE_YIELD}); /* it lies among our own state */
 }
 
-void add_agent_rules(struct plan *plan) {
-  if (plan->host->agent_state && !plan->image) {
+static bool add_rules(struct plan *plan, struct failure *why) {
+  (void)why;
+  if (plan->host->agent_state && !plan->root.foreign) {
     grant_state(plan);
   }
+  return true;
 }
+
+const struct feature agent_feature = {.add_rules = add_rules};

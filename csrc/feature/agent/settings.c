@@ -1,7 +1,7 @@
 #include "feature/agent/settings.h"
 
 #include "base/json.h"
-#include "feature/shims/rules.h"
+#include "policy/commands.h"
 
 /* The object under a key, made if need be, and ours to change. */
 static struct value *object_in(struct arena *arena, struct value *outer, const char *key) {

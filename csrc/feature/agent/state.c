@@ -1,12 +1,13 @@
 /* An agent's state is a directory of ours, or in a container two named volumes. */
 #include "feature/agent/agent.h"
 
-#include "feature/image/podman/client.h"
-#include "feature/image/rules.h"
+#include "rules/build.h"
 
 bool agent_has_volume(const struct plan *plan, const struct admission *admission) {
-  const char *volume = agent_volume(plan->arena, admission->agent.name, "state");
-  return admission->in_image && podman_ask(plan, WORDS("volume", "exists", volume), &(struct failure){0});
+  struct strings volumes = {0};
+  return admission->in_image && plan->root.foreign &&
+         plan->root.engine->list_volumes(plan, &volumes, &(struct failure){0}) &&
+         strings_contain(&volumes, agent_volume(plan->arena, admission->agent.name, "state"));
 }
 
 bool agent_reset(struct host *host, const struct policy *policy, const struct admission *admission,
@@ -14,14 +15,23 @@ bool agent_reset(struct host *host, const struct policy *policy, const struct ad
   if (!admission->in_image) {
     return tree_remove(admission->state) || fail_errno(why, "cannot remove %s", admission->state);
   }
-  const struct plan *plan = plan_build(host, policy, why);
-  const char *present = plan ? podman_ask(plan, WORDS("volume", "ls", "--quiet"), why) : NULL;
-  struct strings volumes = text_split(host->arena, present ? present : "", '\n');
+  /* Away from Linux an agent runs in a container without the settings saying so. */
+  struct layers layers = {0};
+  struct layer *container = layer_new(host->arena, "the agent's container", false);
+  list_each(layer, &policy->layers) {
+    list_push(host->arena, &layers, *layer);
+  }
+  list_push(host->arena, &layers, container);
+  const struct plan *plan =
+      layer_assign(host->arena, container, schema[KEY_ROOT].name, value_string(host->arena, "image"), NULL, why)
+          ? plan_build(host, policy_merge(host->arena, &layers), why)
+          : NULL;
+  struct strings volumes = {0};
+  bool removed = plan && (plan->root.foreign || fail(why, "no container can be run here")) &&
+                 plan->root.engine->list_volumes(plan, &volumes, why);
   words_each(purpose, WORDS("state", "home")) {
     const char *volume = agent_volume(host->arena, admission->agent.name, *purpose);
-    if (strings_contain(&volumes, volume) && !podman_ask(plan, WORDS("volume", "rm", volume), why)) {
-      return false;
-    }
+    removed = removed && (!strings_contain(&volumes, volume) || plan->root.engine->remove_volume(plan, volume, why));
   }
-  return present;
+  return removed;
 }

@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "config/json_read.h"
-#include "plan/entries.h"
 #include "plan/environment.h"
+#include "rules/entries.h"
 
 #include <math.h>
 

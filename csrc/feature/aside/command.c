@@ -1,5 +1,5 @@
 /* `restore`: listing what has been set aside, and bringing it back. */
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "base/path.h"
 #include "base/version.h"
@@ -9,6 +9,7 @@
 #include "report/page.h"
 
 #include <limits.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 /* What it names is usually missing, so only its directory can be resolved. */
@@ -72,7 +73,7 @@ static int restore(const struct invocation *invocation, struct host *host, const
   return status;
 }
 
-int command_restore(struct invocation *invocation) {
+static int command_restore(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct host *host = host_new(arena, "/", invocation->program);
   struct value *shown = value_list(arena);
@@ -95,3 +96,10 @@ int command_restore(struct invocation *invocation) {
   }
   return print(page_text(arena, lists ? aside_page(arena, shown) : page.lines), status);
 }
+
+static const struct command commands[] = {{"restore", "[ID|PATH...]",
+                                           "Bring back what was set aside; with no argument, list it", OPTIONS_REPORT,
+                                           0, SIZE_MAX - 1, command_restore},
+                                          {0}};
+
+const struct feature_commands aside_commands = {commands};

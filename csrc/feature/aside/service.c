@@ -1,8 +1,10 @@
-#include "feature/aside/service.h"
+/* Setting aside, for each call: before the command, while it runs, and after it. */
+#include "sandbox/service.h"
 
 #include "base/path.h"
 #include "feature/aside/check.h"
 #include "feature/aside/finish.h"
+#include "feature/aside/guardian.h"
 #include "feature/aside/repositories.h"
 #include "os/descriptor.h"
 #include "sandbox/audit.h"
@@ -19,6 +21,19 @@ enum {
   TICKS_PER_SEARCH = 5,
   SEARCH_PER_MS = 8, /* directories, for each millisecond that the command took */
   MOST_HELD = 256,
+};
+
+struct watcher {
+  const struct plan *plan;
+  struct baseline baseline;
+  struct running running;
+  struct guardian guardian;
+  struct strings alarms;
+  LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
+  uv_timer_t timer;
+  unsigned ticks;
+  long long logged; /* up to when what was set aside is in the log */
+  bool active;
 };
 
 static void on_event(uv_fs_event_t *event, const char *name, int events, int status) {
@@ -76,42 +91,45 @@ static void on_tick(uv_timer_t *timer) {
   arena_release(&scratch);
 }
 
-static int attach(struct observer *observer, uv_loop_t *loop) {
-  struct watcher *self = (struct watcher *)observer;
-  int error = uv_timer_init(loop, &self->timer);
-  self->timer.data = self;
-  return error ? error : uv_timer_start(&self->timer, on_tick, FIRST_TICK_MS, TICK_MS);
+/* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
+static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
+  (void)state, (void)why;
+  sandbox->outdated |= finish_abandoned(sandbox->spec.request->host);
+  return true;
 }
 
-bool watcher_begin(struct watcher *self, const struct job *job, const struct value *launch, struct failure *why) {
-  const struct plan *plan = job->request->plan;
-  *self = (struct watcher){.observer.lifeline = -1, .plan = plan};
-  if (!policy_flag(plan->policy, KEY_ENABLED) || job_only_reads(job)) {
+static bool before_call(void *state, struct call *call, struct failure *why) {
+  struct watcher *self = state;
+  const struct plan *plan = call->setup.plan;
+  *self = (struct watcher){.plan = plan};
+  if (!policy_flag(plan->policy, KEY_ENABLED) || exec_only_reads(call->exec)) {
     return true;
   }
   struct baselines others = running_others(plan->host, plan->workspace->path);
-  self->baseline = survey_plan(plan, &others);
-  self->baseline.launch = launch;
+  self->baseline = survey_plan(plan, backend_has_mounts(call->setup.choice->builtin), &others);
+  self->baseline.launch = call->record;
   self->active = self->baseline.subjects.count > 0 || self->baseline.searches;
   if (!self->active) {
     return true;
   }
   self->running = running_create(plan->host, plan->workspace->path);
   running_save(&self->running, plan->arena, &self->baseline);
-  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, job->channel, why);
+  bool guarded =
+      guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, call->sandbox->spec.channel, why);
   list_each(subject, &self->baseline.subjects) {
     if (subject->held && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
     }
   }
-  self->observer = (struct observer){attach, self->guardian.lifeline};
-  return guarded;
+  call->lifeline = self->guardian.lifeline;
+  uv_update_time(&call->loop);
+  int error = uv_timer_init(&call->loop, &self->timer);
+  self->timer.data = self;
+  error = error ? error : uv_timer_start(&self->timer, on_tick, FIRST_TICK_MS, TICK_MS);
+  return guarded && (!error || fail(why, "cannot start a timer: %s", uv_strerror(error)));
 }
 
-struct strings watcher_end(struct watcher *self) {
-  if (!self->active) {
-    return self->alarms;
-  }
+static void finish(struct watcher *self) {
   struct host *host = self->plan->host;
   struct baseline *baseline = &self->baseline;
   long long earned = (clock_nanoseconds() - baseline->launched) / 1000000 * SEARCH_PER_MS;
@@ -140,5 +158,18 @@ struct strings watcher_end(struct watcher *self) {
     descriptor_close(&self->running.fd);
     guardian_delegate(&self->guardian);
   }
-  return self->alarms;
 }
+
+static void after_call(void *state, struct call *call) {
+  struct watcher *self = state;
+  const struct plan *plan = self->plan;
+  if (self->active) {
+    finish(self);
+  }
+  strings_extend(plan->arena, &call->outcome.alarms, self->alarms.items);
+  if (!call->outcome.backend_failed) { /* or the call may be tried again, and this outcome dropped */
+    strings_extend(plan->arena, &call->outcome.alarms, untold_take(plan->host, plan->workspace->path).items);
+  }
+}
+
+const struct service aside_service = {sizeof(struct watcher), start, before_call, after_call};

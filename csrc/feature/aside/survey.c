@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/repositories.h"
-#include "feature/stage/rules.h"
 #include "host/repository.h"
 #include "plan/explain.h"
 
@@ -19,7 +18,7 @@ static const char list_format[] = "flemma-sandbox repositories 1";
 static const long long tick = 10000000;
 
 static enum content content_of(const struct node *node, const struct rule *rule) {
-  if (rule->key != KEY_GUARD_GIT || node->kind == NODE_LINK) {
+  if (!rule_has(rule, TRAIT_GIT) || node->kind == NODE_LINK) {
     return CONTENT_ANY;
   }
   if (text_equal(node->name, ".git") || text_equal(rule->reason, MODULES_REASON)) {
@@ -80,10 +79,11 @@ static bool writes_to_host(const struct plan *plan, const struct region *region)
 static bool is_protected(const struct plan *plan, const struct region *region) {
   const struct rule *rule = region->rule;
   return region->access == ACCESS_READ && !region->missing && writes_to_host(plan, region->outer) &&
-         (rule->kind != RULE_GRANT || rule->key == KEY_RO_PATHS) && rule->key != KEY_ENABLED;
+         (rule->kind != RULE_GRANT || rule_has(rule, TRAIT_CEILING)) && !rule_has(rule, TRAIT_FIXTURE);
 }
 
-static void add_regions(struct baseline *baseline, const struct plan *plan, const struct baselines *others) {
+static void add_regions(struct baseline *baseline, const struct plan *plan, bool mounts,
+                        const struct baselines *others) {
   list_each(region, &plan->regions) {
     if (!region->boundary) {
       continue;
@@ -94,8 +94,8 @@ static void add_regions(struct baseline *baseline, const struct plan *plan, cons
       list_push(plan->arena, &baseline->closed, region->node->path);
     }
     /* An allow-list holds names, not files, so it is not lost when the host replaces one. */
-    if (is_protected(plan, region) && (!plan->without_mounts || allow_list_leaks(plan, region, RIGHT_WRITE))) {
-      add(baseline, others, region->node, region->rule, !plan->without_mounts);
+    if (is_protected(plan, region) && (mounts || allow_list_leaks(plan, region, RIGHT_WRITE))) {
+      add(baseline, others, region->node, region->rule, mounts);
     }
   }
 }
@@ -157,13 +157,13 @@ static bool inherit_repositories(struct baseline *baseline, const struct baselin
   return true;
 }
 
-struct baseline survey_plan(const struct plan *plan, const struct baselines *others) {
+struct baseline survey_plan(const struct plan *plan, bool mounts, const struct baselines *others) {
   struct baseline baseline = {plan->arena, plan->workspace->path, .launched = clock_nanoseconds(), .unsaved = true};
   baseline.began = baseline.launched - tick;
   list_each(other, others) {
     baseline.began = other->began < baseline.began ? other->began : baseline.began;
   }
-  add_regions(&baseline, plan, others);
+  add_regions(&baseline, plan, mounts, others);
   list_each(watch, &plan->watches) {
     if (watch->rule->access == ACCESS_READ && baseline_root(&baseline, watch->node->path)) {
       add(&baseline, others, watch->node, watch->rule, false);

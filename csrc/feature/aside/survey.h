@@ -11,6 +11,6 @@ struct baselines {
 
 /* `others` are those of the launches that are running in the same workspace. What one of them has planted must not
  * pass for the user's, so their word counts before what is on the disk. */
-struct baseline survey_plan(const struct plan *plan, const struct baselines *others);
+struct baseline survey_plan(const struct plan *plan, bool mounts, const struct baselines *others);
 /* Keeps where the repositories are that a brief search would miss, for the next launch. */
 void survey_remember(struct host *host, const struct baseline *baseline);

@@ -1,5 +1,5 @@
 /* `image build` and `image lock`, and the image's line of --version. */
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "base/path.h"
 #include "base/version.h"
@@ -10,6 +10,8 @@
 #include <stdlib.h>
 
 #define USUAL_LOCK "flemma-sandbox.lock.json"
+
+static struct strings rebuild;
 
 /* The image is the container profile's, cooldown and all, unless the settings already run podman some other way. */
 static bool image_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
@@ -28,7 +30,7 @@ static bool image_layers(const struct invocation *invocation, struct host **host
   return layer_assign(arena, layer, schema[KEY_PROFILE].name, value_string(arena, "container"), NULL, why);
 }
 
-const char *image_version_line(struct invocation *invocation) {
+static const char *version_line(struct invocation *invocation) {
   struct host *host = NULL;
   struct layers layers = {0};
   struct recipe recipe = {0};
@@ -65,7 +67,7 @@ static int build(const struct invocation *invocation, const struct plan *plan) {
   struct image_state state;
   struct failure why;
   bool built = false;
-  if (!image_build(plan, invocation->rebuild.count > 0 ? RENEW_ALWAYS : RENEW_DAILY, &built, &why) ||
+  if (!image_build(plan, rebuild.count > 0 ? RENEW_ALWAYS : RENEW_DAILY, &built, &why) ||
       !recipe_state(plan, &state, &why)) {
     return complain(arena, EXIT_BUILD_FAILED, why.message);
   }
@@ -105,11 +107,11 @@ static int lock(const struct invocation *invocation, const struct plan *plan) {
                   text_format(arena, "Wrote %s", path));
 }
 
-int command_image(struct invocation *invocation) {
+static int command_image(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   const char *verb = invocation->operands.items[0];
   bool builds = text_equal(verb, "build");
-  if (builds ? invocation->operands.count > 1 : !text_equal(verb, "lock") || invocation->rebuild.count > 0) {
+  if (builds ? invocation->operands.count > 1 : !text_equal(verb, "lock") || rebuild.count > 0) {
     return complain(arena, EXIT_USAGE, "write `image build [--rebuild]` or `image lock [FILE]`");
   }
   struct host *host = NULL;
@@ -123,3 +125,17 @@ int command_image(struct invocation *invocation) {
   }
   return builds ? build(invocation, request.plan) : lock(invocation, request.plan);
 }
+
+static bool provide(const struct plan *plan, struct failure *why) {
+  return !plan->root.foreign || image_ensure(plan, why);
+}
+
+static const struct command commands[] = {
+    {"image", "build|lock", "Build the container's image, or pin its versions in a file: lock [FILE]",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_JOB, 1, 2, command_image, "build lock"},
+    {0}};
+
+static const struct option options[] = {
+    {"--rebuild", NULL, "Build the image even if it is up to date", .command = "image", .values = &rebuild}, {0}};
+
+const struct feature_commands image_commands = {commands, options, .provide = provide, .version_line = version_line};

@@ -1,5 +1,4 @@
-/* doctor's look at podman's virtual machine, and at the image. */
-#include "report/doctor.h"
+#include "feature/image/doctor.h"
 
 #include "feature/image/podman/client.h"
 #include "feature/image/podman/recipe.h"
@@ -10,7 +9,7 @@ enum { OLD_DAYS = 30 };
 
 static void check_machine(struct checkup *self) {
   struct failure why;
-  enum level level = self->plan->image ? LEVEL_ERROR : LEVEL_WARNING; /* agents need it, whatever the profile */
+  enum level level = self->plan->root.foreign ? LEVEL_ERROR : LEVEL_WARNING; /* agents need it, whatever the profile */
   const char *answer = podman_ask(self->plan, WORDS("machine", "list", "--format={{.Running}}"), &why);
   if (!answer) {
     checkup_add(self, level, text_copy(self->arena, why.message), NULL);
@@ -56,10 +55,11 @@ static void check_image(struct checkup *self) {
 
 void check_container(struct checkup *checkup) {
   const struct plan *plan = checkup->plan;
+  checkup->section = "Container";
   if (plan && !platform_is_linux()) {
     check_machine(checkup);
   }
-  if (plan && plan->image && policy_is(plan->policy, KEY_PODMAN_IMAGE, "auto")) {
+  if (plan && plan->root.foreign && policy_is(plan->policy, KEY_PODMAN_IMAGE, "auto")) {
     check_image(checkup);
   }
 }

@@ -2,43 +2,39 @@
 
 #include "base/digest.h"
 #include "base/path.h"
+#include "feature/image/doctor.h"
+#include "feature/image/podman/container.h"
+#include "feature/image/podman/image.h"
 #include "os/platform.h"
+#include "plan/feature.h"
 #include "rules/rules.h"
 
 #include <unistd.h>
-
-/* The number is the version of what the volumes hold. */
-#define VOLUME_PREFIX "flemma-sandbox-v1-"
-
-bool policy_uses_image(const struct policy *policy) {
-  return policy_is(policy, KEY_ROOT, "image") || policy_is(policy, KEY_BACKEND, "podman");
-}
 
 bool policy_runs_gvisor(const struct policy *policy) {
   return strstr(path_name(policy_string(policy, KEY_PODMAN_RUNTIME)), "runsc");
 }
 
-bool container_has_own_kernel(const struct policy *policy) {
-  return !platform_is_linux() || policy_runs_gvisor(policy);
-}
-
-const char *plan_enter(const struct plan *plan) {
-  return plan->image ? INSIDE_ENTER : walk_path(plan->host, plan->host->enter).node->path;
-}
-
-const char *plan_shell(const struct plan *plan) {
-  const char *own = host_variable(plan->host, "SHELL");
-  return plan->image && policy_flag(plan->policy, KEY_ENABLED) ? "bash" : own ? own : "/bin/sh";
-}
-
-const char *agent_volume(struct arena *arena, const char *agent, const char *purpose) {
-  return text_format(arena, VOLUME_PREFIX "%s-%s", agent, purpose);
-}
-
-bool variable_suits_image(const char *name) {
-  return text_index(WORDS("TERM", "COLORTERM", "NO_COLOR", "TZ", "USER", "LOGNAME", "GIT_AUTHOR_NAME",
-                          "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
-                    name) >= 0;
+static void choose_root(struct plan *plan) {
+  static const char *const variables[] = {"TERM",
+                                          "COLORTERM",
+                                          "NO_COLOR",
+                                          "TZ",
+                                          "USER",
+                                          "LOGNAME",
+                                          "GIT_AUTHOR_NAME",
+                                          "GIT_AUTHOR_EMAIL",
+                                          "GIT_COMMITTER_NAME",
+                                          "GIT_COMMITTER_EMAIL",
+                                          NULL};
+  const char *agent = plan->host->agent;
+  if (policy_uses_image(plan->policy)) {
+    plan->root = (struct root){.foreign = true,
+                               .own_kernel = !platform_is_linux() || policy_runs_gvisor(plan->policy),
+                               .variables = variables,
+                               .home_volume = agent ? agent_volume(plan->arena, agent, "home") : NULL,
+                               .engine = &podman_engine};
+  }
 }
 
 static void add_private(struct plan *plan, const struct node *node, const char *reason, const char *volume) {
@@ -88,22 +84,37 @@ static void guard_engine(struct plan *plan) {
   }
 }
 
-void add_container_rules(struct plan *plan) {
+static bool add_rules(struct plan *plan, struct failure *why) {
   struct host *host = plan->host;
-  if (!plan->image) {
-    return;
+  (void)why;
+  if (!plan->root.foreign) {
+    return true;
   }
+  plan->relies_on[KEY_PODMAN_EXTRA_ARGS] = policy_value(plan->policy, KEY_PODMAN_EXTRA_ARGS)->count > 0;
+  plan->root.opened_by = plan->relies_on[KEY_PODMAN_EXTRA_ARGS] ? schema_short_name(KEY_PODMAN_EXTRA_ARGS) : NULL;
   list_push(plan->arena, &plan->variables, text_format(plan->arena, "HOME=%s", plan->home->path));
   if (host->agent) {
-    add_private(plan, walk_path(host, INSIDE_STATE).node, "the agent's state",
+    add_private(plan, walk_path(host, OWN_STATE).node, "the agent's state",
                 agent_volume(plan->arena, host->agent, "state"));
   }
   if (host->executable_tmp) {
-    list_push(plan->arena, &plan->variables, "TMPDIR=" INSIDE_TMP);
+    list_push(plan->arena, &plan->variables, "TMPDIR=" OWN_TMP);
   }
   if (policy_value(plan->policy, KEY_MODULES)->count > 0) {
     plan_notice(plan, true, "sandbox.modules has no effect in a container, which has none of the host's programs");
   }
   add_python_twin(plan);
   guard_engine(plan);
+  return true;
 }
+
+static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
+  (void)risks;
+  value_set_string(plan->arena, status, "image", plan->root.foreign ? image_name(plan, &(struct failure){0}) : NULL);
+}
+
+const struct feature image_feature = {.choose_root = choose_root,
+                                      .add_rules = add_rules,
+                                      .backend = &podman_backend,
+                                      .describe = describe,
+                                      .check = check_container};

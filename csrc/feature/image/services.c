@@ -1,9 +1,9 @@
 #include "feature/image/services.h"
 
-#include "backend/backend.h"
 #include "base/version.h"
 #include "config/json_read.h"
 #include "feature/image/releases.h"
+#include "plan/programs.h"
 
 #include <stdlib.h>
 

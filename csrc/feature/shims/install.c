@@ -2,21 +2,14 @@
 
 #include "base/digest.h"
 #include "base/path.h"
-#include "feature/image/rules.h"
-#include "feature/shims/rules.h"
 #include "feature/shims/survey.h"
+#include "os/cache.h"
 #include "os/file.h"
+#include "policy/commands.h"
 #include "wire/shim_format.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
-
-enum { LONGEST_ROOT = 190 /* of the 255 bytes that Linux reads of a first line */, KEPT_SECONDS = 90 * 24 * 60 * 60 };
 
 /* A binary may look for its own files from where it finds itself, so links to these go beside its new place. */
 static const char *const neighbours[] = {"lib", "lib64", "libexec", "share", "etc", "include", "ssl"};
@@ -28,11 +21,6 @@ struct layout {
   const char *directory; /* named after all that is in it, so that launches can share it */
   const char *inside;    /* the same, as the sandbox sees it */
 };
-
-static bool fits_first_line(const struct plan *plan) {
-  const char *root = shims_root(plan->host);
-  return plan->image || (strlen(root) <= LONGEST_ROOT && !strpbrk(root, " \t\n"));
-}
 
 static bool is_moved(const struct shim *shim) {
   return shim->covered && shim->runs && !shim->interpreter;
@@ -70,7 +58,7 @@ static const char *directory_for(const struct layout *self) {
   list_each(shim, &self->shims) {
     strings_add(plan->arena, &facts, shim->covered, shim->body);
   }
-  return path_join(plan->arena, shims_root(plan->host),
+  return path_join(plan->arena, plan->shims.directory,
                    digest(plan->arena, strings_join(plan->arena, &facts, "\n"), 20));
 }
 
@@ -78,7 +66,7 @@ static const char *directory_for(const struct layout *self) {
 static const char *script_for(const struct layout *self, size_t number) {
   const struct shim *shim = &self->shims.items[number];
   struct arena *arena = self->plan->arena;
-  if (!fits_first_line(self->plan)) {
+  if (!self->plan->shims.cover) {
     return text_format(arena, "#!/bin/sh\nexec \"${0%%/*}/../" SHIM_PROGRAM "\" %zu \"$0\" \"$@\"\n", number);
   }
   return text_format(arena, "#!%s/" SHIM_PROGRAM " %zu %s%s", self->inside, number,
@@ -100,7 +88,7 @@ static bool make_room_for(const struct plan *plan, const struct shim *shim, cons
   bool made = file_replace(plan->arena, moved, "", 0);
   for (size_t i = 0; made && i < COUNT_OF(neighbours); i++) {
     const char *neighbour = path_join(plan->arena, prefix, neighbours[i]);
-    made = (!plan->image && access(neighbour, F_OK) != 0) ||
+    made = (!plan->root.foreign && access(neighbour, F_OK) != 0) ||
            symlink(neighbour, path_join(plan->arena, stand_in, neighbours[i])) == 0;
   }
   return made;
@@ -121,73 +109,40 @@ static bool fill(const void *context, const char *draft, struct failure *why) {
     made = file_replace(plan->arena, path, script, strlen(script)) && chmod(path, 0700) == 0 &&
            (!is_moved(shim) || make_room_for(plan, shim, moved_path(plan->arena, draft, shim, i)));
   }
-  return made || fail_errno(why, "cannot write shims in %s", shims_root(plan->host));
+  return made || fail_errno(why, "cannot write shims in %s", plan->shims.directory);
 }
 
-static void remove_unused(struct arena *arena, const char *root) {
-  struct directory entries = {0};
-  (void)directory_list(arena, root, &entries); /* only tidying */
-  list_each(entry, &entries) {
-    const char *path = path_join(arena, root, entry->name);
-    struct stat status;
-    if (lstat(path, &status) == 0 && time(NULL) - status.st_mtime > KEPT_SECONDS) {
-      (void)tree_remove(path);
-    }
-  }
-}
-
-bool shims_keep(const struct plan *plan, const char *directory, shims_filler *filler, const void *context,
-                struct failure *why) {
-  if (utimensat(AT_FDCWD, directory, NULL, 0) == 0 || errno != ENOENT) {
-    return true;
-  }
-  const char *root = shims_root(plan->host);
-  char *draft = text_format(plan->arena, "%s/draft.XXXXXX", root);
-  if (!directory_create(root, 0700) || !mkdtemp(draft)) {
-    return fail_errno(why, "cannot write shims in %s", root);
-  }
-  remove_unused(plan->arena, root);
-  /* Another launch may have got there first. */
-  bool written = filler(context, draft, why) && (rename(draft, directory) == 0 || errno == ENOTEMPTY ||
-                                                 errno == EEXIST || fail_errno(why, "cannot write shims in %s", root));
-  (void)tree_remove(draft);
-  return written;
-}
-
-static struct strings mounts_of(const struct layout *self) {
+static void add_mounts(const struct layout *self, struct setup *setup) {
   struct arena *arena = self->plan->arena;
-  struct strings pairs = {0};
-  if (self->plan->image) {
-    strings_add(arena, &pairs, self->directory, self->inside);
+  if (self->plan->root.foreign) {
+    list_push(arena, &setup->programs, (struct bind){self->directory, self->inside});
   }
   for (size_t i = 0; i < self->shims.count; i++) {
     const struct shim *shim = &self->shims.items[i];
     if (is_moved(shim)) {
-      strings_add(arena, &pairs, shim->source, moved_path(arena, self->inside, shim, i));
+      list_push(arena, &setup->programs, (struct bind){shim->source, moved_path(arena, self->inside, shim, i)});
     }
     if (shim->covered) {
-      strings_add(arena, &pairs, script_path(arena, self->directory, shim, i), shim->covered);
+      list_push(arena, &setup->programs, (struct bind){script_path(arena, self->directory, shim, i), shim->covered});
     }
   }
-  return pairs;
 }
 
-static bool install(const struct plan *plan, bool covers, struct failure *why) {
-  if (!plan->shims || (plan->shims->directory && plan->shims->covers == covers)) {
-    return true;
-  }
-  if (!plan->image && strchr(shims_root(plan->host), ':')) {
+static bool install(struct setup *setup, struct failure *why) {
+  const struct plan *plan = setup->plan;
+  bool covers = setup->choice->builtin->covers;
+  if (!plan->root.foreign && strchr(plan->shims.directory, ':')) {
     return fail(why, "the shims in %s cannot go on PATH; set XDG_STATE_HOME to a path without a colon",
-                shims_root(plan->host));
+                plan->shims.directory);
   }
   struct layout self = {plan};
-  if (!shims_survey(plan, covers && fits_first_line(plan), &self.shims, why)) {
+  if (!shims_survey(plan, covers && plan->shims.cover, &self.shims, why)) {
     return false;
   }
   self.rules = rules_of(plan, &self.shims);
   self.directory = directory_for(&self);
-  self.inside = plan->image ? INSIDE_SHIMS : self.directory;
-  if (!shims_keep(plan, self.directory, fill, &self, why)) {
+  self.inside = plan->root.foreign ? OWN_SHIMS : self.directory;
+  if (!directory_keep(plan->arena, self.directory, fill, &self, why)) {
     return false;
   }
   /* A shim that cannot be executed would be passed over in silence. */
@@ -195,32 +150,18 @@ static bool install(const struct plan *plan, bool covers, struct failure *why) {
     return fail_errno(why, "the shims in %s need a file system that allows programs (see XDG_STATE_HOME)",
                       self.directory);
   }
-  plan->shims->directory = self.inside;
-  plan->shims->covers = covers;
-  plan->shims->mounts = mounts_of(&self);
+  strings_add(plan->arena, &setup->options, "--shims", self.inside);
+  add_mounts(&self, setup);
   return true;
 }
 
-/* After install has failed. */
-static bool goes_without(const struct plan *plan, struct failure *why) {
-  if (plan->shims->excused || plan->shims->required) {
-    return plan->shims->excused;
+bool shims_install(struct setup *setup, struct failure *why) {
+  const struct shim_needs *needs = &setup->plan->shims;
+  if (!needs->directory || install(setup, why) || needs->excused) {
+    return true;
   }
-  return fail(why, "%s (to go without the mail stubs, set policy.net.mail to \"off\")", why->message);
-}
-
-bool shim_options(const struct plan *plan, bool covers, struct strings *options, struct failure *why) {
-  bool installed = install(plan, covers, why);
-  if (installed && plan->shims) {
-    strings_add(plan->arena, options, "--shims", plan->shims->directory);
-  }
-  return installed || goes_without(plan, why);
-}
-
-bool shim_mounts(const struct plan *plan, struct strings *pairs, struct failure *why) {
-  bool installed = install(plan, true, why);
-  *pairs = plan->shims ? plan->shims->mounts : (struct strings){0};
-  return installed || goes_without(plan, why);
+  return !needs->required &&
+         fail(why, "%s (to go without the mail stubs, set policy.net.mail to \"off\")", why->message);
 }
 
 bool shim_covers(const struct plan *plan, const char *file) {
@@ -232,14 +173,4 @@ bool shim_covers(const struct plan *plan, const char *file) {
     covered |= shim->covered && text_equal(shim->covered, file);
   }
   return covered;
-}
-
-const char *shim_loss(const struct plan *plan, enum key_id key, bool covers) {
-  if (covers && fits_first_line(plan)) {
-    return NULL;
-  }
-  const char *loss = key == KEY_COOLDOWN_DAYS ? "npm can override it, and bun ignores it, unless found through PATH"
-                                              : "only programs found through PATH are checked";
-  return covers ? text_format(plan->arena, "%s, since %s is too long or holds a space", loss, shims_root(plan->host))
-                : loss;
 }

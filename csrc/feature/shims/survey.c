@@ -1,10 +1,9 @@
 #include "feature/shims/survey.h"
 
 #include "base/path.h"
-#include "feature/image/podman/image.h"
-#include "feature/shims/rules.h"
 #include "os/descriptor.h"
 #include "plan/environment.h"
+#include "policy/commands.h"
 #include "shell/arguments.h"
 
 #include <sys/stat.h>
@@ -31,7 +30,7 @@ struct survey {
 /* The stand-in for a file, which may have a distribution's suffix, as sendmail.postfix does; or NULL. */
 static const char *stand_in_for(const struct plan *plan, const char *file) {
   const char *name = text_slice(plan->arena, file, strcspn(file, "."));
-  return strings_contain(&plan->stand_ins, name) ? name : NULL;
+  return strings_contain(&plan->shims.stand_ins, name) ? name : NULL;
 }
 
 static void add_on_path(struct survey *self, const char *name) {
@@ -41,7 +40,7 @@ static void add_on_path(struct survey *self, const char *name) {
     }
   }
   list_push(self->plan->arena, &self->shims,
-            (struct shim){name, .stands_in = strings_contain(&self->plan->stand_ins, name)});
+            (struct shim){name, .stands_in = strings_contain(&self->plan->shims.stand_ins, name)});
 }
 
 /* A script stays where it is, since it may look for its own files from there. */
@@ -120,12 +119,11 @@ static void search(struct survey *self, const struct node *directory) {
 }
 
 /* PATH as the command will have it. */
-static const char *command_path(const struct plan *plan) {
-  const char *path = plan->image ? image_variable(plan, "PATH") : host_variable(plan->host, "PATH");
+static const char *command_path(const struct plan *plan, const char *path) {
   struct environment environment = {0};
   struct failure unused; /* the launch reports it */
   (void)environment_build(plan, &environment, &unused);
-  const struct strings *sources[] = {plan->image ? &environment.kept : &plan->host->module_environment,
+  const struct strings *sources[] = {plan->root.foreign ? &environment.kept : &plan->host->module_environment,
                                      &environment.added};
   for (size_t i = 0; i < COUNT_OF(sources); i++) {
     list_each(variable, sources[i]) {
@@ -135,9 +133,9 @@ static const char *command_path(const struct plan *plan) {
   return path ? path : "";
 }
 
-static struct strings places_to_search(const struct plan *plan, const struct deny_list *list) {
+static struct strings places_to_search(const struct plan *plan, const char *path, const struct deny_list *list) {
   struct arena *arena = plan->arena;
-  struct strings given = text_split(arena, text_format(arena, "%s:" USUAL_PLACES, command_path(plan)), ':');
+  struct strings given = text_split(arena, text_format(arena, "%s:" USUAL_PLACES, command_path(plan, path)), ':');
   struct deny_prefixes extra = deny_prefixes(arena, &(struct deny_list){.extra = list->extra});
   list_each(prefix, &extra) {
     if (*prefix->words.items[0] == '/') {
@@ -146,35 +144,36 @@ static struct strings places_to_search(const struct plan *plan, const struct den
   }
   struct strings places = {0};
   list_each(place, &given) {
-    if (**place == '/' && !path_contains(shims_root(plan->host), *place)) {
-      strings_add_once(arena, &places, plan->image ? *place : walk_path(plan->host, *place).node->path);
+    if (**place == '/' && !path_contains(plan->shims.directory, *place)) {
+      strings_add_once(arena, &places, plan->root.foreign ? *place : walk_path(plan->host, *place).node->path);
     }
   }
   return places;
 }
 
-static bool search_image(struct survey *self, const struct strings *places, struct failure *why) {
+static bool search_foreign_root(struct survey *self, const struct strings *places, struct failure *why) {
   const struct plan *plan = self->plan;
-  struct image_programs programs = {0};
-  if (!image_find_programs(plan, places, &self->names, &self->wholly, &programs, why)) {
+  struct foreign_programs programs = {0};
+  if (!plan->root.engine->find_programs(plan, places, &self->names, &self->wholly, &programs, why)) {
     return false;
   }
   list_each(program, &programs) {
-    bool in_sight = rule_is_image(plan, plan_region(plan, walk_path(plan->host, program->file).node)->rule);
+    bool in_sight = rule_is_foreign_root(plan, plan_region(plan, walk_path(plan->host, program->file).node)->rule);
     add_found(self, program->name, program->file, program->copy, in_sight);
   }
   return true;
 }
 
 bool shims_survey(const struct plan *plan, bool covers, struct shims *shims, struct failure *why) {
-  if (plan->image && !image_inspect(plan, why)) {
+  const char *path = host_variable(plan->host, "PATH");
+  if (plan->root.foreign && !plan->root.engine->path(plan, &path, why)) {
     return false;
   }
   struct deny_list list = deny_list_of(plan->arena, plan->policy);
   struct survey self = {plan, covers, deny_programs(plan->arena, &list, false),
                         deny_programs(plan->arena, &list, true)};
-  strings_extend(plan->arena, &self.names, plan->stand_ins.items);
-  strings_extend(plan->arena, &self.wholly, plan->stand_ins.items);
+  strings_extend(plan->arena, &self.names, plan->shims.stand_ins.items);
+  strings_extend(plan->arena, &self.wholly, plan->shims.stand_ins.items);
   list_each(name, &self.names) {
     self.initials[(unsigned char)**name] = true;
   }
@@ -182,11 +181,11 @@ bool shims_survey(const struct plan *plan, bool covers, struct shims *shims, str
   list_each(name, &self.wholly) {
     add_on_path(&self, *name);
   }
-  struct strings places = places_to_search(plan, &list);
+  struct strings places = places_to_search(plan, path, &list);
   list_each(place, &places) {
     search(&self, walk_path(plan->host, *place).node);
   }
-  bool searched = !plan->image || search_image(&self, &places, why);
+  bool searched = !plan->root.foreign || search_foreign_root(&self, &places, why);
   *shims = self.shims;
   return searched;
 }

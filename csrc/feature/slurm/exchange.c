@@ -1,7 +1,7 @@
 #include "feature/slurm/exchange.h"
 
-#include "feature/shims/rules.h"
 #include "os/descriptor.h"
+#include "policy/commands.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -42,12 +42,12 @@ static const struct answer {
 int exchange_open(struct exchange *self, const char *path, const char *mode) {
   struct strings words = {0};
   strings_add(self->arena, &words, mode, path);
-  struct buffer packed = words_pack(self->arena, &words);
-  struct message reply = {0};
+  struct buffer packed = {.arena = self->arena};
+  frame_append(&packed, (struct frame){SLURM_OPEN}, &words);
+  struct frame reply = {0};
   int fd = -1;
-  bool answered = message_send(self->connection, (struct message){MESSAGE_OPEN, (int32_t)packed.length}, NULL, 0) &&
-                  descriptor_write(self->connection, packed.bytes, packed.length) &&
-                  message_receive(self->connection, &reply, &fd, 1);
+  bool answered = descriptor_write(self->connection, packed.bytes, packed.length) &&
+                  frame_receive(self->connection, &reply, &fd, 1);
   if (fd < 0) {
     errno = answered ? reply.number : errno;
     fail_errno(&self->why, "Unable to open file %s", path);
@@ -72,20 +72,19 @@ bool exchange_read(struct exchange *self, int fd, size_t limit, struct buffer *c
 }
 
 static bool receive(struct exchange *self) {
-  struct message message;
-  bool complete = message_receive(self->connection, &message, self->streams, STREAM_COUNT);
-  if (!complete || message.kind != MESSAGE_REQUEST || self->streams[STREAM_COUNT - 1] < 0) {
+  struct frame frame;
+  bool complete = frame_receive(self->connection, &frame, self->streams, STREAM_COUNT);
+  if (!complete || frame.kind != SLURM_REQUEST || self->streams[STREAM_COUNT - 1] < 0) {
     return fail(&self->why, "the request is malformed");
   }
-  if (message.number < 0 || message.number > LARGEST_REQUEST) {
+  if (frame.size > LARGEST_REQUEST) {
     return fail(&self->why, "the arguments and the environment are over %d bytes together", LARGEST_REQUEST);
   }
-  size_t size = (size_t)message.number;
-  char *bytes = arena_alloc(self->arena, size + 1);
-  if (!bytes_receive(self->connection, bytes, size)) {
+  const char *bytes = frame_receive_rest(self->arena, self->connection, &frame);
+  if (!bytes) {
     return fail(&self->why, "the request was cut short");
   }
-  return slurm_request_read(self->arena, bytes, size, &self->request, &self->why) &&
+  return slurm_request_read(self->arena, bytes, frame.size, &self->request, &self->why) &&
          (text_equal(self->request.token, self->broker->token) || forbid(self, "this broker serves another sandbox"));
 }
 
@@ -97,7 +96,7 @@ static bool receive_in_time(struct exchange *self) {
   return received;
 }
 
-static bool asks_for_help(const struct call *arguments) {
+static bool asks_for_help(const struct slurm_call *arguments) {
   return flags_have(arguments, "help") || flags_have(arguments, "usage") || flags_have(arguments, "version") ||
          flags_have(arguments, "helpformat");
 }
@@ -108,7 +107,7 @@ static bool give_help(struct exchange *self) {
   while (!flags_have(&self->arguments, *name)) {
     name++;
   }
-  self->arguments = (struct call){0};
+  self->arguments = (struct slurm_call){0};
   return program_run(self, WORDS(text_format(self->arena, "--%s", *name)), NULL);
 }
 
@@ -163,5 +162,5 @@ void exchange_serve(const struct slurm_broker *broker, int connection) {
     line = text_format(arena, "%s\n", text_inert(arena, line, strlen(line)));
     (void)descriptor_write(self.streams[STDERR_FILENO], line, strlen(line)); /* the status says it too */
   }
-  (void)message_send(connection, (struct message){MESSAGE_EXIT, self.status}, NULL, 0); /* unless it has gone */
+  (void)frame_send(connection, (struct frame){SLURM_EXIT, .number = self.status}, NULL, 0); /* unless it has gone */
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "feature/slurm/broker.h"
+#include "feature/slurm/inside/protocol.h"
 #include "feature/slurm/text/request.h"
 #include "sandbox/audit.h"
-#include "wire/slurm.h"
 
 enum { ENDING_MS = 5000 };
 
@@ -18,7 +18,7 @@ struct exchange {
   int connection;
   int streams[STREAM_COUNT]; /* the stand-in's own, which Slurm's program gets */
   struct slurm_request request;
-  struct call arguments;
+  struct slurm_call arguments;
   struct strings variables; /* more for Slurm's program */
   struct strings passed;    /* the arguments that it got */
   const char *script;

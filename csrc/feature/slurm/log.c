@@ -13,8 +13,7 @@ struct audit log_describe(const struct slurm_broker *broker, const char *command
   struct value *details = value_map(broker->arena);
   value_set_string(broker->arena, details, "command", command);
   value_set_string(broker->arena, details, "approved_by", "policy.slurm");
-  struct job job = {.request = broker->job->request, .selection = broker->job->selection, .audit = details};
-  struct audit audit = audit_describe(&job);
+  struct audit audit = audit_describe(broker->sandbox, &(struct exec_spec){.audit = details});
   audit.folder = AUDIT_SLURM;
   audit.retain_days = policy_number(broker->plan->policy, KEY_SLURM_LOG_RETAIN_DAYS);
   value_set_string(broker->arena, audit.record, "session", broker->session);

@@ -7,6 +7,7 @@
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
+#include "plan/programs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -133,10 +134,10 @@ static _Noreturn void become(const struct strings *argv, const struct strings *e
 
 /* Returns false once the stand-in is gone. */
 static bool pass_signal(const struct exchange *self, pid_t pid) {
-  struct message message;
-  bool present = message_receive(self->connection, &message, NULL, 0);
+  struct frame frame;
+  bool present = frame_receive(self->connection, &frame, NULL, 0);
   for (const int *number = exchange_signals; *number; number++) {
-    if (*number == (present ? message.number : SIGTERM)) {
+    if (*number == (present ? frame.number : SIGTERM)) {
       (void)kill(pid, *number);
     }
   }
@@ -193,7 +194,7 @@ bool program_collect(struct exchange *self, const char *const *ours, const char 
   struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
   bool ready = descriptor_pipe(wake) && sigaction(SIGCHLD, &action, NULL) == 0 &&
                (!output || descriptor_pipe(listing)) &&
-               message_send(self->connection, (struct message){MESSAGE_RUNNING, 0}, NULL, 0);
+               frame_send(self->connection, (struct frame){SLURM_RUNNING}, NULL, 0);
   pid_t pid = ready ? fork() : -1;
   if (pid < 0) {
     return forbid(self, "cannot run %s: %s", program, strerror(errno));

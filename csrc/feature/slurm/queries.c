@@ -118,7 +118,7 @@ static bool has_no_operands(struct exchange *self) {
 }
 
 bool answer_listing(struct exchange *self) {
-  struct call *arguments = &self->arguments;
+  struct slurm_call *arguments = &self->arguments;
   struct strings ids = {0}, asked = {0}, shown = {0};
   if (arguments->operands.count == 1 && flags_take(arguments, "steps")) { /* as in "squeue -s 5.0" */
     list_push(self->arena, &arguments->flags, (struct argument){"steps", arguments->operands.items[0]});

@@ -2,11 +2,13 @@
  * client in, and with policy.slurm.enabled the way to the broker is shown instead. */
 #include "feature/slurm/rules.h"
 
+#include "backend/setup.h"
 #include "base/digest.h"
 #include "base/path.h"
 #include "feature/slurm/inside/programs.h"
-#include "plan/entries.h"
+#include "plan/feature.h"
 #include "plan/sockets.h"
+#include "rules/entries.h"
 #include "rules/rules.h"
 
 #include <strings.h>
@@ -31,16 +33,6 @@ const char *slurm_config_path(struct host *host) {
   return named ? path_anchor(host->arena, host->workspace, named) : NULL;
 }
 
-bool slurm_hides_sockets(const struct plan *plan) {
-  list_each(rule, &plan->rules) {
-    if ((rule->key == KEY_SLURM_DIRECT || rule->key == KEY_SLURM_ENABLED) && rule->access == ACCESS_HIDDEN &&
-        (rule->node->kind == NODE_SOCKET || strstr(rule->node->path, "/run/"))) {
-      return true;
-    }
-  }
-  return false;
-}
-
 const char *slurm_project(const struct plan *plan) {
   return digest(plan->arena, plan->workspace->path, 16);
 }
@@ -53,31 +45,15 @@ const char *slurm_messages_directory(const struct plan *plan) {
   return host_own(plan->host, BASE_STATE, path_join(plan->arena, "slurm/messages", slurm_project(plan)));
 }
 
-struct strings slurm_covered_programs(const struct plan *plan) {
-  struct strings covered = {0};
-  if (!plan->relies_on[KEY_SLURM_ENABLED] || !plan_brokers_slurm(plan)) {
-    return covered;
-  }
-  const char *path = host_variable(plan->host, "PATH");
-  struct strings directories = text_split(plan->arena, text_format(plan->arena, "%s:/usr/bin", path ? path : ""), ':');
-  list_each(directory, &directories) {
-    for (const char *const *name = SLURM_PROGRAMS; *name && **directory == '/'; name++) {
-      const struct node *node = walk_path(plan->host, path_join(plan->arena, *directory, *name)).node;
-      if (node->kind == NODE_FILE && text_equal(node->name, *name) && !node_contains(plan->workspace, node) &&
-          plan_region(plan, node)->access == ACCESS_READ) {
-        strings_add_once(plan->arena, &covered, node->path);
-      }
-    }
-  }
-  return covered;
-}
-
 static const struct node *hide(struct plan *plan, const char *path) {
   enum key_id key = policy_flag(plan->policy, KEY_SLURM_DIRECT) ? KEY_SLURM_ENABLED : KEY_SLURM_DIRECT;
   struct walk walk = walk_path(plan->host, path);
   if (!walk.error && walk.node->kind != NODE_MISSING) {
     plan_protect(plan, rule_from(plan, key, RULE_FIRM, ACCESS_HIDDEN, "a direct way to Slurm"), &walk);
-    plan->relies_on[key] = true; /* even where it is out of sight; see slurm_hides_sockets */
+    plan->relies_on[key] = true; /* even where it is out of sight, which does not always stop connect() */
+    if (walk.node->kind == NODE_SOCKET || strstr(walk.node->path, "/run/")) {
+      plan->hidden_socket[KEY_SLURM_DIRECT] = plan->hidden_socket[KEY_SLURM_ENABLED] = "munge's socket";
+    }
   }
   return walk.node;
 }
@@ -179,10 +155,11 @@ static void notice_closed_munge(struct plan *plan) {
   }
 }
 
-void add_slurm(struct plan *plan) {
+static bool add_rules(struct plan *plan, struct failure *why) {
+  (void)why;
   if (policy_flag(plan->policy, KEY_SLURM_DIRECT) && !policy_flag(plan->policy, KEY_SLURM_ENABLED)) {
     notice_closed_munge(plan);
-    return;
+    return true;
   }
   strings_add(plan->arena, &plan->unset, "SLURM_JWT");
   for (size_t i = 0; i < COUNT_OF(usual_places); i++) {
@@ -197,4 +174,32 @@ void add_slurm(struct plan *plan) {
   if (plan_brokers_slurm(plan)) {
     add_broker(plan);
   }
+  return true;
 }
+
+/* Covers the installed programs with enter, for whoever does not go by PATH. */
+static bool prepare(struct setup *setup, struct failure *why) {
+  const struct plan *plan = setup->plan;
+  struct strings covered = {0};
+  (void)why;
+  if (!plan->relies_on[KEY_SLURM_ENABLED] || !plan_brokers_slurm(plan) || !setup->choice->builtin->covers) {
+    return true;
+  }
+  const char *path = host_variable(plan->host, "PATH");
+  struct strings directories = text_split(plan->arena, text_format(plan->arena, "%s:/usr/bin", path ? path : ""), ':');
+  list_each(directory, &directories) {
+    for (const char *const *name = SLURM_PROGRAMS; *name && **directory == '/'; name++) {
+      const struct node *node = walk_path(plan->host, path_join(plan->arena, *directory, *name)).node;
+      if (node->kind == NODE_FILE && text_equal(node->name, *name) && !node_contains(plan->workspace, node) &&
+          plan_region(plan, node)->access == ACCESS_READ) {
+        strings_add_once(plan->arena, &covered, node->path);
+      }
+    }
+  }
+  list_each(program, &covered) {
+    list_push(plan->arena, &setup->programs, (struct bind){plan->host->enter, *program});
+  }
+  return true;
+}
+
+const struct feature slurm_feature = {.add_rules = add_rules, .prepare = prepare};

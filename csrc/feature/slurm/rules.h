@@ -7,13 +7,10 @@
 bool plan_brokers_slurm(const struct plan *plan);
 /* The slurm.conf that Slurm's programs would read, or NULL. */
 const char *slurm_config_path(struct host *host);
-/* Whether a socket is among what is hidden, or could be. Without mounts, hiding does not stop connect(). */
-bool slurm_hides_sockets(const struct plan *plan);
+
 /* Sixteen hexadecimal digits that stand for the workspace. */
 const char *slurm_project(const struct plan *plan);
 /* Holds the stand-ins and the brokers' sockets. */
 const char *slurm_stand_ins_directory(const struct plan *plan);
-/* The installed programs that a backend with mounts covers with enter, for whoever does not go by PATH. */
-struct strings slurm_covered_programs(const struct plan *plan);
 /* Holds what Slurm itself, and our launcher, have to say about this project's batch jobs. */
 const char *slurm_messages_directory(const struct plan *plan);

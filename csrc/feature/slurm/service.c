@@ -8,6 +8,7 @@
 #include "feature/slurm/text/names.h"
 #include "os/descriptor.h"
 #include "plan/environment.h"
+#include "sandbox/service.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,8 +35,8 @@ static const char *session_of(const struct slurm_broker *self, const char *machi
   struct arena *arena = self->arena;
   const char *conversation = self->plan->host->conversation;
   struct buffer status = {.arena = arena};
-  if (self->job->slurm_session) {
-    return self->job->slurm_session;
+  if (self->sandbox->session) {
+    return self->sandbox->session;
   }
   if (!conversation ||
       !file_read(text_format(arena, "/proc/%ld/stat", strtol(conversation, NULL, 10)), 4096, &status)) {
@@ -59,22 +60,20 @@ static const char *make_stand_ins(const struct slurm_broker *self, struct failur
   return made || fail_errno(why, "cannot make the stand-ins for Slurm in %s", directory) ? directory : NULL;
 }
 
-static bool add_variables(const struct slurm_broker *self, struct job *job, const char *stand_ins,
-                          struct failure *why) {
+static bool add_variables(const struct slurm_broker *self, struct strings *variables, struct failure *why) {
   struct environment environment;
-  struct strings inside = {0}, variables = {0};
+  struct strings inside = {0};
   if (!environment_build(self->plan, &environment, why)) {
     return false;
   }
-  const struct strings *sources[] = {&environment.kept, &self->plan->variables, &environment.added, &job->variables};
+  const struct strings *sources[] = {&environment.kept, &self->plan->variables, &environment.added, variables};
   for (size_t i = 0; i < COUNT_OF(sources); i++) {
     strings_extend(self->arena, &inside, sources[i]->items);
   }
   const char *path = variables_get(&inside, "PATH");
-  strings_extend(self->arena, &variables, job->variables.items);
-  strings_add(self->arena, &variables, text_format(self->arena, "%s=%s:%s", BROKER_VARIABLE, self->token, self->socket),
-              text_format(self->arena, "PATH=%s:%s", stand_ins, path ? path : "/usr/bin:/bin"));
-  job->variables = variables;
+  strings_add(self->arena, variables, text_format(self->arena, "%s=%s:%s", BROKER_VARIABLE, self->token, self->socket),
+              text_format(self->arena, "PATH=%s:%s", self->stand_ins, path ? path : "/usr/bin:/bin"));
+
   return true;
 }
 
@@ -172,12 +171,10 @@ static bool spawn(struct slurm_broker *self, const char *machine, struct failure
   return self->pid > 0 || fail_errno(why, "cannot start the Slurm broker");
 }
 
-bool slurm_broker_start(struct slurm_broker *broker, struct job *job, struct failure *why) {
-  const struct plan *plan = job->request->plan;
-  *broker = (struct slurm_broker){.arena = plan->arena, .job = job, .plan = plan, .lifeline = -1};
-  if (!plan_brokers_slurm(plan) || !job->selection.choice.name || job->command.count == 0) {
-    return true;
-  }
+/* No thread may be running. */
+static bool start_broker(struct slurm_broker *broker, const struct call *call, struct failure *why) {
+  const struct plan *plan = call->setup.plan;
+  *broker = (struct slurm_broker){.arena = plan->arena, .sandbox = &call->sandbox->spec, .plan = plan, .lifeline = -1};
   char machine[256] = "";
   (void)gethostname(machine, sizeof machine - 1);
   broker->token = random_digits(plan->arena);
@@ -187,12 +184,30 @@ bool slurm_broker_start(struct slurm_broker *broker, struct job *job, struct fai
   broker->session = session_of(broker, machine);
   broker->socket = text_format(plan->arena, "%s/%.40s.%d.%s", slurm_stand_ins_directory(plan), path_name(machine),
                                (int)getpid(), digest(plan->arena, broker->token, 8));
-  const char *stand_ins = make_stand_ins(broker, why);
-  return stand_ins && add_variables(broker, job, stand_ins, why) && spawn(broker, path_name(machine), why);
+  broker->stand_ins = make_stand_ins(broker, why);
+  return broker->stand_ins && spawn(broker, path_name(machine), why);
 }
 
-void slurm_broker_stop(struct slurm_broker *broker) {
-  descriptor_close(&broker->lifeline);
+/* The broker starts with the first command, since a file tool has no use for it. */
+static bool before_call(void *state, struct call *call, struct failure *why) {
+  struct slurm_broker *broker = state;
+  const struct plan *plan = call->setup.plan;
+  if (call->exec->signals != SIGNALS_RELAYED) {
+    strings_add(plan->arena, &call->setup.prefix, walk_path(plan->host, plan->host->enter).node->path, "--shield");
+  }
+  if (!plan_brokers_slurm(plan) || !call->setup.choice->name || call->exec->command.count == 0) {
+    return true;
+  }
+  return (broker->pid > 0 || start_broker(broker, call, why)) && add_variables(broker, &call->variables, why);
+}
+
+static void stop(void *state) {
+  struct slurm_broker *broker = state;
+  if (broker->plan) {
+    descriptor_close(&broker->lifeline);
+  }
   while (broker->pid > 0 && waitpid(broker->pid, NULL, 0) < 0 && errno == EINTR) {
   }
 }
+
+const struct service slurm_service = {sizeof(struct slurm_broker), .before_call = before_call, .stop = stop};

@@ -54,7 +54,7 @@ static bool check_mail(struct exchange *self) {
 
 /* Takes what both programs leave to the node. */
 static bool take_work(struct exchange *self, struct work *work) {
-  struct call *arguments = &self->arguments;
+  struct slurm_call *arguments = &self->arguments;
   const char *directory = flags_take(arguments, "chdir"), *mode = flags_take(arguments, "open-mode");
   work->submitted_in = self->request.directory;
   work->directory = directory ? path_anchor(self->arena, work->submitted_in, directory) : work->submitted_in;
@@ -64,7 +64,7 @@ static bool take_work(struct exchange *self, struct work *work) {
   for (size_t i = 0; i < STREAM_COUNT; i++) {
     work->files[i] = flags_take(arguments, stream_flags[i]);
   }
-  if (self->plan->staged) {
+  if (self->plan->stage) {
     return forbid(self, "a job's writes cannot be staged; turn policy.staged off to submit jobs");
   }
   if (mode && !work->appends && !text_equal(mode, "truncate")) {
@@ -117,7 +117,7 @@ static bool read_script(struct exchange *self, struct work *work) {
     return fail(&self->why, "%s", problem);
   }
   /* The command line comes after the directives, and so overrides them. */
-  struct call merged = {0};
+  struct slurm_call merged = {0};
   bool valid = directives_read(self->arena, work->script, &merged, &self->why);
   list_each(flag, &self->arguments.flags) {
     list_push(self->arena, &merged.flags, *flag);
@@ -163,7 +163,7 @@ bool answer_sbatch(struct exchange *self) {
   if (!directory_create(messages, 0700)) {
     return fail_errno(&self->why, "cannot create %s", messages);
   }
-  const struct job *submitter = self->broker->job;
+  const struct sandbox_spec *submitter = self->broker->sandbox;
   const char *wrapped = check_output(self, &work, files[1]) && check_output(self, &work, files[2])
                             ? wrapped_encode(submitter, &work, &self->why)
                             : NULL;
@@ -208,7 +208,7 @@ bool answer_srun(struct exchange *self) {
   }
   struct strings flags = common_flags(self, path_name(work.command.items[0]));
   const char *wrapped = take_work(self, &work) && connect_streams(self, &work, &flags)
-                            ? wrapped_encode(self->broker->job, &work, &self->why)
+                            ? wrapped_encode(self->broker->sandbox, &work, &self->why)
                             : NULL;
   if (!wrapped) {
     return false;

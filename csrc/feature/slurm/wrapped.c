@@ -33,7 +33,8 @@ static const struct layer *settled_variables(const struct plan *plan, struct fai
 }
 
 /* The submitter's policy, without what belongs to this machine: the editor's sockets and the chat's /tmp. */
-static const char *encode_policy(const struct job *submitter, const struct value *details, struct failure *why) {
+static const char *encode_policy(const struct sandbox_spec *submitter, const struct value *details,
+                                 struct failure *why) {
   struct request request = *submitter->request;
   struct host host = *request.host;
   struct policy policy = *request.policy;
@@ -53,7 +54,7 @@ static const char *encode_policy(const struct job *submitter, const struct value
   return job_encode(&request, &submitter->selection.choice, details);
 }
 
-const char *wrapped_encode(const struct job *submitter, const struct work *work, struct failure *why) {
+const char *wrapped_encode(const struct sandbox_spec *submitter, const struct work *work, struct failure *why) {
   struct arena *arena = submitter->request->host->arena;
   const struct policy *policy = submitter->request->policy;
   struct value *details = value_map(arena);
@@ -106,7 +107,7 @@ static const char *find_text(struct arena *arena, const char *script_path, struc
 }
 
 /* The submitter's private /tmp has not come along, nor has the directory that some backends give in its place. */
-static bool is_stale(struct plan *plan, const char *variable) {
+static bool is_stale(const struct plan *plan, const char *variable) {
   const char *path = text_after(variable, "TMPDIR=");
   if (!path || !policy_flag(plan->policy, KEY_PRIVATE_TMP)) {
     return false;
@@ -116,7 +117,8 @@ static bool is_stale(struct plan *plan, const char *variable) {
 }
 
 /* The command's variables go on top of the launcher's, but Slurm has the last word on what describes this job. */
-static struct strings merge_variables(struct plan *plan, const struct value *encoded, const struct strings *exported) {
+static struct strings merge_variables(const struct plan *plan, const struct value *encoded,
+                                      const struct strings *exported) {
   struct arena *arena = plan->arena;
   struct strings merged = {0};
   list_each(variable, exported) {
@@ -180,14 +182,15 @@ bool wrapped_read(struct arena *arena, const char *script_path, const char *prog
   if (!job_decode_work(arena, encoded, program, evaluator, job, why)) {
     return false;
   }
-  job->scheduled = value_get(encoded, "script") ? SCHEDULED_BATCH : SCHEDULED_STEP;
-  job->slurm_session = value_get_string(encoded, "session");
-  job->variables = merge_variables(job->request->plan, encoded, &job->variables);
-  job->task = describe_task(arena, encoded);
+  bool batch = value_get(encoded, "script");
+  job->exec.signals = batch ? SIGNALS_TO_COMMAND : SIGNALS_IGNORED; /* a step has had its own */
+  job->sandbox.session = value_get_string(encoded, "session");
+  job->exec.variables = merge_variables(job->sandbox.request->plan, encoded, &job->exec.variables);
+  job->exec.task = describe_task(arena, encoded);
   struct value *audit = value_map(arena);
-  value_set_string(arena, audit, "command", strings_join(arena, &job->command, " "));
-  value_set_string(arena, audit, "tool", job->scheduled == SCHEDULED_BATCH ? "sbatch" : "srun");
+  value_set_string(arena, audit, "command", strings_join(arena, &job->exec.command, " "));
+  value_set_string(arena, audit, "tool", batch ? "sbatch" : "srun");
   value_set_string(arena, audit, "id", getenv("SLURM_JOB_ID"));
-  job->audit = audit;
-  return job->command.count > 0 || fail(why, "the wrapped job holds no command");
+  job->exec.audit = audit;
+  return job->exec.command.count > 0 || fail(why, "the wrapped job holds no command");
 }

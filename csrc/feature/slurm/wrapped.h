@@ -3,8 +3,8 @@
  */
 #pragma once
 
+#include "feature/slurm/inside/protocol.h"
 #include "sandbox/job.h"
-#include "wire/slurm.h"
 
 /* It covers what job_encode writes too. Every later release has to go on reading each format. */
 enum { WRAPPED_FORMAT = 1 };
@@ -19,7 +19,7 @@ struct work {
 };
 
 /* One line of JSON. */
-const char *wrapped_encode(const struct job *submitter, const struct work *work, struct failure *why);
+const char *wrapped_encode(const struct sandbox_spec *submitter, const struct work *work, struct failure *why);
 /* A batch script that hands itself to our program. Nothing of the work is in a place where a shell would read it. */
 const char *wrapped_script(struct arena *arena, const char *program, const char *wrapped);
 /* Variables that carry it through srun, which has no script. */

@@ -1,5 +1,5 @@
 /* `review`: looking at the stage and deciding on it, for people and for the editor. */
-#include "cli/cli.h"
+#include "app/invocation.h"
 
 #include "base/json.h"
 #include "base/path.h"
@@ -14,11 +14,14 @@
 #include "report/page.h"
 #include "sandbox/job.h"
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { REPORT_VERSION = 1, PROGRESS_MS = 100, FEWEST_WITH_PROGRESS = 500 };
+
+static struct { struct strings force, unfold, id; } flags;
 
 struct review {
   struct arena *arena;
@@ -43,7 +46,7 @@ static void summarise(struct review *self, const char *summary) {
 
 static bool list(struct review *self, struct failure *why) {
   struct arena *arena = self->arena;
-  struct rows all = changes_rows(arena, &self->changes, self->invocation->unfold.count > 0), rows = {0};
+  struct rows all = changes_rows(arena, &self->changes, flags.unfold.count > 0), rows = {0};
   (void)why;
   list_each(row, &all) {
     bool wanted = false;
@@ -210,7 +213,7 @@ static const struct plan *hear_editor(struct review *self, struct failure *why) 
   self->decision.hunks = value_get_boolean(self->asked, "hunks") ? input : NULL;
   self->decision.unsaved = value_to_strings(arena, value_get_items(self->asked, "unsaved"));
   strings_extend(arena, &self->decision.ids, value_to_strings(arena, value_get_items(self->asked, "ids")).items);
-  return job.request->plan;
+  return job.sandbox.request->plan;
 }
 
 /* Links count up to the workspace, and not within it, where the stage may have replaced them. */
@@ -230,7 +233,7 @@ static bool add_path(struct review *self, const struct plan *plan, const char *o
 static const struct plan *understand(struct review *self, struct invocation *invocation, const struct verb *verb,
                                      struct failure *why) {
   struct request *request = arena_new(self->arena, struct request);
-  self->decision = (struct decision){.ids = invocation->id, .force = invocation->force.count > 0};
+  self->decision = (struct decision){.ids = flags.id, .force = flags.force.count > 0};
   const struct plan *plan = invocation->from_editor.count > 0              ? hear_editor(self, why)
                             : invocation_request(invocation, request, why) ? request->plan
                                                                            : NULL;
@@ -285,7 +288,7 @@ static int answer(struct review *self) {
                                                                                 : EXIT_FAILURE;
 }
 
-int command_review(struct invocation *invocation) {
+static int command_review(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct review self = {.arena = arena, .invocation = invocation, .report = value_map(arena), .text.arena = arena};
   const struct verb *verb = verbs;
@@ -308,3 +311,18 @@ int command_review(struct invocation *invocation) {
   stage_close(&self.stage);
   return answer(&self);
 }
+
+static const struct command commands[] = {
+    {"review", "VERB [PATH...]", "Deal with staged changes: list, diff, apply, discard or undo",
+     OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_EDITOR, 1, SIZE_MAX - 1, command_review, "list diff apply discard undo"},
+    {0}};
+
+static const struct option options[] = {
+    {"--force", NULL, "Overwrite conflicts, and create guarded names", .command = "review", .values = &flags.force},
+    {"--unfold", NULL, "List each ignored file, and each change in .git", .command = "review", .values = &flags.unfold},
+    {"--id", "ID", "Select a change, or a whole list, only if it is still as --json showed it", .command = "review",
+     .values = &flags.id},
+    {0},
+};
+
+const struct feature_commands stage_commands = {commands, options};

@@ -1,9 +1,9 @@
 #include "feature/stage/git.h"
 
-#include "backend/backend.h"
 #include "base/path.h"
 #include "host/repository.h"
 #include "os/descriptor.h"
+#include "plan/programs.h"
 #include "tree/system.h"
 
 #include <errno.h>

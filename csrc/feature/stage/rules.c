@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "host/repository.h"
+#include "plan/feature.h"
 #include "rules/rules.h"
 
 static struct walk walk_to_stages(const struct plan *plan) {
@@ -10,14 +11,9 @@ static struct walk walk_to_stages(const struct plan *plan) {
 }
 
 const char *stage_directory(const struct plan *plan) {
-  if (plan->stage_path) {
-    return plan->stage_path;
-  }
-  return path_join(plan->arena, walk_to_stages(plan).node->path, digest(plan->arena, plan->workspace->path, 32));
-}
-
-bool region_is_staged(const struct plan *plan, const struct region *region) {
-  return plan->staged && region->access == ACCESS_WRITE && node_contains(plan->workspace, region->node);
+  return plan->stage
+             ? plan->stage
+             : path_join(plan->arena, walk_to_stages(plan).node->path, digest(plan->arena, plan->workspace->path, 32));
 }
 
 static void protect_stages(struct plan *plan, enum key_id key, enum access access, bool create) {
@@ -73,7 +69,7 @@ static bool check_extra_arguments(struct plan *plan, const struct node *stages, 
   return true;
 }
 
-bool add_stage_rules(struct plan *plan, struct failure *why) {
+static bool add_rules(struct plan *plan, struct failure *why) {
   if (!policy_flag(plan->policy, KEY_STAGED)) {
     /* Other runs leave stages behind. The editor guard covers them, as part of our state directory. */
     if (!policy_flag(plan->policy, KEY_GUARD_EDITOR)) {
@@ -91,7 +87,8 @@ bool add_stage_rules(struct plan *plan, struct failure *why) {
                 "project's directory, or move $XDG_STATE_HOME",
                 plan->workspace->path, stages->path);
   }
-  plan->staged = plan->relies_on[KEY_STAGED] = true;
+  plan->stage = stage_directory(plan);
+  plan->relies_on[KEY_STAGED] = true;
   protect_stages(plan, KEY_STAGED, ACCESS_HIDDEN, true);
   close_outer_repository(plan);
   /* Or every `git status` would rewrite the index, and leave a change to .git to review. */
@@ -99,20 +96,9 @@ bool add_stage_rules(struct plan *plan, struct failure *why) {
   return check_extra_arguments(plan, stages, why);
 }
 
-void stage_region(struct plan *plan, struct region *region) {
-  if (region->node == plan->workspace) {
-    region->boundary |= access_reaches_host(region->access);
-  } else if (region->boundary && region_is_staged(plan, region)) {
-    /* A bind can only come from the host, so the overlay cannot be brought back within a hole in it. */
-    struct rule *rule = arena_new(plan->arena, struct rule);
-    *rule = rule_from(plan, KEY_STAGED, RULE_FIRM, ACCESS_READ, "within a part of the workspace that is not staged");
-    region->rule = rule;
-    region->access = ACCESS_READ;
-    region->boundary = region->outer->access != ACCESS_READ;
-    if (region->outer->rule->key != KEY_STAGED && region->node->kind != NODE_MISSING) {
-      plan_notice(plan, true,
-                  text_format(plan->arena, "%s is read-only: it cannot be staged while what surrounds it is closed",
-                              region->node->path));
-    }
-  }
+static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
+  (void)risks;
+  value_set_string(plan->arena, status, "stage", stage_directory(plan));
 }
+
+const struct feature stage_feature = {.add_rules = add_rules, .describe = describe};

@@ -1,7 +1,7 @@
-#include "feature/stage/service.h"
+/* The stage's part in a call. */
+#include "sandbox/service.h"
 
 #include "base/path.h"
-#include "base/version.h"
 #include "feature/stage/upper.h"
 #include "os/descriptor.h"
 #include "os/mount_table.h"
@@ -12,8 +12,7 @@
 enum { ANNOUNCE_AFTER_MS = 500 };
 
 struct waiting {
-  const struct job *job;
-  struct outcome *outcome;
+  struct call *call;
   long long began;
   bool announced;
 };
@@ -22,47 +21,58 @@ static bool keep_waiting(void *context, struct failure *why) {
   static const char notice[] = "flemma-sandbox: waiting for another run to leave this project's stage\n";
   struct waiting *self = context;
   long long waited = clock_milliseconds() - self->began;
-  struct pollfd editor = {.fd = self->job->channel, .events = POLLIN};
+  struct pollfd editor = {.fd = self->call->sandbox->spec.channel, .events = POLLIN};
   if (poll(&editor, 1, 0) > 0) { /* it has nothing more to send but its closing */
-    self->outcome->cancelled = true;
+    self->call->outcome.cancelled = true;
     return fail(why, "it was cancelled while it waited for the stage");
   }
   if (!self->announced && waited > ANNOUNCE_AFTER_MS && isatty(STDERR_FILENO)) {
     self->announced = descriptor_write(STDERR_FILENO, notice, sizeof notice - 1);
   }
-  return self->job->timeout <= 0 || (double)waited < self->job->timeout * 1000 ||
+  return self->call->exec->timeout <= 0 || (double)waited < self->call->exec->timeout * 1000 ||
          fail(why, "another run has held this project's stage for %g s; staged runs take turns, so end that one",
-              self->job->timeout);
+              self->call->exec->timeout);
 }
 
 /* A mount needs the real file that it protects to be in the view. Where the stage has something else, the real one is
  * out of reach anyway, and the backend must neither make a mount point in the stage nor follow a staged link. */
-static void skip_shadowed_mounts(struct stage *stage, struct plan *plan) {
-  list_each(region, &plan->regions) {
+static const struct plan *skip_shadowed_mounts(struct stage *stage) {
+  struct plan *plan = plan_amend(stage->plan);
+  struct region *regions = plan_amend_regions(plan);
+  for (struct region *region = regions; region < regions + plan->regions.count; region++) {
     if (region->boundary && region->node != plan->workspace && node_contains(plan->workspace, region->node)) {
       region->shadowed = upper_shadows(stage, region->node->path + strlen(plan->workspace->path) + 1);
     }
   }
+  return plan;
 }
 
-bool stage_begin_run(struct stage *stage, const struct job *job, struct outcome *outcome) {
-  struct plan *plan = job->request->plan;
-  struct waiting waiting = {job, outcome, clock_milliseconds()};
-  struct failure why;
-  if (job->selection.choice.builtin != &bwrap_backend) {
-    *outcome = (struct outcome){.error = "policy.staged needs the bwrap backend", .code = EXIT_CANNOT_START};
-    return false;
-  }
-  if (stage_open(stage, plan, &(struct patience){keep_waiting, &waiting}, &why) && upper_refresh(stage, &why) &&
-      stage_unsettle(stage, &why)) {
-    skip_shadowed_mounts(stage, plan);
-    stage_restore_modes(stage);
+struct staging {
+  struct stage stage;
+  bool open;
+};
+
+/* Waits for the stage, and fits the Plan's mounts to what is staged. */
+static bool before_call(void *state, struct call *call, struct failure *why) {
+  struct staging *self = state;
+  struct stage *stage = &self->stage;
+  const struct plan *plan = call->setup.plan;
+  struct waiting waiting = {call, clock_milliseconds()};
+  if (!plan->stage || !policy_flag(plan->policy, KEY_ENABLED)) {
     return true;
   }
-  stage_close(stage);
-  outcome->error = text_copy(plan->arena, why.message);
-  outcome->code = EXIT_CANNOT_START;
-  return false;
+  if (!backend_can(call->setup.choice->builtin, CAN_OVERLAY)) {
+    return fail(why, "policy.staged needs the bwrap backend");
+  }
+  self->open = stage_open(stage, plan, &(struct patience){keep_waiting, &waiting}, why) && upper_refresh(stage, why) &&
+               stage_unsettle(stage, why);
+  if (!self->open) {
+    stage_close(stage);
+    return false;
+  }
+  call->setup.plan = skip_shadowed_mounts(stage);
+  stage_restore_modes(stage);
+  return true;
 }
 
 static const char *mount_beneath(const struct plan *plan) {
@@ -76,8 +86,15 @@ static const char *mount_beneath(const struct plan *plan) {
   return NULL;
 }
 
-void stage_end_run(struct stage *stage, struct outcome *outcome) {
+static void after_call(void *state, struct call *call) {
+  struct staging *self = state;
+  struct stage *stage = &self->stage;
+  struct outcome *outcome = &call->outcome;
   struct failure why;
+  if (!self->open) {
+    return;
+  }
+  self->open = false;
   const char *mount = outcome->error && strstr(outcome->error, "overlay mount") ? mount_beneath(stage->plan) : NULL;
   if (mount) {
     outcome->error = text_format(stage->arena,
@@ -92,3 +109,5 @@ void stage_end_run(struct stage *stage, struct outcome *outcome) {
   strings_extend(stage->arena, &outcome->alarms, stage->notes.items);
   stage_close(stage);
 }
+
+const struct service stage_service = {sizeof(struct staging), .before_call = before_call, .after_call = after_call};

@@ -1,7 +1,6 @@
 #include "sandbox/notes/refusals.h"
 
 #include "base/path.h"
-#include "feature/image/rules.h"
 #include "host/repository.h"
 #include "plan/environment.h"
 #include "plan/explain.h"
@@ -18,7 +17,8 @@
 enum { MOST_NOTED = 3 };
 
 struct inquiry {
-  const struct job *job;
+  const struct setup *setup;
+  const struct exec_spec *exec;
   const struct plan *plan;
   struct outcome *outcome;
   struct strings directories; /* that a relative path may have been meant from */
@@ -94,11 +94,11 @@ static bool accounts_for(const struct inquiry *self, enum symptom symptom, struc
     verdict->rule = pinning_rule(self->plan, verdict->path);
     return verdict->rule;
   }
-  if (self->plan->without_mounts && symptom == SYMPTOM_DENIED) {
+  if (!backend_has_mounts(self->setup->choice->builtin) && symptom == SYMPTOM_DENIED) {
     return verdict->access != ACCESS_WRITE && !host_objection(self->plan, verdict->path, W_OK);
   }
   /* Mounts refuse a write as read-only or busy. "Permission denied" is then the file's own doing. */
-  bool in_image = rule_is_image(self->plan, verdict->rule);
+  bool in_image = rule_is_foreign_root(self->plan, verdict->rule);
   return (verdict->access == ACCESS_READ || verdict->access == ACCESS_ABSENT || in_image) &&
          (symptom == SYMPTOM_READ_ONLY || symptom == SYMPTOM_BUSY) &&
          host_objection(self->plan, verdict->path, W_OK) != EROFS;
@@ -106,9 +106,9 @@ static bool accounts_for(const struct inquiry *self, enum symptom symptom, struc
 
 static bool blame_scratch(struct inquiry *self, enum symptom symptom, const struct verdict *verdict) {
   const struct rule *rule = verdict->rule;
-  bool scratch =
-      self->plan->image && verdict->access == ACCESS_PRIVATE && !rule_is_image(self->plan, rule) && !rule->volume;
-  if (!scratch || symptom != SYMPTOM_DENIED || rule->key == KEY_ENABLED) {
+  bool scratch = self->plan->root.foreign && verdict->access == ACCESS_PRIVATE &&
+                 !rule_is_foreign_root(self->plan, rule) && !rule->volume;
+  if (!scratch || symptom != SYMPTOM_DENIED || rule_has(rule, TRAIT_FIXTURE)) {
     return false;
   }
   strings_add_once(self->plan->arena, &self->outcome->notes,
@@ -208,7 +208,7 @@ static void advise_on_paths(struct inquiry *self) {
     return;
   }
   note(self, text_format(arena, "Writable: %s. Do not work around the sandbox; if this is needed, %s.",
-                         plan_describe_writable(self->plan),
+                         plan_describe_writable(self->plan, &self->setup->overlaid),
                          grantable ? text_format(arena, "the user can grant a path with %s", grant)
                                    : "the user can do it outside, or change that setting"));
 }
@@ -229,7 +229,7 @@ static struct strings removed_variables(const struct plan *plan) {
   struct environment environment;
   struct strings names = {0};
   /* A container gets hardly any, and the profiles remove some that are no secret. Neither is news. */
-  if (!plan->image && environment_build(plan, &environment, &(struct failure){0})) {
+  if (!plan->root.foreign && environment_build(plan, &environment, &(struct failure){0})) {
     list_each(name, &environment.removed) {
       strings_add(plan->arena, &names, text_index(harmless_variables, *name) < 0 ? *name : NULL);
     }
@@ -258,7 +258,7 @@ static bool has_word(const char *text, const char *word) {
 static void explain_variables(struct inquiry *self, const struct scanner *scanner) {
   struct arena *arena = self->plan->arena;
   const struct policy *policy = self->plan->policy;
-  const char *command = strings_join(arena, &self->job->command, " ");
+  const char *command = strings_join(arena, &self->exec->command, " ");
   struct strings names = removed_variables(self->plan);
   size_t noted = 0;
   list_each(name, &names) {
@@ -278,9 +278,9 @@ static void explain_variables(struct inquiry *self, const struct scanner *scanne
   }
 }
 
-static struct strings starting_directories(const struct job *job, const struct plan *plan) {
-  struct strings directories = {0}, changes = mentioned_directories(plan->arena, &job->command);
-  const char *current = job->directory ? job->directory : plan->workspace->path;
+static struct strings starting_directories(const struct exec_spec *exec, const struct plan *plan) {
+  struct strings directories = {0}, changes = mentioned_directories(plan->arena, &exec->command);
+  const char *current = exec->directory ? exec->directory : plan->workspace->path;
   list_push(plan->arena, &directories, current);
   list_each(change, &changes) {
     struct failure unused;
@@ -293,10 +293,11 @@ static struct strings starting_directories(const struct job *job, const struct p
   return directories;
 }
 
-void refusals_explain(const struct job *job, const struct scanner *scanner, struct outcome *outcome) {
-  const struct plan *plan = job->request->plan;
-  struct inquiry self = {job, plan, outcome, starting_directories(job, plan),
-                         repository_around(plan->host, plan->workspace)};
+void refusals_explain(const struct setup *setup, const struct exec_spec *exec, const struct scanner *scanner,
+                      struct outcome *outcome) {
+  const struct plan *plan = setup->plan;
+  struct inquiry self = {
+      setup, exec, plan, outcome, starting_directories(exec, plan), repository_around(plan->host, plan->workspace)};
   if (self.repository.worktree) { /* git names files from the top, wherever it was started */
     strings_add_once(plan->arena, &self.directories, self.repository.worktree->path);
   }

@@ -1,5 +1,5 @@
 /* `acp`: a launch like any other, with the message filter on its stdin and stdout. */
-#include "cli/cli.h"
+#include "feature/agent/command.h"
 
 #include "base/version.h"
 #include "feature/agent/acp/relay.h"
@@ -13,22 +13,22 @@ int command_acp(struct invocation *invocation) {
   struct request request;
   struct failure why;
   const char *name = command.items[0];
-  invocation->agent_program = strchr(name, '/') ? invocation_path(invocation, name) : name;
-  if (!invocation_request(invocation, &request, &why)) {
+  if (!agent_request(invocation, strchr(name, '/') ? invocation_path(invocation, name) : name, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
   }
-  if (invocation->admission && !(command.items[0] = invocation->admission->program)) {
+  const struct admission *admission = invocation->context;
+  if (admission && !(command.items[0] = admission->program)) {
     return complain(arena, EXIT_NOT_FOUND, text_format(arena, "%s was not found; install it, or give its path", name));
   }
   if (!policy_flag(request.policy, KEY_ENABLED)) {
     complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", name));
-    return run_request(invocation, &request, command, ready_for_model);
+    return run_request(invocation, &request, command);
   }
   descriptors_close_from(STDERR_FILENO + 1);
   pid_t relay = acp_relay_start(request.plan, &why);
   if (relay < 0) {
     return complain(arena, EXIT_CANNOT_START, why.message);
   }
-  int status = run_request(invocation, &request, command, ready_for_model);
+  int status = run_request(invocation, &request, command);
   return acp_relay_finish(relay, &why) ? status : complain(arena, EXIT_CANNOT_START, why.message);
 }

@@ -13,15 +13,15 @@
 /* The command's streams are shared with other processes, so they stay blocking. A pipe with room takes this much. */
 enum { SAFE_WRITE = 4096 };
 
-#define lanes_each(lane, relay) for (struct lane *lane = (relay)->lanes; lane < (relay)->lanes + LANE_COUNT; lane++)
+#define lanes_each(lane, mux) for (struct lane *lane = (mux)->lanes; lane < (mux)->lanes + LANE_COUNT; lane++)
 
-void relay_begin(struct relay *relay, bool outer, int from, int to, const int fds[LANE_COUNT]) {
-  relay->from = from;
-  relay->to = to;
-  relay->terminal = -1;
+void mux_begin(struct mux *mux, bool outer, int from, int to, const int fds[LANE_COUNT]) {
+  mux->from = from;
+  mux->to = to;
+  mux->terminal = -1;
   for (enum lane_id id = 0; id < LANE_COUNT; id++) {
-    relay->lanes[id].fd = fds[id];
-    relay->lanes[id].sends = (id <= LANE_INPUT) == outer;
+    mux->lanes[id].fd = fds[id];
+    mux->lanes[id].sends = (id <= LANE_INPUT) == outer;
   }
 }
 
@@ -29,8 +29,8 @@ static bool is_passing(ssize_t result) {
   return result < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
-static void close_lane(struct relay *relay, struct lane *lane, bool notify) {
-  if (lane == &relay->lanes[LANE_ORDERS] && !lane->sends) {
+static void close_lane(struct mux *mux, struct lane *lane, bool notify) {
+  if (lane == &mux->lanes[LANE_ORDERS] && !lane->sends) {
     (void)shutdown(lane->fd, SHUT_WR); /* reports still come back through the same socket */
   }
   descriptor_close(&lane->fd);
@@ -39,133 +39,134 @@ static void close_lane(struct relay *relay, struct lane *lane, bool notify) {
 }
 
 static bool enqueue(struct lane *lane, const char *bytes, size_t count) {
-  if (lane->sends || lane->ended || count > RELAY_WINDOW - lane->length) {
+  if (lane->sends || lane->ended || count > MUX_WINDOW - lane->length) {
     return false;
   }
   for (size_t part = 0; count > 0 && lane->fd >= 0; bytes += part, count -= part) {
-    size_t end = (lane->start + lane->length) % RELAY_WINDOW;
-    part = count < RELAY_WINDOW - end ? count : RELAY_WINDOW - end;
+    size_t end = (lane->start + lane->length) % MUX_WINDOW;
+    part = count < MUX_WINDOW - end ? count : MUX_WINDOW - end;
     memcpy(lane->queue + end, bytes, part);
     lane->length += part;
   }
   return true;
 }
 
-static bool take_frame(struct relay *relay, const struct frame *frame, const char *bytes) {
-  struct lane *lane = &relay->lanes[frame->lane];
-  struct winsize size = {.ws_row = (unsigned short)(frame->amount >> 16), .ws_col = (unsigned short)frame->amount};
+static bool take_frame(struct mux *mux, const struct frame *frame, const char *bytes) {
+  struct lane *lane = &mux->lanes[frame->call];
+  uint32_t amount = (uint32_t)frame->number;
+  struct winsize size = {.ws_row = (unsigned short)(amount >> 16), .ws_col = (unsigned short)amount};
   switch (frame->kind) {
-  case FRAME_DATA:
-    return enqueue(lane, bytes, frame->amount);
-  case FRAME_END:
+  case MUX_DATA:
+    return enqueue(lane, bytes, frame->size);
+  case MUX_END:
     lane->ended = true;
     return !lane->sends;
-  case FRAME_CREDIT:
-    if (!lane->sends || frame->amount > lane->in_flight) {
+  case MUX_CREDIT:
+    if (!lane->sends || amount > lane->in_flight) {
       return false;
     }
-    lane->in_flight -= frame->amount;
+    lane->in_flight -= amount;
     return true;
-  case FRAME_REFUSED:
+  case MUX_REFUSED:
     if (lane->sends) {
-      close_lane(relay, lane, false);
+      close_lane(mux, lane, false);
     }
     return lane->sends;
-  case FRAME_SIZE:
-    (void)ioctl(relay->terminal, TIOCSWINSZ, &size); /* the old size is all that failure costs */
+  case MUX_SIZE:
+    (void)ioctl(mux->terminal, TIOCSWINSZ, &size); /* the old size is all that failure costs */
     return true;
   default:
-    return frame->kind == FRAME_FILLER;
+    return frame->kind == MUX_FILLER;
   }
 }
 
-bool relay_take_frames(struct relay *relay) {
+bool mux_take_frames(struct mux *mux) {
   size_t at = 0;
-  for (struct frame frame; relay->received - at >= sizeof frame;) {
-    memcpy(&frame, relay->incoming + at, sizeof frame);
-    size_t length = frame.kind == FRAME_DATA ? frame.amount : 0;
-    if (frame.lane >= LANE_COUNT || length > RELAY_CHUNK) {
+  for (struct frame frame; mux->received - at >= sizeof frame;) {
+    memcpy(&frame, mux->incoming + at, sizeof frame);
+    size_t length = frame.size;
+    if (frame.call >= LANE_COUNT || length > MUX_CHUNK) {
       return false;
     }
-    if (relay->received - at < sizeof frame + length) {
+    if (mux->received - at < sizeof frame + length) {
       break;
     }
-    if (!take_frame(relay, &frame, relay->incoming + at + sizeof frame)) {
+    if (!take_frame(mux, &frame, mux->incoming + at + sizeof frame)) {
       return false;
     }
     at += sizeof frame + length;
   }
-  memmove(relay->incoming, relay->incoming + at, relay->received -= at);
+  memmove(mux->incoming, mux->incoming + at, mux->received -= at);
   return true;
 }
 
-static bool receive(struct relay *relay) {
-  ssize_t count = read(relay->from, relay->incoming + relay->received, sizeof relay->incoming - relay->received);
+static bool receive(struct mux *mux) {
+  ssize_t count = read(mux->from, mux->incoming + mux->received, sizeof mux->incoming - mux->received);
   if (count > 0) {
-    relay->received += (size_t)count;
+    mux->received += (size_t)count;
   } else if (!is_passing(count)) {
-    descriptor_close(&relay->from);
-    lanes_each(lane, relay) {
+    descriptor_close(&mux->from);
+    lanes_each(lane, mux) {
       lane->ended = true;
     }
   }
-  return relay_take_frames(relay);
+  return mux_take_frames(mux);
 }
 
-static void compose(struct relay *relay, enum frame_kind kind, const struct lane *lane, size_t amount) {
-  struct frame frame = {(uint16_t)kind, (uint16_t)(lane - relay->lanes), (uint32_t)amount};
-  memcpy(relay->outgoing + relay->composed, &frame, sizeof frame);
-  relay->composed += sizeof frame + (kind == FRAME_DATA ? amount : 0);
+static void compose(struct mux *mux, uint32_t kind, const struct lane *lane, size_t amount) {
+  struct frame frame = {kind, (uint32_t)(lane - mux->lanes), (int32_t)amount, kind == MUX_DATA ? (uint32_t)amount : 0};
+  memcpy(mux->outgoing + mux->composed, &frame, sizeof frame);
+  mux->composed += sizeof frame + frame.size;
 }
 
-static void compose_notices(struct relay *relay) {
-  if (relay->size_to_send) {
-    compose(relay, FRAME_SIZE, relay->lanes, relay->size_to_send);
-    relay->size_to_send = 0;
+static void compose_notices(struct mux *mux) {
+  if (mux->size_to_send) {
+    compose(mux, MUX_SIZE, mux->lanes, mux->size_to_send);
+    mux->size_to_send = 0;
   }
-  lanes_each(lane, relay) {
+  lanes_each(lane, mux) {
     if (lane->owes_notice) {
-      compose(relay, lane->sends ? FRAME_END : FRAME_REFUSED, lane, 0);
+      compose(mux, lane->sends ? MUX_END : MUX_REFUSED, lane, 0);
       lane->owes_notice = false;
-    } else if (!lane->sends && lane->in_flight >= RELAY_CHUNK) {
-      compose(relay, FRAME_CREDIT, lane, lane->in_flight);
+    } else if (!lane->sends && lane->in_flight >= MUX_CHUNK) {
+      compose(mux, MUX_CREDIT, lane, lane->in_flight);
       lane->in_flight = 0;
     }
   }
 }
 
-static void gather(struct relay *relay, struct lane *lane) {
-  ssize_t count = read(lane->fd, relay->outgoing + relay->composed + sizeof(struct frame), RELAY_CHUNK);
+static void gather(struct mux *mux, struct lane *lane) {
+  ssize_t count = read(lane->fd, mux->outgoing + mux->composed + sizeof(struct frame), MUX_CHUNK);
   if (count > 0) {
-    compose(relay, FRAME_DATA, lane, (size_t)count);
-    compose(relay, FRAME_FILLER, lane, 0);
+    compose(mux, MUX_DATA, lane, (size_t)count);
+    compose(mux, MUX_FILLER, lane, 0);
     lane->in_flight += (size_t)count;
   } else if (!is_passing(count)) {
-    close_lane(relay, lane, true);
+    close_lane(mux, lane, true);
   }
 }
 
-static void deliver(struct relay *relay, struct lane *lane) {
-  size_t most = lane->length < SAFE_WRITE ? lane->length : SAFE_WRITE, to_end = RELAY_WINDOW - lane->start;
+static void deliver(struct mux *mux, struct lane *lane) {
+  size_t most = lane->length < SAFE_WRITE ? lane->length : SAFE_WRITE, to_end = MUX_WINDOW - lane->start;
   ssize_t count = write(lane->fd, lane->queue + lane->start, most < to_end ? most : to_end);
   if (count > 0) {
-    lane->start = (lane->start + (size_t)count) % RELAY_WINDOW;
+    lane->start = (lane->start + (size_t)count) % MUX_WINDOW;
     lane->length -= (size_t)count;
     lane->in_flight += (size_t)count;
   } else if (!is_passing(count)) {
-    close_lane(relay, lane, true);
+    close_lane(mux, lane, true);
   }
 }
 
-static void transmit(struct relay *relay) {
-  ssize_t count = write(relay->to, relay->outgoing + relay->sent, relay->composed - relay->sent);
+static void transmit(struct mux *mux) {
+  ssize_t count = write(mux->to, mux->outgoing + mux->sent, mux->composed - mux->sent);
   if (count > 0) {
-    relay->sent += (size_t)count;
+    mux->sent += (size_t)count;
   } else if (!is_passing(count)) {
-    descriptor_close(&relay->to);
+    descriptor_close(&mux->to);
   }
-  if (relay->sent == relay->composed || relay->to < 0) {
-    relay->sent = relay->composed = 0;
+  if (mux->sent == mux->composed || mux->to < 0) {
+    mux->sent = mux->composed = 0;
   }
 }
 
@@ -180,44 +181,44 @@ static bool is_ready(const fd_set *set, int fd) {
 }
 
 /* Not poll, which on macOS refuses devices. */
-bool relay_turn(struct relay *relay) {
+bool mux_turn(struct mux *mux) {
   fd_set readable, writable;
   sigset_t none;
   FD_ZERO(&readable);
   FD_ZERO(&writable);
   sigemptyset(&none);
-  if (relay->composed == 0 && relay->to >= 0) {
-    compose_notices(relay);
+  if (mux->composed == 0 && mux->to >= 0) {
+    compose_notices(mux);
   }
-  want(&readable, relay->from, true);
-  want(&writable, relay->to, relay->composed > 0);
-  lanes_each(lane, relay) {
-    bool has_room = relay->to >= 0 && relay->composed == 0 && lane->in_flight + RELAY_CHUNK <= RELAY_WINDOW;
+  want(&readable, mux->from, true);
+  want(&writable, mux->to, mux->composed > 0);
+  lanes_each(lane, mux) {
+    bool has_room = mux->to >= 0 && mux->composed == 0 && lane->in_flight + MUX_CHUNK <= MUX_WINDOW;
     want(lane->sends ? &readable : &writable, lane->fd, lane->sends ? has_room : lane->length > 0);
   }
   if (pselect(FD_SETSIZE, &readable, &writable, NULL, NULL, &none) < 0) {
     return errno == EINTR;
   }
-  bool sound = !is_ready(&readable, relay->from) || receive(relay);
-  lanes_each(lane, relay) {
+  bool sound = !is_ready(&readable, mux->from) || receive(mux);
+  lanes_each(lane, mux) {
     if (is_ready(lane->sends ? &readable : &writable, lane->fd)) {
-      (lane->sends ? gather : deliver)(relay, lane);
+      (lane->sends ? gather : deliver)(mux, lane);
     }
     if (!lane->sends && lane->ended && lane->length == 0 && lane->fd >= 0) {
-      close_lane(relay, lane, false);
+      close_lane(mux, lane, false);
     }
   }
-  if (relay->composed > 0) {
-    transmit(relay);
+  if (mux->composed > 0) {
+    transmit(mux);
   }
   return sound;
 }
 
-bool relay_is_drained(const struct relay *relay, bool sending) {
-  for (const struct lane *lane = relay->lanes; lane < relay->lanes + LANE_COUNT; lane++) {
+bool mux_is_drained(const struct mux *mux, bool sending) {
+  for (const struct lane *lane = mux->lanes; lane < mux->lanes + LANE_COUNT; lane++) {
     if (lane->sends == sending && lane->fd >= 0) {
       return false;
     }
   }
-  return !sending || relay->composed == 0;
+  return !sending || mux->composed == 0;
 }

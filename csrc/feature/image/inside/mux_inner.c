@@ -1,10 +1,10 @@
-/* The relay's inner end. It is the container's first process, so when it exits nothing is left. */
+/* The mux's inner end. It is the container's first process, so when it exits nothing is left. */
 #include "inside/enter.h"
 
 #include "base/version.h"
 #include "feature/image/inside/mux.h"
 #include "os/descriptor.h"
-#include "wire/protocol.h"
+#include "wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,21 +108,21 @@ static void reap(pid_t monitor, int *code) {
 }
 
 static _Noreturn void relay_for(pid_t monitor, const struct ends *ends) {
-  static struct relay relay;
+  static struct mux mux;
   int code = -1;
   bool abandoned = false;
   for (enum lane_id lane = 0; lane < LANE_COUNT; lane++) {
     close(ends->theirs[lane]);
   }
   prepare_to_relay();
-  relay_begin(&relay, false, STDIN_FILENO, STDOUT_FILENO, ends->ours);
-  relay.terminal = isatty(ends->ours[LANE_OUTPUT]) ? ends->ours[LANE_OUTPUT] : -1;
-  for (reap(monitor, &code); code < 0 || !relay_is_drained(&relay, true); reap(monitor, &code)) {
-    if (!relay_turn(&relay) || relay.from < 0 || relay.to < 0) {
+  mux_begin(&mux, false, STDIN_FILENO, STDOUT_FILENO, ends->ours);
+  mux.terminal = isatty(ends->ours[LANE_OUTPUT]) ? ends->ours[LANE_OUTPUT] : -1;
+  for (reap(monitor, &code); code < 0 || !mux_is_drained(&mux, true); reap(monitor, &code)) {
+    if (!mux_turn(&mux) || mux.from < 0 || mux.to < 0) {
       _exit(code < 0 ? EXIT_CANNOT_START : code);
     }
     /* The monitor should end the command once the supervisor is gone, but the command may have stopped it. */
-    if (relay.lanes[LANE_ORDERS].ended && !abandoned) {
+    if (mux.lanes[LANE_ORDERS].ended && !abandoned) {
       abandoned = true;
       alarm(GRACE_MS / 1000 + 1);
     }
@@ -130,7 +130,7 @@ static _Noreturn void relay_for(pid_t monitor, const struct ends *ends) {
   _exit(code);
 }
 
-void tunnel_begin(const char *kind, const char *errors) {
+void mux_inner(const char *kind, const char *errors) {
   if (getpid() != 1) {
     errno = 0;
     refuse(

@@ -1,9 +1,9 @@
-/* The relay's outer end. It runs on the host, as the supervisor's child and podman's parent. */
+/* The mux's outer end. It runs on the host, as the supervisor's child and podman's parent. */
 #include "inside/enter.h"
 
 #include "feature/image/inside/mux.h"
 #include "os/descriptor.h"
-#include "wire/protocol.h"
+#include "wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,12 +56,13 @@ static pid_t start_engine(const struct strings *argv, int *from, int *to) {
   return pid;
 }
 
-int carry(struct arena *arena, const char *kind, const char *const *engine) {
-  static struct relay relay;
+int mux_outer(struct arena *arena, const char *kind, const char *const *engine) {
+  static struct mux mux;
   bool terminal = text_equal(kind, STREAMS_TERMINAL), merged = descriptors_same_file(STDOUT_FILENO, COMMAND_STDERR_FD);
   struct strings argv = {0};
   strings_extend(arena, &argv, engine);
-  strings_add(arena, &argv, "--tunnel", kind, merged ? STREAMS_MERGED : STREAMS_APART);
+  const char *last = argv.items[--argv.count];
+  strings_add(arena, &argv, MUX_INNER, kind, merged ? STREAMS_MERGED : STREAMS_APART, last);
   int from = -1, to = -1;
   pid_t pid = start_engine(&argv, &from, &to);
   int reports = dup(CONTROL_FD);
@@ -71,19 +72,19 @@ int carry(struct arena *arena, const char *kind, const char *const *engine) {
   if (terminal) {
     take_terminal();
   }
-  relay_begin(&relay, true, from, to, (int[]){CONTROL_FD, STDIN_FILENO, reports, STDOUT_FILENO, COMMAND_STDERR_FD});
-  while (!relay_is_drained(&relay, false)) {
+  mux_begin(&mux, true, from, to, (int[]){CONTROL_FD, STDIN_FILENO, reports, STDOUT_FILENO, COMMAND_STDERR_FD});
+  while (!mux_is_drained(&mux, false)) {
     struct winsize size;
-    if (resized && ioctl(relay.lanes[LANE_INPUT].fd, TIOCGWINSZ, &size) == 0) {
-      relay.size_to_send = (uint32_t)size.ws_row << 16 | size.ws_col;
+    if (resized && ioctl(mux.lanes[LANE_INPUT].fd, TIOCGWINSZ, &size) == 0) {
+      mux.size_to_send = (uint32_t)size.ws_row << 16 | size.ws_col;
     }
     resized = 0;
-    if (!relay_turn(&relay)) {
+    if (!mux_turn(&mux)) {
       errno = 0;
       refuse("the container does not answer as flemma-sandbox-enter would; check sandbox.backends.podman.extra_args");
     }
   }
-  descriptor_close(&relay.to);
+  descriptor_close(&mux.to);
   int status = 0;
   while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }

@@ -1,8 +1,8 @@
 #include "feature/image/podman/client.h"
 
-#include "backend/backend.h"
 #include "os/environ.h"
 #include "os/process.h"
+#include "plan/programs.h"
 
 enum { ANSWER_TIMEOUT_MS = 60000 };
 

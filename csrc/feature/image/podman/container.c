@@ -5,8 +5,7 @@
 #include "base/path.h"
 #include "feature/image/podman/client.h"
 #include "feature/image/podman/recipe.h"
-#include "feature/shims/install.h"
-#include "feature/shims/rules.h"
+#include "feature/image/rules.h"
 #include "os/process.h"
 
 #include <sys/stat.h>
@@ -49,11 +48,11 @@ static const char *entrypoint(const struct plan *plan) {
     }
     deepest = depth > deepest ? depth : deepest;
   }
-  const char *directory = INSIDE "/last";
+  const char *directory = OWN_PLACE "/last";
   for (size_t depth = 2; depth < deepest; depth++) {
     directory = path_join(plan->arena, directory, "_");
   }
-  return path_join(plan->arena, directory, path_name(INSIDE_ENTER));
+  return path_join(plan->arena, directory, path_name(OWN_ENTER));
 }
 
 bool container_begin(const struct plan *plan, const char *program, bool networked, struct strings *argv,
@@ -82,7 +81,7 @@ bool container_begin(const struct plan *plan, const char *program, bool networke
               "--log-driver=none");
   strings_add(arena, argv, text_format(arena, "--user=%u:%u", geteuid(), getegid()),
               geteuid() == 0 ? NULL : "--userns=keep-id");
-  return container_mount(plan, argv, "type=bind,ro=true", recipe_enter(plan), INSIDE_ENTER, why) &&
+  return container_mount(plan, argv, "type=bind,ro=true", recipe_enter(plan), OWN_ENTER, why) &&
          container_mount(plan, argv, "type=bind,ro=true", recipe_enter(plan), entrypoint(plan), why);
 }
 
@@ -132,6 +131,27 @@ bool container_can_close(const struct plan *plan, const struct region *top) {
   return top->access == ACCESS_HIDDEN && !passable;
 }
 
+static bool masks_directory(const struct region *region) {
+  return region->node->kind == NODE_DIRECTORY || region->node->kind == NODE_MISSING;
+}
+
+static const char *mask_for(const struct plan *plan, const struct region *region) {
+  return host_own(plan->host, BASE_STATE, masks_directory(region) ? "image/closed-directory" : "image/closed-file");
+}
+
+bool container_make_masks(const struct plan *plan, struct failure *why) {
+  list_each(region, &plan->regions) {
+    const char *mask = container_shows(region) && container_can_close(plan, region) ? mask_for(plan, region) : NULL;
+    bool made = !mask || chmod(mask, 0) == 0 ||
+                ((masks_directory(region) ? directory_create(mask, 0700) : file_replace(plan->arena, mask, "", 0)) &&
+                 chmod(mask, 0) == 0);
+    if (!made) {
+      return fail_errno(why, "cannot make %s", mask);
+    }
+  }
+  return true;
+}
+
 /* Not a tmpfs where that can be helped: runc gives one the mode of what it covers, and it would then seem empty. */
 static bool mount_mask(struct mounts *self, const struct region *top) {
   const struct plan *plan = self->plan;
@@ -142,12 +162,7 @@ static bool mount_mask(struct mounts *self, const struct region *top) {
                                               : "type=tmpfs,notmpcopyup,ro=true",
                  NULL, path);
   }
-  bool directory = top->node->kind == NODE_DIRECTORY || top->node->kind == NODE_MISSING;
-  const char *mask = host_own(plan->host, BASE_STATE, directory ? "image/closed-directory" : "image/closed-file");
-  bool made =
-      chmod(mask, 0) == 0 ||
-      ((directory ? directory_create(mask, 0700) : file_replace(plan->arena, mask, "", 0)) && chmod(mask, 0) == 0);
-  return made ? mount(self, "type=bind,ro=true", mask, path) : fail_errno(self->why, "cannot make %s", mask);
+  return mount(self, "type=bind,ro=true", mask_for(plan, top), path);
 }
 
 static bool mount_region(struct mounts *self, const struct region *region) {
@@ -155,7 +170,7 @@ static bool mount_region(struct mounts *self, const struct region *region) {
   const char *path = region->node->path;
   switch (region->access) {
   case ACCESS_WRITE:
-    if (rule->key == KEY_DEVICES) {
+    if (rule_has(rule, TRAIT_DEVICE)) {
       list_push(self->plan->arena, self->argv, text_format(self->plan->arena, "--device=%s", path));
       return !strchr(path, ':') || fail(self->why, "podman cannot pass on the device %s, which has a colon", path);
     }
@@ -188,7 +203,8 @@ static bool mount_way_to(struct mounts *self, const struct region *region) {
 }
 
 /* Only the topmost names matter, since each becomes a mount. */
-static bool clear_volume(const struct plan *plan, const char *program, const struct region *top, struct failure *why) {
+static bool clear_volume(const struct plan *plan, const char *program, const char *image, const struct region *top,
+                         struct failure *why) {
   struct strings places = {0}, argv = {0};
   list_each(region, &plan->regions) {
     for (const struct node *node = region->node; region->outer == top && container_shows(region) && node != top->node;
@@ -205,15 +221,15 @@ static bool clear_volume(const struct plan *plan, const char *program, const str
       !container_mount(plan, &argv, "type=volume", top->rule->volume, top->node->path, why)) {
     return false;
   }
-  strings_add(plan->arena, &argv, plan->image->id, "--remove-links");
+  strings_add(plan->arena, &argv, image, "--remove-links");
   strings_extend(plan->arena, &argv, places.items);
   return container_run(plan, &argv, why) ||
          fail(why, "cannot prepare the volume %s: %s", top->rule->volume, why->message);
 }
 
-bool container_clear_volumes(const struct plan *plan, const char *program, struct failure *why) {
+bool container_clear_volumes(const struct plan *plan, const char *program, const char *image, struct failure *why) {
   list_each(region, &plan->regions) {
-    if (container_shows(region) && region->rule->volume && !clear_volume(plan, program, region, why)) {
+    if (container_shows(region) && region->rule->volume && !clear_volume(plan, program, image, region, why)) {
       return false;
     }
   }
@@ -243,24 +259,16 @@ void container_confirm_mounts(const struct plan *plan, struct strings *options) 
   }
 }
 
-static bool mount_files(struct mounts *self) {
-  const struct plan *plan = self->plan;
-  struct strings pairs = {0};
-  bool mounted = shim_mounts(plan, &pairs, self->why);
-  list_each(file, &plan->substitutes) {
-    if (mounted && !file->writable) {
-      const char *copy = host_store(plan->host, file->contents, self->why);
-      mounted = copy;
-      strings_add(plan->arena, &pairs, copy, file->path);
-    }
-  }
-  for (size_t i = 0; mounted && i < pairs.count; i += 2) {
-    mounted = mount(self, "type=bind,ro=true", pairs.items[i], pairs.items[i + 1]);
+static bool mount_binds(struct mounts *self, const struct binds *binds) {
+  bool mounted = true;
+  list_each(bind, binds) {
+    mounted = mounted && mount(self, "type=bind,ro=true", bind->source, bind->target);
   }
   return mounted;
 }
 
-bool container_mount_plan(const struct plan *plan, struct strings *argv, struct failure *why) {
+bool container_mount_plan(const struct setup *setup, struct strings *argv, struct failure *why) {
+  const struct plan *plan = setup->plan;
   struct mounts self = {plan, argv, .why = why};
   list_each(region, &plan->regions) {
     if (container_shows(region) && !(mount_region(&self, region) && mount_way_to(&self, region))) {
@@ -270,5 +278,6 @@ bool container_mount_plan(const struct plan *plan, struct strings *argv, struct 
   /* Left to podman, these would allow programs and have no cap. */
   return mount_scratch(&self, "/tmp", 0, "noexec") && mount_scratch(&self, "/var/tmp", SMALL_SCRATCH, "noexec") &&
          mount_scratch(&self, "/run", SMALL_SCRATCH, "noexec") &&
-         (!plan->host->executable_tmp || mount_scratch(&self, INSIDE_TMP, SMALL_SCRATCH, "exec")) && mount_files(&self);
+         (!plan->host->executable_tmp || mount_scratch(&self, OWN_TMP, SMALL_SCRATCH, "exec")) &&
+         mount_binds(&self, &setup->programs) && mount_binds(&self, &setup->files);
 }

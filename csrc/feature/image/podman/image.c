@@ -5,8 +5,10 @@
 #include "feature/image/podman/client.h"
 #include "feature/image/podman/container.h"
 #include "feature/image/podman/recipe.h"
-#include "feature/shims/install.h"
-#include "feature/shims/rules.h"
+#include "os/cache.h"
+#include "os/file.h"
+#include "os/platform.h"
+#include "wire/frame.h"
 #include "wire/shim_format.h"
 
 #include <unistd.h>
@@ -29,13 +31,10 @@ static bool explain_absence(const struct plan *plan, const char *name, struct fa
                     schema[KEY_PODMAN_IMAGE].name);
 }
 
-bool image_inspect(const struct plan *plan, struct failure *why) {
+bool image_inspect(const struct plan *plan, struct image *image, struct failure *why) {
   static const char format[] = "--format={{.Id}}{{range .Config.Env}}\x1f{{.}}{{end}}";
-  if (plan->image->id) {
-    return true;
-  }
-  const char *name = image_name(plan, why);
-  const char *answer = name ? podman_ask(plan, WORDS("image", "inspect", format, "--", name), why) : NULL;
+  const char *name = image_name(plan, why), *answer = name ? value_get_string(plan->host->answers, name) : NULL;
+  answer = name && !answer ? podman_ask(plan, WORDS("image", "inspect", format, "--", name), why) : answer;
   if (!answer) {
     return name && explain_absence(plan, name, why);
   }
@@ -46,24 +45,25 @@ bool image_inspect(const struct plan *plan, struct failure *why) {
   if (access(recipe_enter(plan), R_OK) != 0) {
     return fail(why, "%s has not been built; `flemma-sandbox image build` does that", recipe_enter(plan));
   }
-  plan->image->id = facts.items[0];
-  strings_extend(plan->arena, &plan->image->variables, facts.items + 1);
+  value_set_string(plan->arena, plan->host->answers, name, answer);
+  *image = (struct image){facts.items[0]};
+  strings_extend(plan->arena, &image->variables, facts.items + 1);
   return true;
 }
 
-const char *image_variable(const struct plan *plan, const char *name) {
-  list_each(variable, &plan->image->variables) {
-    const char *rest = text_after(*variable, name);
-    if (rest && *rest == '=') {
-      return rest + 1;
-    }
+static bool find_path(const struct plan *plan, const char **path, struct failure *why) {
+  struct image image = {0};
+  bool inspected = image_inspect(plan, &image, why);
+  *path = NULL;
+  list_each(variable, &image.variables) {
+    *path = *path ? *path : text_after(*variable, "PATH=");
   }
-  return NULL;
+  return inspected;
 }
 
 struct search {
   const struct plan *plan;
-  const char *const *arguments;
+  const char *const *arguments; /* the image, then those of enter */
 };
 
 static bool search_image(const void *context, const char *draft, struct failure *why) {
@@ -72,38 +72,59 @@ static bool search_image(const void *context, const char *draft, struct failure 
   const char *program = podman_locate(plan, why);
   struct strings argv = {0};
   if (!program || !container_begin(plan, program, false, &argv, why) ||
-      !container_mount(plan, &argv, "type=bind", draft, INSIDE_TMP, why)) {
+      !container_mount(plan, &argv, "type=bind", draft, OWN_TMP, why)) {
     return false;
   }
-  strings_add(plan->arena, &argv, plan->image->id, "--inventory", INSIDE_TMP);
-  strings_extend(plan->arena, &argv, self->arguments);
+  strings_add(plan->arena, &argv, self->arguments[0], "--inventory", OWN_TMP);
+  strings_extend(plan->arena, &argv, self->arguments + 1);
   return container_run(plan, &argv, why) || fail(why, "cannot look into the image: %s", why->message);
 }
 
-bool image_find_programs(const struct plan *plan, const struct strings *places, const struct strings *names,
-                         const struct strings *wholly, struct image_programs *programs, struct failure *why) {
+/* A container does that once for each image, and the answer is kept. */
+static bool find_programs(const struct plan *plan, const struct strings *places, const struct strings *names,
+                          const struct strings *wholly, struct foreign_programs *programs, struct failure *why) {
   struct arena *arena = plan->arena;
-  struct strings facts = {0}, words = {0};
-  if (!image_inspect(plan, why)) {
+  struct strings facts = {0};
+  struct image image;
+  if (!image_inspect(plan, &image, why)) {
     return false;
   }
-  strings_add(arena, &facts, plan->image->id, strings_join(arena, places, ":"), strings_join(arena, names, "/"),
+  strings_add(arena, &facts, image.id, strings_join(arena, places, ":"), strings_join(arena, names, "/"),
               strings_join(arena, wholly, "/"));
-  const char *directory =
-      path_join(arena, shims_root(plan->host), digest(arena, strings_join(arena, &facts, "\n"), 20));
+  const char *directory = path_join(arena, plan->shims.directory, digest(arena, strings_join(arena, &facts, "\n"), 20));
   struct buffer list = {.arena = arena};
-  if (!shims_keep(plan, directory, search_image, &(struct search){plan, facts.items + 1}, why)) {
+  if (!directory_keep(arena, directory, search_image, &(struct search){plan, facts.items}, why)) {
     return false;
   }
   if (!file_read(path_join(arena, directory, INVENTORY_LIST), LARGEST_LIST, &list)) {
     return fail_errno(why, "remove %s, whose list of the image's programs cannot be read", directory);
   }
-  for (size_t at = 0; at < list.length; at += strlen(list.bytes + at) + 1) {
-    list_push(arena, &words, list.bytes + at);
-  }
+  struct strings words = frame_words(arena, list.bytes, list.length);
   for (size_t i = 0; i + 2 < words.count; i += 3) {
     const char *copy = *words.items[i + 2] ? path_join(arena, directory, path_name(words.items[i + 2])) : NULL;
-    list_push(arena, programs, (struct image_program){words.items[i], words.items[i + 1], copy});
+    list_push(arena, programs, (struct foreign_program){words.items[i], words.items[i + 1], copy});
   }
   return true;
 }
+
+static bool list_volumes(const struct plan *plan, struct strings *names, struct failure *why) {
+  const char *answer = podman_ask(plan, WORDS("volume", "ls", "--quiet"), why);
+  *names = text_split(plan->arena, answer ? answer : "", '\n');
+  return answer;
+}
+
+static bool remove_volume(const struct plan *plan, const char *name, struct failure *why) {
+  return podman_ask(plan, WORDS("volume", "rm", name), why);
+}
+
+/* Rootless podman has only what systemd delegates to the user. enter confirms the guess in each launch. */
+static bool has_controller(struct arena *arena, const char *controller) {
+  const char *path = text_format(arena, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service/cgroup.controllers",
+                                 geteuid(), geteuid());
+  struct buffer text = {.arena = arena};
+  (void)file_read(path, LARGEST_LIST, &text); /* then none is */
+  struct strings delegated = text_split(arena, text_trimmed(arena, buffer_text(&text)), ' ');
+  return geteuid() == 0 || !platform_is_linux() || strings_contain(&delegated, controller);
+}
+
+const struct engine podman_engine = {find_path, find_programs, list_volumes, remove_volume, has_controller};

@@ -1,12 +1,14 @@
 /* podman 4.3 and later: a container on an image, with one mount for each boundary of the Plan. */
 #include "backend/backend.h"
 
+#include "backend/launch.h"
 #include "backend/limits.h"
+#include "feature/image/inside/mux.h"
 #include "feature/image/podman/client.h"
 #include "feature/image/podman/container.h"
 #include "feature/image/podman/image.h"
+#include "feature/image/rules.h"
 #include "os/platform.h"
-#include "wire/protocol.h"
 
 #include <stdint.h>
 #include <sys/stat.h>
@@ -57,35 +59,41 @@ static void add_confirmations(const struct plan *plan, struct strings *options) 
   }
 }
 
-static bool add_options(const struct plan *plan, struct strings *options, struct failure *why) {
-  if (!image_inspect(plan, why)) {
-    return false;
-  }
+static void add_options(const struct plan *plan, const struct image *image, struct strings *options) {
   add_confirmations(plan, options);
-  list_each(variable, &plan->image->variables) {
+  limit_options(plan, true, options);
+  list_each(variable, &image->variables) {
     strings_add(plan->arena, options, "--default", *variable);
   }
   /* The host's locale is unlikely to be in the image. */
-  strings_add(plan->arena, options, "--default", "LANG=C.UTF-8", "--default", ("PATH=" IMAGE_USUAL_PATH));
+  strings_add(plan->arena, options, "--default", "LANG=C.UTF-8", "--default", ("PATH=" USUAL_PATH));
   list_each(region, &plan->regions) {
     bool in_scratch = region->outer && region->outer->access == ACCESS_PRIVATE && container_shows(region->outer);
     if (region->boundary && region->node->kind == NODE_LINK && in_scratch) {
       strings_add(plan->arena, options, "--link", region->node->target, region->node->path);
     }
   }
-  return true;
 }
 
-static bool wrap(const struct plan *plan, const struct choice *choice, const struct inner *inner, struct strings *argv,
-                 struct failure *why) {
+static bool prepare(struct setup *setup, struct failure *why) {
+  struct image image;
+  return image_inspect(setup->plan, &image, why) && container_make_masks(setup->plan, why) &&
+         container_clear_volumes(setup->plan, setup->choice->program, image.id, why);
+}
+
+static bool compile(const struct setup *setup, struct launch *launch, struct failure *why) {
+  const struct plan *plan = setup->plan;
   struct arena *arena = plan->arena;
-  if (inner->supervised) {
-    strings_add(arena, argv, plan->host->enter, "--carry", inner->terminal ? STREAMS_TERMINAL : STREAMS_PLAIN);
+  struct strings *argv = &launch->argv;
+  struct image image;
+  if (setup->supervised) {
+    strings_add(arena, argv, plan->host->enter, MUX_OUTER, setup->terminal ? STREAMS_TERMINAL : STREAMS_PLAIN);
   }
-  if (!image_inspect(plan, why) || !container_begin(plan, choice->program, plan->network, argv, why) ||
-      !container_mount_plan(plan, argv, why) || !container_clear_volumes(plan, choice->program, why)) {
+  if (!image_inspect(plan, &image, why) || !container_begin(plan, setup->choice->program, plan->network, argv, why) ||
+      !container_mount_plan(setup, argv, why)) {
     return false;
   }
+  add_options(plan, &image, &launch->options);
   strings_add(arena, argv, policy_flag(plan->policy, KEY_PRIVATE_IPC) ? "--ipc=private" : "--ipc=host");
   for (size_t i = 0; i < COUNT_OF(cgroup_limits); i++) {
     enum key_id key = cgroup_limits[i].key;
@@ -95,35 +103,22 @@ static bool wrap(const struct plan *plan, const struct choice *choice, const str
           text_format(arena, cgroup_limits[i].option, policy_number(plan->policy, key) + cgroup_limits[i].offset));
     }
   }
-  if (inner->supervised) {
+  if (setup->supervised) {
     strings_add(arena, argv, "--interactive", "--sig-proxy=false", "--detach-keys=" UNLIKELY_KEYS);
   }
   if (has_extra_arguments(plan)) {
     strings_extend(arena, argv, value_to_strings(arena, policy_value(plan->policy, KEY_PODMAN_EXTRA_ARGS)).items);
   }
-  strings_add(arena, argv, plan->image->id);
-  strings_extend(arena, argv, inner->supervised ? NULL : inner->argv.items + 1); /* the carrier adds its own */
+  strings_add(arena, argv, image.id); /* whose entry point is enter */
   return true;
 }
 
-static const char *loses(const struct plan *plan, enum key_id key) {
-  switch (key) {
-  case KEY_LIMIT_MEMORY:
-    return limit_has_cgroup(plan, key) ? NULL
-                                       : "podman ignores it, since no cgroup is delegated to you; each process is held "
-                                         "to it by itself instead";
-  case KEY_LIMIT_CPUS:
-    return limit_has_cgroup(plan, key) ? NULL : "podman ignores it, since no cgroup is delegated to you";
-  case KEY_NET_PORTS:
-  case KEY_NET_PUBLISH:
-  case KEY_NET_MODE:
-  case KEY_SLURM_ENABLED:
-    return "only bwrap does that";
-  case KEY_BWRAP_EXTRA_ARGS:
-    return "they are not applied";
-  default:
+static const char *limit_loss(const struct plan *plan, enum key_id key) {
+  if ((key != KEY_LIMIT_MEMORY && key != KEY_LIMIT_CPUS) || limit_has_cgroup(plan, key)) {
     return NULL;
   }
+  return text_format(plan->arena, "podman ignores it, since no cgroup is delegated to you%s",
+                     key == KEY_LIMIT_MEMORY ? "; each process is held to it by itself instead" : "");
 }
 
 static void add_risks(const struct plan *plan, struct strings *risks) {
@@ -165,13 +160,33 @@ const struct backend podman_backend = {
     .program_key = KEY_PODMAN_PATH,
     .install = PODMAN_INSTALL,
     .needs_supervisor = true,
-    .runs_image = true,
+    .foreign_root = true,
     .covers = true,
     .own_environment = podman_environment,
     .proof_timeout_ms = CONTAINER_START_MS,
     .add_risks = add_risks,
-    .add_options = add_options,
-    .loses = loses,
-    .wrap = wrap,
+    .claims =
+        {
+            [CAN_LIMIT_WRITES] = {no_loss},
+            [CAN_CLOSE_PATHS] = {no_loss},
+            [CAN_HIDE_ROOT] = {no_loss},
+            [CAN_REPLACE_HOME] = {no_loss},
+            [CAN_REPLACE_TMP] = {no_loss},
+            [CAN_SIZE_TMP] = {no_loss},
+            [CAN_REPLACE_FILES] = {no_loss},
+            [CAN_PASS_DEVICES] = {no_loss},
+            [CAN_ISOLATE_IPC] = {no_loss},
+            [CAN_CLOSE_SOCKETS] = {no_loss},
+            [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_DROP_PRIVILEGE] = {no_loss},
+            [CAN_FILTER_VARIABLES] = {no_loss},
+            [CAN_SHIM] = {no_loss},
+            [CAN_TAKE_ENGINE_ARGUMENTS] = {no_loss},
+            [CAN_LIMIT_RESOURCES] = {limit_loss},
+        },
+    .lack = "only bwrap does that",
+    .arguments_key = KEY_PODMAN_EXTRA_ARGS,
+    .prepare = prepare,
+    .compile = compile,
     .cures = cures,
 };

@@ -1,13 +1,12 @@
-/* enter's part in policy.net: handing the namespace over, connecting ssh to the proxy, and standing in for mailers. */
-#include "inside/enter.h"
+/* enter's part in policy.net: connecting ssh to the proxy, and standing in for mailers. */
+#include "inside/feature.h"
 
+#include "base/path.h"
 #include "os/descriptor.h"
-
-#include "wire/protocol.h"
+#include "shell/mailers.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,17 +14,8 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-void hand_over_network(void) {
-  cleanup_fd int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-  char ready = 0;
-  if (own < 0 || !descriptor_send(NETWORK_FD, own, 0) || descriptor_read(NETWORK_FD, &ready, 1) != 1) {
-    refuse("the network was not set up");
-  }
-  close(NETWORK_FD);
-}
-
 /* Neither the name nor the arguments are repeated: they are somebody else's text. */
-int refuse_mail(void) {
+static int refuse_mail(void) {
   (void)fputs("flemma-sandbox: mail cannot be sent from this sandbox (policy.net.mail), and nothing was sent. Do not "
               "try another way; leave the message in a file, for the user to send.\n",
               stderr);
@@ -42,7 +32,7 @@ static bool read_head(int fd, char *head, size_t size) {
   return false;
 }
 
-int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port) {
+static int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port) {
   struct sockaddr_in proxy = {.sin_family = AF_INET,
                               .sin_port = htons((uint16_t)strtoul(proxy_port, NULL, 10)),
                               .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -71,3 +61,15 @@ int connect_through_proxy(struct arena *arena, const char *proxy_port, const cha
   kill(sender, SIGKILL);
   return !copied;
 }
+
+static int take_over(struct arena *arena, int argc, char **argv) {
+  if (is_mailer(path_name(argv[0]))) {
+    exit(refuse_mail());
+  }
+  if (argc == 5 && text_equal(argv[1], "--connect")) { /* as ssh's ProxyCommand */
+    exit(connect_through_proxy(arena, argv[2], argv[3], argv[4]));
+  }
+  return 0;
+}
+
+const struct inside_feature net_inside = {.take_over = take_over};

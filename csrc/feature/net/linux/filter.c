@@ -1,10 +1,12 @@
 /* pasta can start without complaint and forward nothing, so it has to be seen to work. */
 #include "feature/net/filter.h"
 
+#include "backend/launch.h"
 #include "base/digest.h"
 #include "feature/net/linux/tools.h"
 #include "os/descriptor.h"
-#include "wire/protocol.h"
+#include "rules/build.h"
+#include "wire/frame.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -57,37 +59,48 @@ static bool forwards(struct arena *arena, const struct inside *inside, struct fa
          fail(why, "pasta starts but forwards nothing (before Linux 5.7 it needs cap_net_raw)");
 }
 
-/* A sandbox that waits in enter for its network, and never gets to run anything. */
-static pid_t start_sandbox(const struct plan *plan, const struct choice *choice, int handover, struct failure *why) {
-  struct plan *bare = plan_bare(plan);
+/* A sandbox that hands its network over, and never gets to run anything. */
+static pid_t start_sandbox(const struct plan *plan, const struct choice *choice, int control, struct failure *why) {
+  struct plan *bare = plan_amend(plan_bare(plan));
   struct choice modest = *choice;
-  struct inner inner = {.supervised = true};
-  struct strings argv = {0};
+  struct launch launch;
   bare->network = bare->privileged = false;
   modest.reduced = true; /* works wherever the backend works at all */
-  strings_add(plan->arena, &inner.argv, walk_path(plan->host, plan->host->enter).node->path, "--hand-over-network",
-              "--prove");
-  if (!choice->builtin->wrap(bare, &modest, &inner, &argv, why)) {
+  if (!launch_build(&(struct setup){bare, &modest, .supervised = true}, &launch, why)) {
     return -1;
   }
-  int descriptors[] = {-1, -1, -1, -1, -1, [NETWORK_FD] = handover};
-  pid_t pid = helper_start(argv.items, descriptors, COUNT_OF(descriptors), NULL);
-  return pid > 0 || fail_errno(why, "cannot run %s", argv.items[0]) ? pid : -1;
+  strings_add(plan->arena, &launch.argv, "--supervised");
+  int descriptors[] = {-1, -1, -1, [CONTROL_FD] = control};
+  pid_t pid = helper_start(launch.argv.items, descriptors, COUNT_OF(descriptors), NULL);
+  return pid > 0 || fail_errno(why, "cannot run %s", launch.argv.items[0]) ? pid : -1;
+}
+
+static bool take_network(struct arena *arena, int control, struct inside *inside, struct failure *why) {
+  struct buffer order = {.arena = arena};
+  struct strings options = {0};
+  cleanup_fd int namespace = -1;
+  strings_add(arena, &options, "--hand-over-network");
+  frame_append(&order, (struct frame){FRAME_SETUP, 0, WIRE_VERSION}, &options);
+  if (socket_send(control, order.bytes, order.length, NULL, 0) && !becomes_readable(control)) {
+    return fail(why, "the sandbox did not start in time");
+  }
+  (void)frame_receive(control, &(struct frame){0}, &namespace, 1); /* without a namespace, the next step says so */
+  return inside_open(inside, namespace, why);
 }
 
 static bool try_out(const struct plan *plan, const struct choice *choice, struct tools *tools, struct failure *why) {
   int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     return fail_errno(why, "cannot make a socket");
   }
-  cleanup_fd int handover = ends[0];
+  cleanup_fd int control = ends[0];
   pid_t sandbox = start_sandbox(plan, choice, ends[1], why);
   descriptor_close(&ends[1]);
   struct inside inside = INSIDE_CLOSED;
   const char *ruleset = ruleset_write(plan->arena, judge_new(plan->arena, plan->policy), &(struct destinations){0});
-  bool proven = sandbox > 0 && (becomes_readable(handover) || fail(why, "the sandbox did not start in time")) &&
-                inside_open(&inside, handover, why) && pasta_start(tools, &inside, true, why) &&
-                forwards(plan->arena, &inside, why) && firewall_load(tools, &inside, ruleset, why);
+  bool proven = sandbox > 0 && take_network(plan->arena, control, &inside, why) &&
+                pasta_start(tools, &inside, true, why) && forwards(plan->arena, &inside, why) &&
+                firewall_load(tools, &inside, ruleset, why);
   pasta_stop(tools);
   inside_close(&inside);
   helper_stop(&sandbox);

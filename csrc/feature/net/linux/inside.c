@@ -87,9 +87,9 @@ static int is_ours(int namespace, const char *path) {
   return fstat(namespace, &theirs) != 0 || stat(path, &ours) != 0 ? -1 : theirs.st_ino == ours.st_ino;
 }
 
-bool inside_open(struct inside *inside, int handover, struct failure *why) {
+bool inside_open(struct inside *inside, int namespace, struct failure *why) {
   *inside = INSIDE_CLOSED;
-  inside->network = descriptor_receive(handover);
+  inside->network = fcntl(namespace, F_DUPFD_CLOEXEC, 0);
   if (inside->network < 0 || (inside->user = ioctl(inside->network, NS_GET_USERNS)) < 0) {
     return fail_errno(why, "the sandbox did not hand its network over");
   }

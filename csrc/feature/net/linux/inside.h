@@ -14,8 +14,8 @@ struct inside {
 
 #define INSIDE_CLOSED ((struct inside){-1, -1, -1, 0})
 
-/* Takes the namespace that enter sends. */
-bool inside_open(struct inside *inside, int handover, struct failure *why);
+/* With a copy of the namespace that enter has sent. */
+bool inside_open(struct inside *inside, int namespace, struct failure *why);
 void inside_close(struct inside *inside);
 /* A non-blocking socket of that namespace: bound to the destination, or else for connecting to it. -1 on failure. */
 int inside_socket(const struct inside *inside, int type, const struct destination *at, bool bound);

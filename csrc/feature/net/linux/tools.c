@@ -1,8 +1,8 @@
 #include "feature/net/linux/tools.h"
 
-#include "backend/backend.h"
 #include "os/descriptor.h"
 #include "os/process.h"
+#include "plan/programs.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 /* enter as a shim: it refuses what the deny list names, and otherwise becomes the real program. */
-#include "inside/enter.h"
+#include "inside/feature.h"
 
 #include "base/path.h"
 #include "base/version.h"
@@ -171,7 +171,7 @@ static void add_arguments(struct arena *arena, const char *manager, const char *
   strings_extend(arena, &shim.real, arguments);
 }
 
-int serve_as_shim(struct arena *arena, const char *const *argv) {
+static int serve_as_shim(struct arena *arena, const char *const *argv) {
   if (!argv[1] || !argv[2]) {
     errno = 0;
     refuse("a shim cannot be run by itself");
@@ -210,10 +210,30 @@ int serve_as_shim(struct arena *arena, const char *const *argv) {
   return report_failed_exec(arena, name);
 }
 
-void put_shims_first(struct arena *arena, const char *directory) {
+static void put_shims_first(struct arena *arena, const char *directory) {
   const char *path = getenv("PATH");
   if (access(path_join(arena, directory, SHIM_PROGRAM), X_OK) != 0 ||
       setenv("PATH", text_format(arena, "%s/bin:%s", directory, path ? path : "/usr/bin:/bin"), 1) != 0) {
     refuse("cannot use the shims in %s", directory);
   }
 }
+
+static struct strings directories;
+
+static int take_over(struct arena *arena, int argc, char **argv) {
+  (void)argc;
+  if (text_equal(path_name(argv[0]), SHIM_PROGRAM)) {
+    exit(serve_as_shim(arena, (const char *const *)argv));
+  }
+  return 0;
+}
+
+static void arrange(struct arena *arena) {
+  list_each(directory, &directories) {
+    put_shims_first(arena, *directory);
+  }
+}
+
+static const struct enter_option shim_options[] = {{"--shims", 1, &directories}, {0}};
+
+const struct inside_feature shims_inside = {shim_options, take_over, arrange};

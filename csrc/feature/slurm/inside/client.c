@@ -1,11 +1,10 @@
 /* A stand-in decides nothing: a command could speak to the broker without it. */
-#include "feature/slurm/inside/inside.h"
+#include "feature/slurm/inside/client.h"
 
 #include "base/path.h"
-#include "feature/slurm/inside/programs.h"
+#include "feature/slurm/inside/protocol.h"
 #include "os/descriptor.h"
 #include "os/environ.h"
-#include "wire/slurm.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,14 +15,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#ifdef __APPLE__
-#endif
-
 static int connection = -1;
-
-bool stand_in_is_meant(const char *called) {
-  return text_index(SLURM_PROGRAMS, path_name(called)) >= 0;
-}
 
 static int give_up(const char *name, const char *problem, int error) {
   (void)fprintf(stderr, "%s: error: flemma-sandbox: %s%s%s\n", name, problem, error ? ": " : "",
@@ -33,7 +25,7 @@ static int give_up(const char *name, const char *problem, int error) {
 
 static void on_signal(int signal) {
   int error = errno;
-  (void)message_send(connection, (struct message){MESSAGE_SIGNAL, signal}, NULL, 0); /* a lost broker is noticed */
+  (void)frame_send(connection, (struct frame){SLURM_SIGNAL, .number = signal}, NULL, 0); /* a lost broker is noticed */
   errno = error;
 }
 
@@ -47,31 +39,32 @@ static void pass_signals_on(void) {
   }
 }
 
-static bool open_for_broker(struct arena *arena, size_t size) {
-  char *mode = arena_alloc(arena, size + 2);
-  if (!bytes_receive(connection, mode, size)) {
+static bool open_for_broker(struct arena *arena, const struct frame *frame) {
+  const char *bytes = frame_receive_rest(arena, connection, frame);
+  struct strings words = frame_words(arena, bytes, bytes ? frame->size : 0);
+  if (words.count != 2) {
     return false;
   }
-  cleanup_fd int fd = stream_open(mode + strlen(mode) + 1, mode);
-  return message_send(connection, (struct message){MESSAGE_OPENED, fd < 0 ? errno : 0}, &fd, fd >= 0);
+  cleanup_fd int fd = stream_open(words.items[1], words.items[0]);
+  return frame_send(connection, (struct frame){SLURM_OPENED, .number = fd < 0 ? errno : 0}, &fd, fd >= 0);
 }
 
 static int follow(struct arena *arena, const char *name) {
-  struct message message;
-  while (message_receive(connection, &message, NULL, 0)) {
-    if (message.kind == MESSAGE_EXIT) {
-      return message.number;
+  struct frame frame;
+  while (frame_receive(connection, &frame, NULL, 0)) {
+    if (frame.kind == SLURM_EXIT) {
+      return frame.number;
     }
-    if (message.kind == MESSAGE_RUNNING) {
+    if (frame.kind == SLURM_RUNNING) {
       pass_signals_on();
-    } else if (!open_for_broker(arena, (size_t)message.number)) {
+    } else if (!open_for_broker(arena, &frame)) {
       break;
     }
   }
   return give_up(name, "the broker went away", 0);
 }
 
-int stand_in_run(struct arena *arena, char **argv) {
+int client_run(struct arena *arena, char **argv) {
   static const int streams[STREAM_COUNT] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   const char *name = path_name(argv[0]), *address = getenv(BROKER_VARIABLE);
   const char *colon = address ? strchr(address, ':') : NULL;
@@ -93,14 +86,15 @@ int stand_in_run(struct arena *arena, char **argv) {
               text_format(arena, "%zu", arguments.count));
   strings_extend(arena, &words, arguments.items);
   strings_extend(arena, &words, (const char *const *)environ);
-  struct buffer request = words_pack(arena, &words);
+  struct buffer request = {.arena = arena};
+  frame_append(&request, (struct frame){SLURM_REQUEST}, &words);
   connection = socket(AF_UNIX, SOCK_STREAM, 0);
   if (connection < 0 || !socket_reach(arena, connection, colon + 1, false) ||
-      !message_send(connection, (struct message){MESSAGE_REQUEST, (int32_t)request.length}, streams, STREAM_COUNT)) {
+      !socket_send(connection, request.bytes, sizeof(struct frame), streams, STREAM_COUNT)) {
     return give_up(name, "cannot reach the broker", errno);
   }
   /* A request that is too large is refused unread, and that answer is still there to follow. */
   (void)signal(SIGPIPE, SIG_IGN);
-  (void)descriptor_write(connection, request.bytes, request.length);
+  (void)descriptor_write(connection, request.bytes + sizeof(struct frame), request.length - sizeof(struct frame));
   return follow(arena, name);
 }

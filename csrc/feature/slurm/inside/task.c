@@ -1,8 +1,11 @@
 /* The start of a job on its node: what Slurm would have done with the job's files and script, but confined. */
-#include "feature/slurm/inside/inside.h"
+#include "inside/feature.h"
 
+#include "base/path.h"
+#include "feature/slurm/inside/client.h"
+#include "feature/slurm/inside/programs.h"
+#include "feature/slurm/inside/protocol.h"
 #include "os/descriptor.h"
-#include "wire/slurm.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -12,7 +15,11 @@
 
 enum { SCRIPT_FD = 63 }; /* beyond those that scripts use by number */
 
-void task_shield(char **argv) {
+static struct strings scheduled, streams, scripts;
+
+/* Runs a backend with signals blocked. Slurm signals every process of a job, and a backend that died of one would take
+ * the command with it. This alone runs outside. */
+static _Noreturn void shield(char **argv) {
   sigset_t signals;
   if (sigfillset(&signals) == 0 && sigdelset(&signals, SIGCHLD) == 0 && sigprocmask(SIG_BLOCK, &signals, NULL) == 0) {
     execv(argv[0], argv);
@@ -53,15 +60,32 @@ static const char *const *interpret(struct arena *arena, const char *script, con
   return argv.items;
 }
 
-const char *const *task_prepare(struct arena *arena, const struct options *options) {
-  const struct strings *streams = &options->stream;
-  for (size_t i = 0; i < streams->count; i += 3) {
-    redirect(streams->items[i], streams->items[i + 1], streams->items[i + 2]);
+/* Opens a job's files and lifts the shield. The command of a script is its interpreter's. */
+static const char *const *start(struct arena *arena, const char *const *command) {
+  if (scheduled.count == 0) {
+    return command;
+  }
+  for (size_t i = 0; i < streams.count; i += 3) {
+    redirect(streams.items[i], streams.items[i + 1], streams.items[i + 2]);
   }
   sigset_t none;
   if (sigemptyset(&none) != 0 || sigprocmask(SIG_SETMASK, &none, NULL) != 0) {
     refuse("cannot unblock signals");
   }
-  return options->script.count > 0 ? interpret(arena, options->script.items[0], options->command + 1)
-                                   : options->command;
+  return scripts.count > 0 ? interpret(arena, scripts.items[0], command + 1) : command;
 }
+
+static int take_over(struct arena *arena, int argc, char **argv) {
+  if (text_index(SLURM_PROGRAMS, path_name(argv[0])) >= 0) {
+    exit(client_run(arena, argv));
+  }
+  if (argc > 2 && text_equal(argv[1], "--shield")) {
+    shield(argv + 2);
+  }
+  return 0;
+}
+
+static const struct enter_option options[] = {
+    {"--scheduled", 0, &scheduled}, {"--stream", 3, &streams}, {"--script", 1, &scripts}, {0}};
+
+const struct inside_feature slurm_inside = {options, take_over, .start = start};

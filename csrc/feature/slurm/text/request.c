@@ -1,6 +1,6 @@
 #include "feature/slurm/text/request.h"
 
-#include "wire/slurm.h"
+#include "feature/slurm/inside/protocol.h"
 
 #include <stdlib.h>
 
@@ -38,7 +38,7 @@ bool slurm_request_read(struct arena *arena, const char *bytes, size_t size, str
 struct reader {
   struct arena *arena;
   const struct syntax *syntax;
-  struct call *arguments;
+  struct slurm_call *arguments;
   const char *const *next;
   struct failure *why;
 };
@@ -51,7 +51,7 @@ static bool has_control_character(const char *text) {
 }
 
 static bool add_flag(struct reader *self, const struct flag *flag, const char *value) {
-  struct call *arguments = self->arguments;
+  struct slurm_call *arguments = self->arguments;
   if (flag->refusal) {
     arguments->forbidden = true;
     return fail(self->why, "--%s is refused in the sandbox: %s", flag->name, flag->refusal);
@@ -103,8 +103,8 @@ static bool read_short(struct reader *self, const char *letters) {
   return true;
 }
 
-bool flags_read(struct arena *arena, const struct syntax *syntax, const struct strings *words, struct call *arguments,
-                struct failure *why) {
+bool flags_read(struct arena *arena, const struct syntax *syntax, const struct strings *words,
+                struct slurm_call *arguments, struct failure *why) {
   struct reader self = {arena, syntax, arguments, words->items, why};
   for (bool more_flags = true; self.next && *self.next;) {
     const char *word = *self.next++;
@@ -148,7 +148,7 @@ static bool split_directive(struct arena *arena, const char *line, struct string
   return true;
 }
 
-static bool read_directive(struct arena *arena, const char *line, struct call *arguments, struct failure *why) {
+static bool read_directive(struct arena *arena, const char *line, struct slurm_call *arguments, struct failure *why) {
   struct strings words = {0};
   return split_directive(arena, line, &words, why) && flags_read(arena, syntax_of("sbatch"), &words, arguments, why) &&
          (arguments->operands.count == 0 ||
@@ -156,7 +156,7 @@ static bool read_directive(struct arena *arena, const char *line, struct call *a
                arguments->operands.items[0]));
 }
 
-bool directives_read(struct arena *arena, const char *script, struct call *arguments, struct failure *why) {
+bool directives_read(struct arena *arena, const char *script, struct slurm_call *arguments, struct failure *why) {
   for (int number = 1; *script; number++) {
     size_t length = strcspn(script, "\n");
     const char *first = script + strspn(script, " \t\r"), *rest = text_after(script, "#SBATCH");
@@ -171,7 +171,7 @@ bool directives_read(struct arena *arena, const char *script, struct call *argum
   return true;
 }
 
-bool flags_have(const struct call *arguments, const char *name) {
+bool flags_have(const struct slurm_call *arguments, const char *name) {
   list_each(flag, &arguments->flags) {
     if (text_equal(flag->name, name)) {
       return true;
@@ -180,7 +180,7 @@ bool flags_have(const struct call *arguments, const char *name) {
   return false;
 }
 
-const char *flags_take(struct call *arguments, const char *name) {
+const char *flags_take(struct slurm_call *arguments, const char *name) {
   const char *value = NULL;
   size_t kept = 0;
   list_each(flag, &arguments->flags) {
@@ -194,7 +194,7 @@ const char *flags_take(struct call *arguments, const char *name) {
   return value;
 }
 
-void flags_spell(struct arena *arena, const struct call *arguments, struct strings *words) {
+void flags_spell(struct arena *arena, const struct slurm_call *arguments, struct strings *words) {
   list_each(flag, &arguments->flags) {
     list_push(arena, words,
               text_format(arena, "--%s%s%s", flag->name, flag->value ? "=" : "", flag->value ? flag->value : ""));

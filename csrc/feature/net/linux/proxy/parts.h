@@ -3,7 +3,7 @@
 
 #include "feature/net/answers.h"
 #include "feature/net/linux/tools.h"
-#include "feature/net/proxy.h"
+#include "sandbox/call.h"
 
 enum { MOST_ADDRESSES = 8, MOST_QUERIES = 64 };
 
@@ -63,14 +63,14 @@ struct query {
 
 struct broker {
   const struct plan *plan;
+  struct call *call;
   struct outcome *outcome;
   uv_loop_t *loop;
   uv_timer_t clock;
   const struct judge *judge;
   struct inside inside;
   struct tools tools;
-  struct end *handover;
-  int enters_end;
+
   LIST(struct door *) doors;
   struct connection *connections;
   size_t connection_count;
@@ -91,7 +91,7 @@ struct broker {
   struct query queries[MOST_QUERIES];
   size_t next_query;
 
-  void (*done)(uv_loop_t *loop); /* set while winding down */
+  bool done; /* the command is, and we are winding down */
   uint64_t last_moment;
 };
 
@@ -134,6 +134,7 @@ void lookup_start(struct connection *self);
 
 /* questions.c */
 void question_ask(struct connection *self);
+void broker_hear(void *broker, const char *bytes, size_t length);
 void questions_expire(struct broker *broker);
 
 /* dns.c */

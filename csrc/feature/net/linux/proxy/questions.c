@@ -92,8 +92,9 @@ static void take_answer(struct broker *broker, const char *line) {
   settle(broker, question, answer > ANSWER_NO, "policy.net.ask: the user did not allow it");
 }
 
-void broker_hear(struct broker *broker, const char *bytes, size_t length) {
-  for (size_t i = 0; broker && i < length; i++) {
+void broker_hear(void *state, const char *bytes, size_t length) {
+  struct broker *broker = state;
+  for (size_t i = 0; broker->call && i < length; i++) {
     if (bytes[i] == '\n') {
       broker->heard[broker->heard_length] = '\0';
       broker->heard_length = 0;

@@ -1,7 +1,9 @@
-/* Sets the network up while enter waits, keeps the time, and takes it all down again. */
+/* The supervisor's part in policy.net. The sandbox has a network namespace of its own, and this holds sockets on both
+ * sides of it: the proxy, forwarded ports and published ones. If this goes, so does every way out. */
 #include "feature/net/linux/proxy/parts.h"
 
 #include "os/descriptor.h"
+#include "sandbox/service.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -127,25 +129,15 @@ static void raise_file_limit(void) {
   }
 }
 
-static void on_handover(uv_poll_t *poll, int status, int events) {
-  struct broker *broker = end_owner(poll);
-  const struct network *net = &broker->plan->net;
-  struct failure why;
-  (void)status, (void)events;
+static bool on_network(void *state, int namespace, struct failure *why) {
+  struct broker *broker = state;
   raise_file_limit();
-  bool ready = inside_open(&broker->inside, broker->handover->fd, &why) && open_doors(broker, &why) &&
-               (net->mode != NET_FILTERED || start_filter(broker, &why));
-  if (!ready) {
-    broker->outcome->error = text_format(broker->plan->arena, "cannot set the network up: %s", why.message);
-  }
-  (void)send(broker->handover->fd, "", ready, MSG_NOSIGNAL); /* without this byte, enter gives up */
-  end_close(&broker->handover);
-  descriptor_close(&broker->enters_end);
+  return inside_open(&broker->inside, namespace, why) && open_doors(broker, why) &&
+         (broker->plan->net.mode != NET_FILTERED || start_filter(broker, why));
 }
 
 static void finish(struct broker *broker) {
-  void (*done)(uv_loop_t * loop) = broker->done;
-  broker->done = NULL;
+  broker->done = false;
   while (broker->connections) {
     connection_close(broker->connections); // NOLINT(clang-analyzer-unix.Malloc): closing takes it off the list
   }
@@ -153,7 +145,7 @@ static void finish(struct broker *broker) {
     end_close(&broker->queries[i].end);
   }
   end_close(&broker->lookups);
-  done(broker->loop);
+  call_release(broker->call);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -183,38 +175,30 @@ void broker_notice_departure(struct broker *broker) {
   }
 }
 
-int broker_open(struct broker **made, const struct job *job, uv_loop_t *loop, struct outcome *outcome) {
-  const struct plan *plan = job->request->plan;
-  if (!job_needs_broker(job)) {
-    return 0;
+static bool before_call(void *state, struct call *call, struct failure *why) {
+  struct broker *broker = state;
+  const struct plan *plan = call->setup.plan;
+  broker->call = NULL;
+  if (!plan->net.bridged || call->exec->task.count > 0) {
+    return true;
   }
-  struct broker *broker = arena_new(plan->arena, struct broker);
   *broker = (struct broker){.plan = plan,
-                            .outcome = outcome,
-                            .loop = loop,
+                            .call = call,
+                            .outcome = &call->outcome,
+                            .loop = &call->loop,
                             .judge = judge_new(plan->arena, plan->policy),
                             .inside = INSIDE_CLOSED,
                             .spare_pipe = {-1, -1},
                             .lookups_reply = -1,
-                            .channel = job->channel};
+                            .channel = call->sandbox->spec.channel};
   for (enum answer answer = ANSWER_BUFFER; broker->judge->asks && answer <= ANSWER_PROJECT; answer++) {
     strings_add(plan->arena, &broker->answer_directories, answers_directory(plan, answer));
   }
-  int ends[2], error = uv_timer_init(loop, &broker->clock);
-  if (error || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-    return error ? error : uv_translate_sys_error(errno);
-  }
-  *made = broker->clock.data = broker;
-  broker->enters_end = ends[1];
-  if (!(broker->handover = end_new(loop, ends[0], broker))) {
-    return UV_ENOMEM;
-  }
-  end_watch(broker->handover, UV_READABLE, on_handover);
-  return uv_timer_start(&broker->clock, on_tick, TICK_MS, TICK_MS);
-}
-
-int broker_handover(const struct broker *broker) {
-  return broker ? broker->enters_end : -1;
+  call->hands_network_over = true;
+  int error = uv_timer_init(broker->loop, &broker->clock);
+  broker->clock.data = broker;
+  error = error ? error : uv_timer_start(&broker->clock, on_tick, TICK_MS, TICK_MS);
+  return !error || fail(why, "cannot start a timer: %s", uv_strerror(error));
 }
 
 /* Whether the sandbox may have sent something on it that has yet to be delivered. */
@@ -226,14 +210,15 @@ static bool has_unsent_bytes(const struct connection *connection) {
   return !connection->up.done && !awaits_grant;
 }
 
-void broker_wind_down(struct broker *broker, uv_loop_t *loop, void (*done)(uv_loop_t *loop)) {
-  if (!broker) {
-    done(loop);
+/* Delivers what the command had sent. */
+static void wind_down(void *state) {
+  struct broker *broker = state;
+  if (!broker->call) {
     return;
   }
-  broker->done = done;
-  broker->last_moment = uv_now(loop) + WIND_DOWN_MS;
-  end_close(&broker->handover);
+  broker->call->holds++;
+  broker->done = true;
+  broker->last_moment = uv_now(broker->loop) + WIND_DOWN_MS;
   list_each(door, &broker->doors) {
     if ((*door)->kind == DOOR_OUT) {
       admit(*door);
@@ -271,16 +256,20 @@ static void report_on_filter(struct broker *broker) {
   pasta_stop(&broker->tools);
 }
 
-void broker_close(struct broker *broker) {
-  if (!broker) {
+static void after_call(void *state, struct call *call) {
+  struct broker *broker = state;
+  if (broker->call != call) {
     return;
   }
   if (broker->tools.running > 0) {
     report_on_filter(broker);
   }
   inside_close(&broker->inside);
-  int *descriptors[] = {&broker->enters_end, &broker->lookups_reply, &broker->spare_pipe[0], &broker->spare_pipe[1]};
+  int *descriptors[] = {&broker->lookups_reply, &broker->spare_pipe[0], &broker->spare_pipe[1]};
   for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
     descriptor_close(descriptors[i]);
   }
 }
+
+const struct service net_service = {sizeof(struct broker),    .before_call = before_call, .after_call = after_call,
+                                    .on_network = on_network, .on_editor = broker_hear,   .on_exit = wind_down};

@@ -1,4 +1,4 @@
-#include "plan/glob.h"
+#include "rules/glob.h"
 
 #include "base/path.h"
 

@@ -1,6 +1,8 @@
-#include "plan/difference.h"
+#include "request/difference.h"
 
 #include "base/json.h"
+#include "plan/diff.h"
+#include "rules/build.h"
 
 struct comparison {
   const struct plan *beneath;
@@ -38,21 +40,21 @@ static void compare_writable(struct comparison *self, const struct value *old, c
   }
 }
 
-static void report_if_opened(struct comparison *self, const struct plan *plan, const struct node *node) {
-  const struct region *new = plan_region(plan, node), *old = plan_region(self->beneath, node);
+static void report_if_opened(struct comparison *self, const struct path_change *change) {
+  const struct region *new = change->after, *old = change->before;
   if (!access_reaches_host(new->access) || new->access >= old->access || new->rule->kind == RULE_SHOW ||
-      new->rule->key == KEY_ENABLED) {
+      rule_has(new->rule, TRAIT_FIXTURE)) {
     return;
   }
   bool writable = new->access == ACCESS_WRITE;
-  report(self, writable || new->node == node ? new->rule->key : old->rule->key,
-         text_format(plan->arena, "%s %s", writable ? "adds" : "shows", node->path));
+  report(self, writable || new->node == change->node ? new->rule->key : old->rule->key,
+         text_format(self->beneath->arena, "%s %s", writable ? "adds" : "shows", change->node->path));
 }
 
 /* A read-only path that does not exist yet has no mount, only the check after each run. */
 static void report_lost_watches(struct comparison *self, const struct plan *plan) {
   list_each(old, &self->beneath->watches) {
-    bool kept = old->rule->key != KEY_RO_PATHS || plan_region(plan, old->node)->access != ACCESS_WRITE;
+    bool kept = !rule_has(old->rule, TRAIT_READABLE) || plan_region(plan, old->node)->access != ACCESS_WRITE;
     list_each(new, &plan->watches) {
       kept |= new->node == old->node;
     }
@@ -77,13 +79,9 @@ static void compare_plans(struct comparison *self) {
     report(self, KEY_RW_PATHS, text_copy(self->beneath->arena, why.message));
     return;
   }
-  const struct plan *both[] = {plan, self->beneath};
-  for (size_t i = 0; i < COUNT_OF(both); i++) {
-    list_each(region, &both[i]->regions) {
-      if (region->boundary) {
-        report_if_opened(self, plan, region->node);
-      }
-    }
+  struct plan_diff diff = plan_diff(self->beneath, plan);
+  list_each(change, &diff.paths) {
+    report_if_opened(self, change);
   }
   report_lost_watches(self, plan);
   list_each(seed, &plan->substitutes) {
@@ -198,7 +196,7 @@ static bool is_moot(const struct comparison *self, enum key_id key) {
 /* An image changes the backend, and with it what is lost and how the network falls back. */
 static bool loosens_indirectly(const struct comparison *self, enum key_id key) {
   const struct plan *beneath = self->beneath;
-  return (key == KEY_ROOT && !beneath->image && policy_is(self->policy, KEY_ROOT, "image")) ||
+  return (key == KEY_ROOT && !beneath->root.foreign && policy_is(self->policy, KEY_ROOT, "image")) ||
          (key == KEY_NET_ASK && policy_frees_unlisted_hosts(beneath->arena, self->policy, beneath->policy));
 }
 

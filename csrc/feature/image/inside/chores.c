@@ -1,12 +1,14 @@
-/* Which of the programs that need a shim an image has. The host cannot look for itself. */
-#include "inside/enter.h"
+/* enter's chores in a container, where the host cannot look or reach for itself. */
+#include "inside/feature.h"
 
 #include "base/path.h"
+#include "feature/image/inside/mux.h"
 #include "os/descriptor.h"
 #include "os/file.h"
 #include "shell/deny.h"
 #include "wire/shim_format.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -48,7 +50,9 @@ static void consider(struct inventory *self, const char *place, const char *name
   }
 }
 
-int serve_inventory(struct arena *arena, const char *const *arguments) {
+/* Takes a directory for the answer, then places like PATH, names, and those that are denied whatever their arguments.
+ * Names are joined by slashes. */
+static int serve_inventory(struct arena *arena, const char *const *arguments) {
   struct inventory self = {arena, arguments[0], text_split(arena, arguments[2], '/'),
                            text_split(arena, arguments[3], '/'), .list.arena = arena};
   struct strings places = text_split(arena, arguments[1], ':');
@@ -67,3 +71,33 @@ int serve_inventory(struct arena *arena, const char *const *arguments) {
   }
   return 0;
 }
+
+static int remove_links(const char *const *paths) {
+  for (struct stat status; *paths; paths++) {
+    if (lstat(*paths, &status) == 0 ? S_ISLNK(status.st_mode) && unlink(*paths) != 0 : errno != ENOENT) {
+      refuse("cannot clear the way to %s", *paths);
+    }
+  }
+  return 0;
+}
+
+static int take_over(struct arena *arena, int argc, char **argv) {
+  const char *const *words = (const char *const *)argv;
+  if (argc > 4 && text_equal(argv[1], MUX_OUTER)) {
+    exit(mux_outer(arena, argv[2], words + 3));
+  }
+  if (argc == 6 && text_equal(argv[1], "--inventory")) {
+    exit(serve_inventory(arena, words + 2));
+  }
+  if (argc > 2 && text_equal(argv[1], "--remove-links")) {
+    exit(remove_links(words + 2));
+  }
+  if (argc != 5 || !text_equal(argv[1], MUX_INNER)) {
+    return 0;
+  }
+  mux_inner(argv[2], argv[3]);
+  enter_options.own_processes = true;
+  return 3;
+}
+
+const struct inside_feature image_inside = {.take_over = take_over};

@@ -1,8 +1,6 @@
 /* One sweep over the rules in path order, which settles what beats what. */
 #include "rules/rules.h"
 
-#include "feature/stage/rules.h"
-
 #include <stdlib.h>
 
 /* The rules in force at one path. */
@@ -30,7 +28,7 @@ static const struct rule *best_grant(const struct scope *scope, const struct rul
   for (size_t i = 0; i < count; i++) {
     const struct rule *rule = rules[i];
     bool held_back = rule->derived && rule->access == ACCESS_WRITE && !rule->create &&
-                     (scope->hide[0] || scope->grant->key == KEY_RO_PATHS);
+                     (scope->hide[0] || rule_has(scope->grant, TRAIT_CEILING));
     if (rule->kind == RULE_GRANT && !held_back && (!best || best->derived || !rule->derived)) {
       best = rule;
     }
@@ -80,7 +78,7 @@ static const struct rule *decide_within(const struct plan *plan, const struct sc
                                         const struct region *outer) {
   const struct rule *rule = decide(scope);
   /* In a container a link is made from inside, which only a private directory allows. */
-  if (plan->image && rule->kind == RULE_SHOW && scope->node->kind == NODE_LINK &&
+  if (plan->root.foreign && rule->kind == RULE_SHOW && scope->node->kind == NODE_LINK &&
       (!outer->outer || outer->access > ACCESS_PRIVATE)) {
     return outer->rule;
   }
@@ -95,11 +93,11 @@ static const struct rule *covered_rule(const struct scope *scope, const struct r
   const struct rule *rule = decide(&exposed);
   bool exists = scope->node->kind != NODE_MISSING && scope->node->kind != NODE_LINK;
   bool own = exists && rule->node == scope->node;
-  return own && rule != decided && !access_reaches_host(decided->access) && rule->key != KEY_SOCKETS ? rule : NULL;
+  return own && rule != decided && !access_reaches_host(decided->access) && !rule_has(rule, TRAIT_SOCKET) ? rule : NULL;
 }
 
 static bool is_guard(const struct rule *rule) {
-  return rule->access == ACCESS_READ && (rule->key == KEY_GUARD_GIT || rule->key == KEY_GUARD_EDITOR);
+  return rule->access == ACCESS_READ && rule_has(rule, TRAIT_RUNS_LATER);
 }
 
 /* A guard may be lost with a warning and a hard rule may not, so where both close a path the hard one has to stand. */
@@ -112,7 +110,7 @@ static const struct rule *hard_rule_under_guard(const struct scope *scope, const
   const struct rule *candidates[] = {scope->firm, scope->grant};
   for (size_t i = 0; i < COUNT_OF(candidates); i++) {
     const struct rule *rule = candidates[i];
-    if (rule && rule->node == scope->node && (rule->key == KEY_RO_PATHS || rule->key == KEY_DENIED_RW_PATHS)) {
+    if (rule && rule->node == scope->node && rule_has(rule, TRAIT_CEILING)) {
       return rule;
     }
   }
@@ -132,11 +130,32 @@ static const struct rule *without_writes(const struct plan *plan, const struct r
   struct rule *reading = arena_new(plan->arena, struct rule);
   *reading = rule_from(plan, KEY_APPROVAL_PRESET, RULE_GRANT, ACCESS_READ, "read-only");
   reading->node = rule->node;
+  reading->traits = TRAIT_NARROWED;
   return reading;
 }
 
+/* Makes the workspace a boundary, and lets nothing within it be writable on the host. */
+static void stage_region(struct plan *plan, struct region *region) {
+  if (region->node == plan->workspace) {
+    region->boundary |= access_reaches_host(region->access);
+  } else if (region->boundary && region_is_staged(plan, region)) {
+    /* A bind can only come from the host, so the overlay cannot be brought back within a hole in it. */
+    struct rule *rule = arena_new(plan->arena, struct rule);
+    *rule = rule_from(plan, KEY_STAGED, RULE_FIRM, ACCESS_READ, "within a part of the workspace that is not staged");
+    rule->traits = TRAIT_UNSTAGED;
+    region->rule = rule;
+    region->access = ACCESS_READ;
+    region->boundary = region->outer->access != ACCESS_READ;
+    if (!rule_has(region->outer->rule, TRAIT_UNSTAGED) && region->node->kind != NODE_MISSING) {
+      plan_notice(plan, true,
+                  text_format(plan->arena, "%s is read-only: it cannot be staged while what surrounds it is closed",
+                              region->node->path));
+    }
+  }
+}
+
 /* Returns false for a missing path that stays missing, and that no backend could enforce. */
-static bool add_region(struct plan *plan, struct scope *scope) {
+static bool add_region(struct plan *plan, struct region *regions, struct scope *scope) {
   const struct region *outer = scope->boundary;
   const struct rule *rule = without_writes(plan, decide_within(plan, scope, outer));
   const struct rule *hard = hard_rule_under_guard(scope, rule);
@@ -154,23 +173,23 @@ static bool add_region(struct plan *plan, struct scope *scope) {
       .missing = scope->node->kind == NODE_MISSING &&
                  (access_reaches_host(rule->access) || !outer || access_reaches_host(outer->access)),
   };
-  if (plan->staged) {
+  if (plan->stage) {
     stage_region(plan, &region);
     rule = region.rule;
   }
   if (outer && region.boundary && region.missing && !may_create(plan, rule, scope->node)) {
-    if (rule->access == ACCESS_WRITE && rule->key == KEY_RW_PATHS) {
+    if (rule->access == ACCESS_WRITE && rule_has(rule, TRAIT_WRITABLE)) {
       plan_notice(plan, false, text_format(plan->arena, "%s does not exist, so it is left out", scope->node->path));
     } else if (outer->access == ACCESS_WRITE) {
       list_push(plan->arena, &plan->watches, (struct watch){scope->node, rule});
     }
     return false;
   }
-  plan->regions.items[plan->regions.count] = region;
+  regions[plan->regions.count] = region;
   scope->boundary = region.boundary ? &plan->regions.items[plan->regions.count] : outer;
   plan->regions.count++;
   plan->relies_on[rule->key] |=
-      region.boundary && rule->key != KEY_ENABLED && rule->key != KEY_APPROVAL_PRESET && rule->kind != RULE_SHOW;
+      region.boundary && !rule_has(rule, TRAIT_FIXTURE | TRAIT_NARROWED) && rule->kind != RULE_SHOW;
   if (region.covered && !(schema[rule->key].flags & KEY_HARD)) {
     plan->relies_on[region.covered->key] = true;
   }
@@ -193,7 +212,7 @@ static void notice_overruled(struct plan *plan, const struct scope *scope, const
 static void notice_exceptions(struct plan *plan, const struct scope *scope, const struct rule *const *rules,
                               size_t count) {
   for (size_t i = 0; scope->hide[1] && i < count; i++) {
-    if (rules[i]->kind == RULE_UNHIDE && rules[i]->key == KEY_HIDDEN_PATHS && *rules[i]->reason == '!') {
+    if (rules[i]->kind == RULE_UNHIDE && rule_is_listed_secret(rules[i]) && *rules[i]->reason == '!') {
       plan_notice(plan, true,
                   text_format(plan->arena, "policy.hidden_paths: %s is left out, since the admin floor (%s) hides %s",
                               rules[i]->reason, plan->policy->layers.items[0]->name, scope->node->path));
@@ -202,13 +221,13 @@ static void notice_exceptions(struct plan *plan, const struct scope *scope, cons
 }
 
 static void drop_needless_watches(struct plan *plan) {
-  size_t kept = 0;
-  list_each(watch, &plan->watches) {
+  __typeof__(plan->watches) all = plan->watches;
+  memset(&plan->watches, 0, sizeof plan->watches);
+  list_each(watch, &all) {
     if (plan_region(plan, watch->node)->access == ACCESS_WRITE) {
-      plan->watches.items[kept++] = *watch;
+      list_push(plan->arena, &plan->watches, *watch);
     }
   }
-  plan->watches.count = kept;
 }
 
 void resolve_regions(struct plan *plan) {
@@ -219,7 +238,9 @@ void resolve_regions(struct plan *plan) {
   }
   qsort(sorted, count, sizeof(const struct rule *), compare_rules);
   /* Sized once, because regions point at one another. */
-  plan->regions.items = arena_alloc(plan->arena, count * sizeof *plan->regions.items);
+  struct region *regions = arena_alloc(plan->arena, count * sizeof *regions);
+  plan->regions.items = regions;
+  plan->regions.count = 0;
   struct scope *stack = arena_alloc(plan->arena, (count + 1) * sizeof *stack);
   stack[0].grant = sorted[0];
 
@@ -234,7 +255,7 @@ void resolve_regions(struct plan *plan) {
     struct scope scope = stack[depth];
     scope.node = node;
     const struct rule *yielded = take_rules(&scope, sorted + first, end - first);
-    if (add_region(plan, &scope)) {
+    if (add_region(plan, regions, &scope)) {
       notice_overruled(plan, &scope, yielded);
       notice_exceptions(plan, &scope, sorted + first, end - first);
     }

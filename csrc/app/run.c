@@ -1,0 +1,140 @@
+/* Running a job for a person, and taking one from the editor. */
+#include "app/invocation.h"
+
+#include "base/version.h"
+#include "config/json_read.h"
+#include "os/descriptor.h"
+#include "os/file.h"
+#include "plan/environment.h"
+#include "sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { LARGEST_JOB = 64 << 20 };
+
+bool plan_provide(const struct plan *plan, struct failure *why) {
+  bool provided = true;
+  feature_commands_each(feature) {
+    provided = provided && (!(*feature)->provide || (*feature)->provide(plan, why));
+  }
+  return provided;
+}
+
+int report_to_terminal(struct arena *arena, const struct outcome *outcome) {
+  if (outcome->error) {
+    complain(arena, 0, text_format(arena, "the sandbox could not start: %s", outcome->error));
+  }
+  list_each(note, &outcome->notes) {
+    complain(arena, 0, *note);
+  }
+  list_each(alarm, &outcome->alarms) {
+    complain(arena, 0, text_format(arena, "warning: %s", *alarm));
+  }
+  return outcome->code;
+}
+
+static bool choose(struct job *job, struct registry *registry, struct failure *why) {
+  struct sandbox_spec *spec = &job->sandbox;
+  const char *wanted = policy_string(spec->request->policy, KEY_BACKEND);
+  return registry_select(registry, NULL, spec->request, wanted, &spec->selection, why) == SELECTED &&
+         (!spec->ready || spec->ready(spec, why));
+}
+
+static void warn(struct arena *arena, const struct job *job) {
+  list_each(notice, &job->sandbox.request->plan->notices) {
+    if (notice->warning) {
+      complain(arena, 0, text_format(arena, "warning: %s", notice->text));
+    }
+  }
+  if (job->sandbox.selection.losses.count > 0) {
+    complain(arena, 0, text_format(arena, "warning: %s", selection_describe_losses(arena, &job->sandbox.selection)));
+  }
+}
+
+static void announce(struct arena *arena, const struct job *job) {
+  const struct plan *plan = job->sandbox.request->plan;
+  struct environment environment;
+  struct failure reported_by_the_launch;
+  if (isatty(STDERR_FILENO) && !policy_flag(plan->policy, KEY_QUIET) &&
+      environment_build(plan, &environment, &reported_by_the_launch)) {
+    complain(arena, 0,
+             text_format(arena, "backend %s, project %s, home %s, %zu variable%s removed",
+                         job->sandbox.selection.choice.name, plan->workspace->path,
+                         policy_string(plan->policy, KEY_HOME), environment.removed.count,
+                         environment.removed.count == 1 ? "" : "s"));
+  }
+}
+
+int run_confined(struct arena *arena, struct job *job) {
+  static struct registry registry = {.optimistic = true};
+  struct failure why;
+  registry_add_builtins(&registry);
+  if (!choose(job, &registry, &why)) {
+    return complain(arena, EXIT_CANNOT_START, why.message);
+  }
+  if (!plan_provide(job->sandbox.request->plan, &why)) {
+    return complain(arena, EXIT_BUILD_FAILED, why.message);
+  }
+  announce(arena, job);
+  warn(arena, job);
+  struct outcome outcome = job_run(job);
+  if (!outcome.error || outcome.started) {
+    return report_to_terminal(arena, &outcome);
+  }
+  /* The command never started. Whether the backend or this Plan is at fault, a proof will tell. */
+  struct choice first = job->sandbox.selection.choice;
+  registry.optimistic = false;
+  if (!choose(job, &registry, &why)) {
+    return complain(arena, EXIT_CANNOT_START, why.message);
+  }
+  if (job->sandbox.selection.choice.builtin != first.builtin ||
+      job->sandbox.selection.choice.reduced != first.reduced) {
+    announce(arena, job);
+    warn(arena, job);
+    outcome = job_run(job);
+  }
+  return report_to_terminal(arena, &outcome);
+}
+
+int run_request(const struct invocation *invocation, struct request *request, struct strings command) {
+  descriptors_close_from(STDERR_FILENO + 1);
+  struct job job = {{request, .channel = -1, .ready = invocation->ready, .context = invocation->context},
+                    {command, .directory = invocation_path(invocation, "")}};
+  if (!job.exec.directory ||
+      !node_contains(request->plan->workspace, walk_path(request->host, job.exec.directory).node)) {
+    job.exec.directory = request->plan->workspace->path;
+  }
+  if (policy_flag(request->policy, KEY_ENABLED)) {
+    return run_confined(invocation->arena, &job);
+  }
+  if (invocation->staged.count > 0) {
+    return complain(invocation->arena, EXIT_USAGE, "--staged needs the sandbox, which is switched off");
+  }
+  struct outcome outcome = job_run(&job);
+  return report_to_terminal(invocation->arena, &outcome);
+}
+
+bool job_read(struct arena *arena, const char *text, const struct value **encoded, struct failure *why) {
+  struct buffer saved = {.arena = arena};
+  if (*text == '/') {
+    if (!file_read(text, LARGEST_JOB, &saved)) {
+      return fail_errno(why, "this command was prepared for a chat that has been closed: %s", text);
+    }
+    text = buffer_text(&saved);
+  }
+  return json_read(arena, text, encoded, NULL, why);
+}
+
+const char *editor_line(struct arena *arena) {
+  struct buffer line = {.arena = arena};
+  char chunk[16384];
+  while (line.length == 0 || line.bytes[line.length - 1] != '\n') {
+    ssize_t count = descriptor_read(EDITOR_FD, chunk, sizeof chunk);
+    if (count <= 0 || fcntl(EDITOR_FD, F_SETFD, FD_CLOEXEC) != 0) {
+      return NULL;
+    }
+    buffer_append(&line, chunk, (size_t)count);
+  }
+  return line.bytes;
+}

@@ -1,0 +1,24 @@
+#include "feature/slurm/inside/protocol.h"
+
+#include "base/path.h"
+#include "os/descriptor.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+bool socket_reach(struct arena *arena, int socket, const char *path, bool binds) {
+  cleanup_fd int directory = open(path_parent(arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory, path_name(path));
+  const struct sockaddr *generic = (const struct sockaddr *)&address;
+  return directory >= 0 &&
+         (binds ? bind(socket, generic, sizeof address) : connect(socket, generic, sizeof address)) == 0;
+}
+
+int stream_open(const char *path, const char *mode) {
+  /* Always appending, so that two streams or two tasks that share a file do not overwrite each other. */
+  int writing = O_WRONLY | O_CREAT | O_APPEND | (text_equal(mode, "truncate") ? O_TRUNC : 0);
+  return open(path, (text_equal(mode, "read") ? O_RDONLY : writing) | O_NOCTTY, 0666);
+}

@@ -1,0 +1,32 @@
+/* The part of a feature that both the editor's module and the program have. See features.def. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct backend;
+struct checkup;
+struct choice;
+struct setup;
+
+/* Each member may be NULL. */
+struct feature {
+  /* Before any rule. */
+  void (*choose_root)(struct plan *plan);
+  /* After the rules of the settings and the guards. */
+  bool (*add_rules)(struct plan *plan, struct failure *why);
+  const struct backend *backend;
+  /* Whether this machine can give what the Plan's network asks of the feature. */
+  bool (*prove_network)(const struct plan *plan, const struct choice *choice, struct failure *why);
+  /* Writes the files that a launch needs, and adds its mounts and options. */
+  bool (*prepare)(struct setup *setup, struct failure *why);
+  /* For status, and for doctor. */
+  void (*describe)(const struct plan *plan, struct value *status, struct strings *risks);
+  void (*check)(struct checkup *checkup);
+};
+
+#define FEATURE(name) extern const struct feature name##_feature;
+#include "features.def"
+
+extern const struct feature *const features[]; /* NULL-terminated */
+
+#define features_each(each) for (const struct feature *const *each = features; *each; each++)

@@ -1,0 +1,78 @@
+#include "plan/programs.h"
+
+#include "base/path.h"
+#include "policy/floor.h"
+
+#include <unistd.h>
+
+/* Even when the workspace is /, these are where programs belong. */
+static const char *const system_directories[] = {"/usr/bin", "/bin", "/usr/local/bin", "/usr/sbin", "/sbin", NULL};
+
+static bool could_be_planted(const struct plan *plan, const struct node *node) {
+  if (text_index(system_directories, node->parent->path) >= 0) {
+    return false;
+  }
+  for (const struct node *above = node; above && floor_binds_backends(plan->policy); above = above->parent) {
+    if (node_stat(above)->owner != 0) { /* the user's own bwrap would be a way round the floor */
+      return true;
+    }
+  }
+  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+  const struct region *region = plan_region(plan, node); /* a copy is the real thing to a launch with the guard off */
+  return in_project || region->access == ACCESS_WRITE || region->rule->overlay;
+}
+
+static bool is_program(const struct walk *walk) {
+  return !walk->error && walk->node->kind == NODE_FILE && access(walk->node->path, X_OK) == 0;
+}
+
+static bool is_safe(const struct plan *plan, const char *path) {
+  struct walk walk = walk_path(plan->host, path);
+  bool safe = walk.node->parent && !could_be_planted(plan, walk.node);
+  list_each(detour, &walk.detours) {
+    safe = safe && ((*detour)->kind != NODE_LINK || !(*detour)->parent->parent || !could_be_planted(plan, *detour));
+  }
+  return safe;
+}
+
+const char *program_search(const struct plan *plan, const char *directories, const char *name) {
+  struct strings each = text_split(plan->arena, directories ? directories : "/usr/bin:/bin", ':');
+  list_each(directory, &each) {
+    const char *path = path_join(plan->arena, *directory, name);
+    if (**directory == '/' && access(path, X_OK) == 0 && walk_path(plan->host, path).node->kind == NODE_FILE &&
+        is_safe(plan, path)) {
+      return path;
+    }
+  }
+  return NULL;
+}
+
+const char *program_on_path(const struct plan *plan, const char *name) {
+  return program_search(plan, host_variable(plan->host, "PATH"), name);
+}
+
+const char *program_named_by(const struct plan *plan, enum key_id key, const char *install, struct failure *why) {
+  const char *name = policy_string(plan->policy, key), *path = NULL;
+  if (*name == '/') {
+    struct walk walk = walk_path(plan->host, name);
+    path = is_program(&walk) ? name : NULL;
+    fail(why, "%s not found, or not a program; correct %s", name, schema[key].name);
+  } else if (strchr(name, '/')) {
+    fail(why, "%s not found: %s must be a bare name or an absolute path", name, schema[key].name);
+  } else if (!(path = program_on_path(plan, name))) {
+    fail(why, "%s not found on PATH, outside the workspace and the writable paths; %s, or set %s", name, install,
+         schema[key].name);
+  }
+  return path;
+}
+
+const char *path_without_planted(const struct plan *plan) {
+  const char *path = host_variable(plan->host, "PATH");
+  struct strings each = text_split(plan->arena, path ? path : "/usr/bin:/bin", ':'), kept = {0};
+  list_each(directory, &each) {
+    if (**directory == '/' && is_safe(plan, path_join(plan->arena, *directory, "any"))) {
+      list_push(plan->arena, &kept, *directory);
+    }
+  }
+  return kept.count > 0 ? strings_join(plan->arena, &kept, ":") : "/usr/bin:/bin";
+}
