@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { LONGEST_STATUS = 16384, RESOLVE_ATTEMPTS = 8 };
+enum { LONGEST_STATUS = 16384, RESOLVE_ATTEMPTS = 8, PIDFD_OF_THREAD = O_EXCL };
 
 /* A number from one of /proc's tables, or 0. */
 static unsigned long long field_of(int directory, const char *file, const char *label, int base) {
@@ -37,12 +37,18 @@ static bool proc_has_our_numbers(void) {
   return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
+/* A process's descriptors are its main thread's, which may have exited. Linux 6.9 can name another thread. */
+static int open_pidfd(const struct caller *self) {
+  int pidfd = (int)syscall(SYS_pidfd_open, self->thread, PIDFD_OF_THREAD);
+  return pidfd >= 0 ? pidfd : (int)syscall(SYS_pidfd_open, self->process, 0);
+}
+
 static void find_by_search(struct caller *self) {
   self->process = self->thread;
   while (self->process > 0 && syscall(SYS_tgkill, self->process, self->thread, 0) != 0) {
     self->process--;
   }
-  self->pidfd = (int)syscall(SYS_pidfd_open, self->process, 0);
+  self->pidfd = open_pidfd(self);
   char about[48];
   (void)snprintf(about, sizeof about, "/proc/self/fdinfo/%d", self->pidfd);
   self->directory = open_directory((pid_t)field_of(AT_FDCWD, about, "\nPid:", 10));
@@ -55,7 +61,7 @@ bool caller_find(struct caller *self, pid_t thread) {
   } else if ((self->directory = open_directory(thread)) >= 0 &&
              (self->pidfd = (int)syscall(SYS_pidfd_open, thread, 0)) < 0) {
     self->process = (pid_t)field_of(self->directory, "status", "\nTgid:", 10);
-    self->pidfd = (int)syscall(SYS_pidfd_open, self->process, 0);
+    self->pidfd = open_pidfd(self);
   }
   return self->pidfd >= 0 && self->directory >= 0;
 }

@@ -40,6 +40,11 @@ for _, backend in ipairs({ "bwrap", "landlock" }) do
       end)
     end
 
+    it("serves a process whose main thread has exited, from Linux 6.9", function()
+      local possible = not vim.version.lt(vim.uv.os_uname().release:match("^%d+%.%d+"), "6.9")
+      assert.same({ "ok ok", possible }, { output(open, "orphaned"), output(mediated, "orphaned") == "ok ok" })
+    end)
+
     it("is not misled by a thread that swaps the socket and the address", function()
       local path = policy.listen(world.outside .. "/socket")
       assert.same({ "True", "False" }, { output(open, "race", path), output(mediated, "race", path) })

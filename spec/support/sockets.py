@@ -114,6 +114,20 @@ def blocking():
     print(libc.connect(patient.fileno(), address, len(address)))
 
 
+def orphaned():
+    """Connects after the main thread has exited."""
+
+    def work():
+        while "zombie" not in open("/proc/self/status", encoding="utf-8").read():
+            time.sleep(0.01)
+        server, local = socket.create_server(("127.0.0.1", 0)), listening("own")
+        print(outcome(socket.create_connection, server.getsockname()), connecting(local.getsockname()), flush=True)
+        os._exit(0)
+
+    threading.Thread(target=work).start()
+    libc.pthread_exit(None)
+
+
 def pairs():
     left, right = socket.socketpair(type=socket.SOCK_DGRAM)
     left.send(b"one")
