@@ -243,6 +243,47 @@ static bool place(struct arena *arena, struct spot kept, struct spot spot, bool 
   return placed;
 }
 
+struct restoring {
+  struct host *host;
+  const char *kept, *left; /* as in the record */
+  bool acts;               /* else it only looks for what is in the way */
+  struct failure *why;
+};
+
+/* A directory that is there again is added to, since a command may have made one in several goes. */
+static bool restore_tree(const struct restoring *self, struct spot kept, struct spot spot, const char *path) {
+  struct arena *arena = self->host->arena;
+  kept.ours = true;
+  struct version ours = spot_look(kept), theirs = spot_look(spot);
+  if (is_directory(&ours) && is_directory(&theirs)) {
+    cleanup_reach struct reach reach = {arena};
+    struct directory entries = {0};
+    int from = reach_into(&reach, kept);
+    cleanup_fd int to = spot_open_directory(spot);
+    bool restored = (from >= 0 && to >= 0 && directory_list_at(arena, from, &entries)) ||
+                    fail_errno(self->why, "cannot restore %s from %s", path, self->kept);
+    list_each(entry, &entries) {
+      restored = restored && restore_tree(self, (struct spot){from, entry->name}, (struct spot){to, entry->name},
+                                          path_join(arena, path, entry->name));
+    }
+    return restored;
+  }
+  const char *now = fingerprint(arena, spot);
+  if (*now && !text_equal(now, self->left) && !text_equal(now, fingerprint(arena, kept))) {
+    return fail(self->why,
+                "%s has changed since, and is left as it is. Move it away and try again, or take what you need from %s",
+                path, self->kept);
+  }
+  if (!self->acts) {
+    return true;
+  }
+  if (!place(arena, kept, spot, *now)) {
+    return fail_errno(self->why, "cannot restore %s from %s", path, self->kept);
+  }
+  vouch_for(self->host, path, NULL);
+  return true;
+}
+
 bool store_discard(struct host *host, const struct value *record) {
   const char *kept = value_get_string(record, "kept");
   return unlink(path_join(host->arena, path_parent(host->arena, kept), "record.json")) == 0 && tree_remove(kept);
@@ -260,15 +301,10 @@ bool store_restore(struct host *host, const struct value *record, struct failure
   if (reach.link) {
     return fail(why, "%s is a link now, so %s has not been restored; it is kept in %s", reach.link, path, kept);
   }
-  const char *now = fingerprint(arena, spot);
-  if (*now && !text_equal(now, value_get_string(record, "left"))) {
-    return fail(why,
-                "%s has changed since, and is left as it is. Move it away and try again, or take what you need from %s",
-                path, kept);
+  struct restoring look = {host, kept, value_get_string(record, "left"), false, why}, act = look;
+  act.acts = true;
+  if (!restore_tree(&look, spot_at(kept), spot, path) || !restore_tree(&act, spot_at(kept), spot, path)) {
+    return false;
   }
-  if (!place(arena, spot_at(kept), spot, *now)) {
-    return fail_errno(why, "cannot restore %s from %s", path, kept);
-  }
-  vouch_for(host, path, NULL);
   return store_discard(host, record) || fail_errno(why, "%s has been restored, but %s cannot be removed", path, kept);
 }

@@ -154,6 +154,19 @@ describe("restore", function()
     assert.same({ 1, "newer" }, { result.code, fs.read(".envrc") })
   end)
 
+  it("adds to a directory that is there again, unless a file in it differs", function()
+    aside.run("mkdir -p .vscode/in; echo one >.vscode/in/one; echo same >.vscode/same")
+    aside.run("mkdir -p .vscode/in; echo two >.vscode/in/two; echo same >.vscode/same")
+    aside.run("mkdir -p .vscode/in; echo other >.vscode/in/one; touch .vscode/a .vscode/z")
+    assert.equal(0, restore("1", "2").code)
+    local result = restore("3")
+    expect.contains(result.stderr, ".vscode/in/one has changed since")
+    assert.same(
+      { 1, "one\n", "two\n", { "in", "same" }, { ".vscode" } },
+      { result.code, fs.read(".vscode/in/one"), fs.read(".vscode/in/two"), vim.fn.readdir(".vscode"), aside.paths() }
+    )
+  end)
+
   it("takes the newest version of a path, and says when there is none", function()
     aside.run("echo one >.envrc")
     aside.run("echo two >.envrc")
