@@ -197,7 +197,8 @@ static void check_spot(struct pass *self, struct spot spot) {
   }
   bool unchanged = is_unchanged(self, spot, &now, original);
   if (subject->content == CONTENT_REPOSITORY) {
-    if (!is_directory(&now)) {
+    bool is_marker = now.form == FORM_FILE && now.size == 0 && (!original || subject->nested); /* as uv leaves */
+    if (!is_directory(&now) && !is_marker) {
       check_pointer(self, spot, unchanged, original);
     }
   } else if (!unchanged && subject->content != CONTENT_COMMONDIR) {

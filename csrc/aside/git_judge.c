@@ -4,24 +4,29 @@
 #include "base/path.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* No value of these names a program, or a place where git would look for one or for more settings. */
 static const char *const *const harmless = WORDS(
-    "advice.*", "author.*", "branch.*.description", "branch.*.gh-merge-base", "branch.*.github-pr-*", "branch.*.merge",
-    "branch.*.rebase", "branch.*.vscode-merge-base", "branch.autosetup*", "branch.sort", "checkout.defaultremote",
-    "color.*", "commit.cleanup", "commit.gpgsign", "commit.verbose", "committer.*", "core.abbrev", "core.autocrlf",
-    "core.bare", "core.commentchar", "core.commitgraph", "core.compression", "core.eol", "core.filemode",
-    "core.ignorecase", "core.logallrefupdates", "core.longpaths", "core.precomposeunicode", "core.preloadindex",
-    "core.quotepath", "core.repositoryformatversion", "core.safecrlf", "core.sharedrepository", "core.sparsecheckout",
-    "core.sparsecheckoutcone", "core.symlinks", "core.trustctime", "core.untrackedcache", "core.whitespace",
-    "diff.algorithm", "diff.renames", "extensions.objectformat", "extensions.partialclone", "extensions.refstorage",
-    "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune", "fetch.prunetags",
-    "gc.auto", "gc.autodetach", "index.*", "init.defaultbranch", "lfs.*.access", "lfs.repositoryformatversion",
-    "maintenance.auto", "merge.conflictstyle", "merge.ff", "pack.*", "pull.ff", "pull.rebase", "push.autosetupremote",
+    "advice.*", "author.*", "blame.ignorerevsfile", "branch.*.description", "branch.*.gh-merge-base",
+    "branch.*.github-pr-*", "branch.*.merge", "branch.*.rebase", "branch.*.vscode-merge-base", "branch.autosetup*",
+    "branch.sort", "checkout.defaultremote", "color.*", "commit.cleanup", "commit.gpgsign", "commit.verbose",
+    "committer.*", "core.abbrev", "core.autocrlf", "core.bare", "core.commentchar", "core.commitgraph",
+    "core.compression", "core.eol", "core.filemode", "core.ignorecase", "core.logallrefupdates", "core.longpaths",
+    "core.precomposeunicode", "core.preloadindex", "core.quotepath", "core.repositoryformatversion", "core.safecrlf",
+    "core.sharedrepository", "core.sparsecheckout", "core.sparsecheckoutcone", "core.symlinks", "core.trustctime",
+    "core.untrackedcache", "core.whitespace", "diff.algorithm", "diff.colormoved", "diff.mnemonicprefix",
+    "diff.noprefix", "diff.renamelimit", "diff.renames", "extensions.objectformat", "extensions.partialclone",
+    "extensions.refstorage", "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune",
+    "fetch.prunetags", "gc.auto", "gc.autodetach", "gc.pruneexpire", "gc.reflogexpire", "gc.reflogexpireunreachable",
+    "http.lowspeedlimit", "http.lowspeedtime", "http.postbuffer", "http.version", "index.*", "init.defaultbranch",
+    "lfs.*.access", "lfs.repositoryformatversion", "log.date", "log.decorate", "log.follow", "maintenance.auto",
+    "merge.conflictstyle", "merge.ff", "merge.renamelimit", "pack.*", "pull.ff", "pull.rebase", "push.autosetupremote",
     "push.default", "push.followtags", "rebase.autosquash", "rebase.autostash", "rebase.updaterefs",
     "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved", "remote.*.mirror",
     "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push", "remote.*.tagopt",
@@ -181,8 +186,12 @@ const char *git_plain_path(struct arena *arena, const char *directory, const cha
     return NULL;
   }
   const char *path = path_simplify(arena, path_anchor(arena, directory, written));
+  const char *existing = path;
+  while (existing[1] && lstat(existing, &(struct stat){0}) != 0 && errno == ENOENT) {
+    existing = path_parent(arena, existing);
+  }
   char real[PATH_MAX];
-  return realpath(path, real) && text_equal(real, path) ? path : NULL;
+  return realpath(existing, real) && text_equal(real, existing) ? path : NULL;
 }
 
 /* A checkout writes there, so it must be in the workspace and must not reach a git directory's own files. */

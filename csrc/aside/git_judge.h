@@ -14,5 +14,5 @@ struct judgement git_judge_config(struct arena *arena, const struct buffer *text
                                   const char *directory, const char *workspace);
 /* Keeps the lines of an unfinished rebase that are in `earlier` or are no exec. */
 struct judgement git_judge_todo(struct arena *arena, const struct buffer *text, const struct buffer *earlier);
-/* Where a path in one of git's files leads, if that exists and no link is on the way; else NULL. */
+/* Where a path in one of git's files leads, if no link is on the way; else NULL. */
 const char *git_plain_path(struct arena *arena, const char *directory, const char *written);

@@ -39,7 +39,7 @@ struct searcher {
   struct arena *scratch;
   enum search when;
   long entries_left;
-  struct queue urgent, rest; /* what lies in a directory that has changed comes first */
+  struct queue urgent, rest;
 };
 
 const char *pointer_target(const struct baseline *baseline, struct arena *scratch, const char *path, bool *dangling) {
@@ -204,6 +204,11 @@ static bool leads_to_module(const struct searcher *self, const char *directory, 
   return rest && !strstr(rest, "/hooks/") && spot_look(spot_at(path)).form == FORM_DIRECTORY;
 }
 
+/* After a run, what lies in a directory that has changed comes first. Before it, all but installed packages do. */
+static bool is_urgent(const struct searcher *self, bool parent_changed, const char *name) {
+  return self->when == SEARCH_AFTER ? parent_changed : text_index(WORDS("node_modules", ".venv", "venv"), name) < 0;
+}
+
 static void visit(struct searcher *self, const char *path) {
   cleanup_reach struct reach reach = {self->scratch};
   int fd = open_for_listing(&reach, path);
@@ -235,7 +240,7 @@ static void visit(struct searcher *self, const char *path) {
     const char *child = path_join(self->scratch, path, *name);
     if (is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
         !strings_contain(&self->baseline->closed, child) && !strings_contain(&self->baseline->writable, child)) {
-      list_push(self->scratch, changed ? &self->urgent.paths : &self->rest.paths, child);
+      list_push(self->scratch, is_urgent(self, changed, *name) ? &self->urgent.paths : &self->rest.paths, child);
     }
   }
 }

@@ -107,6 +107,10 @@ struct baselines running_others(struct host *host, const char *workspace) {
   return others;
 }
 
+bool running_any(struct host *host, const char *workspace) {
+  return files_in(host, RUNNING_FOLDER, prefix_of(host, workspace)).count > 0;
+}
+
 struct strings running_files(struct host *host) {
   return files_in(host, RUNNING_FOLDER, machine_prefix(host));
 }

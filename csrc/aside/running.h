@@ -16,6 +16,8 @@ bool running_load(const struct running *running, struct arena *arena, struct bas
 void running_remove(struct running *running);
 /* Those of the launches that are running in a workspace now. */
 struct baselines running_others(struct host *host, const char *workspace);
+/* Whether a launch there is running, or is still being checked. */
+bool running_any(struct host *host, const char *workspace);
 /* The files on this machine, of any workspace. */
 struct strings running_files(struct host *host);
 /* Takes one over if it has been abandoned. */

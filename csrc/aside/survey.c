@@ -2,6 +2,7 @@
 
 #include "aside/reach.h"
 #include "aside/repositories.h"
+#include "aside/running.h"
 #include "backend/allow_list.h"
 #include "base/digest.h"
 #include "base/path.h"
@@ -9,6 +10,7 @@
 #include "plan/repository.h"
 #include "plan/staging.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 enum { MOST_REMEMBERED = 256, LARGEST_LIST = 1 << 20 };
@@ -17,6 +19,9 @@ static const char list_format[] = "flemma-sandbox repositories 1";
 
 /* The kernel stamps files with a clock that lags by up to a tick. */
 static const long long tick = 10000000;
+/* In a longer pause between launches the user may have made a repository. Unless it is found before the command runs,
+ * working in it looks like moving it into place. */
+static const long long longest_pause = 2000000000;
 
 static enum content content_of(const struct node *node, const struct rule *rule) {
   if (rule->key != KEY_GUARD_GIT || node->kind == NODE_LINK) {
@@ -115,6 +120,8 @@ void survey_remember(struct host *host, const struct baseline *baseline) {
   if (!file_read(path, LARGEST_LIST, &stored) || stored.length != list.length ||
       memcmp(stored.bytes, list.bytes, list.length) != 0) {
     (void)file_replace(host->arena, path, list.bytes, list.length); /* the next search finds them again */
+  } else {
+    (void)utimensat(AT_FDCWD, path, NULL, 0); /* or the next launch searches again */
   }
 }
 
@@ -124,13 +131,16 @@ static void find_repositories(struct baseline *baseline, struct host *host) {
   if ((baseline->surveyed = repositories_search(baseline, arena, SEARCH_BEFORE, BRIEF_SEARCH))) {
     return;
   }
-  if (!file_read(list_path(host, baseline), LARGEST_LIST, &list) || !text_equal(buffer_text(&list), list_format)) {
+  const char *path = list_path(host, baseline);
+  bool listed = file_read(path, LARGEST_LIST, &list) && text_equal(buffer_text(&list), list_format);
+  for (size_t at = sizeof list_format; listed && at < list.length; at += strlen(list.bytes + at) + 1) {
+    repositories_add(baseline, arena, SEARCH_BEFORE, list.bytes + at);
+  }
+  /* What an unfinished check has yet to find must not pass for the user's. */
+  if (!listed ||
+      (baseline->launched - changed_at(spot_at(path)) > longest_pause && !running_any(host, baseline->workspace))) {
     baseline->surveyed = repositories_search(baseline, arena, SEARCH_BEFORE, LONG_SEARCH);
     survey_remember(host, baseline);
-    return;
-  }
-  for (size_t at = sizeof list_format; at < list.length; at += strlen(list.bytes + at) + 1) {
-    repositories_add(baseline, arena, SEARCH_BEFORE, list.bytes + at);
   }
 }
 

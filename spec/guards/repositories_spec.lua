@@ -160,6 +160,26 @@ describe("a repository that a command", function()
     end
   end)
 
+  it("marks with an empty .git, as uv does its cache, is left alone until that leads somewhere", function()
+    assert.equal("", aside.run("mkdir cache; touch cache/.git").stderr)
+    aside.run('echo "gitdir: /tmp/later" >cache/.git')
+    assert.same({ "cache/.git" }, aside.paths())
+  end)
+
+  it("takes a submodule's files from keeps its config, unless a link is in their place", function()
+    local script = 'git init -q %s; cd %s; git submodule -q add "$ORIGIN" libs/one; rm -rf libs; '
+    assert.equal("", aside.run(script:format("a", "a")).stderr)
+    aside.run(script:format("b", "b") .. "ln -s /nonexistent libs")
+    assert.same({ "b/.git/modules/libs/one/config" }, aside.paths())
+  end)
+
+  it("tunes keeps the settings that run nothing", function()
+    local result = aside.run([[set -e; git init -q
+      git config http.postBuffer 524288000; git config blame.ignoreRevsFile .revs; git config log.date iso
+      git config diff.colorMoved zebra; git config gc.pruneExpire never]])
+    assert.same({ 0, "" }, { result.code, result.stderr })
+  end)
+
   it("clones into the workspace has what editors obey set aside, and is told that git tracks it", function()
     process.output(process.sh('cd "$ORIGIN"; mkdir .vscode; touch .vscode/tasks.json; git add .; git commit -qm more'))
     expect.contains(aside.run('git clone -q "$ORIGIN" .').stderr, ".vscode was created", "Git tracks it")
@@ -214,6 +234,25 @@ describe("a repository that a command", function()
       end, 30)
       assert.is_false(runs_later("git -C " .. DEEP .. " status"))
       expect.contains(aside.run("true").stderr, "From an earlier command", "core.fsmonitor")
+    end)
+
+    it("is told from one that the user has made since the last launch", function()
+      local function run(script)
+        aside.run(script)
+        world.eventually(function()
+          return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+        end, 30)
+      end
+      fs.mkdir("vendor/libs")
+      assert(os.rename("many", "node_modules"))
+      run("true")
+      git.run(git.init(world.project .. "/vendor/libs/mine"), "config", "core.pager", "less")
+      fs.write("vendor/libs/mine/.git/hooks/pre-commit", "mine", "755")
+      vim.wait(2100) -- launches in quick succession do not search again
+      run("cd vendor/libs/mine; touch file; git add file")
+      assert.same({}, aside.paths())
+      run("git -C vendor/libs/mine config core.pager planted")
+      assert.equal("less", git.run("vendor/libs/mine", "config", "core.pager"))
     end)
 
     it("is told from one of the user's that lies as deep", function()
