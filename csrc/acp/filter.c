@@ -50,7 +50,10 @@ static void refuse(struct filter *filter, struct party *sender, struct inspectio
   if (malformed || (is_call && wire_has(message, "id"))) {
     send_error(arena, sender, is_call ? id : NULL, code, text);
   }
-  filter->tell(filter, text);
+  /* The protocol has a party ignore an extension's notification that it does not know, so agents send them freely. */
+  if (!method || *method != '_' || wire_has(message, "id")) {
+    filter->tell(filter, text);
+  }
 }
 
 static void adopt_members(struct arena *arena, json_object *envelope, const struct buffer *text) {

@@ -96,7 +96,11 @@ static bool may_link(const struct inspection *inspection, const char *uri) {
   if (!rest) {
     return uri && (text_after(uri, "https://") || text_after(uri, "http://"));
   }
-  const char *path = percent_decoded(inspection->arena, text_slice(inspection->arena, rest, strcspn(rest, "?#")));
+  size_t length = strcspn(rest, "?#");
+  if (strpbrk(rest + length, "/\\%")) {
+    return false; /* an editor that only strips the scheme would take this for more of the path */
+  }
+  const char *path = percent_decoded(inspection->arena, text_slice(inspection->arena, rest, length));
   const char *plain = plain_path(inspection, path);
   return plain && text_equal(plain, path) && !strchr(path, '\\') && may_open(inspection, path, false);
 }

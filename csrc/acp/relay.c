@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <json.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -118,6 +119,8 @@ static int serve(const struct plan *plan, int to_agent, int from_agent) {
   int output_flags = fcntl(STDOUT_FILENO, F_GETFL);
   struct filter filter;
   filter_init(&filter, plan, tell);
+  /* json-c 0.15 opens /dev/urandom for the first key that it hashes, and exits if it cannot. */
+  json_object_put(json_tokener_parse("{\"key\":0}"));
   struct direction inward = {&filter.editor, STDIN_FILENO, to_agent};
   struct direction outward = {&filter.agent, from_agent, dup(STDOUT_FILENO)};
   bool served = stop_blocking(to_agent) && stop_blocking(outward.to) && confine() && carry(&filter, &inward, &outward);
@@ -125,16 +128,20 @@ static int serve(const struct plan *plan, int to_agent, int from_agent) {
   return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* Then whatever the agent printed on stderr would reach the editor as messages. */
-static bool errors_join_output(void) {
+/* The agent holds our stderr, and may hold our terminal. What it wrote there would reach the editor as messages. */
+static bool output_is_ours_alone(struct failure *why) {
   struct stat output;
-  return descriptors_same_file(STDOUT_FILENO, STDERR_FILENO) &&
-         (fstat(STDOUT_FILENO, &output) != 0 || !S_ISCHR(output.st_mode));
+  if (isatty(STDOUT_FILENO)) {
+    return fail(why, "stdout is a terminal, to which the agent could write past the filter; have an editor start this "
+                     "command with pipes, or use `flemma-sandbox agent` in a terminal");
+  }
+  bool is_discarded = fstat(STDOUT_FILENO, &output) == 0 && S_ISCHR(output.st_mode);
+  return is_discarded || !descriptors_same_file(STDOUT_FILENO, STDERR_FILENO) ||
+         fail(why, "stderr leads to the same place as stdout, where it would pass the filter by; remove 2>&1");
 }
 
 pid_t acp_relay_start(const struct plan *plan, struct failure *why) {
-  if (errors_join_output()) {
-    fail(why, "stderr leads to the same place as stdout, where it would pass the filter by; remove 2>&1");
+  if (!output_is_ours_alone(why)) {
     return -1;
   }
   int input[2] = {-1, -1}, output[2] = {-1, -1};
@@ -160,8 +167,7 @@ bool acp_relay_finish(pid_t relay, struct failure *why) {
   if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0) {
     return true; /* our exit closes them as well */
   }
-  /* An editor that is not reading must not keep us from exiting. The relay then stays until it does, as a pipe would.
-   */
+  /* An editor that is not reading must not keep us from exiting. The relay stays until it reads, as a pipe would. */
   int status = 0;
   for (long long began = clock_milliseconds();
        waitpid(relay, &status, WNOHANG) == 0 && clock_milliseconds() - began < FINISH_MS;) {

@@ -36,6 +36,11 @@ describe("acp: the agent", function()
     expect.contains(got.stderr, "flemma-sandbox: refused fs/write_text_file from the agent")
   end)
 
+  it("has an extension's notification dropped without a warning", function()
+    local got = acp.exchange({ agent = { acp.call("_maker/progress", { done = 1 }) } })
+    assert.same({ {}, {}, "" }, { got.editor, got.agent, got.stderr })
+  end)
+
   it("cannot steer a terminal through a refusal", function()
     local got = acp.exchange({ agent = { acp.call("\27]0;title\7") } })
     expect.contains(got.stderr, "title")
@@ -154,6 +159,8 @@ describe("acp: the agent", function()
       { "file://" .. world.home .. "/%2essh/id_ed25519" },
       { "file://host/share" },
       { "file://" .. world.project .. "/../outside" },
+      { "file://" .. world.project .. "/a#/../../outside" },
+      { "file://" .. world.project .. "/a?%2f..%2f..%2foutside" },
       { "vscode://settings" },
     }) do
       table.insert(sent, content({ type = "resource_link", name = "n", uri = link[1] }))
