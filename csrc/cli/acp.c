@@ -5,6 +5,7 @@
 #include "base/descriptor.h"
 #include "base/version.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 int command_acp(struct invocation *invocation) {
@@ -19,6 +20,9 @@ int command_acp(struct invocation *invocation) {
   }
   if (invocation->admission && !(command.items[0] = invocation->admission->program)) {
     return complain(arena, EXIT_NOT_FOUND, text_format(arena, "%s was not found; install it, or give its path", name));
+  }
+  if (setenv("HOME", host_home(request.host), false) != 0) { /* some editors pass only PATH, and git needs this */
+    return complain(arena, EXIT_CANNOT_START, "cannot set HOME");
   }
   if (!policy_flag(request.policy, KEY_ENABLED)) {
     complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", name));

@@ -103,6 +103,11 @@ static int push_job_argv(lua_State *lua) {
 static int save_settings(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   struct failure why;
+  /* A job carries the variables that have been read, and some plugins start an agent with none but PATH. */
+  (void)host_home(handle->request.host);
+  for (enum base_directory base = 0; base < BASE_COUNT; base++) {
+    (void)host_base(handle->request.host, base);
+  }
   const char *job = job_encode(&handle->request, &(struct choice){0}, value_map(&handle->arena));
   const char *path = request_admit(&handle->request, &why) ? job_save(handle->request.host, job, &why) : NULL;
   if (!path) {
