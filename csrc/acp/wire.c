@@ -55,8 +55,17 @@ static bool scan_number(struct scan *scan) {
   return !take(scan, "+-.eE");
 }
 
+/* Most of a large message is such text. */
+static void skip_plain_ascii(struct scan *scan) {
+  const unsigned char *at = (const unsigned char *)scan->at, *end = (const unsigned char *)scan->end;
+  while (at < end && *at >= ' ' && *at < 0x80 && *at != '"' && *at != '\\') {
+    at++;
+  }
+  scan->at = (const char *)at;
+}
+
 static bool scan_string(struct scan *scan) {
-  while (scan->at < scan->end) {
+  for (skip_plain_ascii(scan); scan->at < scan->end; skip_plain_ascii(scan)) {
     unsigned char byte = (unsigned char)*scan->at;
     unsigned codepoint = 0;
     size_t length = byte < 0x80 ? 1 : text_character(scan->at, (size_t)(scan->end - scan->at), &codepoint);
