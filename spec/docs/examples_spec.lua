@@ -5,6 +5,7 @@
 --   lua: flemma.opt...    frontmatter, as is a fence within a block that has no language
 --   lua                   code for the editor; or a spec, if it uses spec.support
 --   json                  a config file; or, with a version or a format, a sample of what we write
+--   jsonc                 Zed's settings: the agent's command is run
 --   chat                  its calls are run, as are those of a block that starts with a role
 --   text, or none         a picture or a piece of output, and no example
 
@@ -30,7 +31,8 @@ local NOT_RUN = {
 local NEEDS_IMAGE = { "sandbox image ", "%-%-profile container", "%-%-backend podman" }
 local NO_IMAGE_STATUS = { [3] = true, [125] = true }
 
-local STAND_INS = { "npm", "make", "aider", "claude", "codex", "gemini", "opencode", "pi" }
+local STAND_INS =
+  { "npm", "make", "aider", "claude", "claude-agent-acp", "codex", "mcp-server-filesystem", "gemini", "opencode", "pi" }
 
 --- Says that it ran, and tries to write outside the project.
 local STAND_IN = [[
@@ -238,6 +240,14 @@ local function run_json(example)
   assert.same({ true, sample.version }, { resembles(sample, real), real.version }, vim.inspect(real))
 end
 
+local function run_zed_settings(example)
+  local _, server = next(vim.json.decode(example.text).agent_servers)
+  local result = process.run({ "bwrap", "--dev-bind", "/", "/", "--unshare-net", server.command, unpack(server.args) })
+  assert.equal(0, result.code, result.stderr)
+  assert.equal("new\n", fs.read("src/file"))
+  assert.is_false(fs.exists(world.outside .. "/escaped"))
+end
+
 local function run_chat(example)
   process.output({ "cp", "-R", world.checkout .. "/doc/examples/project/.", "." })
   fs.write("notes.txt", "one\n")
@@ -256,6 +266,7 @@ local RUNNERS = {
   sh = run_commands,
   lua = run_lua,
   json = run_json,
+  jsonc = run_zed_settings,
   chat = run_chat,
   frontmatter = function(example)
     use_frontmatter(example.text)
