@@ -15,7 +15,7 @@ describe("the tool registry", function()
   before_each(chat.restore_registries)
 
   it("starts with the built-in tools and their schemas", function()
-    assert.same({ "bash", "edit", "read", "write" }, names())
+    assert.same({ "bash", "edit", "find", "grep", "ls", "read", "write" }, names())
     assert.same({ "path", "oldText", "newText" }, tools.get("edit").input_schema.required)
     assert.same({ tools.get("bash").execute, true }, { tools.get_executor("bash") })
   end)

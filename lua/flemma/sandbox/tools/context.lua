@@ -24,7 +24,8 @@ local M = {}
 ---@field __filename? string
 ---@field __dirname? string
 ---@field get_config fun(): table?
----@field path { resolve: fun(path: string): string }
+---@field path { resolve: fun(path: string, base: string?): string }
+---@field attach? fun(ctx: table, path: string, mime: string, done: function): table? answers for a binary file
 ---@field truncate table
 ---@field sandbox flemma.tools.Sandbox
 
@@ -115,9 +116,10 @@ function M.new(request, state)
   local name, global_cwd = vim.api.nvim_buf_get_name(request.bufnr), host.workspace()
   local filename = name ~= "" and (vim.uv.fs_realpath(name) or name) or nil
   local dirname = filename and vim.fs.dirname(filename)
-  local cwd, timeout = state:setting("tools.bash.cwd"), request.call.input.timeout
   local origin = { bufnr = request.bufnr, tool_id = request.call.id }
   local config = state:settings().tools[request.call.name]
+  local cwd = type(config) == "table" and type(config.cwd) == "string" and config.cwd or state:setting("tools.bash.cwd")
+  local timeout = request.call.input.timeout
   return {
     bufnr = origin.bufnr,
     tool_id = origin.tool_id,
@@ -130,8 +132,8 @@ function M.new(request, state)
       return vim.deepcopy(config)
     end,
     path = {
-      resolve = function(path)
-        return resolve_path(path, dirname or global_cwd)
+      resolve = function(path, base)
+        return resolve_path(path, base or dirname or global_cwd)
       end,
     },
     truncate = vim.tbl_extend("error", truncate, {

@@ -26,7 +26,7 @@ local M = {}
 ---@field builtin? boolean it does everything inside the sandbox, and asks the Plan about each path
 ---@field supervised? boolean it keeps to `ctx.timeout` by itself, and calls `done` even when cancelled
 
-local BUILTIN = { "bash", "read", "write", "edit" }
+local BUILTIN = { "bash", "read", "write", "edit", "ls", "grep", "find" }
 local SOURCE_TIMEOUT = 30
 
 local FIELD_TYPES = { execute = "function", capabilities = "table", description = "string" }

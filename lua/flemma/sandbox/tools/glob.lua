@@ -1,0 +1,48 @@
+--- Globs as models write them. Not vim.glob, which in Neovim 0.10 lets `*` match a slash and misses `a.lua.lua`.
+local M = {}
+
+local MAX_BYTES = 1024
+local WILDCARDS = { ["**/"] = [[\%(\_.\*/\)\=]], ["**"] = [[\_.\*]], ["*"] = [[\[^/]\*]], ["?"] = [[\[^/]\{1}]] }
+local BRACES = { ["{"] = [[\%(]], [","] = [[\|]], ["}"] = [[\)]] }
+
+--- A "very nomagic" Vim pattern, in which only a backslash is special.
+---@param glob string
+---@return string
+local function translate(glob)
+  local parts, at, depth = {}, 1, 0
+  while at <= #glob do
+    local token = glob:match("^%*%*+/?", at)
+      or glob:match("^%[[!^]?[^/][^]/]*%]", at)
+      or glob:match("^\\.", at)
+      or glob:sub(at, at)
+    local part = WILDCARDS[(token:gsub("^%*%*+", "**"))]
+    if token:find("^%[.") then
+      part = "\\[" .. token:sub(2):gsub("^!", "^"):gsub("\\", "\\\\")
+    elseif token == "{" and glob:find("^%b{}", at) or depth > 0 and BRACES[token] then
+      part, depth = BRACES[token], depth + (token == "{" and 1 or token == "}" and -1 or 0)
+    end
+    parts[#parts + 1], at = part or token:sub(-1):gsub("\\", "\\\\"), at + #token
+  end
+  return table.concat(parts)
+end
+
+--- A glob with a slash is for the whole of a relative path, and any other for its last name.
+---@param glob string
+---@return (fun(path: string): boolean)?
+---@return string? problem
+function M.compile(glob)
+  if #glob > MAX_BYTES then
+    return nil, ("A glob may have %d bytes at most."):format(MAX_BYTES)
+  end
+  local start = glob:find("/", 1, true) and [[\^]] or [[\%(\^\|/\)]]
+  -- The automaton takes linear time, where the other engine backtracks.
+  local compiled, regex = pcall(vim.regex, [[\%#=2\C\V]] .. start .. translate((glob:gsub("^%./", ""))) .. [[\$]])
+  if not compiled then
+    return nil, "Invalid glob: " .. glob
+  end
+  return function(path)
+    return regex:match_str(path) ~= nil
+  end
+end
+
+return M
