@@ -1,11 +1,11 @@
 local editors = require("spec.support.editor")
 local expect = require("spec.support.expect")
+local flemma = require("spec.support.flemma")
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
-local STAND_IN = world.checkout .. "/spec/support/original"
 local NAMES = { "flemma", "flemma.sandbox", "flemma.sandbox.backends.bwrap", "flemma.tools", "flemma.tools.approval" }
 
 local editor
@@ -14,27 +14,27 @@ local calls = 0
 --- Options: `theirs` and `ours` (sandbox settings), `place` ("prepend" or "append"), `checkout`, `chat`.
 local function start(opts)
   opts = opts or {}
-  editor = editors.start({
-    checkout = opts.checkout,
-    env = { STAND_IN = STAND_IN },
-    args = { "--cmd", ("lua vim.opt.runtimepath:%s(vim.env.STAND_IN)"):format(opts.place or "append") },
-  })
-  editor.lua(
-    [[
-      local opts = ...
-      said = {}
-      vim.notify = function(message) table.insert(said, message) end
-      require("flemma").setup({ sandbox = opts.theirs })
-      if opts.ours then require("flemma.sandbox.setup").setup({ sandbox = opts.ours }) end
-      vim.cmd.edit(opts.chat or "talk.chat")
-    ]],
-    vim.tbl_extend("keep", opts, { place = "append" })
-  )
+  local theirs, ours = { sandbox = opts.theirs }, opts.ours and { sandbox = opts.ours }
+  editor = flemma.start(vim.tbl_extend("force", opts, { theirs = theirs, ours = ours }))
 end
+
+--- Somebody else's tool has flemma.nvim wrap a command. The function returned runs it and ends the call.
+local START = [[
+  function start(id, command)
+    local call = { bufnr = vim.api.nvim_get_current_buf(), tool_id = id, tool_name = "theirs" }
+    vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaToolExecuting", data = call })
+    local argv, err = require("flemma.sandbox").wrap_command({ "bash", "-c", "exec 2>&1\n" .. command }, call.bufnr)
+    return function()
+      local result = argv and vim.system(argv):wait()
+      vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaToolFinished", data = call })
+      return result and { code = result.code, output = result.stdout } or { error = err }
+    end
+  end
+]]
 
 local function bash(command)
   calls = calls + 1
-  return editor.lua([[return require("flemma").start(...)()]], "call" .. calls, command)
+  return editor.lua(START .. "return start(...)()", "call" .. calls, command)
 end
 
 local function can_write(path)
@@ -69,11 +69,17 @@ for place, order in pairs({ prepend = "before", append = "after" }) do
   describe("with flemma.nvim " .. order .. " us on the runtimepath", function()
     it("leaves it the shared module names and :Flemma", function()
       start({ place = place })
+      local files = [[
+        return vim.iter(require(...)):fold("", function(files, _, value)
+          return files .. (type(value) == "function" and debug.getinfo(value, "S").source or "")
+        end)
+      ]]
       for _, name in ipairs(NAMES) do
-        assert.is_true(editor.lua("return require(...).stand_in", name), name)
+        expect.contains(editor.lua(files, name), flemma.ROOT .. "/lua/")
       end
-      assert.equal("the stand-in", editor.command("Flemma status"))
       assert.equal("", said())
+      editor.command("Flemma sandbox:disable")
+      assert.is_false(editor.lua([[return require("flemma.sandbox").get_override()]]))
     end)
 
     it("does not open home because a window has changed to it", function()
@@ -104,9 +110,9 @@ for place, order in pairs({ prepend = "before", append = "after" }) do
 
     it("has :FlemmaSandbox and :checkhealth flemma", function()
       start({ place = place })
-      expect.contains(editor.command("FlemmaSandbox status"), "commands are confined", "flemma.nvim's own")
+      expect.contains(editor.command("FlemmaSandbox status"), "commands are confined", "runs through this sandbox")
       editor.command("checkhealth flemma")
-      expect.contains(table.concat(editor.lines(), "\n"), "flemma.nvim's commands run through this sandbox")
+      expect.contains(table.concat(editor.lines(), "\n"), "flemma.nvim's tools run through this sandbox")
     end)
   end)
 end
@@ -114,13 +120,13 @@ end
 describe("beside flemma.nvim", function()
   it("attaches when it arrives late, with the first chat", function()
     editor = editors.start()
-    editor.lua([[vim.opt.runtimepath:append(...); require("flemma.sandbox"); vim.cmd.edit("talk.chat")]], STAND_IN)
+    editor.lua([[vim.opt.runtimepath:append(...); require("flemma.sandbox"); vim.cmd.edit("talk.chat")]], flemma.ROOT)
     assert.equal("flemma-sandbox", editor.lua([[return require("flemma.sandbox").get_all()[1].name]]))
   end)
 
   it("does not register with itself when the names were taken before it arrived", function()
     editor = editors.start()
-    editor.lua([[require("flemma.sandbox"); vim.opt.runtimepath:append(...); vim.cmd.edit("talk.chat")]], STAND_IN)
+    editor.lua([[require("flemma.sandbox"); vim.opt.runtimepath:append(...); vim.cmd.edit("talk.chat")]], flemma.ROOT)
     assert.is_false(editor.lua([[return require("flemma.sandbox").has("flemma-sandbox")]]))
     assert.equal("confined", status().state)
   end)
@@ -280,8 +286,8 @@ describe("beside flemma.nvim", function()
 
     it("keeps watching a call that outlasts another", function()
       start()
-      editor.lua([[
-        local slow, quick = require("flemma").start("slow", ": >.envrc"), require("flemma").start("quick", "true")
+      editor.lua(START .. [[
+        local slow, quick = start("slow", ": >.envrc"), start("quick", "true")
         quick()
         slow()
       ]])
@@ -316,12 +322,12 @@ describe("beside flemma.nvim", function()
 
     it("leaves the switch, trust and tools to flemma.nvim", function()
       start()
-      for _, name in ipairs({ "enable", "disable", "trust", "allow" }) do
+      for _, name in ipairs({ "enable", "disable", "trust" }) do
         editor.command("FlemmaSandbox " .. name)
       end
       editor.command([[execute "normal \<Plug>(flemma-tool-run)"]])
       local messages = editor.lua("return said")
-      assert.equal(5, #messages)
+      assert.equal(4, #messages)
       for _, message in ipairs(messages) do
         expect.contains(message, "flemma.nvim")
       end
@@ -332,7 +338,7 @@ describe("beside flemma.nvim", function()
       start({ theirs = { enabled = false } })
       expect.contains(editor.command("FlemmaSandbox status"), "commands run unconfined  (flemma.nvim)")
       start({ theirs = { backend = "bwrap" } })
-      expect.contains(editor.command("FlemmaSandbox status"), "do not go through this sandbox", '"flemma-sandbox"')
+      expect.contains(editor.command("FlemmaSandbox status"), "serves only tools that are not ours", '"flemma-sandbox"')
     end)
   end)
 end)

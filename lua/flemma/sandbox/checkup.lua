@@ -81,8 +81,15 @@ return function()
   check_shared(status)
   vim.health.start("flemma-sandbox: editor")
   vim.health.ok(("Neovim %s has loaded the native module"):format(tostring(vim.version())))
-  if status.beside and status.state == "confined" then
-    vim.health.ok("flemma.nvim's commands run through this sandbox")
+  if status.beside and status.state == "confined" and #status.outside == 0 then
+    vim.health.ok("All of flemma.nvim's tools run through this sandbox")
+  elseif status.beside and #status.outside > 0 then
+    local names = text.inert(table.concat(status.outside, ", "))
+    local cure = "Remove what replaces a built-in tool, or update flemma-sandbox. Approve the calls of others with care"
+    vim.health[status.state == "bypassed" and "error" or "warn"](
+      "flemma.nvim's tools that are not confined: " .. names,
+      cure
+    )
   elseif original.root() and not original.in_charge() then
     local cure = 'Put flemma.nvim on the runtimepath before anything requires "flemma", and call its setup()'
     vim.health.warn("flemma.nvim is installed, but not set up", cure)

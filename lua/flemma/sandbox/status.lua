@@ -50,35 +50,6 @@ local function describe_tool(state, name, definition)
   return { name = name, auto_approved = false, decision = DECISIONS.require_approval, reason = reason }
 end
 
---- Why flemma.nvim would not hand its commands to us, or nil.
----@param settings table its own
----@return string?
-local function bypass_in(settings)
-  local chosen = settings.backend
-  if chosen == "auto" or chosen == "required" then
-    chosen = assert(original.sandbox).get_all()[1].name
-  end
-  local message = "flemma.nvim uses its backend %s, without our guards and settings; set its sandbox.backend to %q"
-  return chosen ~= original.BACKEND and message:format(chosen, original.BACKEND) or nil
-end
-
----@param status table
----@param bufnr integer?
-local function add_original(status, bufnr)
-  local settings = assert(original.sandbox).resolve_config(bufnr)
-  local bypass = bypass_in(settings)
-  status.beside, status.notices, status.warnings = true, status.notices or {}, status.warnings or {}
-  table.insert(status.notices, "Frontmatter, approval, the file tools and the off switch are flemma.nvim's own.")
-  table.insert(status.warnings, bypass)
-  if not settings.enabled then
-    status.state, status.enabled, status.settings.enabled = "off", false, { value = false, layer = "flemma.nvim" }
-  elseif bypass then
-    status.state = "bypassed"
-  elseif status.state == "unconfined" then
-    status.state = "refusing"
-  end
-end
-
 ---@param bufnr integer?
 ---@return table
 function M.report(bufnr)
@@ -90,7 +61,7 @@ function M.report(bufnr)
   status.override, status.tools = config.override(), {}
   status.description = status.backend and (backends.get(status.backend) or {}).description
   if original.in_charge() then
-    add_original(status, state.bufnr)
+    require("flemma.sandbox.adapters.flemma.status")(status, state.bufnr)
   else
     for name, definition in vim.spairs(require("flemma.sandbox.tools.registry").get_all()) do
       table.insert(status.tools, describe_tool(state, name, definition))

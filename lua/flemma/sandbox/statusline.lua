@@ -4,11 +4,14 @@ local config = require("flemma.sandbox.config")
 local frontmatter = require("flemma.sandbox.frontmatter")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
+local original = require("flemma.sandbox.adapters.flemma")
 local states = require("flemma.sandbox.state")
 
 local NETWORKS = { open = "", filtered = ", filtered", proxied = ", proxied", isolated = ", no network" }
-local WORDS = { off = "off", unconfined = "UNCONFINED", untrusted = "untrusted", refusing = "error" }
+local WORDS =
+  { off = "off", unconfined = "UNCONFINED", untrusted = "untrusted", refusing = "error", bypassed = "BYPASSED" }
 local FRESH_MS = 2000
+local MOST_NAMED = 2
 
 ---@type table<integer, { key: string?, at: integer, text: string, busy: boolean?, stage: string?, staged: boolean? }>
 local shown = {}
@@ -23,7 +26,17 @@ local function describe(bufnr)
   end
   local status = backends.status(state.request)
   state:release()
+  if original.in_charge() then
+    require("flemma.sandbox.adapters.flemma.status")(status, bufnr)
+  end
   local text = WORDS[status.state] or status.backend .. NETWORKS[status.net.mode]
+  local outside = status.state ~= "off" and status.outside or {}
+  if #outside > 0 then
+    text = ("%s, %s not confined"):format(
+      text,
+      #outside > MOST_NAMED and #outside .. " tools" or table.concat(outside, " and ")
+    )
+  end
   return (("sandbox: " .. native.require().inert(text)):gsub("%%", "%%%%")), status
 end
 
@@ -56,7 +69,7 @@ return function(buffer)
   end
   local entry = shown[bufnr or 0] or { at = 0, text = "sandbox: ..." }
   local edits = bufnr and vim.api.nvim_buf_get_changedtick(bufnr) or 0
-  local key = ("%d %d %s"):format(config.generation, edits, host.workspace())
+  local key = ("%d %d %s %s"):format(config.generation, edits, host.workspace(), original.fingerprint())
   shown[bufnr or 0] = entry
   if entry.busy or (entry.key == key and vim.uv.now() - entry.at < FRESH_MS) then
     return with_pending(entry, bufnr)

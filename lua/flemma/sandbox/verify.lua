@@ -51,7 +51,7 @@ end
 ---@return string?
 local function beside_the_point(bufnr)
   local state = original.in_charge() and require("flemma.sandbox.status").report(bufnr).state
-  return (state == "off" or state == "bypassed") and "flemma.nvim does not hand its commands to this sandbox" or nil
+  return state == "bypassed" and "some of flemma.nvim's tools do not go through this sandbox" or nil
 end
 
 ---@param bufnr integer?

@@ -75,7 +75,9 @@ local function offer_to_run_again(bufnr, path)
   end
   local prompt = ("Run %s again, with the grant?"):format(text.inert(refused.call))
   vim.ui.select({ "Run it again", "Not now" }, { prompt = prompt }, function(_, index)
-    if index == 1 and not require("flemma.sandbox.tools.conversation").rerun(bufnr, refused.call) then
+    local beside = require("flemma.sandbox.adapters.flemma").in_charge()
+    local runner = beside and "flemma.sandbox.adapters.flemma.calls" or "flemma.sandbox.tools.conversation"
+    if index == 1 and not require(runner).rerun(bufnr, refused.call) then
       notify("That call is no longer in the chat", WARN)
     end
   end)
@@ -163,9 +165,6 @@ return function(bufnr, path)
   for _, refusal in ipairs(refusals.recent(bufnr)) do
     local answer = refusal.grantable and api.explain(refusal.target, bufnr)
     targets[#targets + 1] = answer and answer.grantable and answer.path or nil
-  end
-  if #targets == 0 and require("flemma.sandbox.adapters.flemma").in_charge() then
-    return notify("flemma.nvim does not pass on what its commands were refused; name a path to grant", ERROR)
   end
   choose(bufnr, targets)
 end

@@ -22,7 +22,7 @@ end
 ---@return table
 function M.audit(request)
   local call = request.call
-  local subject = call.input.command or call.input.path
+  local subject = call.input.command or call.input.path or call.input.pattern
   return {
     tool = call.name,
     id = call.id,
@@ -39,10 +39,9 @@ function M.answer(refusal)
   return { status = "error", body = violation.append(refusal.text, refusal) }
 end
 
---- For once that result is written.
 ---@param request flemma.tools.Request
 ---@param refusal flemma.tools.Refusal
-function M.refused(request, refusal)
+function M.log_refusal(request, refusal)
   local found, state = assert(violation.from(refusal)), states.get(request.bufnr)
   if state then
     local audit = vim.tbl_extend("keep", M.audit(request), { command = request.call.name })
@@ -52,6 +51,14 @@ function M.refused(request, refusal)
       notify.once(problem, vim.log.levels.WARN)
     end
   end
+end
+
+--- For once that result is written.
+---@param request flemma.tools.Request
+---@param refusal flemma.tools.Refusal
+function M.refused(request, refusal)
+  local found = violation.from(refusal)
+  M.log_refusal(request, refusal)
   M.announce("FlemmaToolFinished", request, { status = "error", violation = found, refusals = { found } })
 end
 

@@ -1,4 +1,5 @@
---- Confines the commands of flemma.nvim's tools, and tells the user what the supervisor found after each.
+--- Confines the commands that other people's tools wrap through flemma.nvim, and tells the user what the supervisor
+--- found after each.
 local audit = require("flemma.sandbox.audit")
 local confine = require("flemma.sandbox.confine")
 local host = require("flemma.sandbox.host")
@@ -68,20 +69,16 @@ function M.call_finished(event)
   end
 end
 
+--- Why no command can be confined now, or nil.
 ---@param state flemma.sandbox.State
----@param argv string[]
----@param call table
----@return string[]?
----@return string? problem
-local function wrap_confined(state, argv, call)
+---@return string?
+function M.lack(state)
   local confinement, problem = confine.decide(state)
-  if not confinement then
-    return nil, problem
-  elseif not confinement.backend then
+  if confinement and not confinement.backend then
     local cause = confinement.unconfined_because or "flemma-sandbox is disabled"
-    return nil, cause .. ". To run commands unconfined, use :Flemma sandbox:disable"
+    return cause .. ". To run commands unconfined, use :Flemma sandbox:disable"
   end
-  return confine.wrap(state, argv, { tool = call.tool_name, id = call.tool_id })
+  return problem
 end
 
 --- The `wrap` of our backend in flemma.nvim's registry. It never hands back the bare command.
@@ -95,12 +92,9 @@ function M.wrap(policy, argv)
   if not state then
     return nil, problem
   end
-  local wrapped, err = wrap_confined(state, argv, call)
-  if wrapped and state:setting("sandbox.policy.staged") then
-    notify.once(
-      "Only commands are staged: flemma.nvim's write and edit tools change the real files",
-      vim.log.levels.WARN
-    )
+  local wrapped, err = nil, M.lack(state)
+  if not err then
+    wrapped, err = confine.wrap(state, argv, { tool = call.tool_name, id = call.tool_id })
   end
   state:release()
   if wrapped and call.tool_id and not calls[name_of(call)] then

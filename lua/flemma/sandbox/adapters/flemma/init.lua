@@ -1,9 +1,10 @@
---- Finds flemma.nvim and registers our backend with it. This runs at start-up, so the rest loads on first use.
+--- Finds flemma.nvim and hooks into its tools, approvals and backends. This runs at start-up; the rest loads on use.
 local M = {}
 
 local MARKER = "lua/flemma/config/schema.lua"
 
 M.BACKEND = "flemma-sandbox"
+M.RESOLVER = "flemma-sandbox"
 
 --- flemma.nvim's sandbox module, once attached.
 ---@type table?
@@ -25,6 +26,20 @@ function M.in_charge()
   return is_set_up
 end
 
+--- Changes when its switch or its tools do, for which it has no event. Cheap enough for a redraw.
+---@return string
+function M.fingerprint()
+  if not M.in_charge() then
+    return ""
+  end
+  local known, text = pcall(function()
+    local tools = require("flemma.sandbox.adapters.flemma.tools")
+    local ours = #vim.tbl_filter(tools.is_ours, tools.NAMES)
+    return ("%s %d %d"):format(assert(M.sandbox).get_override(), require("flemma.tools").count(), ours)
+  end)
+  return known and text or ""
+end
+
 local backend = {
   priority = 1000,
   description = "flemma-sandbox, with its guards and settings",
@@ -37,7 +52,44 @@ local backend = {
   end,
 }
 
+local resolver = {
+  priority = 1000000,
+  description = "flemma-sandbox: a tool that it does not confine asks first",
+  resolve = function(...)
+    return require("flemma.sandbox.adapters.flemma.approval").resolve(...)
+  end,
+}
+
+--- Status reports whichever of these has failed.
+local function hook_tools()
+  require("flemma.sandbox.adapters.flemma.tools").take_over()
+  pcall(function()
+    require("flemma.tools.approval").register(M.RESOLVER, resolver)
+  end)
+end
+
+local HANDLERS = {
+  FlemmaBootComplete = hook_tools,
+  FlemmaToolExecuting = function(call)
+    require("flemma.sandbox.adapters.flemma.backend").call_started(call)
+  end,
+  FlemmaToolFinished = function(call)
+    require("flemma.sandbox.adapters.flemma.backend").call_finished(call)
+    require("flemma.sandbox.adapters.flemma.attachments").call_finished(call)
+  end,
+}
+
 local function register()
+  if require("flemma.tools") ~= package.loaded["flemma.sandbox.tools.registry"] then
+    hook_tools()
+  end
+  vim.api.nvim_create_autocmd("User", {
+    group = vim.api.nvim_create_augroup("flemma-sandbox-beside", {}),
+    pattern = vim.tbl_keys(HANDLERS),
+    callback = function(event)
+      HANDLERS[event.match](event.data or {})
+    end,
+  })
   local sandbox = require("flemma.sandbox")
   -- Required before flemma.nvim arrived, the name is still ours, and its commands reach us directly.
   if sandbox == package.loaded["flemma.sandbox.api"] then
@@ -47,15 +99,6 @@ local function register()
     sandbox.register(M.BACKEND, backend)
   end
   M.sandbox = sandbox
-  vim.api.nvim_create_autocmd("User", {
-    group = vim.api.nvim_create_augroup("flemma-sandbox-beside", {}),
-    pattern = { "FlemmaToolExecuting", "FlemmaToolFinished" },
-    callback = function(event)
-      local beside = require("flemma.sandbox.adapters.flemma.backend")
-      local handle = event.match == "FlemmaToolExecuting" and beside.call_started or beside.call_finished
-      handle(event.data or {})
-    end,
-  })
 end
 
 --- May be repeated, and does nothing without flemma.nvim.
@@ -65,7 +108,7 @@ function M.attach()
   end
   local attached, problem = pcall(register)
   if not attached then
-    local message = "Cannot attach to flemma.nvim, so its commands run without our guards and settings: "
+    local message = "Cannot attach to flemma.nvim, so its tools run without our guards and settings: "
     require("flemma.sandbox.ui.notify").once(message .. tostring(problem), vim.log.levels.ERROR)
   end
 end

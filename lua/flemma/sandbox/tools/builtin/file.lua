@@ -25,6 +25,19 @@ function M.failure(outcome, action, path)
   return { success = false, error = message, notes = outcome.notes, refusals = { outcome.refusal } }
 end
 
+--- The reference by which flemma.nvim attaches a file to a message.
+---@param path string
+---@param mime string
+---@return string
+function M.reference(path, mime)
+  local anchored = path:find("^%.%.?/") or path:find("^~/")
+  local prefix = anchored and "" or (vim.startswith(path, "/") and "/" or "./")
+  local escaped = path:gsub("[%s%%;]", function(character)
+    return ("%%%02X"):format(character:byte())
+  end)
+  return ("@%s%s;type=%s"):format(prefix, escaped, mime)
+end
+
 --- Streams a file to `take`, which runs in a fast context and returns true when it wants no more.
 ---@param ctx flemma.tools.Context
 ---@param path string absolute

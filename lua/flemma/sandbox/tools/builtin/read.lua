@@ -56,19 +56,6 @@ local function take(page, chunk)
   return page.mime ~= nil
 end
 
---- The reference by which flemma.nvim attaches a file to a message.
----@param path string
----@param mime string
----@return string
-local function attachment(path, mime)
-  local anchored = path:find("^%.%.?/") or path:find("^~/")
-  local prefix = anchored and "" or (vim.startswith(path, "/") and "/" or "./")
-  local escaped = path:gsub("[%s%%;]", function(character)
-    return ("%%%02X"):format(character:byte())
-  end)
-  return ("@%s%s;type=%s"):format(prefix, escaped, mime)
-end
-
 ---@param cut flemma.tools.Truncation
 ---@param first integer
 ---@param total integer
@@ -95,7 +82,7 @@ end
 local function present(page, input)
   local total = page.newlines + (page.open_line and 1 or 0)
   if page.mime then
-    return { success = true, output = attachment(input.path, page.mime) }
+    return { success = true, output = file.reference(input.path, page.mime) }
   elseif page.first > math.max(total, 1) then
     return { success = false, error = ("Offset %d is beyond end of file (%d lines total)"):format(page.first, total) }
   end
@@ -114,9 +101,14 @@ end
 local function execute(input, ctx, done)
   ---@type flemma.tools.Page
   local page = { first = input.offset or 1, start = "", kept = "", newlines = 0, open_line = false }
-  local handle = file.stream(ctx, ctx.path.resolve(input.path), function(chunk)
+  local handle
+  handle = file.stream(ctx, ctx.path.resolve(input.path), function(chunk)
     return take(page, chunk)
   end, function(outcome)
+    if page.mime and ctx.attach then
+      handle = ctx.attach(ctx, input.path, page.mime, done) or handle
+      return
+    end
     local result = outcome.error and file.failure(outcome, "read", input.path) or present(page, input)
     result.notes = outcome.notes
     done(result)

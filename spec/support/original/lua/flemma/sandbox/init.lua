@@ -1,5 +1,5 @@
--- The stand-in's sandbox. Its own "bwrap" confines nothing, so a spec notices a fall-back.
-local M = { stand_in = true }
+-- The stand-in's sandbox.
+local M = {}
 
 local DEFAULTS = {
   enabled = true,
@@ -12,7 +12,7 @@ local DEFAULTS = {
   backends = { bwrap = { path = "bwrap", extra_args = {} } },
 }
 
-local settings
+local settings, override
 local backends = {}
 
 local function merge(base, changes)
@@ -32,7 +32,16 @@ end
 
 --- b:frontmatter stands for a buffer's frontmatter.
 function M.resolve_config(bufnr)
-  return merge(assert(settings, "setup() has not run"), bufnr and vim.b[bufnr].frontmatter or {})
+  local config = merge(assert(settings, "setup() has not run"), bufnr and vim.b[bufnr].frontmatter or {})
+  return merge(config, { enabled = override })
+end
+
+function M.set_enabled(enabled)
+  override = enabled
+end
+
+function M.get_override()
+  return override
 end
 
 function M.get_policy(bufnr)
@@ -49,6 +58,13 @@ function M.get_policy(bufnr)
   end
   policy.rw_paths = paths
   return policy
+end
+
+function M.is_path_writable(path, bufnr)
+  return not M.resolve_config(bufnr).enabled
+    or vim.iter(M.get_policy(bufnr).rw_paths):any(function(root)
+      return vim.startswith(vim.fn.resolve(path) .. "/", root .. "/")
+    end)
 end
 
 function M.register(name, definition)
@@ -77,14 +93,6 @@ function M.wrap_command(argv, bufnr)
   return argv
 end
 
-M.register("bwrap", {
-  priority = 100,
-  available = function()
-    return true
-  end,
-  wrap = function(_, _, argv)
-    return argv
-  end,
-})
+M.register("bwrap", vim.tbl_extend("error", require("flemma.sandbox.backends.bwrap"), { priority = 100 }))
 
 return M

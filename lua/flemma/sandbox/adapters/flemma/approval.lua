@@ -1,0 +1,115 @@
+--- The last word on what flemma.nvim's approval chain answers.
+local doubt = require("flemma.sandbox.approval.doubt")
+local gate = require("flemma.sandbox.approval.gate")
+local notify = require("flemma.sandbox.ui.notify")
+local report = require("flemma.sandbox.tools.report")
+local resolvers = require("flemma.sandbox.approval.resolvers")
+local states = require("flemma.sandbox.state")
+local tools = require("flemma.sandbox.adapters.flemma.tools")
+
+local M = {}
+
+--- Who approves each call that has been through the chain and has yet to run.
+---@type table<string, { by: string, name: string, input: table }>
+local approvals = {}
+local asking = false
+
+---@param ctx { bufnr: integer?, tool_id: string? }
+---@return string
+local function key_of(ctx)
+  return ("%s %s"):format(ctx.bufnr, ctx.tool_id)
+end
+
+--- What the chain answers without us.
+---@return flemma.approval.Verdict
+---@return string source
+local function ask_chain(name, input, ctx)
+  asking = true
+  local asked, verdict, source = pcall(function()
+    return require("flemma.tools.approval").resolve_with_source(name, input, ctx)
+  end)
+  asking = false
+  return asked and verdict or "require_approval", asked and source or "flemma.nvim"
+end
+
+--- Whether our own tools.auto_approve has this very name. A preset in it stands for our tools, not for a replacement.
+---@param name string
+---@return boolean
+function M.is_vouched_for(name)
+  local state = states.get()
+  if not state then
+    return false
+  end
+  local listed = state:setting("tools.auto_approve")
+  state:release()
+  return type(listed) == "table" and vim.list_contains(listed, name)
+end
+
+---@return flemma.approval.Verdict
+---@return string source
+---@return flemma.tools.Refusal?
+local function decide(name, input, ctx)
+  local verdict, source = ask_chain(name, input, ctx)
+  if verdict == "deny" then
+    return verdict, source
+  elseif source == resolvers.SANDBOX and doubt(ctx.bufnr) then
+    verdict, source = "require_approval", "default"
+  end
+  local judgement, is_ours = gate.judge(ctx.bufnr, name, input), tools.is_ours(name)
+  if is_ours and judgement.forbidden then
+    return verdict, source -- it is refused when it runs, where the result can say why
+  end
+  local refusal
+  verdict, source, refusal = gate.overrule(judgement, ctx.bufnr, verdict, source)
+  if verdict == "approve" and not (is_ours or judgement.permit == "always" or M.is_vouched_for(name)) then
+    return "require_approval", source
+  end
+  return verdict, source, refusal
+end
+
+--- flemma.nvim answers a denied call with a fixed line. Approving it, to refuse it with a reason as it runs, would
+--- leave `(approved)` in a chat that may be saved.
+---@param request table
+---@param refusal flemma.tools.Refusal
+local function tell(request, refusal)
+  report.log_refusal(request, refusal)
+  local cure = tools.is_ours(request.call.name) and ". To run it anyway, use :Flemma tool:execute on it" or ""
+  notify(("A call of %s was denied (%s)%s"):format(request.call.name, refusal.rule, cure), vim.log.levels.WARN)
+end
+
+--- The resolver. flemma.nvim skips one that raises, so this never does.
+---@param name string
+---@param input table
+---@param ctx { bufnr: integer?, tool_id: string? }
+---@return flemma.approval.Verdict?
+function M.resolve(name, input, ctx)
+  if asking then
+    return nil
+  end
+  local decided, verdict, source, refusal = pcall(decide, name, input, ctx)
+  if not decided then
+    return "require_approval"
+  elseif (ctx.tool_id or "") == "" then -- a question from its status view
+    return verdict
+  elseif refusal then
+    pcall(tell, { bufnr = ctx.bufnr, call = { name = name, id = ctx.tool_id, input = input } }, refusal)
+  end
+  if tools.is_ours(name) then
+    approvals[key_of(ctx)] =
+      { by = verdict == "approve" and source or "user", name = name, input = vim.deepcopy(input) }
+  end
+  return verdict
+end
+
+--- Who approved a call that is about to run: a resolver, "user", or "file" when the chain was not asked.
+---@param name string
+---@param input table
+---@param ctx { bufnr: integer, tool_id: string }
+---@return string
+function M.take(name, input, ctx)
+  local approval = approvals[key_of(ctx)]
+  approvals[key_of(ctx)] = nil
+  return approval and approval.name == name and vim.deep_equal(approval.input, input) and approval.by or "file"
+end
+
+return M

@@ -1,0 +1,72 @@
+--- Puts our built-in tools behind the definitions of flemma.nvim's. Names, schemas and previews stay its own.
+local M = {}
+
+M.NAMES = { "bash", "edit", "find", "grep", "ls", "read", "write" }
+
+--- With it, a result is expanded as a template, and so can name a file to be sent along.
+local TEMPLATE = "template_tool_result"
+
+---@type table<string, function>
+local executors = {}
+for _, name in ipairs(M.NAMES) do
+  executors[name] = function(input, ctx, done)
+    return require("flemma.sandbox.adapters.flemma.calls").start(name, input, ctx, done)
+  end
+end
+
+---@param definition table changed in place
+---@return table definition
+local function convert(definition)
+  definition.execute, definition.async = executors[definition.name], true
+  definition.capabilities = vim.tbl_filter(function(capability)
+    return capability ~= TEMPLATE
+  end, definition.capabilities or {})
+  return definition
+end
+
+--- Every setup() registers the table in a tool's module again, so that is the one to change: it leaves no moment at
+--- which the original is back. Where there is no such module, whatever has the name by now is replaced.
+---@param name string
+local function take_over(name)
+  local found, module = pcall(require, "flemma.tools.definitions." .. name)
+  local definition = found and type(module) == "table" and vim.tbl_get(module, "definitions", 1)
+  if definition and definition.name == name then
+    convert(definition)
+  elseif not M.is_ours(name) then
+    local replacement = convert(vim.tbl_extend("force", require("flemma.tools").get(name), { name = name }))
+    require("flemma.tools.registry").unregister(name) -- or it warns
+    require("flemma.tools").register(name, replacement)
+  end
+end
+
+--- May be repeated, before or after flemma.nvim's setup(). A tool that it fails for is reported by status.
+function M.take_over()
+  for _, name in ipairs(M.NAMES) do
+    pcall(take_over, name)
+  end
+end
+
+--- Whether a call of the tool would reach us, and its result stay text.
+---@param name string
+---@return boolean
+function M.is_ours(name)
+  local asked, ours = pcall(function()
+    local tools = require("flemma.tools")
+    local definition = tools.get(name)
+    return executors[name] ~= nil
+      and (tools.get_executor and tools.get_executor(name) or definition.execute) == executors[name]
+      and not vim.list_contains(definition.capabilities or {}, TEMPLATE)
+  end)
+  return asked and ours
+end
+
+--- The names of flemma.nvim's tools, sorted; the built-in ones if it does not tell.
+---@return string[]
+function M.names()
+  local asked, names = pcall(function()
+    return vim.tbl_keys(require("flemma.tools").get_all({ include_disabled = true }))
+  end)
+  return asked and vim.fn.sort(names) or M.NAMES
+end
+
+return M

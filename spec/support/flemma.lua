@@ -1,0 +1,162 @@
+-- flemma.nvim in a child editor, talking to a mock model: the real plugin with SPEC_PLUGINS, else the stand-in.
+
+local editors = require("spec.support.editor")
+local fs = require("spec.support.fs")
+local plugins = require("spec.support.plugins")
+local world = require("spec.support.world")
+
+local M = {}
+
+M.ROOT = plugins.paths("flemma.nvim", "spec/support/original")[1]
+
+local function events_for(calls)
+  local usage = { input_tokens = 1, output_tokens = 1 }
+  local events = { { type = "message_start", message = { role = "assistant", content = {}, usage = usage } } }
+  for index, call in ipairs(calls or { false }) do
+    local block, delta = { type = "text", text = "" }, { type = "text_delta", text = "All done." }
+    if call then
+      block = { type = "tool_use", id = call.id, name = call[1], input = vim.empty_dict() }
+      delta = { type = "input_json_delta", partial_json = vim.json.encode(call[2]) }
+    end
+    table.insert(events, { type = "content_block_start", index = index - 1, content_block = block })
+    table.insert(events, { type = "content_block_delta", index = index - 1, delta = delta })
+    table.insert(events, { type = "content_block_stop", index = index - 1 })
+  end
+  local stop = { stop_reason = calls and "tool_use" or "end_turn" }
+  vim.list_extend(events, { { type = "message_delta", delta = stop, usage = usage }, { type = "message_stop" } })
+  return table.concat(vim.tbl_map(function(event)
+    return ("event: %s\ndata: %s\n\n"):format(event.type, vim.json.encode(event))
+  end, events))
+end
+
+--- A model on loopback that makes `model.calls` once, and a PATH whose curl can reach nothing else.
+function M.serve_model()
+  local server, model = assert(vim.uv.new_tcp()), { requests = {} }
+  assert(server:bind("127.0.0.1", 0))
+  server:listen(8, function()
+    local client, received = assert(vim.uv.new_tcp()), ""
+    server:accept(client)
+    client:read_start(function(_, chunk)
+      received = received .. (chunk or "")
+      local head, body = received:match("^(.-)\r\n\r\n(.*)")
+      if not chunk then
+        client:close()
+      elseif head and #body >= tonumber(head:lower():match("content%-length: (%d+)")) then
+        local reply = events_for(model.calls)
+        model.requests[#model.requests + 1], model.calls = body, nil
+        client:read_stop()
+        client:write("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n" .. reply, function()
+          client:close()
+        end)
+      end
+    end)
+  end)
+  world.defer(function()
+    server:close()
+  end)
+  local port = server:getsockname().port
+  local script = 'for word; do shift; case $word in http*://*) word=%s;; esac; set -- "$@" "$word"; done; exec %s "$@"'
+  local curl = fs.script(
+    ("%s/model-%d/curl"):format(world.root, port),
+    script:format("http://127.0.0.1:" .. port, vim.fn.exepath("curl"))
+  )
+  return model, vim.fs.dirname(curl) .. ":" .. vim.env.PATH
+end
+
+local function text_of(content)
+  return type(content) == "string" and content
+    or table.concat(vim.tbl_map(function(part)
+      return part.text or ""
+    end, content or {}))
+end
+
+local count = 0
+
+--- Options: `theirs` and `ours` (each setup()'s), `place` ("prepend" or "append"), `alone` (without us), `checkout`,
+--- `prefix`, `chat`, `before` (Lua for the start). Returns a child editor, with `model` and the functions below.
+function M.start(opts)
+  opts = opts or {}
+  local model, path = M.serve_model()
+  local editor = editors.start({
+    checkout = opts.alone and fs.mkdir(world.root .. "/nothing") or opts.checkout,
+    prefix = opts.prefix,
+    env = { THEIRS = M.ROOT, PATH = path, ANTHROPIC_API_KEY = "not-a-real-key" },
+    args = {
+      "--cmd",
+      "lua said = {} vim.notify = function(message) table.insert(said, message) end",
+      "--cmd",
+      ("lua vim.opt.runtimepath:%s(vim.env.THEIRS) %s"):format(opts.place or "append", opts.before or ""),
+    },
+  })
+  editor.model = model
+  editor.lua(
+    [[
+      local opts = ...
+      require("flemma").setup(opts.theirs or {})
+      if opts.ours then require("flemma.sandbox.setup").setup(opts.ours) end
+      vim.cmd.edit(opts.chat or "talk.chat")
+    ]],
+    vim.tbl_extend("keep", opts, { place = "append" })
+  )
+
+  function editor.said()
+    return table.concat(editor.lua("return said"), "\n")
+  end
+
+  function editor.status()
+    return editor.lua([[return require("flemma.sandbox.api").status(0)]])
+  end
+
+  function editor.chat()
+    return table.concat(editor.lines(), "\n")
+  end
+
+  --- Starts a turn in which the model makes the calls, each { tool, input }. With `approved`, the chat holds them
+  --- already, each with a result that is marked so.
+  function editor.begin(calls, approved)
+    for _, call in ipairs(calls) do
+      count = count + 1
+      call.id = "call_" .. count
+      call.status = approved and "approved" or nil
+    end
+    local lines = approved and require("spec.support.chat").lines(calls) or { "@You:", "Go ahead." }
+    model.calls = not approved and calls or nil
+    local written = editor.lines()
+    editor.request("nvim_buf_set_lines", 0, #written == 1 and written[1] == "" and 0 or -1, -1, true, lines)
+    editor.command([[execute "normal \<C-]>"]]) -- :Flemma send would not run the calls that the chat holds
+  end
+
+  --- Waits for the end of that turn. Returns what the model got for each call, as { text, failed }, or { pending }.
+  function editor.finish(calls)
+    local header = ("**Tool Result:** `%s`"):format(calls[#calls].id)
+    local ending = world.eventually(function()
+      local chat = editor.chat()
+      local at = select(2, chat:find(header, 1, true))
+      return at
+        and editor.lua("return vim.bo.modifiable")
+        and (chat:match("^ %(pending%)", at + 1) or chat:match("All done", at))
+    end)
+    if ending ~= "All done" then
+      return { { pending = true } }
+    end
+    local messages, results = vim.json.decode(model.requests[#model.requests]).messages, {}
+    for _, part in ipairs(messages[#messages].content) do
+      results[#results + 1] = part.type == "tool_result" and { text = text_of(part.content), failed = part.is_error }
+        or nil
+    end
+    return results
+  end
+
+  function editor.turn(calls, approved)
+    editor.begin(calls, approved)
+    return editor.finish(calls)
+  end
+
+  function editor.call(tool, input, approved)
+    return editor.turn({ { tool, input } }, approved)[1]
+  end
+
+  return editor
+end
+
+return M

@@ -1,0 +1,1 @@
+return { definitions = { require("flemma.tools.built_in").read } }
