@@ -194,8 +194,17 @@ void reachable_note_listen(int socket, int backlog) {
   }
   struct stat info;
   cleanup_fd int file = openat(directory, file_name_of(&own->name), O_PATH | O_NOFOLLOW | O_CLOEXEC);
-  if (file >= 0 && fstat(file, &info) == 0 && is_file_of(file, socket, own->type, backlog)) {
+  if (file < 0 || fstat(file, &info) != 0 || !S_ISSOCK(info.st_mode)) {
+    return;
+  }
+  /* A careful server grants permissions only once it listens, and the proof needs one. */
+  struct address through = address_through(file);
+  bool lent = !(info.st_mode & S_IWUSR) && chmod(through.local.sun_path, (info.st_mode & ALLPERMS) | S_IWUSR) == 0;
+  if (is_file_of(file, socket, own->type, backlog)) {
     own->file = info;
+  }
+  if (lent) {
+    (void)chmod(through.local.sun_path, info.st_mode & ALLPERMS); /* at worst its owner can connect early */
   }
 }
 

@@ -30,6 +30,7 @@ for _, backend in ipairs({ "bwrap", "landlock" }) do
     for name, expected in pairs({
       names = "ECONNREFUSED EAGAIN relative\nok ok ok ok ENOENT ECONNREFUSED\nTrue True relative\n"
         .. "ECONNREFUSED\nok ok 2",
+      guarded = "0 EACCES ok",
       many = "ok",
       internet = "ok\nok\nok 1\nECONNREFUSED\n-1 EBADF\n-1 ENOTSOCK\n-1 EFAULT",
       blocking = "ETIME\nEAGAIN\nok\n0",

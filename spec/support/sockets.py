@@ -62,6 +62,16 @@ def names():
     print(connecting(name), connecting("packets", socket.SOCK_SEQPACKET), len(kept))
 
 
+def guarded():
+    """Listens with no permissions and grants them afterwards, as Docker's Go library does."""
+    os.umask(0o777)
+    with listening("guarded"):
+        mode = os.stat("guarded").st_mode & 0o777
+        early = connecting("guarded")
+        os.chmod("guarded", 0o600)
+        print(mode, early, connecting("guarded"))
+
+
 def many():
     kept = listening("kept")
     for index in range(300):
