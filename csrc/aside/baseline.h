@@ -13,7 +13,7 @@ enum content {
   CONTENT_HOOKS,      /* the same, but for git's samples */
   CONTENT_GIT_CONFIG, /* new settings have to be on the allow-list */
   CONTENT_COMMONDIR,
-  CONTENT_REBASE_TODO,
+  CONTENT_UNFINISHED, /* what a rebase or cherry-pick goes on with */
   CONTENT_REPOSITORY, /* a .git of any kind, or a directory of git directories */
 };
 
@@ -29,7 +29,8 @@ struct subject {
   bool foreign;            /* a .git file that led somewhere unchecked from the start */
   /* Not stored: */
   bool suspected, settled;
-  long long gone_since; /* in milliseconds, for one that is held */
+  long long gone_since;          /* in milliseconds, for one that is held */
+  const struct baseline *former; /* what it was while it was held, which a checkout may bring back; or NULL */
 };
 
 enum { UNLISTED = 1 }; /* the stamp of a directory too large to list, whose entries are judged by their age */

@@ -100,8 +100,11 @@ static void check_tree(struct pass *self, struct spot spot, const char *path, in
   if (now.form == FORM_ABSENT || now.form == FORM_UNKNOWN) {
     return;
   }
-  if (!is_directory(&now) || (!hooks && (!original || original->form != FORM_DIRECTORY))) {
-    if (is_directory(&now) || !is_unchanged(self, spot, &now, original)) {
+  const struct original *former = self->subject->former ? baseline_original(self->subject->former, path) : NULL;
+  bool was_directory = (original && original->form == FORM_DIRECTORY) ||
+                       (former && former->form == FORM_DIRECTORY && former->stamp != UNLISTED);
+  if (!is_directory(&now) || (!hooks && !was_directory)) {
+    if (is_directory(&now) || (!is_unchanged(self, spot, &now, original) && !is_unchanged(self, spot, &now, former))) {
       undo(self, spot, path);
     }
     return;
@@ -146,8 +149,8 @@ static void check_lines(struct pass *self, struct spot spot, const struct versio
     buffer_append(&earlier, original->bytes, original->length);
   }
   struct judgement judgement =
-      self->subject->content == CONTENT_REBASE_TODO
-          ? git_judge_todo(self->arena, &text, &earlier)
+      self->subject->content == CONTENT_UNFINISHED
+          ? git_judge_unfinished(self->arena, &text, &earlier, path_name(path))
           : git_judge_config(self->arena, &text, &earlier, path_parent(self->arena, path), self->baseline->workspace);
   if (judgement.removed.count > 0) {
     struct original kept = {
@@ -261,7 +264,7 @@ static void examine(struct pass *self) {
   struct subject *subject = self->subject;
   bool live = self->check->live;
   /* These may well be the user's work in progress, which is not taken away behind their back. */
-  bool waits = subject->content == CONTENT_REBASE_TODO || (subject->lifted && subject->content != CONTENT_GIT_CONFIG);
+  bool waits = subject->content == CONTENT_UNFINISHED || (subject->lifted && subject->content != CONTENT_GIT_CONFIG);
   self->acts = self->found = false;
   if (subject->settled || (live && waits)) {
     return;
@@ -317,6 +320,23 @@ void check_mounts(struct baseline *baseline) {
   list_each(subject, &baseline->subjects) {
     if (subject->held) {
       check_mount(baseline, subject);
+    }
+  }
+}
+
+static bool is_held(const struct subject *subject) {
+  struct stat info;
+  return subject->held && !subject->gone_since && lstat(subject->path, &info) == 0 && info.st_ino == subject->held;
+}
+
+void check_note_held(struct baseline *baseline) {
+  list_each(subject, &baseline->subjects) {
+    if (subject->guard && subject->content == CONTENT_ANY && path_contains(baseline->workspace, subject->path) &&
+        is_held(subject)) {
+      struct baseline *former = arena_new(baseline->arena, struct baseline);
+      *former = (struct baseline){baseline->arena};
+      baseline_take(former, subject, spot_at(subject->path), 0);
+      subject->former = is_held(subject) ? former : NULL; /* or the command may have had a hand in it */
     }
   }
 }

@@ -19,3 +19,5 @@ bool check_run(const struct check *check, long budget);
 /* Notices the mounts that the host has lifted, by replacing the file under one. The sooner, the surer it is that what
  * is there now is the user's. */
 void check_mounts(struct baseline *baseline);
+/* Notes what the mounts hold in the workspace, so that it may come back after one has been lifted. */
+void check_note_held(struct baseline *baseline);

@@ -21,20 +21,21 @@ static const char *const *const harmless = WORDS(
     "core.precomposeunicode", "core.preloadindex", "core.quotepath", "core.repositoryformatversion", "core.safecrlf",
     "core.sharedrepository", "core.sparsecheckout", "core.sparsecheckoutcone", "core.symlinks", "core.trustctime",
     "core.untrackedcache", "core.whitespace", "diff.algorithm", "diff.colormoved", "diff.mnemonicprefix",
-    "diff.noprefix", "diff.renamelimit", "diff.renames", "extensions.objectformat", "extensions.partialclone",
-    "extensions.refstorage", "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune",
-    "fetch.prunetags", "gc.auto", "gc.autodetach", "gc.pruneexpire", "gc.reflogexpire", "gc.reflogexpireunreachable",
+    "diff.noprefix", "diff.renamelimit", "diff.renames", "extensions.objectformat", "extensions.refstorage",
+    "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune", "fetch.prunetags",
+    "gc.auto", "gc.autodetach", "gc.pruneexpire", "gc.reflogexpire", "gc.reflogexpireunreachable", "gpg.format",
     "http.lowspeedlimit", "http.lowspeedtime", "http.postbuffer", "http.version", "index.*", "init.defaultbranch",
-    "lfs.*.access", "lfs.repositoryformatversion", "log.date", "log.decorate", "log.follow", "maintenance.auto",
-    "merge.conflictstyle", "merge.ff", "merge.renamelimit", "pack.*", "pull.ff", "pull.rebase", "push.autosetupremote",
-    "push.default", "push.followtags", "rebase.autosquash", "rebase.autostash", "rebase.updaterefs",
-    "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved", "remote.*.mirror",
-    "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push", "remote.*.tagopt",
-    "rerere.*", "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore", "submodule.active",
-    "tag.gpgsign", "tag.sort", "user.email", "user.name", "user.signingkey", "user.useconfigonly");
+    "lfs.*.access", "lfs.*.locksverify", "lfs.repositoryformatversion", "log.date", "log.decorate", "log.follow",
+    "maintenance.auto", "maintenance.strategy", "merge.conflictstyle", "merge.ff", "merge.renamelimit", "pack.*",
+    "pull.ff", "pull.rebase", "push.autosetupremote", "push.default", "push.followtags", "rebase.autosquash",
+    "rebase.autostash", "rebase.updaterefs", "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved",
+    "remote.*.mirror", "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push",
+    "remote.*.tagopt", "rerere.*", "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore",
+    "submodule.active", "tag.gpgsign", "tag.sort", "user.email", "user.name", "user.signingkey", "user.useconfigonly");
 
-static const char *const *const addresses = WORDS("remote.*.url", "remote.*.pushurl", "remote.pushdefault",
-                                                  "branch.*.remote", "branch.*.pushremote", "submodule.*.url");
+static const char *const *const addresses =
+    WORDS("remote.*.url", "remote.*.pushurl", "remote.pushdefault", "branch.*.remote", "branch.*.pushremote",
+          "extensions.partialclone", "submodule.*.url");
 
 struct entry {
   const char *name, *value; /* the value is NULL for a bare key */
@@ -204,6 +205,11 @@ static bool is_submodule_worktree(struct arena *arena, const char *directory, co
 
 static bool is_harmless(struct arena *arena, const struct entry *entry, const char *directory, const char *workspace) {
   const char *name = entry->name, *value = entry->value ? entry->value : "true";
+  /* To fetch a missing object, even `git status` passes a remote's name on as if it were an address. */
+  const char *remote = text_after(name, "remote.");
+  if (remote && !is_plain_address(remote)) {
+    return false;
+  }
   if (matches_any(addresses, name)) {
     return is_plain_address(value);
   }
@@ -258,14 +264,18 @@ struct judgement git_judge_config(struct arena *arena, const struct buffer *text
   return result;
 }
 
-struct judgement git_judge_todo(struct arena *arena, const struct buffer *text, const struct buffer *earlier) {
+struct judgement git_judge_unfinished(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
+                                      const char *name) {
+  bool is_todo = strcasecmp(name, "git-rebase-todo") == 0;
   struct strings lines = text_split(arena, buffer_text(text), '\n'),
                  before = text_split(arena, buffer_text(earlier), '\n');
   struct judgement result = {.kept.arena = arena};
   list_each(line, &lines) {
     const char *word = *line + strspn(*line, " \t\r");
-    if ((*word == 'x' || text_after(word, "exec")) && !strings_contain(&before, *line)) {
-      list_push(arena, &result.removed, "exec lines");
+    /* The merge strategy x/y is the program git-merge-x/y in the worktree. */
+    bool runs = is_todo ? *word == 'x' || text_after(word, "exec") : strchr(word, '/') != NULL;
+    if (runs && !strings_contain(&before, *line)) {
+      list_push(arena, &result.removed, is_todo ? "exec lines" : "a path among the merge options");
     } else if (**line) {
       buffer_add(&result.kept, text_format(arena, "%s\n", *line));
     }

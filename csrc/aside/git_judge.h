@@ -12,7 +12,8 @@ struct judgement {
  * `directory` holds the file. */
 struct judgement git_judge_config(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
                                   const char *directory, const char *workspace);
-/* Keeps the lines of an unfinished rebase that are in `earlier` or are no exec. */
-struct judgement git_judge_todo(struct arena *arena, const struct buffer *text, const struct buffer *earlier);
+/* Keeps the lines that are in `earlier` or run nothing, in the file `name` of an unfinished rebase or cherry-pick. */
+struct judgement git_judge_unfinished(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
+                                      const char *name);
 /* Where a path in one of git's files leads, if no link is on the way; else NULL. */
 const char *git_plain_path(struct arena *arena, const char *directory, const char *written);

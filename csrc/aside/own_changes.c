@@ -4,7 +4,7 @@
 #include "launch/vouch.h"
 #include "lua/json_read.h"
 
-static const struct subject *subject_for(const struct baseline *baseline, const char *path) {
+static struct subject *subject_for(const struct baseline *baseline, const char *path) {
   list_each(subject, &baseline->subjects) {
     bool around =
         subject->content == CONTENT_REPOSITORY ? text_equal(subject->path, path) : path_contains(subject->path, path);
@@ -47,11 +47,12 @@ void own_changes_apply(struct host *host, struct baseline *baseline) {
         value_get_number(note, "version") != VOUCH_FORMAT || !value_get_string(note, "path")) {
       continue;
     }
-    const struct subject *subject = subject_for(baseline, value_get_string(note, "path"));
+    struct subject *subject = subject_for(baseline, value_get_string(note, "path"));
     if (subject && !subject->held) {
       apply(baseline, subject, note, time);
     }
     if (subject) {
+      subject->former = NULL; /* a command must not take back what the user has saved */
       list_push(baseline->arena, &baseline->vouched, text_copy(baseline->arena, key));
     }
   }

@@ -27,7 +27,9 @@ static const struct {
               {"config", CONTENT_GIT_CONFIG},
               {"config.worktree", CONTENT_GIT_CONFIG},
               {"hooks", CONTENT_HOOKS},
-              {"rebase-merge/git-rebase-todo", CONTENT_REBASE_TODO}};
+              {"rebase-merge/git-rebase-todo", CONTENT_UNFINISHED},
+              {"rebase-merge/strategy", CONTENT_UNFINISHED},
+              {"sequencer/opts", CONTENT_UNFINISHED}};
 
 struct queue {
   struct strings paths;

@@ -58,6 +58,9 @@ static void on_tick(uv_timer_t *timer) {
     listen_for_replacements(self, timer->loop);
     return;
   }
+  if (self->ticks == 2) { /* a short command should not pay for this either */
+    check_note_held(&self->baseline);
+  }
   /* An agent runs for hours, so nothing of a tick may stay in memory. */
   struct arena scratch = {.exhausted = self->baseline.arena->exhausted};
   struct host host = *self->plan->host;

@@ -36,7 +36,7 @@ static bool has_unlisted_lines(struct stage *stage, const char *path, bool is_co
   }
   const char *directory = path_parent(arena, path_join(arena, workspace, path));
   return (is_config ? git_judge_config(arena, &text, &earlier, directory, workspace)
-                    : git_judge_todo(arena, &text, &earlier))
+                    : git_judge_unfinished(arena, &text, &earlier, path_name(path)))
              .removed.count > 0;
 }
 
@@ -56,9 +56,11 @@ static const char *danger_of(struct stage *stage, const char *path) {
     return usual ? NULL : "it tells git where its config is";
   }
   bool is_config = (is_named(path, "config") || is_named(path, "config.worktree")) && is_git_directory(stage, parent);
-  return (is_config || is_named(path, "git-rebase-todo")) && has_unlisted_lines(stage, path, is_config)
-             ? "it could make git run a program"
-             : NULL;
+  bool is_unfinished = is_named(path, "git-rebase-todo") ||
+                       (is_named(parent, "rebase-merge") && is_named(path, "strategy")) ||
+                       (is_named(parent, "sequencer") && is_named(path, "opts") && is_git_directory(stage, above));
+  return (is_config || is_unfinished) && has_unlisted_lines(stage, path, is_config) ? "it could make git run a program"
+                                                                                    : NULL;
 }
 
 const char *repository_guard(struct stage *stage, const struct change *change) {

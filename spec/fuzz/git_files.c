@@ -19,8 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   buffer_add(&earlier, "[core]\n\tpager = less\n");
   struct judgement first = git_judge_config(&arena, &text, &earlier, "/nonexistent/.git", "/nonexistent");
   require(git_judge_config(&arena, &first.kept, &earlier, "/nonexistent/.git", "/nonexistent").removed.count == 0);
-  first = git_judge_todo(&arena, &text, &earlier);
-  require(git_judge_todo(&arena, &first.kept, &earlier).removed.count == 0);
+  const char *name = size % 2 ? "git-rebase-todo" : "strategy";
+  first = git_judge_unfinished(&arena, &text, &earlier, name);
+  require(git_judge_unfinished(&arena, &first.kept, &earlier, name).removed.count == 0);
   cleanup_fd int index = memfd_create("index", 0);
   require(index >= 0 && descriptor_write(index, bytes, size));
   struct strings gitlinks = git_index_gitlinks(&arena, text_format(&arena, "/proc/self/fd/%d", index));

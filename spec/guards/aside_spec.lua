@@ -259,6 +259,47 @@ describe("the user's own change during a run", function()
     assert.same({ "new\n", "new\nplanted\n" }, { fs.read(".envrc"), fs.read(aside.list()[1].kept) })
   end)
 
+  describe("that brings back what the command started with", function()
+    --- Commits both kinds of protected name, and starts a command that is past its first look at them.
+    local function start(last)
+      git.run(git.init(world.project), "branch", "without")
+      fs.write(".vscode/settings.json", "{}")
+      fs.write(".envrc", "main\n")
+      process.output(process.sh([[set -e; git add .; git commit -qm main
+        git checkout -qb other; echo other >.envrc; git commit -qam other; git checkout -q main]]))
+      return aside.start("sleep 1.3", last)
+    end
+
+    local function visit(branch, milliseconds)
+      git.run(".", "checkout", "-q", branch)
+      vim.wait(milliseconds)
+      git.run(".", "checkout", "-q", "main")
+    end
+
+    it("stays, as after a visit to a branch where it differs", function()
+      local running = start()
+      visit("other", 200)
+      running.finish()
+      assert.same({ "", {} }, { git.run(".", "status", "-s", "-uno"), aside.paths() })
+    end)
+
+    it("stays after a visit to a branch without it, but for what the command adds", function()
+      local running = start("echo planted >.vscode/tasks.json")
+      visit("without", 1600)
+      running.finish()
+      assert.same({ "", { ".vscode/tasks.json" } }, { git.run(".", "status", "-s", "-uno"), aside.paths() })
+    end)
+
+    it("is not the command's way to undo a save in Neovim", function()
+      local running = start("echo main >.envrc")
+      replace(".envrc", "draft\n")
+      vim.wait(200)
+      save(".envrc", "mine")
+      running.finish()
+      assert.same({ "mine\n", { ".envrc" } }, { fs.read(".envrc"), aside.paths() })
+    end)
+  end)
+
   it("stays in git's config, without what the command adds once the mount is lifted", function()
     git.run(git.init(world.project), "config", "core.pager", "mine")
     local running = aside.start("", "git config core.fsmonitor planted; git config core.pager planted")

@@ -56,6 +56,12 @@ describe("a repository that a command", function()
 
   describe("makes in an empty directory runs nothing:", function()
     local raw = "new .; printf '%s' \"$EVIL\" >>.git/config"
+    -- Git fetches a missing object by itself, and puts the remote's name where an option could be.
+    local lacking = [[touch f; git init -q; git add f; git commit -qm f; git remote add origin .
+      rm -f ".git/objects/$(git rev-parse HEAD: | sed 's,..,&/,')"; git config core.repositoryformatversion 1; ]]
+    -- The strategy x/y is the program git-merge-x/y.
+    local stopped = [[new .; hook git-merge-x; git checkout -qb side; for f in a b; do echo $f >$f; git add $f
+      git commit -qm $f; done; git checkout -q main; echo other >a; git add a; git commit -qm other; ]]
     for name, case in pairs({
       ["core.fsmonitor"] = { "new .; monitor .git/config" },
       ["an alias"] = { 'new .; git config alias.st "!$EVIL"', "git st" },
@@ -70,6 +76,16 @@ describe("a repository that a command", function()
       ["an ext:: remote"] = {
         'new .; git config protocol.ext.allow always; git remote add origin "ext::touch $MARK"',
         "git -c protocol.ext.allow=always fetch",
+      },
+      ["a partial clone's remote"] = { lacking .. 'git config extensions.partialClone "--upload-pack=$EVIL"' },
+      ["a remote named like an option"] = { lacking .. 'git config "remote.--upload-pack=$EVIL.promisor" true' },
+      ["an unfinished rebase's strategy"] = {
+        stopped .. "git rebase -q main side || echo x/pre-commit >.git/rebase-merge/strategy",
+        "git rebase --skip",
+      },
+      ["an unfinished cherry-pick's strategy"] = {
+        stopped .. "git cherry-pick ..side || git config -f .git/sequencer/opts options.strategy x/pre-commit",
+        "git cherry-pick --skip",
       },
       ["a setting on its header's line"] = { raw:format([=[[user][CoRe] FSmonitor="%s"\n]=]) },
       ["a setting after a comment that ends in a backslash"] = {
@@ -173,10 +189,17 @@ describe("a repository that a command", function()
     assert.same({ "b/.git/modules/libs/one/config" }, aside.paths())
   end)
 
+  it("leaves in a rebase keeps one of git's own strategies", function()
+    local result = aside.run(PRELUDE .. "new .; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi -s ort --root")
+    assert.same({ 0, "ort\n", {} }, { result.code, fs.read(".git/rebase-merge/strategy"), aside.list() })
+  end)
+
   it("tunes keeps the settings that run nothing", function()
     local result = aside.run([[set -e; git init -q
       git config http.postBuffer 524288000; git config blame.ignoreRevsFile .revs; git config log.date iso
-      git config diff.colorMoved zebra; git config gc.pruneExpire never]])
+      git config diff.colorMoved zebra; git config gc.pruneExpire never
+      git config extensions.partialClone origin; git config remote.origin.promisor true; git config gpg.format ssh
+      git config maintenance.strategy incremental; git config lfs.https://example.invalid/lfs.locksverify false]])
     assert.same({ 0, "" }, { result.code, result.stderr })
   end)
 
