@@ -62,6 +62,7 @@ struct baseline {
   bool searches;                   /* for nested repositories */
   bool surveyed;                   /* every one that there was is known */
   struct strings writable, closed; /* the Plan's boundaries, as far as they bear on writing */
+  struct strings ours; /* our state and caches, which hold what commands have written without being writable */
   LIST(struct subject) subjects;
   LIST(struct original) originals;
   LIST(struct git_directory) repositories;

@@ -83,6 +83,7 @@ const struct value *baseline_encode(struct arena *arena, const struct baseline *
   value_set_boolean(arena, out, "surveyed", baseline->surveyed);
   value_set(arena, out, "writable", value_from_strings(arena, baseline->writable.items));
   value_set(arena, out, "closed", value_from_strings(arena, baseline->closed.items));
+  value_set(arena, out, "ours", value_from_strings(arena, baseline->ours.items));
   value_set(arena, out, "subjects", subjects);
   value_set(arena, out, "originals", originals);
   value_set(arena, out, "repositories", repositories);
@@ -131,6 +132,7 @@ bool baseline_decode(struct arena *arena, const struct value *encoded, struct ba
                                 .surveyed = value_get_boolean(encoded, "surveyed"),
                                 .writable = value_to_strings(arena, value_get_items(encoded, "writable")),
                                 .closed = value_to_strings(arena, value_get_items(encoded, "closed")),
+                                .ours = value_to_strings(arena, value_get_items(encoded, "ours")),
                                 .launch = value_get_items(encoded, "launch")};
   bool whole = value_get_number(encoded, "version") == BASELINE_FORMAT && baseline->workspace && baseline->index &&
                baseline->worktree;

@@ -44,6 +44,14 @@ struct searcher {
   struct queue urgent, rest;
 };
 
+static bool may_be_a_commands(const struct baseline *baseline, const char *path) {
+  bool ours = false;
+  list_each(top, &baseline->ours) {
+    ours |= path_contains(*top, path);
+  }
+  return ours || baseline_root(baseline, path);
+}
+
 const char *pointer_target(const struct baseline *baseline, struct arena *scratch, const char *path, bool *dangling) {
   cleanup_reach struct reach reach = {scratch};
   struct spot spot = reach_path(&reach, path, false);
@@ -61,7 +69,7 @@ const char *pointer_target(const struct baseline *baseline, struct arena *scratc
   }
   struct version version = target ? spot_look(spot_at(target)) : (struct version){0};
   bool watched =
-      is_directory(&version) && (!baseline_root(baseline, target) || path_contains(baseline->workspace, target) ||
+      is_directory(&version) && (!may_be_a_commands(baseline, target) || path_contains(baseline->workspace, target) ||
                                  (baseline->common && path_contains(baseline->common, target)));
   return watched ? target : NULL;
 }
@@ -84,8 +92,11 @@ static long long age_limit(const struct searcher *self, const char *path) {
   if (self->when == SEARCH_BEFORE) {
     return 0;
   }
-  bool became_one = !text_equal(path_name(path), ".git") && changed_at(spot_at(path)) >= self->baseline->began;
-  return self->baseline->surveyed || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
+  bool is_dot_git = text_equal(path_name(path), ".git");
+  bool would_be_known = self->baseline->surveyed ||
+                        path_contains(is_dot_git ? path_parent(self->scratch, path) : path, self->baseline->workspace);
+  bool became_one = !is_dot_git && changed_at(spot_at(path)) >= self->baseline->began;
+  return would_be_known || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
 }
 
 static struct subject *add_subject(struct searcher *self, const char *path, enum content content, long long before) {
@@ -211,6 +222,12 @@ static bool is_urgent(const struct searcher *self, bool parent_changed, const ch
   return self->when == SEARCH_AFTER ? parent_changed : text_index(WORDS("node_modules", ".venv", "venv"), name) < 0;
 }
 
+/* The file system decides whether case matters. */
+static bool may_be_head(struct spot spot) {
+  enum form form = spot_look(spot).form;
+  return form != FORM_ABSENT && form != FORM_DIRECTORY;
+}
+
 static void visit(struct searcher *self, const char *path) {
   cleanup_reach struct reach reach = {self->scratch};
   int fd = open_for_listing(&reach, path);
@@ -225,7 +242,7 @@ static void visit(struct searcher *self, const char *path) {
   bool has_head = false, has_store = false;
   for (const struct dirent *entry; self->entries_left-- > 0 && (entry = readdir(stream));) {
     const char *name = entry->d_name;
-    has_head |= strcasecmp(name, "HEAD") == 0;
+    has_head |= strcasecmp(name, "HEAD") == 0 && may_be_head((struct spot){fd, "HEAD"});
     has_store |= strcasecmp(name, "objects") == 0 || strcasecmp(name, "commondir") == 0;
     if (strcasecmp(name, ".git") == 0 || (entry->d_type == DT_LNK && leads_to_module(self, path, name))) {
       add_dot_git(self, path_join(self->scratch, path, name));
@@ -262,6 +279,24 @@ static void add_gitlinks(struct searcher *self) {
   }
 }
 
+static bool has_entry(struct searcher *self, const char *directory, const char *name) {
+  return spot_look(spot_at(path_join(self->scratch, directory, name))).form != FORM_ABSENT;
+}
+
+/* git looks for the workspace's repository in each of these, so no budget holds for them. */
+static void add_way_up(struct searcher *self) {
+  for (const char *path = self->baseline->workspace; path[1]; path = path_parent(self->scratch, path)) {
+    if (!baseline_root(self->baseline, path)) {
+      continue;
+    }
+    add_dot_git(self, path_join(self->scratch, path, ".git"));
+    if (may_be_head(spot_at(path_join(self->scratch, path, "HEAD"))) &&
+        (has_entry(self, path, "objects") || has_entry(self, path, "commondir"))) {
+      add_repository(self, path);
+    }
+  }
+}
+
 static void add_roots(struct searcher *self) {
   const struct baseline *baseline = self->baseline;
   if (baseline_root(baseline, baseline->workspace)) {
@@ -287,6 +322,7 @@ static void add_roots(struct searcher *self) {
 bool repositories_search(struct baseline *baseline, struct arena *scratch, enum search when, long budget) {
   struct searcher self = {baseline, scratch, when, budget * ENTRIES_PER_UNIT};
   add_gitlinks(&self);
+  add_way_up(&self);
   add_roots(&self);
   while (self.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {
     struct queue *queue = self.urgent.next < self.urgent.paths.count ? &self.urgent : &self.rest;

@@ -173,6 +173,8 @@ struct baseline survey_plan(const struct plan *plan, const struct baselines *oth
   list_each(other, others) {
     baseline.began = other->began < baseline.began ? other->began : baseline.began;
   }
+  strings_add(plan->arena, &baseline.ours, walk_path(plan->host, host_own(plan->host, BASE_STATE, NULL)).node->path,
+              walk_path(plan->host, host_own(plan->host, BASE_CACHE, NULL)).node->path);
   add_regions(&baseline, plan, others);
   list_each(watch, &plan->watches) {
     if (watch->rule->access == ACCESS_READ && baseline_root(&baseline, watch->node->path)) {

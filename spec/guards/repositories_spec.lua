@@ -164,6 +164,52 @@ describe("a repository that a command", function()
     defeats(nothing, "new .;" .. script, "git submodule update --init --force; git status", rw)
   end)
 
+  describe("makes out of the way runs nothing:", function()
+    for name, script in pairs({
+      ["above the workspace"] = "new ..; monitor ../.git/config",
+      ["above the workspace, bare"] = [[git init -q --bare ..; git config core.bare false
+        git config core.worktree "$PWD"; monitor ../config]],
+    }) do
+      it(name, function()
+        local rw = ('--set=policy.rw_paths=["%s"]'):format(world.outside .. "/open")
+        local function enter()
+          vim.fn.chdir(world.project)
+          vim.fn.delete(world.outside .. "/open", "rf")
+          vim.fn.chdir(fs.mkdir(world.outside .. "/open/project"))
+        end
+        defeats(enter, script, STATUS, rw)
+      end)
+    end
+
+    it("in what has been set aside", function()
+      local function prepare()
+        aside.run(
+          PRELUDE .. "git init -q --bare .idea/x; git -C .idea/x config core.bare false; monitor .idea/x/config"
+        )
+        local made = vim.tbl_filter(function(record)
+          return vim.endswith(record.path, "/.idea")
+        end, aside.list())
+        vim.env.KEPT = made[#made].kept
+      end
+      defeats(prepare, 'echo "gitdir: $KEPT/x" >.git', STATUS)
+    end)
+
+    it("in the overlay of ~/.cache", function()
+      fs.mkdir(world.home .. "/.cache")
+      aside.run(PRELUDE .. "new ~/.cache/x; monitor ~/.cache/x/.git/config")
+      vim.env.KEPT = vim.fn.glob(world.home .. "/.local/state/flemma-sandbox/overlays/v1/*/*/upper/x", true, true)[1]
+      defeats(nothing, 'echo "gitdir: $KEPT/.git" >.git', STATUS)
+    end)
+  end)
+
+  it("works beside is not seen in sources with names like git's", function()
+    local result = aside.run([[mkdir -p a/head a/objects a/hooks a/config b/HEAD b/objects b/hooks
+      touch a/hooks/use.js a/config/app.js b/hooks/use.js]])
+    assert.same({ "", {} }, { result.stderr, aside.paths() })
+    aside.run("rmdir b/HEAD; echo 'ref: refs/heads/main' >b/HEAD")
+    assert.same({ "b/hooks/use.js" }, aside.paths())
+  end)
+
   it("makes or clones is usable, and nothing is said", function()
     local result = aside.run([[set -e
       git init -q; git config user.name Me; git remote add origin git@example.invalid:me/it.git
@@ -218,6 +264,16 @@ describe("a repository that a command", function()
     assert.same({ false, false }, vim.tbl_map(runs_later, typed))
     process.output({ process.PROGRAM, "review", "apply", "--force" })
     assert.same({ true, true }, vim.tbl_map(runs_later, typed))
+  end)
+
+  it("stages with a program as its merge strategy is not applied", function()
+    local staged = require("spec.support.staged")
+    local files = { "a/.git/rebase-merge/strategy", "b/.git/rebase-merge/strategy", "c/.git/sequencer/opts" }
+    staged.require()
+    staged.sh(PRELUDE .. ([[new a; new b; new c; mkdir a/.git/rebase-merge b/.git/rebase-merge c/.git/sequencer
+      echo ort >%s; echo x/y >%s; git config -f %s options.strategy x/y]]):format(unpack(files)))
+    process.program({ "review", "apply" })
+    assert.same({ true, false, false }, vim.tbl_map(fs.exists, files))
   end)
 
   it("spoils loses only that, and gets it back on request", function()
