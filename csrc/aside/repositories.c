@@ -130,7 +130,24 @@ static void add_named_by_config(struct searcher *self, const struct strings *nam
   }
 }
 
-static void add_repository(struct searcher *self, const char *path) {
+static bool has_entry(const struct searcher *self, const char *directory, const char *name) {
+  return spot_look(spot_at(path_join(self->scratch, directory, name))).form != FORM_ABSENT;
+}
+
+static bool is_new_name(const struct searcher *self, const char *path) {
+  return self->when == SEARCH_AFTER && changed_at(spot_at(path)) >= self->baseline->began;
+}
+
+/* The repository that a linked worktree's git directory belongs to, or NULL. */
+static const char *common_of(const struct searcher *self, const char *path) {
+  const char *registry = path_parent(self->scratch, path);
+  return text_equal(path_name(registry), "worktrees") && has_entry(self, path, "commondir")
+             ? path_parent(self->scratch, registry)
+             : NULL;
+}
+
+/* One that is `newly_named` by a .git or a commondir may have been made long ago, where no search goes. */
+static void add_repository(struct searcher *self, const char *path, bool newly_named) {
   struct baseline *baseline = self->baseline;
   struct stat info = {0};
   const char *earlier_path = NULL;
@@ -146,7 +163,7 @@ static void add_repository(struct searcher *self, const char *path) {
   }
   list_push(baseline->arena, &baseline->repositories,
             (struct git_directory){text_copy(baseline->arena, path), info.st_ino});
-  long long before = earlier_path ? -1 : age_limit(self, path);
+  long long before = earlier_path || newly_named ? -1 : age_limit(self, path);
   if (earlier_path) {
     baseline_copy(baseline, path, baseline, earlier_path);
   }
@@ -162,29 +179,39 @@ static void add_repository(struct searcher *self, const char *path) {
     add_named_by_config(self, &named.includes, path, CONTENT_GIT_CONFIG, before);
     add_named_by_config(self, &named.hooks, worktree, CONTENT_HOOKS, before);
   }
-  const char *registry = path_parent(self->scratch, path);
-  if (text_equal(path_name(registry), "worktrees") &&
-      spot_look(spot_at(path_join(self->scratch, path, "commondir"))).form != FORM_ABSENT) {
-    add_repository(self, path_parent(self->scratch, registry));
+  const char *common = common_of(self, path);
+  if (common) {
+    add_repository(self, common, before < 0 || is_new_name(self, path_join(self->scratch, path, "commondir")));
+  }
+}
+
+/* A git directory that is known already can become a linked worktree's. */
+static void add_commons(struct searcher *self) {
+  for (size_t i = 0; i < self->baseline->repositories.count; i++) {
+    const char *common = common_of(self, self->baseline->repositories.items[i].path);
+    if (common) {
+      add_repository(self, common, self->when == SEARCH_AFTER);
+    }
   }
 }
 
 static void add_dot_git(struct searcher *self, const char *path) {
   enum form form = spot_look(spot_at(path)).form;
   if (form == FORM_DIRECTORY || form == FORM_UNKNOWN) {
-    add_repository(self, path);
+    add_repository(self, path, false);
   }
   if (form == FORM_DIRECTORY || form == FORM_ABSENT) {
     return;
   }
   bool dangling = false;
   const char *target = pointer_target(self->baseline, self->scratch, path, &dangling);
-  struct subject *subject = add_subject(self, path, CONTENT_REPOSITORY, age_limit(self, path));
+  long long before = age_limit(self, path);
+  struct subject *subject = add_subject(self, path, CONTENT_REPOSITORY, before);
   if (subject) {
     subject->foreign = !target && !dangling;
   }
   if (target) {
-    add_repository(self, target);
+    add_repository(self, target, before < 0 || is_new_name(self, path));
   }
 }
 
@@ -253,7 +280,7 @@ static void visit(struct searcher *self, const char *path) {
   }
   closedir(stream);
   if (has_head && has_store) {
-    add_repository(self, path);
+    add_repository(self, path, false);
   }
   list_each(name, &children) {
     const char *child = path_join(self->scratch, path, *name);
@@ -279,10 +306,6 @@ static void add_gitlinks(struct searcher *self) {
   }
 }
 
-static bool has_entry(struct searcher *self, const char *directory, const char *name) {
-  return spot_look(spot_at(path_join(self->scratch, directory, name))).form != FORM_ABSENT;
-}
-
 /* git looks for the workspace's repository in each of these, so no budget holds for them. */
 static void add_way_up(struct searcher *self) {
   for (const char *path = self->baseline->workspace; path[1]; path = path_parent(self->scratch, path)) {
@@ -292,7 +315,7 @@ static void add_way_up(struct searcher *self) {
     add_dot_git(self, path_join(self->scratch, path, ".git"));
     if (may_be_head(spot_at(path_join(self->scratch, path, "HEAD"))) &&
         (has_entry(self, path, "objects") || has_entry(self, path, "commondir"))) {
-      add_repository(self, path);
+      add_repository(self, path, false);
     }
   }
 }
@@ -323,6 +346,7 @@ bool repositories_search(struct baseline *baseline, struct arena *scratch, enum 
   struct searcher self = {baseline, scratch, when, budget * ENTRIES_PER_UNIT};
   add_gitlinks(&self);
   add_way_up(&self);
+  add_commons(&self);
   add_roots(&self);
   while (self.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {
     struct queue *queue = self.urgent.next < self.urgent.paths.count ? &self.urgent : &self.rest;

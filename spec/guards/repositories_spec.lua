@@ -181,6 +181,25 @@ describe("a repository that a command", function()
       end)
     end
 
+    it("behind a commondir that comes later", function()
+      local function prepare()
+        aside.run(PRELUDE .. [[git init -q --bare g; git -C g config core.bare false; monitor g/config
+          mkdir -p g/worktrees/w; mv g/HEAD g/worktrees/w; echo "gitdir: g/worktrees/w" >.git]])
+      end
+      defeats(prepare, "echo ../.. >g/worktrees/w/commondir", STATUS)
+    end)
+
+    it("where no search goes, in a project too large to be known, once a .git leads there", function()
+      local function prepare()
+        aside.run(PRELUDE .. [[mkdir many; seq -f many/%g 5100 | xargs mkdir; new a; x=a/.git/objects/x
+          git init -q --bare $x; git -C $x config core.bare false; monitor $x/config]])
+        world.eventually(function()
+          return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+        end, 30)
+      end
+      defeats(prepare, 'echo "gitdir: a/.git/objects/x" >.git', STATUS)
+    end)
+
     it("in what has been set aside", function()
       local function prepare()
         aside.run(
