@@ -35,7 +35,7 @@ local function leaves_no_process()
   end)
 end
 
---- Starts the wrapper with a stdout that nobody reads until `read()`, which returns all of it.
+--- Starts the wrapper with a stdout that nobody reads but `read(size)`.
 local function start_unread(script)
   process.output({ "mkfifo", world.outside .. "/pipe" })
   local held = assert(vim.uv.fs_open(world.outside .. "/pipe", "r+", 0))
@@ -163,15 +163,15 @@ describe("acp", function()
 
   it("carries the editor's messages while the editor does not read, and loses nothing at the exit", function()
     fs.write(world.project .. "/large", LARGE)
-    local wrapper = start_unread("cat large; touch sent; head -n 1 > heard; touch done")
-    appears("sent")
+    local wrapper = start_unread("cat large; head -n 1 > heard; touch done")
+    assert.equal("{", wrapper.read(1)) -- so the rest is queued, ahead of the error for "bad"
     wrapper.stdin:write(acp.lines({ "bad" }) .. CANCEL)
     appears("done")
     assert.same(vim.json.decode(CANCEL), vim.json.decode(fs.read(world.project .. "/heard")))
     world.eventually(function()
       return not process.signal(wrapper.pid, 0)
     end)
-    assert.is_true(wrapper.read(#LARGE) == LARGE)
+    assert.is_true(wrapper.read(#LARGE - 1) == LARGE:sub(2))
     assert.equal(0, wrapper.wait().code)
   end)
 end)
