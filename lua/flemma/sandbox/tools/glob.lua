@@ -34,14 +34,17 @@ function M.compile(glob)
   if #glob > MAX_BYTES then
     return nil, ("A glob may have %d bytes at most."):format(MAX_BYTES)
   end
-  local start = glob:find("/", 1, true) and [[\^]] or [[\%(\^\|/\)]]
+  local whole = glob:find("/", 1, true) ~= nil
   -- The automaton takes linear time, where the other engine backtracks.
-  local compiled, regex = pcall(vim.regex, [[\%#=2\C\V]] .. start .. translate((glob:gsub("^%./", ""))) .. [[\$]])
+  local compiled, regex = pcall(vim.regex, [[\%#=2\C\V\^]] .. translate((glob:gsub("^%./", ""))) .. [[\$]])
   if not compiled then
     return nil, "Invalid glob: " .. glob
   end
+  -- Any match ends in this. Comparing it spares most paths the automaton, which is far slower.
+  local ending = glob:match("[%w_.-]*$")
   return function(path)
-    return regex:match_str(path) ~= nil
+    return path:sub(#path - #ending + 1) == ending
+      and regex:match_str(whole and path or path:match("^.*/(.*)") or path) ~= nil
   end
 end
 

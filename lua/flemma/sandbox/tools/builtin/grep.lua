@@ -56,7 +56,7 @@ return define({
           return search.given .. line:sub(#name + 1)
         end)
       end
-      search:files(input.glob ~= "" and input.glob or nil, function(names)
+      search:files(input.glob, function(names)
         search_in(search, input, search.root, names, function(line)
           return search:shown(line)
         end)

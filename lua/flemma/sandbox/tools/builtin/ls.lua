@@ -5,29 +5,36 @@ local searches = require("flemma.sandbox.tools.builtin.search")
 
 local LIMIT, DEEPEST = 500, 10
 
+---@param entries flemma.sandbox.Entry[]
+---@return string[] keys which sort directories first, and then by name in any case; the line follows the last NUL
+local function sort_keys(entries)
+  local keys = vim.tbl_map(function(entry)
+    local is_directory = entry.type == "directory"
+    return ("%d%s\0%s%s"):format(is_directory and 0 or 1, entry.name:lower(), entry.name, is_directory and "/" or "")
+  end, entries)
+  table.sort(keys)
+  return keys
+end
+
 --- The shallowest entries are kept, so that one large directory cannot crowd out its neighbours.
 ---@param entries flemma.sandbox.Entry[]
 ---@param limit integer
----@return string[] lines the first `limit` in the order to show
+---@return string[] lines the first `limit` in the order to show, and one more if there are any
 local function arrange(entries, limit)
-  local rows = vim.tbl_map(function(entry)
-    local is_directory = entry.type == "directory"
-    return {
-      line = entry.name .. (is_directory and "/" or ""),
-      depth = select(2, entry.name:gsub("/", "")),
-      order = ("%d%s\0%s"):format(is_directory and 0 or 1, entry.name:lower(), entry.name),
-    }
-  end, entries)
-  table.sort(rows, function(a, b)
-    return a.depth < b.depth or (a.depth == b.depth and a.order < b.order)
-  end)
-  local kept = vim.list_slice(rows, 1, math.min(limit, #rows))
-  table.sort(kept, function(a, b)
-    return a.order < b.order
-  end)
-  kept[#kept + 1] = rows[limit + 1]
-  return vim.tbl_map(function(row)
-    return row.line
+  local levels, keys = {}, {}
+  for _, entry in ipairs(entries) do
+    local depth = select(2, entry.name:gsub("/", "")) + 1
+    levels[depth] = levels[depth] or {}
+    table.insert(levels[depth], entry)
+  end
+  for _, level in ipairs(levels) do
+    vim.list_extend(keys, #keys <= limit and sort_keys(level) or {})
+  end
+  local kept = vim.list_slice(keys, 1, math.min(limit, #keys))
+  table.sort(kept)
+  kept[#kept + 1] = keys[limit + 1]
+  return vim.tbl_map(function(key)
+    return key:match("%z(.*)")
   end, kept)
 end
 

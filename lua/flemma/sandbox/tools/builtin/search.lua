@@ -132,30 +132,51 @@ function Search:shown(name)
   return self.given == "." and name or self.given:gsub("/$", "") .. "/" .. name
 end
 
+--- Whether a path is, or lies in, something that one of the globs matches. Each directory is judged once.
+---@param globs string[]
+---@return fun(path: string): boolean
+local function exclusion(globs)
+  local tests, judged = vim.tbl_map(glob.compile, globs), {}
+  local function is_excluded(path)
+    for _, matches in pairs(tests) do
+      if matches(path) then
+        return true
+      end
+    end
+    local parent = path:match("^(.*)/")
+    if parent and judged[parent] == nil then
+      judged[parent] = is_excluded(parent)
+    end
+    return judged[parent] == true
+  end
+  return is_excluded
+end
+
 --- The files below the root that match, relative to it and sorted.
 ---@param pattern string? a glob, which a leading `!` turns round
 ---@param on_names fun(names: string[])
 function Search:files(pattern, on_names)
-  local negated, wanted = (pattern or "*"):match("^(!?)(.*)$")
+  local negated, wanted = (pattern or ""):match("^(!?)(.*)$")
   local matches, problem = glob.compile(wanted)
   if not matches then
     return self:fail(problem)
   end
-  local arguments, excluded = { self.root }, {}
-  for _, name in ipairs((self.ctx.get_config() or {}).exclude or EXCLUDED) do
-    vim.list_extend(arguments, { "-o", "-name", name })
-    excluded[#excluded + 1] = ("{**/%s,**/%s/**}"):format(name, name)
+  -- Models write a glob from the root or from their own directory alike.
+  local either = self.given ~= "." and wanted:find("/", 1, true)
+  local function is_wanted(name)
+    return wanted == "" or (matches(name) or either and matches(self:shown(name)) or false) == (negated == "")
   end
-  local exclusions = vim.tbl_map(glob.compile, excluded)
+  local arguments, excluded = { self.root }, (self.ctx.get_config() or {}).exclude or EXCLUDED
+  for _, name in ipairs(excluded) do
+    vim.list_extend(arguments, { "-o", "-name", name })
+  end
+  local is_excluded = exclusion(excluded)
   self:run(LIST_FILES, arguments, nil, function(output)
     local names, seen = {}, {}
     for name in output:gmatch("%./(%Z+)%z") do
-      -- Models write a glob from the root or from their own directory alike.
-      local keep = not seen[name] and (matches(name) or matches(self:shown(name))) == (negated == "")
-      for _, is_excluded in pairs(keep and exclusions or {}) do
-        keep = keep and not is_excluded(name)
+      if not seen[name] and is_wanted(name) and not is_excluded(name) then
+        seen[name], names[#names + 1] = true, name
       end
-      seen[name], names[#names + 1] = true, keep and name or nil
     end
     table.sort(names)
     on_names(names)
