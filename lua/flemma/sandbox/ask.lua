@@ -1,4 +1,4 @@
---- Puts the supervisor's questions about unlisted hosts to the user, one window at a time.
+--- Puts questions that come unbidden, such as the supervisor's about unlisted hosts, one window at a time.
 local window = require("flemma.sandbox.ui.window")
 
 local M = {}
@@ -13,10 +13,18 @@ local CHOICES = {
   { key = "n", answer = "no", label = "no" },
 }
 
+---@class flemma.sandbox.Page
+---@field title string
+---@field lines string[][][]
+---@field choices { key: string, answer: string, label: string }[] closing the window answers "no"
+---@field details string[][][]? shown beneath the choices
+
+--- A page, or else the host to ask about.
 ---@class flemma.sandbox.Question
----@field target string
----@field command string
----@field buffer boolean whether the command belongs to one
+---@field page flemma.sandbox.Page?
+---@field target string?
+---@field command string?
+---@field buffer boolean? whether the command belongs to one
 ---@field reply fun(answer: string)
 ---@field settled boolean?
 ---@field window integer?
@@ -37,42 +45,60 @@ local function settle(question, answer)
 end
 
 ---@param question flemma.sandbox.Question
+---@return flemma.sandbox.Page
+local function page_for_host(question)
+  local command = vim.fn.strcharpart(question.command, 0, 200)
+  return {
+    title = "Allow this connection?",
+    lines = {
+      { { "Host     ", "label" }, { question.target, "warning" } },
+      { { "Command  ", "label" }, { command .. (command == question.command and "" or " ...") } },
+      { { "No rule lists this host. Whatever the command can read, it could send there.", "faint" } },
+    },
+    choices = vim.tbl_filter(function(choice)
+      return choice.answer ~= "buffer" or question.buffer == true
+    end, CHOICES),
+  }
+end
+
+---@param page flemma.sandbox.Page
 ---@param choose fun(answer: string)
 ---@return string[][][] lines
 ---@return table<string, fun()> keys
-local function lay_out(question, choose)
-  local command = vim.fn.strcharpart(question.command, 0, 200)
-  local lines = {
-    { { "Host     ", "label" }, { question.target, "warning" } },
-    { { "Command  ", "label" }, { command .. (command == question.command and "" or " ...") } },
-    { { "No rule lists this host. Whatever the command can read, it could send there.", "faint" } },
-    {},
-  }
-  local keys = {}
-  for _, choice in ipairs(CHOICES) do
-    if choice.answer ~= "buffer" or question.buffer then
-      table.insert(lines, { { "  " .. choice.key .. "  ", "label" }, { choice.label } })
-      keys[choice.key] = function()
-        choose(choice.answer)
-      end
+local function lay_out(page, choose)
+  local lines, keys = vim.list_extend(vim.list_slice(page.lines), { {} }), {}
+  for _, choice in ipairs(page.choices) do
+    table.insert(lines, { { "  " .. choice.key .. "  ", "label" }, { choice.label } })
+    keys[choice.key] = function()
+      choose(choice.answer)
     end
   end
-  return lines, keys
+  return vim.list_extend(lines, page.details or {}), keys
 end
+
+---@type fun()?
+local hide_hint
 
 local function show_next()
   while queue[1] and queue[1].settled do
     table.remove(queue, 1)
   end
   local question = queue[1]
+  local busy = vim.api.nvim_get_mode().mode ~= "n" or vim.fn.getcmdwintype() ~= ""
+  if hide_hint and not (question and busy) then
+    hide_hint()
+    hide_hint = nil
+  end
   if not question then
     return
-  elseif vim.api.nvim_get_mode().mode ~= "n" or vim.fn.getcmdwintype() ~= "" then
+  elseif busy then
+    hide_hint = hide_hint or window.hint("flemma-sandbox has a question. It shows in Normal mode.")
     vim.defer_fn(show_next, POLL_MS)
     return
   end
   local opened, before, answer = vim.uv.hrtime(), vim.api.nvim_get_current_win(), "no"
-  local lines, keys = lay_out(question, function(chosen)
+  local page = question.page or page_for_host(question)
+  local lines, keys = lay_out(page, function(chosen)
     answer = chosen
   end)
   local function on_close()
@@ -82,20 +108,22 @@ local function show_next()
     end
     show_next()
   end
-  window.show({ title = "Allow this connection?", lines = lines, keys = keys, on_close = on_close })
+  window.show({ title = page.title, lines = lines, keys = keys, on_close = on_close })
   question.window = vim.api.nvim_get_current_win() ~= before and vim.api.nvim_get_current_win() or nil
 end
 
 --- Returns the function that withdraws the question, which then counts as answered with no.
 ---@param question flemma.sandbox.Question
----@param milliseconds integer
+---@param milliseconds integer? after which it withdraws itself
 ---@return fun()
 function M.put(question, milliseconds)
   local function withdraw()
     question.settled = true
     settle(question, "no")
   end
-  vim.defer_fn(withdraw, milliseconds)
+  if milliseconds then
+    vim.defer_fn(withdraw, milliseconds)
+  end
   table.insert(queue, question)
   if #queue == 1 then
     show_next()

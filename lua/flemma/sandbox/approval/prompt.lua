@@ -38,6 +38,17 @@ local function add_field(lines, field, value)
   end
 end
 
+--- A call's arguments, as lines of highlighted chunks.
+---@param input table<string, any>
+---@return table[]
+function M.describe_input(input)
+  local lines = {}
+  for _, field in ipairs(fields_of(input)) do
+    add_field(lines, field, input[field])
+  end
+  return lines
+end
+
 ---@param bufnr integer
 ---@return table line
 local function confinement(bufnr)
@@ -73,10 +84,7 @@ function M.describe(bufnr, call)
     confinement(bufnr),
     risk(bufnr, call),
   }
-  for _, field in ipairs(fields_of(call.input)) do
-    add_field(lines, field, call.input[field])
-  end
-  return lines
+  return vim.list_extend(lines, M.describe_input(call.input))
 end
 
 --- Calls `on_answer` once: true to run, false to reject, nil when the user put it off or there is no UI.

@@ -80,6 +80,20 @@ local function open(bufnr, title, rows)
   return window
 end
 
+--- One line in the top corner, which takes no keys. In Insert mode a message would be overwritten at once.
+---@param line string
+---@return fun() hide
+function M.hint(line)
+  local bufnr = vim.api.nvim_create_buf(false, true)
+  local place = { relative = "editor", anchor = "NE", row = 0, col = vim.o.columns, width = #line, height = 1 }
+  local manner = { style = "minimal", border = "rounded", focusable = false, noautocmd = true }
+  vim.api.nvim_buf_set_lines(bufnr, 0, -1, true, { line })
+  pcall(vim.api.nvim_open_win, bufnr, false, vim.tbl_extend("error", place, manner)) -- not in the command-line window
+  return function()
+    pcall(vim.api.nvim_buf_delete, bufnr, { force = true })
+  end
+end
+
 --- Closes our window if the cursor is in one, so that a command is about the buffer beneath it.
 function M.leave()
   if vim.bo.filetype == FILETYPE and vim.api.nvim_win_get_config(0).relative ~= "" then
