@@ -1,19 +1,28 @@
--- Each plugin is a stand-in that has only the hook which its adapter relies on.
+-- The adapters that start a terminal agent, and what all adapters share.
 
 local agent = require("spec.support.agent")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
+local plugins = require("spec.support.plugins")
 local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
-local function provide(modules)
-  for name, module in pairs(modules) do
-    world.replace(package.loaded, name, module)
-  end
+--- Puts a plugin on 'runtimepath' until the spec ends.
+local function install(name)
+  world.replace(vim.o, "runtimepath", vim.o.runtimepath .. "," .. plugins.paths(name .. ".nvim")[1])
+  world.defer(function()
+    for module in pairs(package.loaded) do
+      if vim.startswith(module, name) then
+        package.loaded[module] = nil
+      end
+    end
+  end)
 end
 
 local function adapt(name, opts)
   world.replace(require("flemma.sandbox.adapters"), "active", {})
+  world.replace(require("flemma.sandbox.adapters"), "broken", {})
   require("flemma.sandbox.adapters." .. name).setup(opts)
 end
 
@@ -21,17 +30,6 @@ local function fails_loudly(name, words)
   local adapted, problem = pcall(adapt, name)
   assert.is_false(adapted)
   expect.contains(problem, words)
-end
-
---- Calls `start` with a callback, and returns that callback's arguments.
-local function await(start)
-  local got
-  start(function(...)
-    got = { ... }
-  end)
-  return unpack(world.eventually(function()
-    return got
-  end))
 end
 
 local function escape()
@@ -60,150 +58,57 @@ describe("an adapter", function()
   end
 end)
 
-describe("the codecompanion.nvim adapter", function()
-  local TOOLS = "codecompanion.interactions.chat.tools"
-  local builtin, configured, flags, job
-
-  before_each(function()
-    flags, configured = {}, { path = "builtin" }
-    builtin = { cmds = {}, handlers = {} }
-    function builtin.handlers.setup(tool)
-      table.insert(tool.cmds, function(_, _, opts)
-        opts.output_cb(process.run(process.sh(tool.args.cmd)))
-      end)
-    end
-    provide({
-      [TOOLS .. ".builtin.run_command"] = builtin,
-      [TOOLS] = {
-        resolve = function(tool)
-          return tool.path == "builtin" and builtin or tool
-        end,
-      },
-      ["codecompanion.config"] = { interactions = { chat = { tools = { run_command = configured } } } },
-    })
-  end)
-
-  local function start(command, timeout, output_cb)
-    local tool = vim.deepcopy(builtin)
-    tool.args, tool.opts = { cmd = command, flag = "testing" }, { timeout = timeout }
-    tool.handlers.setup(tool)
-    local function register_job(registered)
-      job = registered
-    end
-    tool.cmds[1](
-      { chat = { tool_registry = { flags = flags } } },
-      {},
-      { output_cb = output_cb, register_job = register_job }
-    )
-  end
-
-  local function run(command, timeout)
-    return await(function(done)
-      start(command, timeout, done)
-    end)
-  end
-
-  it("confines run_command, and tells the model why a write failed", function()
-    local result = confines("codecompanion", run)
-    assert.same({ "error", false }, { result.status, flags.testing })
-    expect.contains(table.concat(result.data, "\n"), "rw_paths")
-    assert.same({ status = "success", data = { "a", "b" } }, run("echo a; echo b >&2"))
-    assert.is_true(flags.testing)
-  end)
-
-  it("keeps the timeout, and cancelling", function()
-    adapt("codecompanion")
-    expect.contains(table.concat(run("sleep 100", 50).data), "ran out of time")
-    local result = await(function(done)
-      start("sleep 100", nil, done)
-      job:kill("sigterm")
-    end)
-    assert.equal("error", result.status)
-  end)
-
-  it("runs nothing when there is no backend", function()
-    adapt("codecompanion")
-    require("flemma.sandbox.api").clear()
-    expect.contains(table.concat(run(escape()).data), "did not start")
-    assert.is_false(fs.exists(world.project .. "/inside"))
-  end)
-
-  it("fails loudly when the tool has changed, or another is configured", function()
-    configured.path = "mine"
-    fails_loudly("codecompanion", "NOT confined")
-    configured.path, builtin.handlers = "builtin", nil
-    fails_loudly("codecompanion", "NOT confined")
-  end)
-
-  it("has the health check say what is still unconfined", function()
-    adapt("codecompanion")
-    vim.cmd("silent checkhealth flemma")
-    world.eventually(function()
-      return table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true)):find("ACP and CLI agents")
-    end)
-  end)
-end)
-
-describe("the avante.nvim adapter", function()
-  local utils, bash
-
-  before_each(function()
-    utils, bash = {}, {}
-    function utils.shell_run_async(command, _, done, cwd)
-      done("", process.run(process.sh(command), { cwd = cwd }).code)
-    end
-    function bash.func(input, opts)
-      utils.shell_run_async(input.command, "bash -c", opts.on_complete, input.path, 120000)
-    end
-    provide({ ["avante.utils"] = utils, ["avante.llm_tools.bash"] = bash })
-  end)
-
-  local function run(command, path)
-    return await(function(done)
-      bash.func({ command = command, path = path or world.project }, { on_complete = done })
-    end)
-  end
-
-  it("confines the bash tool, in the directory that it names", function()
-    local output, code = confines("avante", run)
-    assert.equal(1, code)
-    expect.contains(output, "Read-only file system")
-    assert.same({ world.outside, 0 }, { run("pwd", world.outside) })
-  end)
-
-  it("fails loudly when the tool no longer goes through the helper", function()
-    function bash.func(input)
-      vim.fn.jobstart(input.command)
-    end
-    fails_loudly("avante", "NOT confined")
-  end)
-end)
-
 describe("the sidekick.nvim adapter", function()
-  local config, commands
+  local config
 
   before_each(function()
     local script = 'eval "$1"'
-    commands = { claude = { "claude" }, copilot = { "copilot" }, absent = { "absent-program" } }
-    commands.mine = { fs.script(world.outside .. "/own/pi", script) }
+    install("sidekick")
+    config = require("sidekick.config")
+    config.cli.tools.absent = { cmd = { "absent-program" } }
+    config.cli.tools.mine = { cmd = { fs.script(world.outside .. "/own/pi", script) } }
     agent.install("claude", script)
     agent.install("copilot", script)
-    config = {}
-    function config.get_tool(name)
-      return { cmd = vim.deepcopy(commands[name]) }
-    end
-    function config.tools()
-      return vim.tbl_map(config.get_tool, vim.tbl_keys(commands))
-    end
-    provide({ ["sidekick.config"] = config })
   end)
 
   local function runner(name)
     return function(command)
-      commands[name][2] = command
+      local own = config.cli.tools[name].cmd or { name }
+      config.cli.tools[name] = { cmd = { own[1], command } }
       return process.run(config.get_tool(name).cmd)
     end
   end
+
+  --- Starts Claude in a tmux of the spec's own, after `words`, attaches to it, and returns what the user is told.
+  local function attach_to(words)
+    requires("tmux")
+    vim.env.TMUX, vim.env.TMUX_TMPDIR = nil, world.runtime
+    local argv = vim.iter({ words, "touch started; sleep 60" }):flatten():totable()
+    process.output(vim.list_extend({ "tmux", "-f", "/dev/null", "new-session", "-d" }, argv))
+    world.defer(function()
+      process.run({ "tmux", "kill-server" })
+    end)
+    world.eventually(function()
+      return fs.exists("started")
+    end)
+    adapt("sidekick", PROXIED)
+    local sessions = require("sidekick.cli.session")
+    sessions.attach(sessions.sessions()[1])
+    return world.notifications[1] and world.notifications[1].message
+  end
+
+  it("says so when it attaches to an agent that runs outside", function()
+    expect.contains(attach_to({ "claude" }), "claude that runs outside the sandbox, in tmux")
+  end)
+
+  it("says so when our program has started that agent with the sandbox off", function()
+    local said = attach_to({ process.PROGRAM, "agent", "claude", "--set", "enabled=false", "--" })
+    expect.contains(said, "outside the sandbox, in tmux")
+  end)
+
+  it("attaches to a confined agent without a word", function()
+    assert.is_nil(attach_to({ process.PROGRAM, "agent", "claude", "--set", "policy.net.mode=proxied", "--" }))
+  end)
 
   it("confines a tool, with its arguments and without $NVIM", function()
     confines("sidekick", runner("claude"), PROXIED)
@@ -232,7 +137,7 @@ describe("the sidekick.nvim adapter", function()
 
   it("fails loudly when tools are found some other way", function()
     function config.tools()
-      return commands
+      return { claude = {} }
     end
     fails_loudly("sidekick", "NOT confined")
   end)
@@ -243,20 +148,8 @@ describe("the claudecode.nvim adapter", function()
 
   before_each(function()
     agent.install("claude", 'eval "$1"')
-    terminal, server = { defaults = {} }, { state = {} }
-    function terminal.setup(_, command, env)
-      terminal.defaults.terminal_cmd, terminal.defaults.env = command, env
-    end
-    provide({
-      ["claudecode.terminal"] = terminal,
-      ["claudecode.server.init"] = server,
-      ["claudecode.lockfile"] = { lock_dir = world.home .. "/.claude/ide" },
-      ["claudecode.utils"] = {
-        parse_command = function(text)
-          return vim.split(text, " ")
-        end,
-      },
-    })
+    install("claudecode")
+    terminal, server = require("claudecode.terminal"), require("claudecode.server.init")
   end)
 
   local function run(command)
@@ -269,7 +162,8 @@ describe("the claudecode.nvim adapter", function()
 
   it("confines the user's own terminal_cmd, even one set later", function()
     adapt("claudecode", PROXIED)
-    terminal.setup(nil, fs.script(world.outside .. "/it's/own", 'echo "$1 $CLAUDE_CONFIG_DIR"') .. " --flag", {})
+    local own = fs.script(world.outside .. "/it's/own", 'echo "$1 $CLAUDE_CONFIG_DIR"')
+    terminal.setup(nil, ('"%s" --flag'):format(own), {})
     assert.equal("--flag " .. agent.state("claude") .. "\n", run("").stdout)
   end)
 

@@ -85,7 +85,7 @@ function M.setup(opts)
   local taken = hook.own == probe
   terminal.setup(nil, own, settings.env)
   adapters.rely_on(M, taken, "terminal_cmd being kept in claudecode.terminal.defaults")
-  adapters.active[M.plugin] = M
+  adapters.finish(M, {})
 end
 
 return M

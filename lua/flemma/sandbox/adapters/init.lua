@@ -6,10 +6,15 @@ local M = {}
 ---@class flemma.sandbox.Adapter
 ---@field plugin string
 ---@field unconfined string[] what that plugin still does outside the sandbox
+---@field asking (fun(): string[])? those of its tools that ask first, as it is set up now
 
 --- The adapters that have been set up, by plugin.
 ---@type table<string, flemma.sandbox.Adapter>
 M.active = {}
+
+--- What is wrong with those whose hooks are gone, by plugin.
+---@type table<string, string>
+M.broken = {}
 
 ---@param adapter flemma.sandbox.Adapter
 ---@param problem string?
@@ -24,11 +29,9 @@ end
 function M.rely_on(adapter, holds, hook)
   if not holds then
     M.active[adapter.plugin] = nil
-    M.raise(
-      adapter,
-      ("the adapter relies on %s, and this version has no such hook. Its commands are NOT confined: "):format(hook)
-        .. "update flemma-sandbox, or go back to an earlier version of the plugin"
-    )
+    M.broken[adapter.plugin] = ("the adapter relies on %s, and this version has no such hook. "):format(hook)
+      .. "What goes that way is NOT confined: update flemma-sandbox, or go back to an earlier version of the plugin"
+    M.raise(adapter, M.broken[adapter.plugin])
   end
 end
 
@@ -46,25 +49,38 @@ function M.module(adapter, name)
   return assert(module)
 end
 
---- Runs a shell command under the global settings, and gives back its output followed by the sandbox's notes.
----@param argv string[]
----@param opts { tool: string, cwd: string?, timeout_ms: number? }
----@param on_end fun(output: string, code: integer)
----@return flemma.sandbox.Handle
-function M.run(argv, opts, on_end)
-  local api = require("flemma.sandbox.api")
-  return api.run(argv, {
-    cwd = opts.cwd,
-    timeout = opts.timeout_ms and opts.timeout_ms > 0 and opts.timeout_ms / 1000 or nil,
-    merge_stderr = true,
-    require_confined = api.is_enabled(),
-    audit = { tool = opts.tool, command = argv[#argv] },
-  }, function(result)
-    local parts = vim.list_extend({ (result.stdout:gsub("\n$", "")) }, result.notes)
-    parts[#parts + 1] = result.timed_out and "The command ran out of time, and was stopped." or nil
-    parts[#parts + 1] = result.error and "The sandbox did not start the command: " .. result.error or nil
-    on_end(table.concat(parts, "\n", parts[1] == "" and 2 or 1), result.timed_out and 124 or result.code)
-  end)
+---@type table<table, table<string, function>>
+local originals = setmetatable({}, { __mode = "k" })
+
+--- Puts `replacement` in the place of a function of the plugin's, which it gets as its first argument.
+--- Doing so again replaces the replacement.
+---@param owner any
+---@param key string
+---@param replacement fun(original: function, ...): ...
+---@return boolean found
+function M.hook(owner, key, replacement)
+  if type(owner) ~= "table" or type(owner[key]) ~= "function" then
+    return false
+  end
+  originals[owner] = originals[owner] or {}
+  local original = originals[owner][key] or owner[key]
+  originals[owner][key] = original
+  owner[key] = function(...)
+    return replacement(original, ...)
+  end
+  return true
+end
+
+--- Ends a setup that has hooked whatever it could. Raises if a hook is gone; the others stay in force.
+---@param adapter flemma.sandbox.Adapter
+---@param hooks table<string, any> whether each was found, by its name
+function M.finish(adapter, hooks)
+  local gone = {}
+  for name, found in vim.spairs(hooks) do
+    gone[#gone + 1] = not found and name or nil
+  end
+  M.rely_on(adapter, #gone == 0, table.concat(gone, " and "))
+  M.active[adapter.plugin], M.broken[adapter.plugin] = adapter, nil
 end
 
 return M

@@ -1,0 +1,119 @@
+--- A file as an editing tool sees it: the sandbox's version, with whatever the user has not saved yet.
+local api = require("flemma.sandbox.api")
+local calls = require("flemma.sandbox.adapters.call")
+local host = require("flemma.sandbox.host")
+local notify = require("flemma.sandbox.ui.notify")
+
+local M = {}
+
+--- Where the editor, by opening the real file, learns nothing that a command could not.
+local SHOWN = { writable = true, ["read-only"] = true, staged = true, overlaid = true }
+
+---@class flemma.sandbox.Document
+---@field path string
+---@field text string with LF, if the file has CRLF throughout
+---@field stored string? nil for a new file
+---@field crlf boolean
+---@field bufnr integer? its buffer, if that shows the same file as the sandbox does
+---@field tick integer?
+
+---@param path string
+---@return integer?
+local function buffer_of(path)
+  local answer = api.explain(path)
+  if not answer or (answer.access ~= "writable" and answer.access ~= "read-only") then
+    return nil
+  end
+  return vim.iter(vim.api.nvim_list_bufs()):find(function(bufnr)
+    local name = vim.api.nvim_buf_is_loaded(bufnr) and vim.bo[bufnr].buftype == "" and host.file(bufnr)
+    -- Reloading a chat would let a tool write its own approvals.
+    return name and (vim.uv.fs_realpath(name) or name) == answer.path and not host.is_chat(bufnr)
+  end)
+end
+
+--- The bytes that :write would store.
+---@param bufnr integer
+---@return string
+local function unsaved(bufnr)
+  local options = vim.bo[bufnr]
+  local newline = ({ dos = "\r\n", mac = "\r" })[options.fileformat] or "\n"
+  local text = (options.bomb and "\239\187\191" or "")
+    .. table.concat(vim.api.nvim_buf_get_lines(bufnr, 0, -1, true), newline)
+    .. ((options.endofline or options.fixendofline) and newline or "")
+  return options.fileencoding ~= "" and vim.iconv(text, "utf-8", options.fileencoding) or text
+end
+
+---@param call flemma.sandbox.Call
+---@param path string absolute
+---@param optional boolean? it may be a new file
+---@return flemma.sandbox.Document
+function M.load(call, path, optional)
+  local stored = call:read(path, optional)
+  local bufnr = buffer_of(path)
+  local text = bufnr and vim.bo[bufnr].modified and unsaved(bufnr) or stored or ""
+  local crlf = text:find("\r\n", 1, true) ~= nil and not (" " .. text):find("[^\r]\n")
+  return {
+    path = path,
+    text = crlf and text:gsub("\r\n", "\n") or text,
+    stored = stored,
+    crlf = crlf,
+    bufnr = bufnr,
+    tick = bufnr and vim.b[bufnr].changedtick,
+  }
+end
+
+--- Refuses if the file or its buffer has changed since `load`, as they can while the user reviews an edit.
+---@param call flemma.sandbox.Call
+---@param document flemma.sandbox.Document
+---@param text string
+function M.save(call, document, text)
+  local function typed_in(bufnr)
+    return bufnr and vim.bo[bufnr].modified and (bufnr ~= document.bufnr or vim.b[bufnr].changedtick ~= document.tick)
+  end
+  if call:read(document.path, true) ~= document.stored or typed_in(buffer_of(document.path)) then
+    calls.fail("%s has changed meanwhile, so nothing was written. Read it again.", document.path)
+  end
+  call:write(document.path, document.crlf and text:gsub("\r?\n", "\r\n") or text)
+  local bufnr = buffer_of(document.path)
+  if bufnr and not typed_in(bufnr) then
+    vim.bo[bufnr].modified = false
+    host.reload(bufnr)
+  end
+end
+
+--- The real file, for a tool that has the editor open it. Fails unless the sandbox may read it.
+---@param call flemma.sandbox.Call
+---@param path string absolute
+---@return string
+function M.real_path(call, path)
+  call:read(path)
+  local answer, problem = api.explain(path)
+  if not (answer and SHOWN[answer.access]) then
+    calls.fail("The editor cannot open the sandbox's file: %s", answer and answer.text or problem)
+  end
+  return assert(answer).path
+end
+
+--- Whether to keep a file that the plugin would send to the model by itself from doing so. Tells the user.
+---@param path string absolute
+---@return boolean
+function M.withholds(path)
+  local answer, problem = api.explain(path)
+  if answer and (SHOWN[answer.access] or not vim.uv.fs_stat(path)) or not api.is_enabled() then
+    return false
+  end
+  notify.once(("%s is not sent to the model: %s"):format(path, answer and answer.text or problem), vim.log.levels.WARN)
+  return true
+end
+
+--- The same, but only for a link in the project, which a command could have put in the place of a file.
+---@param path string absolute
+---@param project string
+---@return boolean
+function M.withholds_link(path, project)
+  local real = vim.startswith(path, project .. "/") and vim.uv.fs_realpath(path)
+  return real and real ~= (vim.uv.fs_realpath(project) or project) .. path:sub(#project + 1) and M.withholds(path)
+    or false
+end
+
+return M

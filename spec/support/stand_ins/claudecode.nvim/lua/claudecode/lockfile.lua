@@ -1,0 +1,1 @@
+return { lock_dir = vim.fs.normalize("~/.claude/ide") }
