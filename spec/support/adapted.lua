@@ -145,6 +145,13 @@ function M.open(name, settings, policy)
     child.input("<C-\\><C-n>" .. key) -- it starts Insert mode on a timer, in whichever window
     return question
   end
+  function child.health()
+    child.command("silent checkhealth flemma")
+    return world.eventually(function()
+      local report = table.concat(child.lines(), "\n")
+      return report:find("flemma-sandbox: editor", 1, true) and report
+    end)
+  end
   function child.said()
     return table.concat(child.lua("return said"), "\n")
   end

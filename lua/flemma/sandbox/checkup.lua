@@ -55,10 +55,17 @@ local function check_open_chats()
 end
 
 local function check_adapters()
-  for plugin, adapter in vim.spairs(require("flemma.sandbox.adapters").active) do
-    vim.health.info(
-      ("%s has an adapter. Still unconfined:\n- %s"):format(plugin, table.concat(adapter.unconfined, "\n- "))
+  local adapters = require("flemma.sandbox.adapters")
+  for plugin, adapter in vim.spairs(adapters.active) do
+    local report = ("%s has an adapter. Still unconfined:\n- %s"):format(
+      plugin,
+      table.concat(adapter.unconfined, "\n- ")
     )
+    local asking = adapter.asking and text.inert(table.concat(adapter.asking(), ", ")) or ""
+    vim.health.info(report .. (asking ~= "" and "\nThese ask first: " .. asking or ""))
+  end
+  for plugin, problem in vim.spairs(adapters.broken) do
+    vim.health.error(plugin .. ": " .. problem)
   end
 end
 
