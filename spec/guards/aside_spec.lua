@@ -154,6 +154,19 @@ describe("restore", function()
     assert.same({ 1, "newer" }, { result.code, fs.read(".envrc") })
   end)
 
+  it("adds to a directory that is there again, unless a file in it differs", function()
+    aside.run("mkdir -p .vscode/in; echo one >.vscode/in/one; echo same >.vscode/same")
+    aside.run("mkdir -p .vscode/in; echo two >.vscode/in/two; echo same >.vscode/same")
+    aside.run("mkdir -p .vscode/in; echo other >.vscode/in/one; touch .vscode/a .vscode/z")
+    assert.equal(0, restore("1", "2").code)
+    local result = restore("3")
+    expect.contains(result.stderr, ".vscode/in/one has changed since")
+    assert.same(
+      { 1, "one\n", "two\n", { "in", "same" }, { ".vscode" } },
+      { result.code, fs.read(".vscode/in/one"), fs.read(".vscode/in/two"), vim.fn.readdir(".vscode"), aside.paths() }
+    )
+  end)
+
   it("takes the newest version of a path, and says when there is none", function()
     aside.run("echo one >.envrc")
     aside.run("echo two >.envrc")
@@ -244,6 +257,47 @@ describe("the user's own change during a run", function()
     replace(".envrc", "new\n")
     expect.contains(running.finish().stderr, ".envrc was changed")
     assert.same({ "new\n", "new\nplanted\n" }, { fs.read(".envrc"), fs.read(aside.list()[1].kept) })
+  end)
+
+  describe("that brings back what the command started with", function()
+    --- Commits both kinds of protected name, and starts a command that is past its first look at them.
+    local function start(last)
+      git.run(git.init(world.project), "branch", "without")
+      fs.write(".vscode/settings.json", "{}")
+      fs.write(".envrc", "main\n")
+      process.output(process.sh([[set -e; git add .; git commit -qm main
+        git checkout -qb other; echo other >.envrc; git commit -qam other; git checkout -q main]]))
+      return aside.start("sleep 1.3", last)
+    end
+
+    local function visit(branch, milliseconds)
+      git.run(".", "checkout", "-q", branch)
+      vim.wait(milliseconds)
+      git.run(".", "checkout", "-q", "main")
+    end
+
+    it("stays, as after a visit to a branch where it differs", function()
+      local running = start()
+      visit("other", 200)
+      running.finish()
+      assert.same({ "", {} }, { git.run(".", "status", "-s", "-uno"), aside.paths() })
+    end)
+
+    it("stays after a visit to a branch without it, but for what the command adds", function()
+      local running = start("echo planted >.vscode/tasks.json")
+      visit("without", 1600)
+      running.finish()
+      assert.same({ "", { ".vscode/tasks.json" } }, { git.run(".", "status", "-s", "-uno"), aside.paths() })
+    end)
+
+    it("is not the command's way to undo a save in Neovim", function()
+      local running = start("echo main >.envrc")
+      replace(".envrc", "draft\n")
+      vim.wait(200)
+      save(".envrc", "mine")
+      running.finish()
+      assert.same({ "mine\n", { ".envrc" } }, { fs.read(".envrc"), aside.paths() })
+    end)
   end)
 
   it("stays in git's config, without what the command adds once the mount is lifted", function()

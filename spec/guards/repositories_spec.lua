@@ -56,6 +56,12 @@ describe("a repository that a command", function()
 
   describe("makes in an empty directory runs nothing:", function()
     local raw = "new .; printf '%s' \"$EVIL\" >>.git/config"
+    -- Git fetches a missing object by itself, and puts the remote's name where an option could be.
+    local lacking = [[touch f; git init -q; git add f; git commit -qm f; git remote add origin .
+      rm -f ".git/objects/$(git rev-parse HEAD: | sed 's,..,&/,')"; git config core.repositoryformatversion 1; ]]
+    -- The strategy x/y is the program git-merge-x/y.
+    local stopped = [[new .; hook git-merge-x; git checkout -qb side; for f in a b; do echo $f >$f; git add $f
+      git commit -qm $f; done; git checkout -q main; echo other >a; git add a; git commit -qm other; ]]
     for name, case in pairs({
       ["core.fsmonitor"] = { "new .; monitor .git/config" },
       ["an alias"] = { 'new .; git config alias.st "!$EVIL"', "git st" },
@@ -70,6 +76,16 @@ describe("a repository that a command", function()
       ["an ext:: remote"] = {
         'new .; git config protocol.ext.allow always; git remote add origin "ext::touch $MARK"',
         "git -c protocol.ext.allow=always fetch",
+      },
+      ["a partial clone's remote"] = { lacking .. 'git config extensions.partialClone "--upload-pack=$EVIL"' },
+      ["a remote named like an option"] = { lacking .. 'git config "remote.--upload-pack=$EVIL.promisor" true' },
+      ["an unfinished rebase's strategy"] = {
+        stopped .. "git rebase -q main side || echo x/pre-commit >.git/rebase-merge/strategy",
+        "git rebase --skip",
+      },
+      ["an unfinished cherry-pick's strategy"] = {
+        stopped .. "git cherry-pick ..side || git config -f .git/sequencer/opts options.strategy x/pre-commit",
+        "git cherry-pick --skip",
       },
       ["a setting on its header's line"] = { raw:format([=[[user][CoRe] FSmonitor="%s"\n]=]) },
       ["a setting after a comment that ends in a backslash"] = {
@@ -148,6 +164,71 @@ describe("a repository that a command", function()
     defeats(nothing, "new .;" .. script, "git submodule update --init --force; git status", rw)
   end)
 
+  describe("makes out of the way runs nothing:", function()
+    for name, script in pairs({
+      ["above the workspace"] = "new ..; monitor ../.git/config",
+      ["above the workspace, bare"] = [[git init -q --bare ..; git config core.bare false
+        git config core.worktree "$PWD"; monitor ../config]],
+    }) do
+      it(name, function()
+        local rw = ('--set=policy.rw_paths=["%s"]'):format(world.outside .. "/open")
+        local function enter()
+          vim.fn.chdir(world.project)
+          vim.fn.delete(world.outside .. "/open", "rf")
+          vim.fn.chdir(fs.mkdir(world.outside .. "/open/project"))
+        end
+        defeats(enter, script, STATUS, rw)
+      end)
+    end
+
+    it("behind a commondir that comes later", function()
+      local function prepare()
+        aside.run(PRELUDE .. [[git init -q --bare g; git -C g config core.bare false; monitor g/config
+          mkdir -p g/worktrees/w; mv g/HEAD g/worktrees/w; echo "gitdir: g/worktrees/w" >.git]])
+      end
+      defeats(prepare, "echo ../.. >g/worktrees/w/commondir", STATUS)
+    end)
+
+    it("where no search goes, in a project too large to be known, once a .git leads there", function()
+      local function prepare()
+        aside.run(PRELUDE .. [[mkdir many; seq -f many/%g 5100 | xargs mkdir; new a; x=a/.git/objects/x
+          git init -q --bare $x; git -C $x config core.bare false; monitor $x/config]])
+        world.eventually(function()
+          return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+        end, 30)
+      end
+      defeats(prepare, 'echo "gitdir: a/.git/objects/x" >.git', STATUS)
+    end)
+
+    it("in what has been set aside", function()
+      local function prepare()
+        aside.run(
+          PRELUDE .. "git init -q --bare .idea/x; git -C .idea/x config core.bare false; monitor .idea/x/config"
+        )
+        local made = vim.tbl_filter(function(record)
+          return vim.endswith(record.path, "/.idea")
+        end, aside.list())
+        vim.env.KEPT = made[#made].kept
+      end
+      defeats(prepare, 'echo "gitdir: $KEPT/x" >.git', STATUS)
+    end)
+
+    it("in the overlay of ~/.cache", function()
+      fs.mkdir(world.home .. "/.cache")
+      aside.run(PRELUDE .. "new ~/.cache/x; monitor ~/.cache/x/.git/config")
+      vim.env.KEPT = vim.fn.glob(world.home .. "/.local/state/flemma-sandbox/overlays/v1/*/*/upper/x", true, true)[1]
+      defeats(nothing, 'echo "gitdir: $KEPT/.git" >.git', STATUS)
+    end)
+  end)
+
+  it("works beside is not seen in sources with names like git's", function()
+    local result = aside.run([[mkdir -p a/head a/objects a/hooks a/config b/HEAD b/objects b/hooks
+      touch a/hooks/use.js a/config/app.js b/hooks/use.js]])
+    assert.same({ "", {} }, { result.stderr, aside.paths() })
+    aside.run("rmdir b/HEAD; echo 'ref: refs/heads/main' >b/HEAD")
+    assert.same({ "b/hooks/use.js" }, aside.paths())
+  end)
+
   it("makes or clones is usable, and nothing is said", function()
     local result = aside.run([[set -e
       git init -q; git config user.name Me; git remote add origin git@example.invalid:me/it.git
@@ -158,6 +239,33 @@ describe("a repository that a command", function()
     for _, directory in ipairs({ ".", "clone", "bare.git", "lib", "tree" }) do
       git.run(directory, "log")
     end
+  end)
+
+  it("marks with an empty .git, as uv does its cache, is left alone until that leads somewhere", function()
+    assert.equal("", aside.run("mkdir cache; touch cache/.git").stderr)
+    aside.run('echo "gitdir: /tmp/later" >cache/.git')
+    assert.same({ "cache/.git" }, aside.paths())
+  end)
+
+  it("takes a submodule's files from keeps its config, unless a link is in their place", function()
+    local script = 'git init -q %s; cd %s; git submodule -q add "$ORIGIN" libs/one; rm -rf libs; '
+    assert.equal("", aside.run(script:format("a", "a")).stderr)
+    aside.run(script:format("b", "b") .. "ln -s /nonexistent libs")
+    assert.same({ "b/.git/modules/libs/one/config" }, aside.paths())
+  end)
+
+  it("leaves in a rebase keeps one of git's own strategies", function()
+    local result = aside.run(PRELUDE .. "new .; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi -s ort --root")
+    assert.same({ 0, "ort\n", {} }, { result.code, fs.read(".git/rebase-merge/strategy"), aside.list() })
+  end)
+
+  it("tunes keeps the settings that run nothing", function()
+    local result = aside.run([[set -e; git init -q
+      git config http.postBuffer 524288000; git config blame.ignoreRevsFile .revs; git config log.date iso
+      git config diff.colorMoved zebra; git config gc.pruneExpire never
+      git config extensions.partialClone origin; git config remote.origin.promisor true; git config gpg.format ssh
+      git config maintenance.strategy incremental; git config lfs.https://example.invalid/lfs.locksverify false]])
+    assert.same({ 0, "" }, { result.code, result.stderr })
   end)
 
   it("clones into the workspace has what editors obey set aside, and is told that git tracks it", function()
@@ -175,6 +283,16 @@ describe("a repository that a command", function()
     assert.same({ false, false }, vim.tbl_map(runs_later, typed))
     process.output({ process.PROGRAM, "review", "apply", "--force" })
     assert.same({ true, true }, vim.tbl_map(runs_later, typed))
+  end)
+
+  it("stages with a program as its merge strategy is not applied", function()
+    local staged = require("spec.support.staged")
+    local files = { "a/.git/rebase-merge/strategy", "b/.git/rebase-merge/strategy", "c/.git/sequencer/opts" }
+    staged.require()
+    staged.sh(PRELUDE .. ([[new a; new b; new c; mkdir a/.git/rebase-merge b/.git/rebase-merge c/.git/sequencer
+      echo ort >%s; echo x/y >%s; git config -f %s options.strategy x/y]]):format(unpack(files)))
+    process.program({ "review", "apply" })
+    assert.same({ true, false, false }, vim.tbl_map(fs.exists, files))
   end)
 
   it("spoils loses only that, and gets it back on request", function()
@@ -214,6 +332,25 @@ describe("a repository that a command", function()
       end, 30)
       assert.is_false(runs_later("git -C " .. DEEP .. " status"))
       expect.contains(aside.run("true").stderr, "From an earlier command", "core.fsmonitor")
+    end)
+
+    it("is told from one that the user has made since the last launch", function()
+      local function run(script)
+        aside.run(script)
+        world.eventually(function()
+          return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
+        end, 30)
+      end
+      fs.mkdir("vendor/libs")
+      assert(os.rename("many", "node_modules"))
+      run("true")
+      git.run(git.init(world.project .. "/vendor/libs/mine"), "config", "core.pager", "less")
+      fs.write("vendor/libs/mine/.git/hooks/pre-commit", "mine", "755")
+      vim.wait(2100) -- launches in quick succession do not search again
+      run("cd vendor/libs/mine; touch file; git add file")
+      assert.same({}, aside.paths())
+      run("git -C vendor/libs/mine config core.pager planted")
+      assert.equal("less", git.run("vendor/libs/mine", "config", "core.pager"))
     end)
 
     it("is told from one of the user's that lies as deep", function()

@@ -30,6 +30,7 @@ for _, backend in ipairs({ "bwrap", "landlock" }) do
     for name, expected in pairs({
       names = "ECONNREFUSED EAGAIN relative\nok ok ok ok ENOENT ECONNREFUSED\nTrue True relative\n"
         .. "ECONNREFUSED\nok ok 2",
+      guarded = "0 EACCES ok",
       many = "ok",
       internet = "ok\nok\nok 1\nECONNREFUSED\n-1 EBADF\n-1 ENOTSOCK\n-1 EFAULT",
       blocking = "ETIME\nEAGAIN\nok\n0",
@@ -39,6 +40,11 @@ for _, backend in ipairs({ "bwrap", "landlock" }) do
         assert.same({ expected, expected }, { output(open, name), output(mediated, name) })
       end)
     end
+
+    it("serves a process whose main thread has exited, from Linux 6.9", function()
+      local possible = not vim.version.lt(vim.uv.os_uname().release:match("^%d+%.%d+"), "6.9")
+      assert.same({ "ok ok", possible }, { output(open, "orphaned"), output(mediated, "orphaned") == "ok ok" })
+    end)
 
     it("is not misled by a thread that swaps the socket and the address", function()
       local path = policy.listen(world.outside .. "/socket")

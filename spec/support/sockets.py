@@ -62,6 +62,16 @@ def names():
     print(connecting(name), connecting("packets", socket.SOCK_SEQPACKET), len(kept))
 
 
+def guarded():
+    """Listens with no permissions and grants them afterwards, as Docker's Go library does."""
+    os.umask(0o777)
+    with listening("guarded"):
+        mode = os.stat("guarded").st_mode & 0o777
+        early = connecting("guarded")
+        os.chmod("guarded", 0o600)
+        print(mode, early, connecting("guarded"))
+
+
 def many():
     kept = listening("kept")
     for index in range(300):
@@ -112,6 +122,20 @@ def blocking():
     threading.Thread(target=make_room).start()
     patient, address = unix(), struct.pack("H", socket.AF_UNIX) + b"full"
     print(libc.connect(patient.fileno(), address, len(address)))
+
+
+def orphaned():
+    """Connects after the main thread has exited."""
+
+    def work():
+        while "zombie" not in open("/proc/self/status", encoding="utf-8").read():
+            time.sleep(0.01)
+        server, local = socket.create_server(("127.0.0.1", 0)), listening("own")
+        print(outcome(socket.create_connection, server.getsockname()), connecting(local.getsockname()), flush=True)
+        os._exit(0)
+
+    threading.Thread(target=work).start()
+    libc.pthread_exit(None)
 
 
 def pairs():

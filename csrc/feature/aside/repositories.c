@@ -27,7 +27,9 @@ static const struct {
               {"config", CONTENT_GIT_CONFIG},
               {"config.worktree", CONTENT_GIT_CONFIG},
               {"hooks", CONTENT_HOOKS},
-              {"rebase-merge/git-rebase-todo", CONTENT_REBASE_TODO}};
+              {"rebase-merge/git-rebase-todo", CONTENT_UNFINISHED},
+              {"rebase-merge/strategy", CONTENT_UNFINISHED},
+              {"sequencer/opts", CONTENT_UNFINISHED}};
 
 struct queue {
   struct strings paths;
@@ -39,8 +41,16 @@ struct searcher {
   struct arena *scratch;
   enum search when;
   long entries_left;
-  struct queue urgent, rest; /* what lies in a directory that has changed comes first */
+  struct queue urgent, rest;
 };
+
+static bool may_be_a_commands(const struct baseline *baseline, const char *path) {
+  bool ours = false;
+  list_each(top, &baseline->ours) {
+    ours |= path_contains(*top, path);
+  }
+  return ours || baseline_root(baseline, path);
+}
 
 const char *pointer_target(const struct baseline *baseline, struct arena *scratch, const char *path, bool *dangling) {
   cleanup_reach struct reach reach = {scratch};
@@ -59,7 +69,7 @@ const char *pointer_target(const struct baseline *baseline, struct arena *scratc
   }
   struct version version = target ? spot_look(spot_at(target)) : (struct version){0};
   bool watched =
-      is_directory(&version) && (!baseline_root(baseline, target) || path_contains(baseline->workspace, target) ||
+      is_directory(&version) && (!may_be_a_commands(baseline, target) || path_contains(baseline->workspace, target) ||
                                  (baseline->common && path_contains(baseline->common, target)));
   return watched ? target : NULL;
 }
@@ -82,8 +92,11 @@ static long long age_limit(const struct searcher *self, const char *path) {
   if (self->when == SEARCH_BEFORE) {
     return 0;
   }
-  bool became_one = !text_equal(path_name(path), ".git") && changed_at(spot_at(path)) >= self->baseline->began;
-  return self->baseline->surveyed || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
+  bool is_dot_git = text_equal(path_name(path), ".git");
+  bool would_be_known = self->baseline->surveyed ||
+                        path_contains(is_dot_git ? path_parent(self->scratch, path) : path, self->baseline->workspace);
+  bool became_one = !is_dot_git && changed_at(spot_at(path)) >= self->baseline->began;
+  return would_be_known || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
 }
 
 static struct subject *add_subject(struct searcher *self, const char *path, enum content content, long long before) {
@@ -117,7 +130,24 @@ static void add_named_by_config(struct searcher *self, const struct strings *nam
   }
 }
 
-static void add_repository(struct searcher *self, const char *path) {
+static bool has_entry(const struct searcher *self, const char *directory, const char *name) {
+  return spot_look(spot_at(path_join(self->scratch, directory, name))).form != FORM_ABSENT;
+}
+
+static bool is_new_name(const struct searcher *self, const char *path) {
+  return self->when == SEARCH_AFTER && changed_at(spot_at(path)) >= self->baseline->began;
+}
+
+/* The repository that a linked worktree's git directory belongs to, or NULL. */
+static const char *common_of(const struct searcher *self, const char *path) {
+  const char *registry = path_parent(self->scratch, path);
+  return text_equal(path_name(registry), "worktrees") && has_entry(self, path, "commondir")
+             ? path_parent(self->scratch, registry)
+             : NULL;
+}
+
+/* One that is `newly_named` by a .git or a commondir may have been made long ago, where no search goes. */
+static void add_repository(struct searcher *self, const char *path, bool newly_named) {
   struct baseline *baseline = self->baseline;
   struct stat info = {0};
   const char *earlier_path = NULL;
@@ -133,7 +163,7 @@ static void add_repository(struct searcher *self, const char *path) {
   }
   list_push(baseline->arena, &baseline->repositories,
             (struct git_directory){text_copy(baseline->arena, path), info.st_ino});
-  long long before = earlier_path ? -1 : age_limit(self, path);
+  long long before = earlier_path || newly_named ? -1 : age_limit(self, path);
   if (earlier_path) {
     baseline_copy(baseline, path, baseline, earlier_path);
   }
@@ -149,29 +179,39 @@ static void add_repository(struct searcher *self, const char *path) {
     add_named_by_config(self, &named.includes, path, CONTENT_GIT_CONFIG, before);
     add_named_by_config(self, &named.hooks, worktree, CONTENT_HOOKS, before);
   }
-  const char *registry = path_parent(self->scratch, path);
-  if (text_equal(path_name(registry), "worktrees") &&
-      spot_look(spot_at(path_join(self->scratch, path, "commondir"))).form != FORM_ABSENT) {
-    add_repository(self, path_parent(self->scratch, registry));
+  const char *common = common_of(self, path);
+  if (common) {
+    add_repository(self, common, before < 0 || is_new_name(self, path_join(self->scratch, path, "commondir")));
+  }
+}
+
+/* A git directory that is known already can become a linked worktree's. */
+static void add_commons(struct searcher *self) {
+  for (size_t i = 0; i < self->baseline->repositories.count; i++) {
+    const char *common = common_of(self, self->baseline->repositories.items[i].path);
+    if (common) {
+      add_repository(self, common, self->when == SEARCH_AFTER);
+    }
   }
 }
 
 static void add_dot_git(struct searcher *self, const char *path) {
   enum form form = spot_look(spot_at(path)).form;
   if (form == FORM_DIRECTORY || form == FORM_UNKNOWN) {
-    add_repository(self, path);
+    add_repository(self, path, false);
   }
   if (form == FORM_DIRECTORY || form == FORM_ABSENT) {
     return;
   }
   bool dangling = false;
   const char *target = pointer_target(self->baseline, self->scratch, path, &dangling);
-  struct subject *subject = add_subject(self, path, CONTENT_REPOSITORY, age_limit(self, path));
+  long long before = age_limit(self, path);
+  struct subject *subject = add_subject(self, path, CONTENT_REPOSITORY, before);
   if (subject) {
     subject->foreign = !target && !dangling;
   }
   if (target) {
-    add_repository(self, target);
+    add_repository(self, target, before < 0 || is_new_name(self, path));
   }
 }
 
@@ -204,6 +244,17 @@ static bool leads_to_module(const struct searcher *self, const char *directory, 
   return rest && !strstr(rest, "/hooks/") && spot_look(spot_at(path)).form == FORM_DIRECTORY;
 }
 
+/* After a run, what lies in a directory that has changed comes first. Before it, all but installed packages do. */
+static bool is_urgent(const struct searcher *self, bool parent_changed, const char *name) {
+  return self->when == SEARCH_AFTER ? parent_changed : text_index(WORDS("node_modules", ".venv", "venv"), name) < 0;
+}
+
+/* The file system decides whether case matters. */
+static bool may_be_head(struct spot spot) {
+  enum form form = spot_look(spot).form;
+  return form != FORM_ABSENT && form != FORM_DIRECTORY;
+}
+
 static void visit(struct searcher *self, const char *path) {
   cleanup_reach struct reach reach = {self->scratch};
   int fd = open_for_listing(&reach, path);
@@ -218,7 +269,7 @@ static void visit(struct searcher *self, const char *path) {
   bool has_head = false, has_store = false;
   for (const struct dirent *entry; self->entries_left-- > 0 && (entry = readdir(stream));) {
     const char *name = entry->d_name;
-    has_head |= strcasecmp(name, "HEAD") == 0;
+    has_head |= strcasecmp(name, "HEAD") == 0 && may_be_head((struct spot){fd, "HEAD"});
     has_store |= strcasecmp(name, "objects") == 0 || strcasecmp(name, "commondir") == 0;
     if (strcasecmp(name, ".git") == 0 || (entry->d_type == DT_LNK && leads_to_module(self, path, name))) {
       add_dot_git(self, path_join(self->scratch, path, name));
@@ -229,13 +280,13 @@ static void visit(struct searcher *self, const char *path) {
   }
   closedir(stream);
   if (has_head && has_store) {
-    add_repository(self, path);
+    add_repository(self, path, false);
   }
   list_each(name, &children) {
     const char *child = path_join(self->scratch, path, *name);
     if (is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
         !strings_contain(&self->baseline->closed, child) && !strings_contain(&self->baseline->writable, child)) {
-      list_push(self->scratch, changed ? &self->urgent.paths : &self->rest.paths, child);
+      list_push(self->scratch, is_urgent(self, changed, *name) ? &self->urgent.paths : &self->rest.paths, child);
     }
   }
 }
@@ -252,6 +303,20 @@ static void add_gitlinks(struct searcher *self) {
   list_each(gitlink, &gitlinks) {
     const char *path = text_format(self->scratch, "%s/%s/.git", baseline->worktree, *gitlink);
     repositories_add(baseline, self->scratch, self->when, path_simplify(self->scratch, path));
+  }
+}
+
+/* git looks for the workspace's repository in each of these, so no budget holds for them. */
+static void add_way_up(struct searcher *self) {
+  for (const char *path = self->baseline->workspace; path[1]; path = path_parent(self->scratch, path)) {
+    if (!baseline_root(self->baseline, path)) {
+      continue;
+    }
+    add_dot_git(self, path_join(self->scratch, path, ".git"));
+    if (may_be_head(spot_at(path_join(self->scratch, path, "HEAD"))) &&
+        (has_entry(self, path, "objects") || has_entry(self, path, "commondir"))) {
+      add_repository(self, path, false);
+    }
   }
 }
 
@@ -280,6 +345,8 @@ static void add_roots(struct searcher *self) {
 bool repositories_search(struct baseline *baseline, struct arena *scratch, enum search when, long budget) {
   struct searcher self = {baseline, scratch, when, budget * ENTRIES_PER_UNIT};
   add_gitlinks(&self);
+  add_way_up(&self);
+  add_commons(&self);
   add_roots(&self);
   while (self.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {
     struct queue *queue = self.urgent.next < self.urgent.paths.count ? &self.urgent : &self.rest;

@@ -7,6 +7,7 @@
 #include "feature/slurm/rules.h"
 #include "feature/slurm/text/names.h"
 #include "os/descriptor.h"
+#include "os/socket.h"
 #include "plan/environment.h"
 #include "sandbox/service.h"
 

@@ -5,6 +5,7 @@
 #include "feature/slurm/inside/protocol.h"
 #include "os/descriptor.h"
 #include "os/environ.h"
+#include "os/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,6 +38,12 @@ static void pass_signals_on(void) {
       (void)sigaction(signals[i], &action, NULL); /* or it ends us, and the broker ends the program */
     }
   }
+}
+
+int stream_open(const char *path, const char *mode) {
+  /* Always appending, so that two streams or two tasks that share a file do not overwrite each other. */
+  int writing = O_WRONLY | O_CREAT | O_APPEND | (text_equal(mode, "truncate") ? O_TRUNC : 0);
+  return open(path, (text_equal(mode, "read") ? O_RDONLY : writing) | O_NOCTTY, 0666);
 }
 
 static bool open_for_broker(struct arena *arena, const struct frame *frame) {

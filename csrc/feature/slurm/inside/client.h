@@ -5,3 +5,6 @@
 
 /* Puts the request to the broker, and returns the exit status. */
 int client_run(struct arena *arena, char **argv);
+
+/* `mode` is "read", "truncate" or "append". */
+int stream_open(const char *path, const char *mode);

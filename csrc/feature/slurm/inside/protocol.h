@@ -7,8 +7,6 @@
 
 #include "wire/frame.h"
 
-#include <sys/un.h>
-
 /* Holds "TOKEN:PATH" of the broker's socket. */
 #define BROKER_VARIABLE "FLEMMA_SLURM_BROKER"
 
@@ -22,8 +20,3 @@ enum {
   SLURM_RUNNING,                    /* signals are wanted from now on */
   SLURM_EXIT,
 };
-
-/* Calls bind or connect for a path of any length. */
-bool socket_reach(struct arena *arena, int socket, const char *path, bool binds);
-/* `mode` is "read", "truncate" or "append". */
-int stream_open(const char *path, const char *mode);

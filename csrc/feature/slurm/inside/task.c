@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "feature/slurm/inside/client.h"
 #include "feature/slurm/inside/programs.h"
-#include "feature/slurm/inside/protocol.h"
 #include "os/descriptor.h"
 
 #include <fcntl.h>
