@@ -3,92 +3,148 @@
 #include "os/file.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 enum { LARGEST_FILE = 16 << 20 };
 
-struct word {
-  const char *start;
-  size_t length;
-};
+static void cut(struct buffer *buffer, size_t length) {
+  buffer->length = length;
+  buffer_add(buffer, "");
+}
 
-static struct word read_word(const char *at) {
-  struct word word = {at, 0};
-  while (isalnum((unsigned char)at[word.length]) || at[word.length] == '-') {
-    word.length++;
+static char peek(const struct git_reader *self) {
+  return self->text[self->at + (self->text[self->at] == '\r' && self->text[self->at + 1] == '\n')];
+}
+
+static char next(struct git_reader *self) {
+  char byte = peek(self);
+  self->at += byte == '\n' && self->text[self->at] == '\r' ? 2 : byte != '\0';
+  return byte;
+}
+
+static void skip_line(struct git_reader *self) {
+  while (peek(self) && peek(self) != '\n') {
+    next(self);
   }
-  return word;
 }
 
-static bool is(struct word word, const char *name) {
-  return word.length == strlen(name) && strncasecmp(word.start, name, word.length) == 0;
-}
-
-static const char *skip_header(const char *at) {
-  for (bool quoted = false; *at && *at != '\n' && (quoted || *at != ']'); at++) {
-    quoted ^= *at == '"';
-    at += *at == '\\' && at[1];
+static void read_name(struct git_reader *self, struct buffer *name, bool with_dots) {
+  while (isalnum((unsigned char)peek(self)) || peek(self) == '-' || (with_dots && peek(self) == '.')) {
+    buffer_append(name, &(char){(char)tolower((unsigned char)next(self))}, 1);
   }
-  return at + (*at == ']');
 }
 
-/* Returns the end of the value, which a backslash can carry on to the next line. `out` may be NULL. */
-static const char *read_value(const char *at, struct buffer *out) {
+static bool read_subsection(struct git_reader *self, struct buffer *name) {
+  self->at += strspn(self->text + self->at, " \t\r");
+  if (peek(self) != '"') {
+    return false;
+  }
+  buffer_add(name, ".");
+  for (self->at++; peek(self) != '"';) {
+    self->at += peek(self) == '\\';
+    if (!peek(self) || peek(self) == '\n') {
+      return false;
+    }
+    buffer_append(name, &(char){next(self)}, 1);
+  }
+  self->at++;
+  return true;
+}
+
+static bool read_header(struct git_reader *self) {
+  cut(&self->name, self->section_length = 0);
+  self->header = NULL;
+  self->at++;
+  read_name(self, &self->name, true);
+  if ((peek(self) != ']' && !read_subsection(self, &self->name)) || self->name.length == 0 || peek(self) != ']') {
+    return false;
+  }
+  self->section_length = self->name.length;
+  self->header = text_slice(self->name.arena, self->text + self->start, ++self->at - self->start);
+  return true;
+}
+
+static bool read_value(struct git_reader *self) {
+  struct buffer *value = &self->value;
   size_t solid = 0;
   bool quoted = false;
-  for (at += strspn(at, " \t="); *at && *at != '\n' && (quoted || (*at != '#' && *at != ';')); at++) {
-    char byte = *at;
-    bool escaped = byte == '\\' && at[1];
-    if (escaped) {
-      at += 1 + (at[1] == '\r' && at[2] == '\n');
-      byte = (char)(*at == 'n' ? '\n' : *at == 't' ? '\t' : *at);
-    }
-    if (!escaped && byte == '"') {
+  while (peek(self) && peek(self) != '\n' && (quoted || !strchr("#;", peek(self)))) {
+    char byte = next(self);
+    bool blank = !quoted && strchr(" \t\r", byte);
+    if (byte == '"') {
       quoted = !quoted;
-    } else if (out && *at != '\n') {
-      buffer_append(out, &byte, 1);
-      solid = quoted || escaped || !isspace((unsigned char)byte) ? out->length : solid;
+      solid = value->length;
+      continue;
+    }
+    if (byte == '\\') {
+      static const char escapes[] = "\n\"\\ntb", meanings[] = "\0\"\\\n\t\b";
+      const char *escape = peek(self) ? strchr(escapes, next(self)) : NULL;
+      if (!escape) {
+        return false;
+      }
+      byte = meanings[escape - escapes];
+      solid = value->length;
+    }
+    if (byte && (!blank || value->length > 0)) {
+      buffer_append(value, &byte, 1);
+      solid = blank ? solid : value->length;
     }
   }
-  if (out && out->bytes) {
-    out->bytes[out->length = solid] = '\0';
-  }
-  return at + strcspn(at, "\n");
+  skip_line(self);
+  cut(value, solid);
+  return !quoted;
 }
 
-static struct strings *list_for(struct git_config *config, struct word section, struct word key) {
-  if (is(key, "path") && (is(section, "include") || is(section, "includeIf"))) {
+static bool read_setting(struct git_reader *self) {
+  cut(&self->name, self->section_length);
+  buffer_add(&self->name, ".");
+  read_name(self, &self->name, false);
+  self->at += strspn(self->text + self->at, " \t");
+  self->bare = !peek(self) || peek(self) == '\n';
+  return (self->bare || (next(self) == '=' && read_value(self))) && self->header;
+}
+
+struct git_reader git_reader_start(struct arena *arena, const char *text) {
+  return (struct git_reader){
+      .text = text, .at = text_after(text, "\xef\xbb\xbf") ? 3 : 0, .name.arena = arena, .value.arena = arena};
+}
+
+enum git_item git_reader_next(struct git_reader *self) {
+  cut(&self->value, 0);
+  while (self->text[self->start = self->at += strspn(self->text + self->at, " \t\r\n")]) {
+    char byte = peek(self);
+    if (byte == '#' || byte == ';') {
+      skip_line(self);
+    } else if (isalpha((unsigned char)byte) && read_setting(self)) {
+      return GIT_SETTING;
+    } else if (byte != '[' || !read_header(self)) {
+      skip_line(self);
+      return GIT_MALFORMED;
+    }
+  }
+  return GIT_END;
+}
+
+static struct strings *list_for(struct git_config *config, const char *name) {
+  if (text_ends_with(name, ".path") && (text_after(name, "include.") || text_after(name, "includeif."))) {
     return &config->includes;
   }
-  if (is(key, "path") && is(section, "submodule")) {
+  if (text_ends_with(name, ".path") && text_after(name, "submodule.")) {
     return &config->submodules;
   }
-  return is(section, "core") && is(key, "hooksPath") ? &config->hooks : NULL;
+  return text_equal(name, "core.hookspath") ? &config->hooks : NULL;
 }
 
-static const char *read_setting(struct arena *arena, struct git_config *config, struct word section, const char *at) {
-  struct word key = read_word(at);
-  struct strings *list = list_for(config, section, key);
-  struct buffer value = {.arena = arena};
-  at = read_value(at + key.length, list || (is(section, "core") && is(key, "worktree")) ? &value : NULL);
-  if (value.length > 0 && list) {
-    list_push(arena, list, value.bytes);
-  } else if (value.length > 0) {
-    config->worktree = value.bytes;
-  }
-  return at;
-}
-
+/* What is malformed counts as far as it goes: git lets some of it pass, and the user will correct the rest. */
 struct git_config git_config_parse(struct arena *arena, const char *text) {
   struct git_config config = {0};
-  struct word section = {"", 0};
-  const char *after_mark = text_after(text, "\xef\xbb\xbf"), *at = after_mark ? after_mark : text;
-  while (*(at += strspn(at, " \t\r\n"))) {
-    if (*at == '[') {
-      section = read_word(at + 1);
-      at = skip_header(at);
-    } else {
-      at = read_setting(arena, &config, section, at);
+  struct git_reader reader = git_reader_start(arena, text);
+  while (git_reader_next(&reader) != GIT_END) {
+    const char *name = reader.header && reader.value.length > 0 ? reader.name.bytes : "";
+    struct strings *list = list_for(&config, name);
+    if (list) {
+      list_push(arena, list, text_copy(arena, reader.value.bytes));
+    } else if (text_equal(name, "core.worktree")) {
+      config.worktree = text_copy(arena, reader.value.bytes);
     }
   }
   return config;

@@ -1,8 +1,24 @@
-/* The few settings in a git config file that say where else git will look. */
+/* Reading git's config files, whose syntax is in git-config(1). */
 #pragma once
 
 #include "host/walk.h"
 
+/* The fields describe the item last read. */
+struct git_reader {
+  const char *text;
+  size_t start, at;          /* where it begins and ends */
+  struct buffer name, value; /* as `git config --list` shows them */
+  bool bare;                 /* it has no value, which means true */
+  const char *header;        /* of its section, as written */
+  size_t section_length;
+};
+
+enum git_item { GIT_END, GIT_SETTING, GIT_MALFORMED /* up to the end of its line */ };
+
+struct git_reader git_reader_start(struct arena *arena, const char *text);
+enum git_item git_reader_next(struct git_reader *self);
+
+/* The few settings that say where else git will look. */
 struct git_config {
   struct strings hooks;      /* each core.hooksPath */
   struct strings includes;   /* each include.path and includeIf.*.path, whatever its condition */

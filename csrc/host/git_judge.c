@@ -1,7 +1,8 @@
-/* The syntax is that of git-config(1). What does not parse is removed, so a doubt never leaves a setting in. */
+/* What does not parse is removed, so a doubt never leaves a setting in. */
 #include "host/git_judge.h"
 
 #include "base/path.h"
+#include "host/git_config.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -38,120 +39,21 @@ struct entry {
 };
 
 struct parser {
-  struct arena *arena;
   const char *text;
-  size_t at;
-  const char *section, *header;
+  size_t at; /* the start of the first thing that is not understood, which may be a NUL */
   LIST(struct entry) entries;
 };
 
-static char peek(const struct parser *self) {
-  return self->text[self->at + (self->text[self->at] == '\r' && self->text[self->at + 1] == '\n')];
-}
-
-static char next(struct parser *self) {
-  char byte = peek(self);
-  self->at += byte == '\n' && self->text[self->at] == '\r' ? 2 : byte != '\0';
-  return byte;
-}
-
-static void skip_line(struct parser *self) {
-  while (peek(self) && peek(self) != '\n') {
-    next(self);
-  }
-}
-
-static void read_name(struct parser *self, struct buffer *name, bool with_dots) {
-  while (isalnum((unsigned char)peek(self)) || peek(self) == '-' || (with_dots && peek(self) == '.')) {
-    buffer_append(name, &(char){(char)tolower((unsigned char)next(self))}, 1);
-  }
-}
-
-static bool read_subsection(struct parser *self, struct buffer *name) {
-  self->at += strspn(self->text + self->at, " \t");
-  if (next(self) != '"') {
-    return false;
-  }
-  buffer_add(name, ".");
-  for (char byte; (byte = next(self)) != '"';) {
-    byte = (char)(byte == '\\' ? next(self) : byte);
-    if (!byte || byte == '\n') {
-      return false;
-    }
-    buffer_append(name, &byte, 1);
-  }
-  return true;
-}
-
-static bool read_header(struct parser *self) {
-  struct buffer name = {.arena = self->arena};
-  size_t start = self->at++;
-  read_name(self, &name, true);
-  if (name.length == 0 || (peek(self) != ']' && !read_subsection(self, &name)) || next(self) != ']') {
-    return false;
-  }
-  self->section = name.bytes;
-  self->header = text_slice(self->arena, self->text + start, self->at - start);
-  return true;
-}
-
-static const char *read_value(struct parser *self) {
-  struct buffer value = {.arena = self->arena};
-  size_t solid = 0;
-  bool quoted = false;
-  while (peek(self) && peek(self) != '\n' && (quoted || !strchr("#;", peek(self)))) {
-    char byte = next(self);
-    bool blank = !quoted && strchr(" \t\r", byte);
-    if (byte == '"') {
-      quoted = !quoted;
-      solid = value.length;
-      continue;
-    }
-    if (byte == '\\') {
-      static const char escapes[] = "\n\"\\ntb", meanings[] = "\0\"\\\n\t\b";
-      const char *escape = peek(self) ? strchr(escapes, next(self)) : NULL;
-      if (!escape) {
-        return NULL;
-      }
-      byte = meanings[escape - escapes];
-    }
-    if (byte && (!blank || value.length > 0)) {
-      buffer_append(&value, &byte, 1);
-      solid = blank ? solid : value.length;
-    }
-  }
-  skip_line(self);
-  return quoted ? NULL : text_slice(self->arena, buffer_text(&value), solid);
-}
-
-static bool read_entry(struct parser *self) {
-  struct buffer key = {.arena = self->arena};
-  struct entry entry = {.header = self->header, .start = self->at};
-  read_name(self, &key, false);
-  self->at += strspn(self->text + self->at, " \t");
-  if (!self->section ||
-      (peek(self) && peek(self) != '\n' && (next(self) != '=' || !(entry.value = read_value(self))))) {
-    return false;
-  }
-  entry.name = text_format(self->arena, "%s.%s", self->section, key.bytes);
-  entry.end = self->at;
-  list_push(self->arena, &self->entries, entry);
-  return true;
-}
-
-/* Stops at the start of the first thing that is not understood, which may be a NUL. */
 static struct parser parse(struct arena *arena, const struct buffer *text) {
-  struct parser self = {arena, buffer_text(text), text_after(buffer_text(text), "\xef\xbb\xbf") ? 3 : 0};
-  while (self.text[self.at += strspn(self.text + self.at, " \t\r\n")]) {
-    size_t start = self.at;
-    char byte = peek(&self);
-    if (byte == '#' || byte == ';') {
-      skip_line(&self);
-    } else if (byte == '[' ? !read_header(&self) : !isalpha((unsigned char)byte) || !read_entry(&self)) {
-      self.at = start;
-      break;
-    }
+  struct parser self = {buffer_text(text)};
+  struct git_reader reader = git_reader_start(arena, self.text);
+  while (git_reader_next(&reader) == GIT_SETTING) {
+    list_push(arena, &self.entries,
+              (struct entry){text_copy(arena, reader.name.bytes),
+                             reader.bare ? NULL : text_copy(arena, buffer_text(&reader.value)), reader.header,
+                             reader.start, reader.at});
   }
+  self.at = reader.start;
   return self;
 }
 
