@@ -1,7 +1,6 @@
 /* SHA-256 (FIPS 180-4). It is here because the editor's module links no library. */
 #include "base/digest.h"
 
-#include <stdint.h>
 #include <string.h>
 
 static const uint32_t round_constants[64] = {
@@ -19,7 +18,7 @@ static uint32_t rotate(uint32_t word, unsigned bits) {
 }
 
 static void absorb(uint32_t state[8], const unsigned char block[64]) {
-  uint32_t w[64], v[8];
+  uint32_t w[64];
   for (size_t i = 0; i < 16; i++, block += 4) {
     w[i] = (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
   }
@@ -27,40 +26,51 @@ static void absorb(uint32_t state[8], const unsigned char block[64]) {
     w[i] = w[i - 16] + (rotate(w[i - 15], 7) ^ rotate(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
            (rotate(w[i - 2], 17) ^ rotate(w[i - 2], 19) ^ w[i - 2] >> 10);
   }
-  memcpy(v, state, sizeof v);
+  uint32_t a = state[0], b = state[1], c = state[2], d = state[3], e = state[4], f = state[5], g = state[6],
+           h = state[7];
   for (size_t i = 0; i < 64; i++) {
-    uint32_t first = v[7] + (rotate(v[4], 6) ^ rotate(v[4], 11) ^ rotate(v[4], 25)) + ((v[4] & v[5]) ^ (~v[4] & v[6])) +
-                     round_constants[i] + w[i];
-    uint32_t second =
-        (rotate(v[0], 2) ^ rotate(v[0], 13) ^ rotate(v[0], 22)) + ((v[0] & v[1]) ^ (v[0] & v[2]) ^ (v[1] & v[2]));
-    memmove(v + 1, v, 7 * sizeof *v);
-    v[4] += first;
-    v[0] = first + second;
+    uint32_t first =
+        h + (rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25)) + ((e & f) ^ (~e & g)) + round_constants[i] + w[i];
+    uint32_t second = (rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
+    h = g, g = f, f = e, e = d + first, d = c, c = b, b = a, a = first + second;
   }
-  for (size_t i = 0; i < 8; i++) {
-    state[i] += v[i];
+  state[0] += a, state[1] += b, state[2] += c, state[3] += d, state[4] += e, state[5] += f, state[6] += g,
+      state[7] += h;
+}
+
+struct sha256 sha256_start(void) {
+  return (struct sha256){
+      {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19}};
+}
+
+void sha256_add(struct sha256 *self, const void *bytes, size_t length) {
+  for (size_t at = 0, part; at < length; at += part) {
+    size_t used = self->length % 64;
+    part = length - at < 64 - used ? length - at : 64 - used;
+    memcpy(self->block + used, (const char *)bytes + at, part);
+    if ((self->length += part) % 64 == 0) {
+      absorb(self->state, self->block);
+    }
   }
 }
 
-const char *digest(struct arena *arena, const char *text, size_t digits) {
-  uint32_t state[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
-  size_t length = strlen(text), whole = length / 64 * 64, rest = length - whole;
-  for (size_t at = 0; at < whole; at += 64) {
-    absorb(state, (const unsigned char *)text + at);
-  }
-  unsigned char tail[128] = {0};
-  size_t tail_size = rest < 56 ? 64 : 128;
-  memcpy(tail, text + whole, rest);
-  tail[rest] = 0x80;
+uint64_t sha256_finish(struct sha256 *self) {
+  unsigned char tail[72] = {0x80};
+  size_t size = 72 - (self->length + 8) % 64;
   for (size_t i = 0; i < 8; i++) {
-    tail[tail_size - 1 - i] = (unsigned char)((uint64_t)length * 8 >> (8 * i));
+    tail[size - 1 - i] = (unsigned char)(self->length * 8 >> (8 * i));
   }
-  for (size_t at = 0; at < tail_size; at += 64) {
-    absorb(state, tail + at);
-  }
+  sha256_add(self, tail, size);
+  return (uint64_t)self->state[0] << 32 | self->state[1];
+}
+
+const char *digest(struct arena *arena, const char *text, size_t digits) {
+  struct sha256 hash = sha256_start();
+  sha256_add(&hash, text, strlen(text));
+  (void)sha256_finish(&hash);
   char *hex = arena_alloc(arena, 65);
   for (size_t i = 0; i < digits && i < 64; i++) {
-    hex[i] = "0123456789abcdef"[state[i / 8] >> (28 - 4 * (i % 8)) & 15];
+    hex[i] = "0123456789abcdef"[hash.state[i / 8] >> (28 - 4 * (i % 8)) & 15];
   }
   return hex;
 }

@@ -1,5 +1,6 @@
 #include "tree/tree.h"
 
+#include "base/digest.h"
 #include "base/path.h"
 #include "os/descriptor.h"
 
@@ -54,17 +55,6 @@ struct spot tree_spot(struct tree *tree, const char *path) {
   return (struct spot){tree->parent, slash + 1, tree->ours};
 }
 
-unsigned long long sum_bytes(unsigned long long sum, const void *bytes, size_t length) {
-  for (size_t at = 0; at < length; at += sizeof sum) {
-    unsigned long long word = 0;
-    memcpy(&word, (const char *)bytes + at, length - at < sizeof word ? length - at : sizeof word);
-    sum = (sum ^ word) * 0x9e3779b97f4a7c15ULL;
-    sum = (sum ^ sum >> 32) * 0xd6e8feb86659fd93ULL;
-    sum ^= sum >> 29;
-  }
-  return sum;
-}
-
 struct version spot_look(struct spot spot) {
   struct stat info;
   if (spot.parent < 0) {
@@ -83,12 +73,14 @@ struct version spot_look(struct spot spot) {
     return (struct version){.form = FORM_ABSENT, .whiteout = true};
   }
   const long long facts[] = {(long long)info.st_ino, info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, changed};
+  struct sha256 hash = sha256_start();
+  sha256_add(&hash, facts, sizeof facts);
   return (struct version){.form = S_ISREG(info.st_mode)   ? FORM_FILE
                                   : S_ISLNK(info.st_mode) ? FORM_LINK
                                                           : FORM_SPECIAL,
                           .mode = info.st_mode & 0777,
                           .size = (unsigned long long)info.st_size,
-                          .stamp = sum_bytes(1, facts, sizeof facts),
+                          .stamp = sha256_finish(&hash),
                           .changed = changed};
 }
 
@@ -131,22 +123,31 @@ bool spot_read(struct spot spot, enum form form, size_t limit, struct buffer *co
   return fd >= 0 && file_read_from(fd, limit, contents);
 }
 
-struct version spot_sum(struct spot spot, struct version version) {
+bool spot_stream(struct spot spot, enum form form, void (*take)(void *context, const void *bytes, size_t length),
+                 void *context) {
   char chunk[65536];
-  if (version.sum || !has_content(&version)) {
-    return version;
-  }
-  if (version.form == FORM_LINK) {
-    version.sum = read_target(spot, chunk) ? sum_bytes(1, chunk, strlen(chunk)) | 1 : 0;
-    return version;
+  if (form == FORM_LINK) {
+    bool read = read_target(spot, chunk);
+    take(context, chunk, strlen(chunk));
+    return read;
   }
   cleanup_fd int fd = spot_open_file(spot);
-  unsigned long long sum = 1;
   ssize_t count = -1;
   while (fd >= 0 && (count = descriptor_read(fd, chunk, sizeof chunk)) > 0) {
-    sum = sum_bytes(sum, chunk, (size_t)count);
+    take(context, chunk, (size_t)count);
   }
-  version.sum = count == 0 ? sum | 1 : 0;
+  return count == 0;
+}
+
+static void add_to_hash(void *hash, const void *bytes, size_t length) {
+  sha256_add(hash, bytes, length);
+}
+
+struct version spot_sum(struct spot spot, struct version version) {
+  struct sha256 hash = sha256_start();
+  if (!version.sum && has_content(&version) && spot_stream(spot, version.form, add_to_hash, &hash)) {
+    version.sum = sha256_finish(&hash);
+  }
   return version;
 }
 

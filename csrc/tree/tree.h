@@ -19,7 +19,7 @@ struct version {
   unsigned mode; /* never setuid or setgid */
   unsigned long long size;
   unsigned long long stamp; /* differs after any write; 0 for a directory */
-  unsigned long long sum;   /* of the content; 0 when that has not been read, or cannot be */
+  unsigned long long sum;   /* 64 bits of the content's SHA-256; 0 when that has not been read, or cannot be */
   long long changed;        /* in nanoseconds; for a directory, 0 if it was last changed through its entries */
   bool whiteout;            /* absent, and marked as deleted */
 };
@@ -53,6 +53,9 @@ int spot_open_directory(struct spot spot);
 int spot_open_file(struct spot spot);
 /* A file's content, or a link's target. */
 bool spot_read(struct spot spot, enum form form, size_t limit, struct buffer *contents);
+/* The same, in pieces. */
+bool spot_stream(struct spot spot, enum form form, void (*take)(void *context, const void *bytes, size_t length),
+                 void *context);
 /* Keeps a directory's setgid bit. */
 bool spot_set_mode(struct spot spot, unsigned mode);
 /* Makes `to`, which is new, a file or link like `from`. With `share`, a hard link will do. */
@@ -71,5 +74,3 @@ static inline bool contents_alike(const struct version *a, const struct version 
 }
 /* In form, mode and content. */
 bool versions_equal(const struct version *a, const struct version *b);
-/* Not for secrets: whoever makes two contents collide can only lose a change of their own. */
-unsigned long long sum_bytes(unsigned long long sum, const void *bytes, size_t length);

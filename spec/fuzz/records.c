@@ -26,7 +26,7 @@ static struct buffer after_header(struct arena *arena, const char *first_line) {
 static void check_baseline(struct arena *arena, const char *unused) {
   (void)unused;
   struct stage stage = {.arena = arena, .path = "/stage"}, again = stage;
-  struct buffer text = after_header(arena, "flemma-sandbox baseline 1");
+  struct buffer text = after_header(arena, "flemma-sandbox baseline 2");
   plant("/stage/baseline", text.bytes, text.length);
   baseline_load(&stage);
   require(baseline_save(&stage, &(struct failure){0}));

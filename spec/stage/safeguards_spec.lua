@@ -35,8 +35,13 @@ describe("apply", function()
 
   it("changes no content where the list shows a change of mode alone", function()
     fs.write("script", "echo hello, you\n")
-    fs.write(world.tmp .. "/same-checksum", "echo no#\142\111\224\222\34\226\134\254")
-    staged.sh(("cat %q/same-checksum >script; chmod 755 script"):format(world.tmp))
+    assert(vim.uv.fs_link("script", world.outside .. "/script")) -- so that apply copies it, and need not read it again
+    staged.sh("echo 'echo not the same' | head -c 16 >script; chmod 755 script")
+    assert.same({ "changed script" }, staged.listed())
+    -- No collision is known, so the baseline is given the checksum of the staged content.
+    local baseline = vim.fn.glob(world.state .. "/flemma-sandbox/stages/*/baseline")
+    local checksum = vim.fn.sha256("echo not the sam"):sub(1, 16)
+    fs.write(baseline, (fs.read(baseline):gsub("%x+( %S+ script)", checksum .. "%1")))
     assert.same({ "mode script" }, staged.listed())
     staged.must("apply")
     assert.same({ script = "file 755 echo hello, you\n" }, staged.tree())

@@ -5,7 +5,7 @@
 #include "base/value.h"
 #include "tree/tree.h"
 
-enum { BASELINE_FORMAT = 1, LARGEST_KEPT = 1 << 20 };
+enum { BASELINE_FORMAT = 2, LARGEST_KEPT = 1 << 20 };
 
 /* How a change is judged. The numbers are stored. */
 enum content {

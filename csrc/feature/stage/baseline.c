@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char header[] = "flemma-sandbox baseline 1";
+static const char header[] = "flemma-sandbox baseline 2", old_header[] = "flemma-sandbox baseline 1";
 
 void version_write(struct buffer *out, const struct version *version) {
   char text[96];
@@ -58,7 +58,9 @@ static bool read_record(const char *line, struct record *record) {
 
 void baseline_load(struct stage *stage) {
   struct buffer text = {.arena = stage->arena};
-  if (!file_read(stage_file(stage, "baseline"), SIZE_MAX, &text) || !text_equal(buffer_text(&text), header)) {
+  bool read = file_read(stage_file(stage, "baseline"), SIZE_MAX, &text),
+       old = text_equal(buffer_text(&text), old_header);
+  if (!read || (!old && !text_equal(buffer_text(&text), header))) {
     return;
   }
   for (size_t at = sizeof header; at < text.length; at += strlen(text.bytes + at) + 1) {
@@ -66,6 +68,10 @@ void baseline_load(struct stage *stage) {
     if (read_record(text.bytes + at, &record)) {
       list_push(stage->arena, &stage->baseline, record);
     }
+  }
+  for (size_t i = 0; old && i < stage->baseline.count; i++) {
+    struct record *record = &stage->baseline.items[i];
+    version_upgrade(&record->real, tree_spot(&stage->real, record->path), tree_spot(&stage->upper, record->path));
   }
 }
 

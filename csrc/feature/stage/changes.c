@@ -1,5 +1,6 @@
 #include "feature/stage/changes.h"
 
+#include "base/digest.h"
 #include "feature/stage/git.h"
 #include "feature/stage/repositories.h"
 
@@ -49,12 +50,15 @@ static struct change describe(struct stage *stage, struct item *item, struct cha
   const char *path = item->base.path;
   const unsigned long long facts[] = {item->staged.form, item->staged.mode, item->staged.stamp,
                                       item->real.form,   item->real.mode,   item->real.stamp};
+  struct sha256 hash = sha256_start();
+  sha256_add(&hash, facts, sizeof facts);
+  sha256_add(&hash, path, strlen(path));
   struct change change = {.path = path,
                           .item = item,
                           .parent = parent,
                           .fold = git_directory_of(stage->arena, path),
                           .conflict = is_conflict(item),
-                          .id = sum_bytes(sum_bytes(1, facts, sizeof facts), path, strlen(path))};
+                          .id = sha256_finish(&hash)};
   change_judge(stage->plan, &change);
   change.guard = change.guard || change.refusal ? change.guard : repository_guard(stage, &change);
   if (parent && (change_makes_directory(parent) ? parent->item->real.form : parent->item->staged.form) == FORM_ABSENT) {

@@ -12,7 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char header[] = "flemma-sandbox journal 1", trailer[] = "end", scratch_prefix[] = ".flemma-apply-";
+static const char header[] = "flemma-sandbox journal 2", old_header[] = "flemma-sandbox journal 1";
+static const char trailer[] = "end", scratch_prefix[] = ".flemma-apply-";
 
 struct spot journal_content(struct arena *arena, const struct journal *journal, const struct step *step, bool old) {
   const char *name = text_format(arena, "%zu.%s", (size_t)(step - journal->steps.items), old ? "old" : "new");
@@ -46,7 +47,7 @@ static bool read_step(const char *line, struct step *step) {
 }
 
 static bool parse(struct arena *arena, const struct buffer *text, struct journal *journal) {
-  if (text->length <= sizeof header || !text_equal(text->bytes, header)) {
+  if (text->length <= sizeof header || text_index(WORDS(header, old_header), text->bytes) < 0) {
     return false;
   }
   const char *line = journal->scratch = text->bytes + sizeof header;
@@ -67,11 +68,19 @@ static bool load(struct stage *stage, const char *name, struct journal *journal,
   if (journal->directory < 0 || !spot_read((struct spot){journal->directory, "steps"}, FORM_FILE, SIZE_MAX, &text)) {
     return fail_errno(why, "cannot read the journal %s", stage_file(stage, name));
   }
-  return parse(stage->arena, &text, journal) ||
-         fail(why,
-              "the journal %s is damaged or of another version; it holds the files that were replaced, so look "
-              "at it before you remove it",
-              stage_file(stage, name));
+  if (!parse(stage->arena, &text, journal)) {
+    return fail(why,
+                "the journal %s is damaged or of another version; it holds the files that were replaced, so look "
+                "at it before you remove it",
+                stage_file(stage, name));
+  }
+  for (size_t i = 0; text_equal(text.bytes, old_header) && i < journal->steps.count; i++) {
+    struct step *step = &journal->steps.items[i];
+    struct spot real = tree_spot(&stage->real, step->path);
+    version_upgrade(&step->old, real, journal_content(stage->arena, journal, step, true));
+    version_upgrade(&step->new, real, journal_content(stage->arena, journal, step, false));
+  }
+  return true;
 }
 
 static bool has(const struct stage *stage, const char *name) {
@@ -165,7 +174,7 @@ static bool finish_undo(struct stage *stage, const struct journal *journal, enum
          drop(stage, "undoing", why);
 }
 
-/* A command can make sums collide, so what is listed as a change of mode alone keeps the real content. */
+/* Sums are short enough to collide, so what is listed as a change of mode alone keeps the real content. */
 static bool keep_new(struct stage *stage, const struct journal *journal, const struct step *step, struct spot content) {
   struct spot kept = journal_content(stage->arena, journal, step, false);
   if (contents_alike(&step->old, &step->new)) {

@@ -79,5 +79,8 @@ struct record *baseline_find(const struct stage *stage, const char *path);
 void version_write(struct buffer *out, const struct version *version);
 /* Returns what follows it, or NULL. Accepts NULL. */
 const char *version_read(const char *text, struct version *version);
+/* For one that was read from a file of version 1. Its stamp is renewed if it is that of the real file, and its sum if
+ * it is that of either file. What is left as it was matches nothing, as before. */
+void version_upgrade(struct version *version, struct spot real, struct spot copy);
 /* Whether a path is relative, and has no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
