@@ -3,7 +3,7 @@ project(flemma-sandbox C)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FUZZ "Build the fuzz targets; needs clang and SANITIZE" OFF)
-option(SHARED_LIBRARIES "Link LuaJIT, libuv, json-c and lua-cjson dynamically even where archives exist" OFF)
+option(SHARED_LIBRARIES "Link LuaJIT, libuv, json-c and libstdc++ dynamically even where archives exist" OFF)
 option(WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,27 +19,21 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 include_directories(csrc)
 add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE)
 # -fexceptions makes scope-bound cleanups run when a Lua error unwinds through C.
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat-security
-  -Wno-missing-field-initializers -fexceptions -fstack-protector-strong $<$<BOOL:${WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat-security -Wno-missing-field-initializers -fexceptions
+  -fstack-protector-strong "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>" $<$<BOOL:${WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c>=0.15)
-# Debian installs lua-cjson as a library; elsewhere it is only a Lua module, which links just as well.
-find_library(CJSON NAMES lua5.1-cjson liblua5.1-cjson.so.0 cjson.so PATH_SUFFIXES lua/5.1)
-if(NOT CJSON)
-  message(FATAL_ERROR "lua-cjson for Lua 5.1 was not found: install it, or pass -DCJSON=/path/to/cjson.so")
-endif()
 
 # Every launch starts the program, and loading three shared libraries is a tenth of what that costs.
-set(program_libraries ${CJSON} PkgConfig::LUAJIT PkgConfig::LIBUV)
-find_library(CJSON_ARCHIVE liblua5.1-cjson.a)
+set(program_libraries PkgConfig::LUAJIT PkgConfig::LIBUV)
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a HINTS ${LUAJIT_LIBRARY_DIRS})
 find_library(LIBUV_ARCHIVE NAMES libuv_a.a libuv.a HINTS ${LIBUV_LIBRARY_DIRS})
-if(CJSON_ARCHIVE AND LUAJIT_ARCHIVE AND LIBUV_ARCHIVE AND NOT SHARED_LIBRARIES AND NOT SANITIZE)
-  set(program_libraries ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} ${LIBUV_ARCHIVE} ${CMAKE_DL_LIBS}
+if(LUAJIT_ARCHIVE AND LIBUV_ARCHIVE AND NOT SHARED_LIBRARIES AND NOT SANITIZE)
+  set(program_libraries ${LUAJIT_ARCHIVE} ${LIBUV_ARCHIVE} ${CMAKE_DL_LIBS}
     $<$<PLATFORM_ID:Linux>:-static-libgcc>)
 endif()
 find_library(JSONC_ARCHIVE libjson-c.a HINTS ${JSONC_LIBRARY_DIRS})

@@ -34,6 +34,10 @@ static void write_number(struct buffer *out, double number) {
 }
 
 static void write_value(struct buffer *out, const struct value *value, bool exact) {
+  if (value->literal) {
+    buffer_add(out, value->literal);
+    return;
+  }
   switch (value->type) {
   case VALUE_BOOLEAN:
     buffer_add(out, value->boolean ? "true" : "false");

@@ -1,4 +1,4 @@
-/* Writing JSON. Reading is lua-cjson's job in the program, and vim.json's in the editor. */
+/* Writing JSON. Reading is json-c's job in the program, and vim.json's in the editor. */
 #pragma once
 
 #include "base/value.h"

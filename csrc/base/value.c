@@ -1,5 +1,7 @@
 #include "base/value.h"
 
+#include <stdlib.h>
+
 static struct value *make(struct arena *arena, struct value contents) {
   struct value *value = arena_new(arena, struct value);
   *value = contents;
@@ -16,6 +18,10 @@ struct value *value_number(struct arena *arena, double number) {
 
 struct value *value_string(struct arena *arena, const char *string) {
   return string ? make(arena, (struct value){.type = VALUE_STRING, .string = string}) : NULL;
+}
+
+struct value *value_invalid(struct arena *arena, const char *what) {
+  return make(arena, (struct value){.type = VALUE_INVALID, .string = what});
 }
 
 struct value *value_list(struct arena *arena) {
@@ -78,6 +84,16 @@ void value_set_number(struct arena *arena, struct value *map, const char *key, d
 
 void value_set_boolean(struct arena *arena, struct value *map, const char *key, bool boolean) {
   value_set(arena, map, key, value_boolean(arena, boolean));
+}
+
+static int compare_members(const void *a, const void *b) {
+  return strcmp(((const struct member *)a)->key, ((const struct member *)b)->key);
+}
+
+void value_sort(struct value *map) {
+  if (map->items) {
+    qsort(map->items, map->count, sizeof *map->items, compare_members);
+  }
 }
 
 const struct value *value_get(const struct value *map, const char *key) {

@@ -24,7 +24,8 @@ struct value {
   double number;
   const char *string;
   const void *opaque;
-  const char *origin; /* the layer that supplied it, for the items of a setting */
+  const char *literal; /* its JSON, where that was read and the fields above could lose some of it */
+  const char *origin;  /* the layer that supplied it, for the items of a setting */
   struct member *items;
   size_t count, capacity;
 };
@@ -33,6 +34,7 @@ struct value *value_boolean(struct arena *arena, bool boolean);
 struct value *value_number(struct arena *arena, double number);
 /* Borrows the string. NULL gives NULL. */
 struct value *value_string(struct arena *arena, const char *string);
+struct value *value_invalid(struct arena *arena, const char *what);
 struct value *value_list(struct arena *arena);
 struct value *value_map(struct arena *arena);
 struct value *value_from_strings(struct arena *arena, const char *const *strings);
@@ -45,6 +47,8 @@ void value_set(struct arena *arena, struct value *map, const char *key, const st
 void value_set_string(struct arena *arena, struct value *map, const char *key, const char *string);
 void value_set_number(struct arena *arena, struct value *map, const char *key, double number);
 void value_set_boolean(struct arena *arena, struct value *map, const char *key, bool boolean);
+/* Orders a map by its keys. */
+void value_sort(struct value *map);
 
 /* These accept NULL, and treat a member of another type as absent. */
 const struct value *value_get(const struct value *map, const char *key);

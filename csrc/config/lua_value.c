@@ -1,7 +1,5 @@
 #include "config/lua_value.h"
 
-#include <stdlib.h>
-
 enum { DEEPEST = 24, MOST_VALUES = 200000 };
 
 struct conversion {
@@ -12,12 +10,6 @@ struct conversion {
 };
 
 static const struct value *convert(struct conversion *self, int index);
-
-static const struct value *invalid(struct conversion *self, const char *what) {
-  struct value *value = value_string(self->arena, what);
-  value->type = VALUE_INVALID;
-  return value;
-}
 
 /* Pushes the weak table that leads from an address back to the function or userdata there. */
 static void push_opaques(lua_State *lua) {
@@ -60,14 +52,10 @@ static const struct value *convert_sequence(struct conversion *self, int index) 
   for (size_t i = 1, length = lua_objlen(self->lua, index); i <= length; i++) {
     lua_rawgeti(self->lua, index, (int)i);
     const struct value *item = convert(self, lua_gettop(self->lua));
-    value_append(self->arena, list, item ? item : invalid(self, "null"));
+    value_append(self->arena, list, item ? item : value_invalid(self->arena, "null"));
     lua_pop(self->lua, 1);
   }
   return list;
-}
-
-static int compare_members(const void *a, const void *b) {
-  return strcmp(((const struct member *)a)->key, ((const struct member *)b)->key);
 }
 
 static const struct value *convert_map(struct conversion *self, int index) {
@@ -77,16 +65,15 @@ static const struct value *convert_map(struct conversion *self, int index) {
     const struct value *key = convert(self, lua_gettop(lua) - 1), *item = convert(self, lua_gettop(lua));
     if (!key || (key->type != VALUE_STRING && key->type != VALUE_NUMBER)) {
       lua_pop(lua, 2);
-      return invalid(self, key && key->type == VALUE_INVALID ? key->string : "a table with a key that is not a name");
+      return value_invalid(self->arena,
+                           key && key->type == VALUE_INVALID ? key->string : "a table with a key that is not a name");
     }
     if (item) {
       const char *name = key->string ? key->string : text_format(self->arena, "%g", key->number);
       list_push(self->arena, map, (struct member){name, item});
     }
   }
-  if (map->items) { /* Lua's order changes from run to run, and digests must not */
-    qsort(map->items, map->count, sizeof *map->items, compare_members);
-  }
+  value_sort(map); /* Lua's order changes from run to run, and digests must not */
   return map;
 }
 
@@ -94,11 +81,11 @@ static const struct value *convert_table(struct conversion *self, int index) {
   const void *table = lua_topointer(self->lua, index);
   for (size_t i = 0; i < self->depth; i++) {
     if (self->ancestors[i] == table) {
-      return invalid(self, "a table that contains itself");
+      return value_invalid(self->arena, "a table that contains itself");
     }
   }
   if (self->depth == DEEPEST || self->count > MOST_VALUES || !lua_checkstack(self->lua, 8)) {
-    return invalid(self, "a table that is too deep or too large");
+    return value_invalid(self->arena, "a table that is too deep or too large");
   }
   self->ancestors[self->depth++] = table;
   const struct value *value = is_sequence(self->lua, index) ? convert_sequence(self, index) : convert_map(self, index);
@@ -121,7 +108,7 @@ static const struct value *convert(struct conversion *self, int index) {
   case LUA_TSTRING: {
     const char *text = lua_tolstring(lua, index, &length);
     return strlen(text) == length ? value_string(self->arena, text_slice(self->arena, text, length))
-                                  : invalid(self, "a string with a NUL byte");
+                                  : value_invalid(self->arena, "a string with a NUL byte");
   }
   case LUA_TTABLE:
     return convert_table(self, index);

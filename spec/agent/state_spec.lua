@@ -174,7 +174,53 @@ describe("an agent's generated settings", function()
     local rules = generated("codex", "rules/flemma-sandbox.rules")
     expect.contains(rules, 'prefix_rule(pattern=["make","deploy"], decision="forbidden"')
     assert.equal("# mine\n", fs.read(agent.state("codex") .. "/rules/default.rules"))
-    assert.equal('model = "m"\n[mcp_servers.forge]\n\n', fs.read(agent.state("codex") .. "/config.toml"))
+    local config = fs.read(agent.state("codex") .. "/config.toml")
+    expect.contains(config, 'model = "m"', "forge")
+    assert.is_nil(config:find("GITHUB_TOKEN") or config:find('"t"'))
+  end)
+
+  it("for Codex lose a secret however TOML spells it, and nothing else", function()
+    home(".codex/config.toml", [=[
+# OLD_TOKEN = "leak"
+large = 9007199254740993
+note = """
+kept
+"""
+long = "]=] .. (" a"):rep(80) .. [=["
+[mcp_servers.secret.env]
+A_TOKEN = """
+leak
+"""
+B_TOKEN = '''
+leak'''
+C_TOKEN = [
+  "leak",
+]
+"D_T\u004fKEN" = "leak"
+E_TOKEN = { value = "leak" }
+PLAIN = "stays"
+[[hooks]]
+args = ["-e", "F_TOKEN=leak"] # G_TOKEN=leak
+env = { H_TOKEN = "leak", BESIDE = "too" }
+]=])
+    local text = generated("codex", "config.toml")
+    assert.is_nil(text:find("leak"), text)
+    expect.contains(text, "9007199254740993", "kept", (" a"):rep(80), '"stays"', '"too"')
+  end)
+
+  it("for Codex are not made from TOML whose secrets cannot be told from the rest", function()
+    local path = home(".codex/config.toml", 'model = "m"\nA_TOKEN = """leak\n')
+    local result = agent.run("codex", "echo ran")
+    assert.same({ 125, "" }, { result.code, result.stdout })
+    expect.contains(result.stderr, path .. " is not valid TOML", "line 2")
+    assert.is_nil(result.stderr:find("leak"))
+  end)
+
+  it("keep the order, the digits and the empty values of the user's JSON", function()
+    local own = '"z":9007199254740993,"y":[123456789012345678901234567890,1.10,-0,1e400],"x":{},"w":[],"v":null,'
+      .. '"u":"a\\u0000b","t":"flemma-sandbox: empty"'
+    home(".claude/settings.json", "{" .. own .. "}")
+    expect.contains(generated("claude", "settings.json"), "{" .. own .. ",")
   end)
 
   it("for Gemini lie beside the user's", function()

@@ -1,4 +1,4 @@
-/* What we do around lua-cjson. The first byte chooses the kind of document. */
+/* What we do around json-c and toml11. The first byte chooses the kind of document. */
 #include "pretend.h"
 
 #include "base/json.h"
@@ -84,7 +84,8 @@ static void check_agent_json(struct arena *arena, const char *text) {
 }
 
 static void check_agent_text(struct arena *arena, const char *text) {
-  require(copy_for_agent(arena, "config.toml", text, text_format(arena, "%s A_TOKEN = \"" SECRET "\"\n", text)));
+  require(copy_for_agent(arena, "notes", text, text_format(arena, "%s A_TOKEN = \"" SECRET "\"\n", text)));
+  (void)copy_for_agent(arena, "config.toml", text, text_format(arena, "A_TOKEN = '''\n" SECRET "'''\n%s", text));
 }
 
 static void check_log(struct arena *arena, const char *text) {

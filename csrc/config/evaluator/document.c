@@ -1,46 +1,7 @@
-/* Settings written as JSON. lua-cjson parses them; this makes up for what it loses and what it refuses. */
+/* Settings written as JSON. */
 #include "config/evaluator/evaluator.h"
 
 #include "config/json_read.h"
-
-static const char blanks[] = " \t\r\n";
-
-static const char *after_token(const char *at) {
-  const char *end = at + 1;
-  if (*at == '"') {
-    for (; *end && *end != '"'; end += *end == '\\' && end[1] ? 2 : 1) {
-    }
-    end += *end == '"';
-  }
-  return end;
-}
-
-/* A comma after the last item can mean only one thing. It becomes a space, so that positions stay. */
-static const char *without_last_commas(struct arena *arena, const char *text) {
-  char *copy = text_copy(arena, text), before = ',';
-  for (const char *at = text; *at; at = after_token(at)) {
-    const char *next = *at == ',' ? at + 1 + strspn(at + 1, blanks) : "";
-    if ((*next == '}' || *next == ']') && !strchr("{[,", before)) {
-      copy[at - text] = ' ';
-    }
-    before = (char)(strchr(blanks, *at) ? before : *at);
-  }
-  return copy;
-}
-
-/* lua-cjson reads {} and [] alike, but the first changes nothing and the second empties a list. So each {}
- * becomes a null, which is left out. Also counts the members. The text is known to be valid. */
-static const char *without_empty_objects(struct arena *arena, const char *text, size_t *members) {
-  struct buffer out = {.arena = arena};
-  for (const char *at = text; *at;) {
-    const char *end = after_token(at);
-    bool empty = *at == '{' && end[strspn(end, blanks)] == '}';
-    *members += *at == ':';
-    buffer_append(&out, empty ? "null" : at, empty ? 4 : (size_t)(end - at));
-    at = empty ? end + strspn(end, blanks) + 1 : end;
-  }
-  return buffer_text(&out);
-}
 
 static bool assign_frontmatter(struct evaluation *self, const struct value *document, struct failure *why) {
   const struct value *settings = value_get(document, "flemma");
@@ -59,27 +20,23 @@ static bool assign_frontmatter(struct evaluation *self, const struct value *docu
 }
 
 bool evaluate_json(struct evaluation *self, struct failure *why) {
-  const char *text = without_last_commas(self->arena, self->text), *start = text + strspn(text, blanks);
+  const char *start = self->text + strspn(self->text, " \t\r\n");
   const struct value *document = NULL;
-  size_t written = 0, kept = 0;
+  struct json_options options = {.last_commas = true, .omits_empty = true}; /* {} changes nothing; [] empties a list */
   if (!*start) {
     return true;
   }
-  if (!json_read(self->arena, text, &document, &kept, why) ||
-      !json_read(self->arena, without_empty_objects(self->arena, text, &written), &document, NULL, why)) {
+  if (!json_read(self->arena, self->text, &document, &options, why)) {
     return false;
   }
   why->line = 1;
   if (*start != '{') {
     return fail(why, "it must be a JSON object");
   }
-  if (written != kept) {
-    struct tokens tokens = tokens_read(self->arena, text, true);
+  if (options.repeats_key) {
+    struct tokens tokens = tokens_read(self->arena, self->text, true);
     return evaluation_check_keys(self, &tokens, why) && /* which does not see through escapes */
            fail(why, "an object repeats a key, and only the last would count; merge them");
-  }
-  if (document && document->type == VALUE_INVALID) {
-    return fail(why, "it holds %s", document->string);
   }
   return !document || (self->frontmatter ? assign_frontmatter(self, document, why)
                                          : evaluation_assign(self, "sandbox", document, why));

@@ -3,15 +3,13 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "config/json_read.h"
+#include "feature/agent/toml_filter.h"
 #include "plan/entries.h"
 #include "plan/environment.h"
 
-#include <math.h>
+#include <stdlib.h>
 
-enum { LARGEST_ORIGINAL = 1 << 20, POSITION_DIGITS = 7 };
-
-/* The reader cannot tell {} from [], and agents reject a file that has one for the other. Nor does it keep null. */
-#define FILLER "flemma-sandbox: empty"
+enum { LARGEST_ORIGINAL = 1 << 20 };
 
 void furnish_file(const struct furnishing *self, const char *name, const char *text) {
   struct plan *plan = self->plan;
@@ -57,65 +55,18 @@ bool original_text(const struct furnishing *self, const char *name, const char *
   return strlen(*text) == contents.length || fail(self->why, "%s is not text", path);
 }
 
-static const char *skip_blanks(const char *at) {
-  for (;;) {
-    at += strspn(at, " \t\r\n");
-    const char *end = text_after(at, "/*") ? strstr(at + 2, "*/") : NULL;
-    if (!end && !text_after(at, "//")) {
-      return at;
-    }
-    at = end ? end + 2 : at + strcspn(at, "\n");
-  }
-}
-
-static size_t token_length(const char *at) {
-  size_t length = 1;
-  if (*at != '"') {
-    return text_after(at, "null") ? strlen("null") : length;
-  }
-  while (at[length] && at[length] != '"') {
-    length += 1 + (at[length] == '\\' && at[length + 1]);
-  }
-  return length + (at[length] == '"');
-}
-
-/* Without comments and trailing commas, and with a member in each empty object. Each key starts with its position,
- * since the reader sorts them, and among OpenCode's rules the last match decides. */
-static const char *strict_json(struct arena *arena, const char *text) {
-  struct buffer out = {.arena = arena};
-  for (const char *at = skip_blanks(text), *next; *at; at = next) {
-    size_t length = token_length(at);
-    next = skip_blanks(at + length);
-    if (*at == '"' && *next == ':') {
-      buffer_add(&out, text_format(arena, "\"%0*td%.*s", POSITION_DIGITS, at - text, (int)length - 1, at + 1));
-    } else if (text_after(at, "null")) {
-      buffer_add(&out, *next == ':' ? "null" : "\"" FILLER "\"");
-    } else if (*at != ',' || (*next != '}' && *next != ']')) {
-      buffer_append(&out, at, length);
-    }
-    buffer_add(&out, *at == '{' && *next == '}' ? "\"" FILLER "\":0" : next != at + length ? " " : "");
-  }
-  return out.length > 0 ? buffer_text(&out) : "{\"" FILLER "\":0}";
-}
-
 /* A rule such as "*password*": "deny" is only named like one. */
 static bool is_secret(const struct plan *plan, const char *key, const struct value *value) {
   return value->type == VALUE_STRING && text_index(WORDS("allow", "ask", "deny"), value->string) < 0 &&
          environment_blocks(plan->policy, key);
 }
 
-/* Undoes strict_json, and leaves out secrets. */
-static struct value *restore(const struct plan *plan, const struct value *value) {
-  if (value->type == VALUE_STRING && text_equal(value->string, FILLER)) {
-    return value_number(plan->arena, NAN); /* which is written as null */
-  }
+static struct value *without_secrets(const struct plan *plan, const struct value *value) {
   struct value *kept = value_copy(plan->arena, value);
   kept->count = 0;
   list_each(member, value) {
-    if (!member->key) {
-      value_append(plan->arena, kept, restore(plan, member->value));
-    } else if (!text_equal(member->key, FILLER) && !is_secret(plan, member->key + POSITION_DIGITS, member->value)) {
-      value_set(plan->arena, kept, member->key + POSITION_DIGITS, restore(plan, member->value));
+    if (!member->key || !is_secret(plan, member->key, member->value)) {
+      list_push(plan->arena, kept, (struct member){member->key, without_secrets(plan, member->value)});
     }
   }
   return kept;
@@ -128,17 +79,18 @@ bool original_json(const struct furnishing *self, const char *name, struct value
   if (!original_text(self, name, &text)) {
     return false;
   }
-  bool read = json_read(arena, strict_json(arena, text ? text : ""), &value, NULL, self->why);
-  if (!read || !value || !value_is_map(value)) {
+  struct json_options options = {.comments = true, .last_commas = true, .verbatim = true};
+  if (!json_read(arena, text ? text : "", &value, &options, self->why) || (value && !value_is_map(value))) {
     return fail(self->why, "%s/%s is not a JSON object, so your own rules would be lost; correct it", self->originals,
                 name);
   }
-  *object = value->type == VALUE_MAP ? restore(self->plan, value) : value_map(arena);
+  *object = value && value->type == VALUE_MAP ? without_secrets(self->plan, value) : value_map(arena);
   return true;
 }
 
 /* NAME = value, where NAME is a variable that the policy removes. */
-static bool assigns_secret(const struct plan *plan, const char *line) {
+static bool assigns_secret(const void *context, const char *line) {
+  const struct plan *plan = context;
   static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   for (size_t length; *line; line += length ? length : 1) {
     length = strspn(line, letters);
@@ -148,6 +100,40 @@ static bool assigns_secret(const struct plan *plan, const char *line) {
     }
   }
   return false;
+}
+
+/* A file that can hold no secret stays as it was written, with its comments. An escape could spell one's name. */
+static bool filter_toml(const struct furnishing *self, const char *name, const char **text) {
+  size_t line = 0;
+  if (!assigns_secret(self->plan, *text) && !strstr(*text, "\\u") && !strstr(*text, "\\U") && !strstr(*text, "\\x")) {
+    return true;
+  }
+  char *kept = toml_filter(*text, assigns_secret, self->plan, &line);
+  *text = kept ? text_copy(self->plan->arena, kept) : NULL;
+  free(kept);
+  return *text ||
+         fail(self->why, "%s/%s is not valid TOML 1.0 near line %zu, so its secrets cannot be left out; correct it",
+              self->originals, name, line);
+}
+
+static bool remove_secrets(const struct furnishing *self, const char *name, const char **text) {
+  struct arena *arena = self->plan->arena;
+  struct value *object = NULL;
+  if (text_ends_with(name, ".json")) {
+    return original_json(self, name, &object) && (*text = json_write(arena, object));
+  }
+  if (text_ends_with(name, ".rules") || text_after(name, ".gemini/policies/")) {
+    return true; /* a rule that mentions a secret is there to protect it */
+  }
+  if (text_ends_with(name, ".toml")) {
+    return filter_toml(self, name, text);
+  }
+  struct strings lines = text_split(arena, *text, '\n');
+  list_each(line, &lines) {
+    *line = assigns_secret(self->plan, *line) ? "" : *line;
+  }
+  *text = strings_join(arena, &lines, "\n");
+  return true;
 }
 
 /* Whether a launch may have copied the file before it was hidden. */
@@ -163,21 +149,12 @@ static bool has_withheld_copy(const struct furnishing *self, const char *name) {
 }
 
 static bool copy_file(const struct furnishing *self, const char *name) {
-  struct arena *arena = self->plan->arena;
   const char *text = NULL;
-  struct value *object = NULL;
-  if (!original_text(self, name, &text) ||
-      (text && text_ends_with(name, ".json") && !original_json(self, name, &object))) {
+  if (!original_text(self, name, &text) || (text && !remove_secrets(self, name, &text))) {
     return false;
   }
-  struct strings lines = text && !object ? text_split(arena, text, '\n') : (struct strings){0};
-  /* A rule that mentions a secret is there to protect it. */
-  bool holds_rules = text_ends_with(name, ".rules") || text_after(name, ".gemini/policies/");
-  list_each(line, &lines) {
-    *line = !holds_rules && assigns_secret(self->plan, *line) ? "" : *line;
-  }
   if (text) {
-    furnish_file(self, name, object ? json_write(arena, object) : strings_join(arena, &lines, "\n"));
+    furnish_file(self, name, text);
   } else if (has_withheld_copy(self, name)) {
     furnish_file(self, name, text_ends_with(name, ".json") ? "{}" : "");
   }

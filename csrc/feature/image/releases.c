@@ -1,44 +1,17 @@
 #include "feature/image/releases.h"
 
-#include "config/lua_value.h"
+#include "config/json_read.h"
 #include "feature/image/syntax.h"
 
 #define DIGITS "0123456789"
 
-int luaopen_cjson(lua_State *lua);
-
-/* Converted item by item: uv's files are more values than json_read takes. */
-static const struct value *read_long_list(struct arena *arena, lua_State *lua, const char *text,
-                                          const char *const *path) {
-  lua_pushcfunction(lua, luaopen_cjson);
-  if (lua_pcall(lua, 0, 1, 0) != 0) {
-    return NULL;
-  }
-  lua_getfield(lua, -1, "decode");
-  lua_pushstring(lua, text);
-  (void)lua_pcall(lua, 1, 1, 0); /* an error is a string, and so not a table */
-  for (; *path && lua_istable(lua, -1); path++) {
-    lua_getfield(lua, -1, *path);
-  }
-  struct value *list = lua_istable(lua, -1) ? value_list(arena) : NULL;
-  for (size_t i = 1, count = list ? lua_objlen(lua, -1) : 0; i <= count; i++, lua_pop(lua, 1)) {
-    lua_rawgeti(lua, -1, (int)i);
-    const struct value *item = value_from_lua(arena, lua, lua_gettop(lua));
-    if (item) {
-      value_append(arena, list, item);
-    }
-  }
-  return list;
-}
-
 const struct value *reply_list(struct arena *arena, const char *text, const char *const *path) {
-  lua_State *lua = luaL_newstate();
-  if (!lua) {
-    return NULL;
+  const struct value *found = NULL;
+  (void)json_read(arena, text, &found, NULL, &(struct failure){0}); /* what is not JSON has no such list */
+  for (; *path; path++) {
+    found = value_get(found, *path);
   }
-  const struct value *list = read_long_list(arena, lua, text, path);
-  lua_close(lua);
-  return list;
+  return found && found->type == VALUE_LIST ? found : NULL;
 }
 
 /* Runs of digits compare as numbers, so 0.10 follows 0.9. */

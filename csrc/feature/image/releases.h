@@ -4,7 +4,7 @@
 
 #include "feature/image/settings.h"
 
-/* The list at a path of keys in a JSON object, however long it is; or NULL. */
+/* The list at a path of keys in a JSON object; or NULL. */
 const struct value *reply_list(struct arena *arena, const char *text, const char *const *path);
 /* Docker Hub's tags. Gives a lock's "base", or NULL. */
 const struct value *newest_tag(struct arena *arena, const struct order *order, const struct value *tags);

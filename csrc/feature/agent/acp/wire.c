@@ -1,145 +1,19 @@
 #include "feature/agent/acp/wire.h"
 
-#include <json_visit.h>
-
-/* json-c clamps an integer to 64 bits, but keeps the text of a number with an exponent. So a long one is given this
- * exponent for the time that it is parsed. */
-static const char exact_mark[] = "E+0000";
-enum { MOST_SAFE_DIGITS = 18 };
-
-/* Even when strict, json-c takes NaN, "1." and single quotes, and would write some of them back. So the tokens are
- * checked first, and the grammar is left to it. */
-struct scan {
-  const char *at, *end;
-  const char *copied; /* what lies before this is in `mended` */
-  struct buffer mended;
-  size_t values;
-};
-
-static void mend(struct scan *scan, const char *inserted, size_t removed) {
-  buffer_append(&scan->mended, scan->copied, (size_t)(scan->at - scan->copied));
-  buffer_add(&scan->mended, inserted);
-  scan->copied = scan->at += removed;
-}
-
-static bool take(struct scan *scan, const char *choices) {
-  bool found = scan->at < scan->end && *scan->at && strchr(choices, *scan->at);
-  scan->at += found;
-  return found;
-}
-
-static size_t take_digits(struct scan *scan) {
-  size_t count = 0;
-  while (take(scan, "0123456789")) {
-    count++;
-  }
-  return count;
-}
-
-static bool scan_number(struct scan *scan) {
-  bool negative = take(scan, "-"), zero = take(scan, "0");
-  size_t digits = take_digits(scan);
-  const char *integer_end = scan->at;
-  if (zero == (digits > 0) || (take(scan, ".") && take_digits(scan) == 0)) {
-    return false;
-  }
-  if (take(scan, "eE")) {
-    (void)take(scan, "+-");
-    if (take_digits(scan) == 0) {
-      return false;
-    }
-  }
-  if (scan->at == integer_end && (digits > MOST_SAFE_DIGITS || (negative && zero))) {
-    mend(scan, exact_mark, 0);
-  }
-  return !take(scan, "+-.eE");
-}
-
-static bool scan_string(struct scan *scan) {
-  while (scan->at < scan->end) {
-    unsigned char byte = (unsigned char)*scan->at;
-    unsigned codepoint = 0;
-    size_t length = byte < 0x80 ? 1 : text_character(scan->at, (size_t)(scan->end - scan->at), &codepoint);
-    if (length == 0) {
-      mend(scan, "\xEF\xBF\xBD", 1);
-    }
-    scan->at += length;
-    if (byte < ' ' || byte == '"' || (byte == '\\' && !take(scan, "\"\\/bfnrtu"))) {
-      return byte == '"';
-    }
-  }
-  return false;
-}
-
-static bool scan_word(struct scan *scan, const char *word) {
-  bool found = (size_t)(scan->end - scan->at) >= strlen(word) && memcmp(scan->at, word, strlen(word)) == 0;
-  scan->at += found ? strlen(word) : 0;
-  return found;
-}
-
-static bool scan_token(struct scan *scan) {
-  if (take(scan, "{[,")) {
-    scan->values++;
-    return true;
-  }
-  return take(scan, "\"") ? scan_string(scan)
-                          : take(scan, "}]: \t\r") || scan_word(scan, "true") || scan_word(scan, "false") ||
-                                scan_word(scan, "null") || scan_number(scan);
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter): the signature is json-c's
-static int remove_mark(json_object *value, int flags, json_object *parent, const char *key, size_t *index, void *data) {
-  (void)flags, (void)parent, (void)key, (void)index, (void)data;
-  char *text = json_object_is_type(value, json_type_double) ? json_object_get_userdata(value) : NULL;
-  if (text && text_ends_with(text, exact_mark)) {
-    text[strlen(text) - strlen(exact_mark)] = '\0';
-  }
-  return JSON_C_VISIT_RETURN_CONTINUE;
-}
-
-static json_object *parse(struct arena *arena, const char *text, size_t length, struct failure *why) {
-  json_tokener *tokener = json_tokener_new_ex(ACP_MOST_DEPTH);
-  if (!tokener) {
-    arena->exhausted(arena);
-  }
-  json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-  json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
-  enum json_tokener_error error = json_tokener_get_error(tokener);
-  bool whole = error == json_tokener_success && json_tokener_get_parse_end(tokener) == length;
-  json_tokener_free(tokener);
-  if (whole && json_object_is_type(value, json_type_object)) {
-    return value;
-  }
-  if (error == json_tokener_error_depth) {
-    fail(why, "it is nested more than %d deep", ACP_MOST_DEPTH);
-  } else {
-    fail(why, "%s",
-         json_object_is_type(value, json_type_array) ? "it is a batch; send one message to a line"
-                                                     : "it is not one JSON object");
-  }
-  json_object_put(value);
-  return NULL;
-}
+#include "config/json_read.h"
 
 json_object *wire_read(struct arena *arena, const char *text, size_t length, struct failure *why) {
-  struct scan scan = {.at = text, .end = text + length, .copied = text, .mended.arena = arena};
-  while (scan.at < scan.end) {
-    if (!scan_token(&scan)) {
-      fail(why, "it is not JSON, at byte %zu", (size_t)(scan.at - text));
-      return NULL;
-    }
-    if (scan.values > ACP_MOST_VALUES) {
-      fail(why, "it holds more than %d values", ACP_MOST_VALUES);
-      return NULL;
-    }
+  const struct json_options options = {.foreign = true, .most_values = ACP_MOST_VALUES};
+  json_object *value = NULL;
+  if (!json_parse(arena, length ? text : "", length, &options, &value, why) ||
+      json_object_is_type(value, json_type_object)) {
+    return value;
   }
-  if (scan.copied == text) {
-    return parse(arena, text, length, why);
-  }
-  mend(&scan, "", 0);
-  json_object *value = parse(arena, scan.mended.bytes, scan.mended.length, why);
-  (void)json_c_visit(value, 0, remove_mark, NULL); /* fails only if the visitor does */
-  return value;
+  fail(why, "%s",
+       json_object_is_type(value, json_type_array) ? "it is a batch; send one message to a line"
+                                                   : "it is not one JSON object");
+  json_object_put(value);
+  return NULL;
 }
 
 void wire_write(struct buffer *out, json_object *message) {

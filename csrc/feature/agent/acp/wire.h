@@ -9,11 +9,10 @@
 enum {
   ACP_MOST_BYTES = 32 << 20,
   ACP_MOST_VALUES = 250000, /* an empty object takes json-c hundreds of bytes */
-  ACP_MOST_DEPTH = 100,
 };
 
 /* One object in strict JSON, which the caller owns; or NULL. The last of a repeated key counts, numbers keep their
- * digits, and bytes that are not UTF-8 become U+FFFD. */
+ * digits, and bytes that are not UTF-8 become U+FFFD. A NUL must follow the text. */
 json_object *wire_read(struct arena *arena, const char *text, size_t length, struct failure *why);
 /* Appends one line. */
 void wire_write(struct buffer *out, json_object *message);
