@@ -4,7 +4,7 @@ local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local process = require("spec.support.process")
-local requires = require("spec.support.requires")
+local with_model = require("spec.support.agent").with_model
 local world = require("spec.support.world")
 
 local PORT, KEY, DECOY = 8787, "dummy-key-for-the-mock", "DECOY-PRIVATE-KEY"
@@ -64,27 +64,7 @@ end
 --- Returns the program's result, and what the model was sent.
 local function drive(agent, options, commands)
   local argv = vim.iter({ process.PROGRAM, "agent", options }):flatten(math.huge):totable()
-  local script = { port = PORT, commands = commands, argv = argv, record = world.root .. "/record.json" }
-  local result = process.run({
-    requires("bwrap"),
-    "--unshare-net",
-    "--unshare-pid",
-    "--die-with-parent",
-    "--dev-bind",
-    "/",
-    "/",
-    "--proc",
-    "/proc",
-    vim.v.progpath,
-    "--clean",
-    "-l",
-    world.checkout .. "/spec/support/model.lua",
-    fs.write(world.root .. "/script.json", vim.json.encode(script)),
-  }, { env = agent.env })
-  assert.equal(0, result.code, result.stdout .. result.stderr)
-  local record = vim.json.decode(fs.read(script.record))
-  assert.equal(#commands, #record.results)
-  return result, record
+  return with_model(argv, PORT, commands, agent.env)
 end
 
 local function pushed()

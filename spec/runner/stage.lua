@@ -73,7 +73,13 @@ local function share_agents(checkout, copy, pass)
   local installed = checkout .. "/.tools/npm"
   if can_reach(pass.user, installed) then
     fs.link(installed, copy .. "/.tools/npm")
-  elseif fs.exists(installed) and vim.list_contains(pass.files, "spec/agent/real_spec.lua") then
+  elseif
+    fs.exists(installed)
+    and (
+      vim.list_contains(pass.files, "spec/agent/real_spec.lua")
+      or vim.list_contains(pass.files, "spec/acp/real_spec.lua")
+    )
+  then
     system({ "cp", "-Rp", installed, fs.mkdir(copy .. "/.tools") })
   elseif vim.list_contains(pass.files, COOLDOWN_SPEC) then
     for _, npm in ipairs(vim.fn.glob(installed .. "/node_modules/npm-*", true, true)) do

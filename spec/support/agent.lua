@@ -1,7 +1,9 @@
--- Stand-ins for terminal agents: shell scripts under the agents' names, which talk to no model.
+-- Stand-ins for terminal agents: shell scripts under the agents' names, which talk to no model. And the mock model
+-- for real ones.
 
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local M = {}
@@ -31,6 +33,32 @@ function M.output(name, body, options, env)
   local result = M.run(name, body, options, env)
   assert(result.code == 0, ("%s exited %d: %s"):format(name, result.code, result.stderr))
   return vim.trim(result.stdout)
+end
+
+--- Runs `argv`, which has to succeed, in a network namespace that holds only the mock model, on `port`. The model asks
+--- for each of `commands` in turn. Returns the result, and what the model was sent.
+function M.with_model(argv, port, commands, env)
+  local script = { port = port, commands = commands, argv = argv, record = world.root .. "/record.json" }
+  local result = process.run({
+    requires("bwrap"),
+    "--unshare-net",
+    "--unshare-pid",
+    "--die-with-parent",
+    "--dev-bind",
+    "/",
+    "/",
+    "--proc",
+    "/proc",
+    vim.v.progpath,
+    "--clean",
+    "-l",
+    world.checkout .. "/spec/support/model.lua",
+    fs.write(world.root .. "/script.json", vim.json.encode(script)),
+  }, { env = env })
+  assert(result.code == 0, result.stdout .. result.stderr)
+  local record = vim.json.decode(fs.read(script.record))
+  assert(#commands == #record.results, ("the model got %d results: %s"):format(#record.results, result.stderr))
+  return result, record
 end
 
 return M

@@ -1,5 +1,6 @@
 -- A mock model for real agents: `nvim -l model.lua SCRIPT`, where SCRIPT is a JSON file with port, commands, argv and
 -- record. It asks for each command in turn while argv runs, and writes what it was sent to the record.
+-- In the Messages API a command may be { name, input }, for a tool other than the shell.
 -- It refuses to start unless its network namespace has nothing but loopback.
 
 local script = vim.json.decode(table.concat(vim.fn.readfile(arg[1])))
@@ -17,8 +18,9 @@ local function messages_api(request)
   local command = #(request.tools or {}) > 0 and script.commands[#results + 1]
   local block, delta = { type = "text", text = "" }, { type = "text_delta", text = "All done." }
   if command then
-    block = { type = "tool_use", id = "toolu_" .. #results, name = "Bash", input = vim.empty_dict() }
-    delta = { type = "input_json_delta", partial_json = vim.json.encode({ command = command }) }
+    local call = type(command) == "table" and command or { name = "Bash", input = { command = command } }
+    block = { type = "tool_use", id = "toolu_" .. #results, name = call.name, input = vim.empty_dict() }
+    delta = { type = "input_json_delta", partial_json = vim.json.encode(call.input) }
   end
   local usage = { input_tokens = 1, output_tokens = 1 }
   local message = { id = "msg_" .. #results, type = "message", role = "assistant", content = {}, usage = usage }
