@@ -112,7 +112,8 @@ end
 local function observe(bufnr)
   local tools, approval = require("flemma.tools"), require("flemma.tools.approval")
   local registered = { sandbox.count(), tools.count(), approval.count(), #vim.api.nvim_buf_get_keymap(0, "n") }
-  return { sandbox.resolve_config(bufnr), sandbox.status(bufnr).tools, registered, fs.exists("ran"), fs.exists("notes") }
+  local written = { fs.exists("ran"), fs.exists("notes") }
+  return { sandbox.resolve_config(bufnr), sandbox.status(bufnr).tools, registered, written }
 end
 
 --- `apply` has to change something, and to leave settings under which a command runs. It may return a chat's buffer.
