@@ -18,7 +18,7 @@ static const struct policy *merge_without(struct arena *arena, const struct laye
 
 static bool has_frontmatter(const struct layers *layers) {
   list_each(layer, layers) {
-    if ((*layer)->frontmatter && (*layer)->edits.count > 0) {
+    if ((*layer)->frontmatter && (*layer)->edits.count + (*layer)->demands.count > 0) {
       return true;
     }
   }
@@ -38,6 +38,11 @@ bool request_resolve(struct request *request, struct host *host, const struct la
     return false;
   }
   request->difference = plan_difference(beneath, policy);
+  list_each(layer, layers) {
+    list_each(demand, &(*layer)->demands) {
+      strings_add(host->arena, &request->difference, *demand);
+    }
+  }
   if (request->difference.count > 0) {
     request->digest = trust_digest(host, &request->difference);
     request->trusted = policy_flag(request->beneath, KEY_TRUST_FRONTMATTER) ||
@@ -105,7 +110,7 @@ bool request_respects_lock(const struct request *request, const struct layers *l
 bool request_admit(const struct request *request, struct failure *why) {
   return request->trusted ||
          fail(why,
-              "this file's frontmatter loosens the sandbox and is not trusted. To accept it, run :Flemma sandbox:trust "
+              "this file's frontmatter loosens the sandbox and is not trusted. To accept it, run %s "
               "(or set sandbox.trust_frontmatter = true). The difference:\n  %s",
-              strings_join(request->host->arena, &request->difference, "\n  "));
+              host_command(request->host, "trust"), strings_join(request->host->arena, &request->difference, "\n  "));
 }

@@ -182,6 +182,9 @@ const struct value *layer_encode(struct arena *arena, const struct layer *layer,
   value_set_string(arena, encoded, "name", layer->name);
   value_set_boolean(arena, encoded, "frontmatter", layer->frontmatter);
   value_set(arena, encoded, "edits", edits);
+  if (layer->demands.count > 0 && !*prefix) {
+    value_set(arena, encoded, "demands", value_from_strings(arena, layer->demands.items));
+  }
   return encoded;
 }
 
@@ -194,6 +197,12 @@ struct layer *layer_decode(struct arena *arena, const struct value *encoded, str
     enum key_id key = pair->type == VALUE_MAP && pair->count == 1 ? schema_find(pair->items[0].key) : KEY_COUNT;
     valid = valid && (key != KEY_COUNT ? add_edit(&self, key, pair->items[0].value)
                                        : fail(why, "a setting from another version; rebuild and restart Neovim"));
+  }
+  list_each(demand, value_get_items(encoded, "demands")) {
+    valid = valid && (demand->value->type == VALUE_STRING || fail(why, "a malformed layer of settings"));
+    if (valid) {
+      strings_add(arena, &self.layer->demands, text_inert(arena, demand->value->string, strlen(demand->value->string)));
+    }
   }
   return valid ? self.layer : NULL;
 }

@@ -14,6 +14,7 @@ struct layer {
   bool floor;   /* the admin's: supplies values first, and is enforced again last */
   bool profile; /* a profile's bundle */
   LIST(struct edit) edits;
+  struct strings demands; /* what frontmatter asks of flemma.nvim, in words; each needs trust */
 };
 
 struct layers {

@@ -161,18 +161,17 @@ describe("beside flemma.nvim", function()
       expect.contains(said(), "a link that a command could have made")
     end)
 
-    it("follows its network and allow_privileged, buffer by buffer", function()
+    it("follows its network and allow_privileged", function()
       start()
       assert.is_true(can_connect())
-      editor.lua([[vim.b.frontmatter = { policy = { network = false, allow_privileged = true } }]])
+      editor.lua([[require("flemma").setup({ sandbox = { policy = { network = false, allow_privileged = true } } })]])
       assert.is_false(can_connect())
       assert.same({ value = true, layer = "flemma.nvim" }, status().settings["policy.allow_privileged"])
     end)
 
-    it("keeps the extra_args of its setup(), and ignores those of frontmatter", function()
+    it("keeps the extra_args of its setup()", function()
       local secret = fs.write(world.outside .. "/secret", "x")
       start({ theirs = { backends = { bwrap = { extra_args = { "--tmpfs", world.outside } } } } })
-      editor.lua([[vim.b.frontmatter = { backends = { bwrap = { extra_args = { "--bind", "/", "/" } } } }]])
       assert.equal(1, bash("test -e " .. secret).code)
       assert.is_false(can_write(world.home .. "/file"))
     end)
@@ -240,7 +239,7 @@ describe("beside flemma.nvim", function()
       it("when it would drop the settings in " .. vim.inspect(text), function()
         start({ chat = fs.write(world.project .. "/set.chat", text) })
         expect.contains(refusal(), cause)
-        editor.lua([[vim.api.nvim_buf_set_lines(0, 0, -1, true, { "```lua", "title = only_theirs()", "```" })]])
+        editor.lua([[vim.api.nvim_buf_set_lines(0, 0, -1, true, { "```lua", "title = 1", "```" })]])
         assert.equal(0, bash("true").code)
       end)
     end
@@ -320,14 +319,14 @@ describe("beside flemma.nvim", function()
       assert.is_false(can_write(world.outside .. "/file"))
     end)
 
-    it("leaves the switch, trust and tools to flemma.nvim", function()
+    it("leaves the switch and tools to flemma.nvim", function()
       start()
-      for _, name in ipairs({ "enable", "disable", "trust" }) do
+      for _, name in ipairs({ "enable", "disable" }) do
         editor.command("FlemmaSandbox " .. name)
       end
       editor.command([[execute "normal \<Plug>(flemma-tool-run)"]])
       local messages = editor.lua("return said")
-      assert.equal(4, #messages)
+      assert.equal(3, #messages)
       for _, message in ipairs(messages) do
         expect.contains(message, "flemma.nvim")
       end

@@ -90,7 +90,6 @@ bool evaluation_check_variables(struct evaluation *self, const struct value *var
     return true;
   }
   struct misplaced found = all.items[first];
-  self->ignored_setting = true;
   why->line = evaluation_find_line(self, self->frontmatter ? found.name : text_format(self->arena, ".%s", found.name));
   if (!self->frontmatter) {
     return fail(why, "%.60s is never used, and would confine nothing; set %s in the table that is returned", found.name,
@@ -115,8 +114,7 @@ static bool is_our_word(struct arena *arena, const char *word) {
 bool evaluation_check_keys(struct evaluation *self, const struct tokens *tokens, struct failure *why) {
   struct tokens repeated = tokens_repeated_keys(self->arena, tokens);
   list_each(key, &repeated) {
-    self->ignored_setting = is_our_word(self->arena, key->text);
-    if (self->ignored_setting || !self->frontmatter || text_equal(self->language, "json")) {
+    if (is_our_word(self->arena, key->text) || !self->frontmatter || text_equal(self->language, "json")) {
       why->line = key->line;
       return fail(why, "a table repeats a key, %.60s, and only the last would count; merge them", key->text);
     }
@@ -133,7 +131,10 @@ static size_t count_values(const struct value *value) {
 }
 
 static bool check_size(const struct evaluation *self, struct failure *why) {
-  size_t values = 0, bytes = 0;
+  size_t values = self->layer->demands.count, bytes = 0;
+  list_each(demand, &self->layer->demands) {
+    bytes += strlen(*demand);
+  }
   list_each(edit, &self->layer->edits) {
     values += count_values(edit->value);
     bytes += strlen(json_write_exact(self->arena, edit->value));
@@ -188,16 +189,18 @@ void evaluate_and_exit(const struct value *input, int output) {
                             .file = value_get_string(input, "file"),
                             .workspace = value_get_string(input, "workspace"),
                             .home = value_get_string(input, "home"),
-                            .frontmatter = value_get_boolean(input, "frontmatter")};
+                            .frontmatter = value_get_boolean(input, "frontmatter"),
+                            .beside = value_get_boolean(input, "beside"),
+                            .writes = value_list(&arena)};
   struct failure why = {0};
   struct value *answer = value_map(&arena);
   answer_fd = output;
   if (evaluate(&self, input, &why)) {
+    value_set(&arena, answer, "forward", self.beside ? forward_conclude(&self) : NULL);
     value_set(&arena, answer, "layer", layer_encode(&arena, self.layer, ""));
   } else {
     value_set_string(&arena, answer, "error", why.message);
     value_set_number(&arena, answer, "line", why.line);
-    value_set_boolean(&arena, answer, "ignored_setting", self.ignored_setting);
   }
   const char *text = json_write_exact(&arena, answer);
   _exit(!descriptor_write(output, text, strlen(text)));

@@ -13,11 +13,15 @@ struct evaluation {
   bool frontmatter;                    /* else a config file, which returns its settings */
   struct layers layers;                /* those beneath, and last the one being made */
   struct layer *layer;
-  bool ignored_setting; /* the failure is a setting that flemma.nvim would pass over in silence */
+  bool beside;                   /* flemma.nvim is to be given the outcome; the members below are for that */
+  struct value *writes;          /* each { name, method, value } that went through flemma.opt */
+  const struct value *variables; /* the globals, for its templates */
+  const char *needs_editor;      /* what the text uses that only flemma.nvim can supply */
+  size_t unused_members;         /* read from flemma.opt, and not yet indexed, assigned to or edited */
 };
 
-/* Takes { text, language, name, frontmatter, file, workspace, home, layers }, writes { layer } or
- * { error, line, ignored_setting } as JSON to the descriptor, and exits. */
+/* Takes { text, language, name, frontmatter, beside, file, workspace, home, layers }, writes { layer, forward } or
+ * { error, line } as JSON to the descriptor, and exits. */
 _Noreturn void evaluate_and_exit(const struct value *input, int output);
 
 bool evaluate_lua(struct evaluation *self, struct failure *why);
@@ -36,6 +40,17 @@ bool evaluation_check_keys(struct evaluation *self, const struct tokens *tokens,
 extern volatile int evaluation_line;
 _Noreturn void evaluation_out_of_memory(void);
 
+/* Adds to the layer's demands each of flemma.nvim's own settings, at or beneath the name, that may do harm. */
+void forward_judge(struct evaluation *self, const char *name, const struct value *value);
+/* Notes an assignment, or a list's method. A NULL value is nil. */
+void forward_write(struct evaluation *self, const char *name, const char *method, const struct value *value);
+void forward_variables(struct evaluation *self, const struct value *variables);
+void forward_needs_editor(struct evaluation *self, const char *reason);
+/* { in_editor, writes, variables }. It completes the layer's demands. */
+const struct value *forward_conclude(struct evaluation *self);
+
+/* Pushes what takes the place of a global that only flemma.nvim's extensions define. */
+void push_placeholder(lua_State *lua);
 /* Each adds globals to the table on top of the stack. */
 void add_library(lua_State *lua, struct evaluation *self);
 void add_option_proxy(lua_State *lua, struct evaluation *self);

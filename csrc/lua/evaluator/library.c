@@ -59,6 +59,7 @@ static int fnamemodify(lua_State *lua) {
   for (const char *modifiers = luaL_checkstring(lua, 2); *modifiers; modifiers += 2) {
     path = *modifiers == ':' ? modify(evaluation_of(lua), path, modifiers[1]) : NULL;
     if (!path) {
+      forward_needs_editor(evaluation_of(lua), "fnamemodify");
       return luaL_argerror(lua, 2, "only :p :h :t :r :e :~ and :. are available here");
     }
   }
@@ -111,6 +112,7 @@ static int next_value(lua_State *lua) {
   struct arena *arena = ((struct evaluation *)lua_touserdata(lua, lua_upvalueindex(3)))->arena;
   struct value *loop = value_map(arena);
   value_set_number(arena, loop, "index", (double)position);
+  value_set_number(arena, loop, "index0", (double)position - 1);
   value_set_number(arena, loop, "length", (double)length);
   value_set_boolean(arena, loop, "first", position == 1);
   value_set_boolean(arena, loop, "last", position == length);
@@ -131,6 +133,20 @@ static int iterate_values(lua_State *lua) {
 static int empty_text(lua_State *lua) {
   lua_pushliteral(lua, "");
   return 1;
+}
+
+static int first_argument(lua_State *lua) {
+  lua_settop(lua, 1);
+  return 1;
+}
+
+void push_placeholder(lua_State *lua) {
+  static const luaL_Reg metamethods[] = {
+      {"__index", first_argument}, {"__call", empty_text}, {"__concat", empty_text}, {NULL, NULL}};
+  lua_newuserdata(lua, 0);
+  lua_newtable(lua);
+  luaL_register(lua, NULL, metamethods);
+  lua_setmetatable(lua, -2);
 }
 
 static const luaL_Reg provided[] = {

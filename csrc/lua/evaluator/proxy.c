@@ -9,6 +9,7 @@
 struct proxy {
   struct evaluation *evaluation;
   const char *name; /* dotted; "" for flemma.opt, and NULL for flemma itself */
+  bool unused;      /* if it stays so, the text took it for a value, which only flemma.nvim has */
 };
 
 static const struct {
@@ -21,9 +22,18 @@ static const struct {
 };
 
 static void push_proxy(lua_State *lua, struct evaluation *evaluation, const char *name) {
-  *(struct proxy *)lua_newuserdata(lua, sizeof(struct proxy)) = (struct proxy){evaluation, name};
+  bool unused = name && *name && !text_after(name, "sandbox");
+  evaluation->unused_members += unused;
+  *(struct proxy *)lua_newuserdata(lua, sizeof(struct proxy)) = (struct proxy){evaluation, name, unused};
   luaL_getmetatable(lua, PROXY_TYPE);
   lua_setmetatable(lua, -2);
+}
+
+static const struct proxy *use_proxy(lua_State *lua) {
+  struct proxy *proxy = luaL_checkudata(lua, 1, PROXY_TYPE);
+  proxy->evaluation->unused_members -= proxy->unused;
+  proxy->unused = false;
+  return proxy;
 }
 
 static const char *name_of_member(lua_State *lua, const struct proxy *proxy) {
@@ -47,6 +57,9 @@ static bool holds_code(const struct value *value) {
 }
 
 static void assign(lua_State *lua, struct evaluation *self, const char *name, const struct value *value) {
+  if (self->beside && *name && !text_after(name, "sandbox") && holds_code(value)) {
+    return; /* flemma.nvim takes functions, from a text that is trusted to run there */
+  }
   struct failure why;
   size_t first = self->layer->edits.count;
   if (!layer_assign(self->arena, self->layer, name, value, NULL, &why)) {
@@ -61,13 +74,15 @@ static void assign(lua_State *lua, struct evaluation *self, const char *name, co
 }
 
 static int edit_list(lua_State *lua) {
-  const struct proxy *proxy = luaL_checkudata(lua, 1, PROXY_TYPE);
+  const struct proxy *proxy = use_proxy(lua);
   struct arena *arena = proxy->evaluation->arena;
   const struct value *items = value_from_lua(arena, lua, 2);
   luaL_argcheck(lua, items && proxy->name, 2, "an item or a list expected");
   struct value *edit = value_map(arena);
-  value_set(arena, edit, operator_names[lua_tointeger(lua, lua_upvalueindex(1))], items);
+  const char *operator_name = operator_names[lua_tointeger(lua, lua_upvalueindex(1))];
+  value_set(arena, edit, operator_name, items);
   assign(lua, proxy->evaluation, proxy->name, edit);
+  forward_write(proxy->evaluation, proxy->name, operator_name + 1, items);
   lua_settop(lua, 1);
   return 1;
 }
@@ -116,7 +131,7 @@ static bool push_scalar(lua_State *lua, const struct evaluation *self, const cha
 }
 
 static int read_member(lua_State *lua) {
-  const struct proxy *proxy = luaL_checkudata(lua, 1, PROXY_TYPE);
+  const struct proxy *proxy = use_proxy(lua);
   for (size_t i = 0; i < COUNT_OF(list_operations); i++) {
     if (text_equal(luaL_checkstring(lua, 2), list_operations[i].method)) {
       push_list_operation(lua, i);
@@ -133,6 +148,8 @@ static int read_member(lua_State *lua) {
       assign(lua, proxy->evaluation, name, value_list(proxy->evaluation->arena));
     }
     push_proxy(lua, proxy->evaluation, name);
+  } else if (text_after(name, "tools.")) {
+    forward_needs_editor(proxy->evaluation, name);
   }
   return 1;
 }
@@ -147,7 +164,7 @@ static void set_variable(lua_State *lua, struct evaluation *self, enum key_id ke
 }
 
 static int write_member(lua_State *lua) {
-  const struct proxy *proxy = luaL_checkudata(lua, 1, PROXY_TYPE);
+  const struct proxy *proxy = use_proxy(lua);
   const char *name = name_of_member(lua, proxy);
   const struct proxy *source = luaL_testudata(lua, 3, PROXY_TYPE);
   if (source && source->name && text_equal(source->name, name)) { /* list = list + item, already done */
@@ -164,6 +181,7 @@ static int write_member(lua_State *lua) {
     assign(lua, proxy->evaluation, name, value);
     remember(lua, proxy->evaluation->arena, name, value);
   }
+  forward_write(proxy->evaluation, name, NULL, value);
   return 0;
 }
 

@@ -61,13 +61,20 @@ static bool names_setting(struct arena *arena, const char *name) {
 }
 
 static int read_global(lua_State *lua) {
-  const struct evaluation *self = lua_touserdata(lua, lua_upvalueindex(2));
+  struct evaluation *self = lua_touserdata(lua, lua_upvalueindex(2));
+  const char *name = luaL_checkstring(lua, 2);
   lua_pushvalue(lua, 2);
   lua_rawget(lua, lua_upvalueindex(1));
-  if (!lua_isnil(lua, -1)) {
+  bool unknown = lua_isnil(lua, -1), may_be_theirs = self->beside && unknown && !names_setting(self->arena, name);
+  if (may_be_theirs || text_index(WORDS("include", "format", "symbols"), name) >= 0) {
+    forward_needs_editor(self, name);
+  }
+  if (may_be_theirs) {
+    push_placeholder(lua);
+  }
+  if (may_be_theirs || !unknown) {
     return 1;
   }
-  const char *name = luaL_checkstring(lua, 2);
   const char *cure = self->frontmatter ? "; settings are beneath flemma.opt.sandbox" : "; return { ... } instead";
   return luaL_error(lua, "%s is not defined here%s", name, names_setting(self->arena, name) ? cure : "");
 }
@@ -156,12 +163,18 @@ bool evaluate_lua(struct evaluation *self, struct failure *why) {
   variables.arena = self->arena;
   variables.values = value_map(self->arena);
   lua_sethook(lua, follow_progress, LUA_MASKLINE | LUA_MASKRET, 0);
-  if (lua_pcall(lua, 0, 1, 0) != 0) {
-    return fail_with_lua_error(lua, why);
+  bool ended = lua_pcall(lua, 0, 1, 0) == 0;
+  if (self->unused_members > 0) {
+    forward_needs_editor(self, "the value of one of flemma.nvim's settings");
+  }
+  if (!ended) { /* a placeholder may be to blame, which matters only if a restriction could be lost */
+    return (self->beside && self->needs_editor && !strstr(self->text, "sandbox")) || fail_with_lua_error(lua, why);
+  }
+  if (self->beside) {
+    forward_variables(self, value_from_lua(self->arena, lua, globals));
   }
   if (self->frontmatter && lua_istable(lua, -1)) {
     why->line = evaluation_line;
-    self->ignored_setting = true;
     return fail(why, "returning a table does nothing in frontmatter; assign to flemma.opt.sandbox instead");
   }
   if (!self->frontmatter && lua_isnil(lua, -1) && forgets_to_return(self)) {

@@ -29,9 +29,6 @@ end
 return function(bufnr)
   modeline.protect(bufnr)
   original.attach()
-  if original.in_charge() then
-    return
-  end
   local core, problem = require("flemma.sandbox.native").load()
   if not core then
     return require("flemma.sandbox.ui.notify").once(assert(problem), vim.log.levels.ERROR)

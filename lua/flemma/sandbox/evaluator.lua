@@ -4,11 +4,17 @@ local program = require("flemma.sandbox.program")
 
 local M = {}
 
+--- What flemma.nvim is given in place of the text.
+---@class flemma.sandbox.Forward
+---@field in_editor boolean the text uses something that only flemma.nvim has, so it has to run there as well
+---@field writes { name: string, method: string?, value: any }[] what Lua did to flemma.opt, in order
+---@field variables table? the globals that Lua left
+
 ---@class flemma.sandbox.Answer
 ---@field layer flemma.sandbox.Layer?
 ---@field error string?
 ---@field line integer?
----@field ignored_setting boolean? the error is a setting that flemma.nvim would pass over in silence
+---@field forward flemma.sandbox.Forward?
 ---@field transient boolean? the evaluator failed rather than the text, so it is worth trying again
 
 ---@param result flemma.sandbox.Completed
@@ -22,7 +28,7 @@ local function read_answer(result)
     return answer
   end
   local layer, problem = native.require().decode_layer(answer.layer)
-  return { layer = layer, error = problem, line = 0 }
+  return { layer = layer, forward = answer.forward, error = problem, line = 0 }
 end
 
 ---@param input string

@@ -141,11 +141,16 @@ end
 ---@return string? problem
 local function gather(core, bufnr, opts, passed)
   local layers, problem = config.lower_layers()
-  if layers and (passed or original.in_charge()) then
-    layers[#layers + 1], problem = require("flemma.sandbox.adapters.flemma.settings")(layers, bufnr, passed)
-  elseif layers and bufnr then
+  local theirs = (passed or original.in_charge()) and require("flemma.sandbox.adapters.flemma.settings")
+  if layers and theirs then
+    layers[#layers + 1], problem = theirs.layer(layers, bufnr, passed)
+  end
+  if layers and bufnr and not problem then
     local evaluated = frontmatter.get(bufnr)
     layers[#layers + 1], problem = evaluated.layer, evaluated.problem
+  end
+  if layers and theirs then
+    layers[#layers + 1] = theirs.switch()
   end
   if layers and opts and not problem then
     layers[#layers + 1], problem = core.layer("opts", opts)

@@ -68,9 +68,7 @@ end
 
 local function trust()
   local bufnr = subject()
-  if original.in_charge() then
-    return notify("flemma.nvim reads frontmatter here, and does not ask for trust", ERROR)
-  elseif not bufnr then
+  if not bufnr then
     return notify("This command works in a .chat buffer", ERROR)
   end
   require("flemma.sandbox.trust").command(bufnr)

@@ -11,6 +11,8 @@ local M = {}
 ---@class flemma.sandbox.Evaluated
 ---@field layer flemma.sandbox.Layer?
 ---@field problem string?
+---@field forward flemma.sandbox.Forward?
+---@field found flemma.sandbox.Frontmatter?
 
 local NONE = {}
 
@@ -71,7 +73,7 @@ local function key_of(bufnr, found)
   return table.concat({ place, config.generation, host.workspace(), file, found.language, found.text }, "\0")
 end
 
---- flemma.nvim evaluates frontmatter by itself and reports its own errors. What it would drop in silence is left to us.
+--- flemma.nvim finds fewer blocks than we do, and can be taught other languages.
 ---@param found flemma.sandbox.Frontmatter
 ---@param answer flemma.sandbox.Answer
 ---@return flemma.sandbox.Answer
@@ -79,8 +81,7 @@ local function beside_original(found, answer)
   if found.irregular then
     return { error = "flemma.nvim reads only a block that starts on line 1 with exactly ```lua or ```json", line = 0 }
   end
-  local misplaced = found.problem and not found.language -- it can be taught other languages
-  return (misplaced or answer.ignored_setting) and answer or {}
+  return found.problem and found.language and {} or answer
 end
 
 ---@param bufnr integer
@@ -91,7 +92,7 @@ local function conclude(bufnr, found, answer)
   answer = original.in_charge() and beside_original(found, answer) or answer
   if not answer.error then
     set_diagnostic(bufnr)
-    return { layer = answer.layer }
+    return { layer = answer.layer, forward = answer.forward, found = found }
   elseif found.holds_marker then
     return failed(bufnr, found.first, "the fence is not closed before the first message (" .. answer.error .. ")")
   end
@@ -113,6 +114,7 @@ local function input_for(bufnr, found)
   end
   local source =
     { name = "frontmatter", frontmatter = true, language = found.language, text = found.text, file = host.file(bufnr) }
+  source.beside = original.in_charge()
   local input = beneath:evaluation(source)
   beneath:release()
   return input

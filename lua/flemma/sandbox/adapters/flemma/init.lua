@@ -70,6 +70,9 @@ end
 
 local HANDLERS = {
   FlemmaBootComplete = hook_tools,
+  FlemmaRequestSending = function(request)
+    require("flemma.sandbox.adapters.flemma.gate").request_sending(request)
+  end,
   FlemmaToolExecuting = function(call)
     require("flemma.sandbox.adapters.flemma.backend").call_started(call)
   end,
@@ -80,6 +83,7 @@ local HANDLERS = {
 }
 
 local function register()
+  require("flemma.sandbox.adapters.flemma.gate").attach()
   if require("flemma.tools") ~= package.loaded["flemma.sandbox.tools.registry"] then
     hook_tools()
   end

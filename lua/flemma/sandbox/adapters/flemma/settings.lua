@@ -1,35 +1,37 @@
---- flemma.nvim's sandbox settings as a layer, in the place that frontmatter has without it.
-local frontmatter = require("flemma.sandbox.frontmatter")
+--- flemma.nvim's sandbox settings as layers. Frontmatter is not taken from it, but from our own evaluation.
+local gate = require("flemma.sandbox.adapters.flemma.gate")
 local host = require("flemma.sandbox.host")
 local native = require("flemma.sandbox.native")
 local original = require("flemma.sandbox.adapters.flemma")
 
+local M = {}
+
 ---@param bufnr integer?
----@param policy table?
+---@param passed table?
 ---@return table
-local function read_settings(bufnr, policy)
+local function read_settings(bufnr, passed)
   local sandbox = assert(original.sandbox)
-  -- Without a buffer, since nothing has asked whether to trust a program, arguments or the switch from frontmatter.
-  local global = sandbox.resolve_config()
+  local global, file = sandbox.resolve_config(), host.file(bufnr)
+  local policy = not bufnr and passed or sandbox.get_policy()
+  if file and vim.list_contains(global.policy.rw_paths, "urn:flemma:buffer:path") then
+    table.insert(policy.rw_paths, vim.fs.dirname(vim.fn.resolve(file)))
+  end
   return {
-    enabled = policy ~= nil or global.enabled ~= false or sandbox.resolve_config(bufnr).enabled ~= false,
-    policy = policy or sandbox.get_policy(bufnr),
+    enabled = passed ~= nil or global.enabled ~= false,
+    policy = policy,
     bwrap = vim.tbl_get(global, "backends", "bwrap"),
     directory = vim.fn.getcwd(),
   }
 end
 
+--- What its setup() says, which lies beneath frontmatter.
 ---@param layers flemma.sandbox.Layer[] ours, beneath it
 ---@param bufnr integer?
----@param policy table? as it passed to our backend; it is asked otherwise
+---@param passed table? the policy that it has passed to our backend, which counts where the chat is not known
 ---@return flemma.sandbox.Layer?
 ---@return string? problem
-return function(layers, bufnr, policy)
-  local ignored = bufnr and frontmatter.get(bufnr).problem
-  if ignored then
-    return nil, ignored
-  end
-  local read, given = pcall(read_settings, bufnr, policy)
+function M.layer(layers, bufnr, passed)
+  local read, given = pcall(read_settings, bufnr, passed)
   if not read then
     return nil, "flemma.nvim's settings: " .. tostring(given)
   end
@@ -38,10 +40,20 @@ return function(layers, bufnr, policy)
   if not ours then
     return nil, problem
   end
+  local unguarded = (bufnr or passed) and not ours:setting("sandbox.trust_frontmatter") and gate.problem()
   local encoded, err = ours:adopt(given)
   ours:release()
-  if not encoded then
-    return nil, err
+  if unguarded or not encoded then
+    return nil, unguarded or err
   end
   return core.decode_layer(encoded)
 end
+
+--- Its `:Flemma sandbox:enable`, which beats frontmatter.
+---@return flemma.sandbox.Layer?
+function M.switch()
+  local asked, enabled = pcall(assert(original.sandbox).get_override)
+  return asked and enabled and native.require().layer("flemma.nvim", { sandbox = true }) or nil
+end
+
+return M

@@ -4,8 +4,10 @@ local checkout = debug.getinfo(1, "S").source:match("^@(.*)/spec/support/")
 package.path = ("%s;%s/lua/?.lua;%s/lua/?/init.lua"):format(package.path, checkout, checkout)
 
 local approval = require("flemma.tools.approval")
+local evaluation = require("flemma.evaluation")
 local parser = require("flemma.sandbox.chat.parser")
 local sandbox = require("flemma.sandbox")
+local templating = require("flemma.templating")
 local tools = require("flemma.tools")
 local writer = require("flemma.sandbox.chat.writer")
 
@@ -66,11 +68,14 @@ local function execute(bufnr, call)
 end
 
 --- The text, then each file that it names with an @.
-local function expand(text, bufnr)
-  local parts = { { type = "text", text = text } }
+local function expand(text, env)
+  local parts = { { type = "text", text = templating.expand(text, env) } }
   for path in text:gmatch("@([.~/]+/[^%s;]+)") do
-    local file = io.open(context(bufnr, {}).path.resolve(vim.uri_decode(path)), "rb")
-    local content = file and file:read("*a") or ""
+    local read, content = pcall(env.include, vim.uri_decode(path):gsub("^//", "/"), { [env.symbols.BINARY] = true })
+    if not read then
+      vim.notify(content)
+      content = ""
+    end
     parts[#parts + 1] = content:find("\0", 1, true)
         and { type = "image", source = { data = vim.base64.encode(content) } }
       or { type = "text", text = content }
@@ -78,7 +83,7 @@ local function expand(text, bufnr)
   return parts
 end
 
-local function last_message(bufnr)
+local function last_message(bufnr, env)
   local document, content = parse(bufnr), {}
   local message = document.messages[#document.messages]
   local own = vim.list_slice(document.lines)
@@ -86,7 +91,7 @@ local function last_message(bufnr)
     local result = call.result
     if result.message == message then
       local templated = vim.list_contains(tools.get(call.name).capabilities or {}, "template_tool_result")
-      local body = templated and expand(result.body, bufnr) or result.body
+      local body = templated and expand(result.body, env) or result.body
       table.insert(
         content,
         { type = "tool_result", tool_use_id = call.id, content = body, is_error = result.status and true }
@@ -96,14 +101,19 @@ local function last_message(bufnr)
       end
     end
   end
-  return { role = "user", content = vim.list_extend(content, expand(table.concat(own, "\n", message.row + 1), bufnr)) }
+  return { role = "user", content = vim.list_extend(content, expand(table.concat(own, "\n", message.row + 1), env)) }
 end
 
-local function ask_model(bufnr)
+local function ask_model(bufnr, env, problem)
+  local message = last_message(bufnr, env) -- expanded even for a request that is blocked
+  if problem then
+    return vim.notify("frontmatter: " .. problem .. "\nRequest blocked")
+  end
+  announce("FlemmaRequestSending", { bufnr = bufnr })
   local offered = vim.tbl_map(function(definition)
     return { name = definition.name, input_schema = definition.input_schema }
   end, vim.tbl_values(tools.get_all()))
-  local body = vim.json.encode({ messages = { last_message(bufnr) }, tools = offered })
+  local body = vim.json.encode({ messages = { message }, tools = offered })
   local curl = { "curl", "-s", "--data-binary", "@-", "https://model.invalid/v1/messages" }
   local function receive(result)
     local lines = { "", "@Assistant:" }
@@ -123,6 +133,7 @@ local function ask_model(bufnr)
 end
 
 function M.send(bufnr)
+  local env, problem = evaluation.environment(bufnr)
   local waiting = false
   for index in ipairs(parse(bufnr).calls) do
     local call = parse(bufnr).calls[index]
@@ -138,7 +149,7 @@ function M.send(bufnr)
     waiting = waiting or status == "approved" or status == "pending"
   end
   if not waiting then
-    ask_model(bufnr)
+    ask_model(bufnr, env, problem)
   end
 end
 

@@ -30,9 +30,9 @@ function M.configure(changes)
   settings = merge(DEFAULTS, changes)
 end
 
---- b:frontmatter stands for a buffer's frontmatter.
 function M.resolve_config(bufnr)
-  local config = merge(assert(settings, "setup() has not run"), bufnr and vim.b[bufnr].frontmatter or {})
+  local config =
+    merge(assert(settings, "setup() has not run"), bufnr and (vim.b[bufnr].frontmatter or {}).sandbox or {})
   return merge(config, { enabled = override })
 end
 
