@@ -1,9 +1,32 @@
--- lazy.nvim reads this file, and builds the plugin on install and update.
-return {
-  "flemma-sandbox",
-  build = "make",
-  -- Runs at start-up, even when the rest loads later.
-  init = function(plugin)
-    dofile(plugin.dir .. "/plugin/flemma-require.lua")
-  end,
-}
+-- lazy.nvim reads this file. It builds the plugin on install and update, and passes `opts` to our setup().
+
+--- lazy.nvim knows a plugin by the name of its checkout, and keeps only the text of this file.
+---@return string
+local function own_name()
+  local listed, packages = pcall(function()
+    return require("lazy.pkg").get()
+  end)
+  for _, package in ipairs(listed and packages or {}) do
+    if vim.uv.fs_stat(package.dir .. "/plugin/flemma-require.lua") then
+      return package.name
+    end
+  end
+  return "flemma-sandbox"
+end
+
+local function spec()
+  return {
+    own_name(),
+    build = "make",
+    main = "flemma-sandbox",
+    lazy = false, -- also under `defaults.lazy`, where nothing would load it; its modules load on first use anyway
+    -- Runs at start-up, even when the rest loads later.
+    init = function(plugin)
+      dofile(plugin.dir .. "/plugin/flemma-require.lua")
+      dofile(plugin.dir .. "/plugin/flemma-watch.lua")
+    end,
+  }
+end
+
+-- As an import, since the list of packages is not complete until every such file has been read.
+return { name = "flemma-sandbox.lazy", import = spec }

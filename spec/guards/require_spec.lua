@@ -80,7 +80,7 @@ describe("a module in the current directory", function()
 
   it("does not run after the init of our lazy.nvim spec, which loads nothing else", function()
     local child = start("--cmd", "set noloadplugins")
-    child.lua('dofile(... .. "/lazy.lua").init({ dir = ... })', world.checkout)
+    child.lua('dofile(... .. "/lazy.lua").import().init({ dir = ... })', world.checkout)
     as_plugin(child, TRY)
     assert.is_false(ran())
     assert.is_nil(child.lua('return package.loaded["flemma.sandbox.native"]'))
