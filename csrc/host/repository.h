@@ -3,11 +3,6 @@
 
 #include "host/walk.h"
 
-/* The reasons of the git guard's rules for what is judged by its contents after a run. */
-#define CONFIG_REASON "git's config"
-#define HOOKS_REASON "git's hooks"
-#define MODULES_REASON "the git directories of submodules, with hooks and config of their own"
-
 struct repository {
   const struct node *worktree; /* holds .git; NULL when there is no repository */
   const struct node *own;      /* this worktree's git directory; NULL when .git leads nowhere */

@@ -30,7 +30,7 @@ bool plan_place_output(const struct plan *plan, const char *wanted, bool mounts_
   }
   const char *own = conversation_path(plan->host, "output");
   if (!directory && own) {
-    directory = plan->relies_on[KEY_LIMIT_TMP_SIZE] ? walk_path(plan->host, own).node : visible_directory(plan, own);
+    directory = walk_path(plan->host, own).node; /* which the next Plan shows */
   }
   if (!directory) {
     return fail(why, "the sandbox could not read %s; change %s", wanted, schema[KEY_OUTPUT_PATH_FORMAT].name);

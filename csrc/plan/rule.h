@@ -54,6 +54,9 @@ enum trait {
   TRAIT_ARGUMENT = 1 << 13,    /* describes a mount that the user's own arguments to the backend make */
   TRAIT_NARROWED = 1 << 14,    /* a grant to write, cut down for one call */
   TRAIT_UNSTAGED = 1 << 15,    /* closes a part of the workspace that cannot be staged */
+  TRAIT_GIT_CONFIG = 1 << 16,  /* these three say what git reads there */
+  TRAIT_GIT_HOOKS = 1 << 17,
+  TRAIT_GIT_MODULES = 1 << 18,
 };
 
 struct rule {

@@ -31,19 +31,27 @@ static struct rule rule_for(const struct git_guard *self, const char *reason) {
   return rule_from(self->plan, KEY_GUARD_GIT, RULE_GUARD, ACCESS_READ, reason);
 }
 
-static const struct node *protect(struct git_guard *self, const struct node *from, const char *path,
-                                  const char *reason) {
+static struct rule rule_for_part(const struct git_guard *self, enum trait part) {
+  struct rule rule = rule_for(self, part == TRAIT_GIT_CONFIG ? "git's config"
+                                    : part == TRAIT_GIT_HOOKS
+                                        ? "git's hooks"
+                                        : "the git directories of submodules, with hooks and config of their own");
+  rule.traits |= part;
+  return rule;
+}
+
+static const struct node *protect(struct git_guard *self, const struct node *from, const char *path, struct rule rule) {
   struct plan *plan = self->plan;
   const char *beneath_home = text_after(path, "~/");
   struct walk walk = walk_from(plan->host, beneath_home ? plan->home : from, beneath_home ? beneath_home : path);
-  plan_protect(plan, rule_for(self, reason), &walk);
+  plan_protect(plan, rule, &walk);
   return walk.node;
 }
 
-static void watch(struct git_guard *self, const struct node *node, const char *reason) {
-  struct rule *rule = arena_new(self->plan->arena, struct rule);
-  *rule = rule_for(self, reason);
-  list_push(self->plan->arena, &self->plan->watches, (struct watch){node, rule});
+static void watch(struct git_guard *self, const struct node *node, struct rule rule) {
+  struct rule *cause = arena_new(self->plan->arena, struct rule);
+  *cause = rule;
+  list_push(self->plan->arena, &self->plan->watches, (struct watch){node, cause});
 }
 
 static bool first_visit(struct git_guard *self, const struct node *node) {
@@ -57,7 +65,7 @@ static bool first_visit(struct git_guard *self, const struct node *node) {
 }
 
 static struct git_config guard_config(struct git_guard *self, const struct node *from, const char *path, int depth) {
-  const struct node *file = protect(self, from, path, CONFIG_REASON);
+  const struct node *file = protect(self, from, path, rule_for_part(self, TRAIT_GIT_CONFIG));
   struct arena *arena = self->plan->arena;
   if (file->kind != NODE_FILE || depth > DEEPEST_INCLUDE || (depth > 0 && !first_visit(self, file))) {
     return (struct git_config){0};
@@ -73,10 +81,10 @@ static struct git_config guard_config(struct git_guard *self, const struct node 
 }
 
 static void guard_hooks(struct git_guard *self, const struct node *from, const char *path) {
-  const struct node *hooks = protect(self, from, path, HOOKS_REASON);
+  const struct node *hooks = protect(self, from, path, rule_for_part(self, TRAIT_GIT_HOOKS));
   plan_protect_link_targets(self->plan, rule_for(self, "a git hook"), hooks);
   if (text_ends_with(hooks->path, "/.husky/_")) { /* whose stubs run the scripts one level up */
-    protect(self, hooks, "..", HOOKS_REASON);
+    protect(self, hooks, "..", rule_for_part(self, TRAIT_GIT_HOOKS));
   }
 }
 
@@ -90,7 +98,7 @@ static void guard_hook_paths(struct git_guard *self, const struct node *worktree
 static struct directory list_or_protect(struct git_guard *self, const struct node *directory) {
   struct directory entries = {0};
   if (directory->kind != NODE_MISSING && !node_list(self->plan->host, directory, &entries)) {
-    protect(self, directory, "", "git's own directories");
+    protect(self, directory, "", rule_for(self, "git's own directories"));
   }
   return entries;
 }
@@ -98,7 +106,7 @@ static struct directory list_or_protect(struct git_guard *self, const struct nod
 static void guard_modules(struct git_guard *self, const struct node *own, int depth);
 
 static void guard_worktree_directory(struct git_guard *self, const struct node *own, const struct node *worktree) {
-  protect(self, own, "commondir", "the file that tells git where its config is");
+  protect(self, own, "commondir", rule_for(self, "the file that tells git where its config is"));
   struct git_config config = guard_config(self, own, "config.worktree", 0);
   guard_hook_paths(self, worktree ? worktree : own, &config.hooks);
 }
@@ -112,9 +120,9 @@ static const struct node *pointer_to(struct host *host, const struct node *own) 
 
 static void guard_linked_worktree(struct git_guard *self, const struct node *own, const struct strings *hooks) {
   const struct node *pointer = pointer_to(self->plan->host, own), *worktree = pointer ? pointer->parent : NULL;
-  protect(self, own, "gitdir", "the file that ties a worktree to its repository");
+  protect(self, own, "gitdir", rule_for(self, "the file that ties a worktree to its repository"));
   if (worktree) {
-    protect(self, pointer, "", pointer_reason);
+    protect(self, pointer, "", rule_for(self, pointer_reason));
     guard_hook_paths(self, worktree, hooks);
   }
   guard_worktree_directory(self, own, worktree);
@@ -126,9 +134,9 @@ static void watch_linked_worktree(struct git_guard *self, const struct node *own
   if (!pointer || !plan_lists_writable(self->plan, pointer)) {
     return;
   }
-  watch(self, pointer, pointer_reason);
+  watch(self, pointer, rule_for(self, pointer_reason));
   list_each(path, hooks) {
-    watch(self, walk_from(self->plan->host, pointer->parent, *path).node, HOOKS_REASON);
+    watch(self, walk_from(self->plan->host, pointer->parent, *path).node, rule_for_part(self, TRAIT_GIT_HOOKS));
   }
 }
 
@@ -143,7 +151,7 @@ static void guard_linked_worktrees(struct git_guard *self, const struct reposito
     }
     return;
   }
-  protect(self, registry, "", "the git directories of other worktrees");
+  protect(self, registry, "", rule_for(self, "the git directories of other worktrees"));
   list_each(entry, &entries) {
     watch_linked_worktree(self, walk_from(plan->host, registry, entry->name).node, hooks);
   }
@@ -160,12 +168,12 @@ static bool guard_git_directory(struct git_guard *self, struct repository reposi
 static void search_for_modules(struct git_guard *self, const struct node *directory, bool is_module, int depth) {
   struct host *host = self->plan->host;
   if (depth > DEEPEST_MODULE) {
-    protect(self, directory, "", "git's own directories");
+    protect(self, directory, "", rule_for(self, "git's own directories"));
     return;
   }
   struct directory entries = list_or_protect(self, directory);
   if (!is_module) {
-    watch(self, directory, MODULES_REASON);
+    watch(self, directory, rule_for_part(self, TRAIT_GIT_MODULES));
   }
   list_each(entry, &entries) {
     if (entry->type == DT_REG || (is_module && text_index(own_directories, entry->name) >= 0)) {
@@ -173,7 +181,7 @@ static void search_for_modules(struct git_guard *self, const struct node *direct
     }
     struct walk child = walk_from(host, directory, entry->name);
     if (child.error) {
-      protect(self, directory, entry->name, "git's own directories");
+      protect(self, directory, entry->name, rule_for(self, "git's own directories"));
     } else if (child.node->kind == NODE_DIRECTORY) {
       bool has_config = walk_child(host, child.node, "config")->kind == NODE_FILE;
       if (has_config
@@ -198,7 +206,7 @@ static void guard_embedded_submodules(struct git_guard *self, const struct node 
     struct walk walk = walk_from(host, worktree, *path);
     const struct node *own = walk_child(host, walk.node, ".git");
     if (walk.error == EACCES || own->error) {
-      protect(self, worktree, path_join(host->arena, *path, ".git"), "a submodule's git directory");
+      protect(self, worktree, path_join(host->arena, *path, ".git"), rule_for(self, "a submodule's git directory"));
     } else if (own->kind == NODE_DIRECTORY && depth < DEEPEST_MODULE) {
       guard_git_directory(self, (struct repository){.own = own, .common = own}, depth + 1);
     }
@@ -218,7 +226,7 @@ static bool guard_git_directory(struct git_guard *self, struct repository reposi
                             : text_equal(common->name, ".git") ? common->parent
                                                                : common;
   if (config.worktree && walk_from(host, main, ".git").node->kind == NODE_FILE) {
-    protect(self, main, ".git", pointer_reason);
+    protect(self, main, ".git", rule_for(self, pointer_reason));
   }
   guard_hooks(self, common, "hooks");
   guard_hook_paths(self, main, &config.hooks);
@@ -238,9 +246,10 @@ static void guard_repository(struct git_guard *self, struct repository repositor
     return;
   }
   if (walk_from(host, repository.worktree, ".git").node != repository.own) {
-    protect(self, repository.worktree, ".git", pointer_reason);
+    protect(self, repository.worktree, ".git", rule_for(self, pointer_reason));
   } else {
-    protect(self, repository.worktree, ".git/config", CONFIG_REASON); /* by way of .git, in case that is a link */
+    protect(self, repository.worktree, ".git/config",
+            rule_for_part(self, TRAIT_GIT_CONFIG)); /* by way of .git, in case that is a link */
   }
   if (!repository.own) {
     return;
@@ -317,7 +326,7 @@ static bool guard_nested_repositories(struct git_guard *self, struct failure *wh
     if (text_equal(path_name(*match), ".git")) {
       guard_repository(self, repository_at(plan->host, walk_path(plan->host, path_parent(plan->arena, *match)).node));
     } else {
-      protect(self, plan->workspace, *match, "a directory that cannot be searched for repositories");
+      protect(self, plan->workspace, *match, rule_for(self, "a directory that cannot be searched for repositories"));
     }
   }
   return true;
@@ -352,7 +361,8 @@ bool add_git_rules(struct plan *plan, struct failure *why) {
   const char *markers[] = {".git", "HEAD"};
   for (size_t i = 0; i < COUNT_OF(markers); i++) {
     if (walk_child(plan->host, plan->workspace, markers[i])->kind == NODE_MISSING) {
-      protect(&self, plan->workspace, markers[i], "a new repository, whose hooks and config git will obey");
+      protect(&self, plan->workspace, markers[i],
+              rule_for(&self, "a new repository, whose hooks and config git will obey"));
     }
   }
   return !plan->root.foreign || !writes_in_workspace(plan) || guard_nested_repositories(&self, why);

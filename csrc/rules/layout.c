@@ -105,7 +105,7 @@ static void add_tmp(struct plan *plan) {
 
 /* Where a long output is saved when nowhere else is both lasting and in sight. */
 static void add_output(struct plan *plan) {
-  const char *path = plan->relies_on[KEY_LIMIT_TMP_SIZE] ? conversation_path(plan->host, "output") : NULL;
+  const char *path = conversation_path(plan->host, "output");
   if (path) {
     grant(plan, path, rule_from(plan, KEY_ENABLED, RULE_GRANT, ACCESS_READ, "saved outputs"));
   }

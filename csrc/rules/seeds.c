@@ -2,12 +2,13 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
+#include "host/git_config.h"
 #include "rules/entries.h"
 
-#include <ctype.h>
 #include <errno.h>
+#include <strings.h>
 
-enum { LARGEST_SEED = 1 << 20 };
+enum { LARGEST_SEED = 1 << 20, REMOVED = '\x01' };
 
 const char *seeded_path(struct plan *plan, const char *name) {
   const char *relative = text_after(name, "~/");
@@ -16,31 +17,33 @@ const char *seeded_path(struct plan *plan, const char *name) {
 
 static bool holds_password(const char *line) {
   const char *scheme = strstr(line, "://"), *at = scheme ? strpbrk(scheme + 3, "@/") : NULL;
-  return at && *at == '@' && scheme - line >= 4 &&
-         (scheme[-1] == 's' || scheme[-1] == 'p'); /* http(s), not ssh://git@ */
+  return at && *at == '@' && scheme - line >= 4 && strchr("sSpP", scheme[-1]); /* http(s), not ssh://git@ */
+}
+
+static bool is_credential(const struct git_reader *item) {
+  static const char *const secret_keys[] = {"extraheader", "token",      "oauth-token", "password", "smtppass",
+                                            "pass",        "cookiefile", "askpass",     NULL};
+  const char *name = buffer_text(&item->name), *dot = strrchr(name, '.');
+  return text_after(name, "credential.") || text_index(secret_keys, dot ? dot + 1 : name) >= 0 ||
+         holds_password(name) || holds_password(buffer_text(&item->value));
 }
 
 /* Without credential helpers, authorization headers, tokens and URLs that carry a login. */
 static const char *without_credentials(struct arena *arena, const char *text) {
-  static const char *const secret_keys[] = {"extraheader", "token",      "oauth-token", "password", "smtppass",
-                                            "pass",        "cookiefile", "askpass",     NULL};
-  struct strings lines = text_split(arena, text, '\n'), kept = {0};
-  bool in_secret_section = false, secret = false, continued = false;
-  list_each(line, &lines) {
-    const char *after_mark = text_after(*line, "\xef\xbb\xbf"); /* which git passes over */
-    char *plain = text_trimmed(arena, after_mark ? after_mark : *line);
-    for (char *at = plain; *at; at++) {
-      *at = (char)tolower((unsigned char)*at);
+  struct git_reader item = git_reader_start(arena, text);
+  size_t start = item.at;
+  char *marked = text_copy(arena, text);
+  for (enum git_item kind; (kind = git_reader_next(&item)) != GIT_END;) {
+    for (size_t at = item.start; at < item.at && (kind == GIT_MALFORMED || is_credential(&item)); at++) {
+      marked[at] = REMOVED;
     }
-    if (!continued) {
-      in_secret_section = *plain == '[' ? text_after(plain, "[credential") || holds_password(plain) : in_secret_section;
-      const char *key = *plain == '[' && strrchr(plain, ']') ? text_trimmed(arena, strchr(plain, ']') + 1) : plain;
-      secret = in_secret_section || holds_password(plain) ||
-               text_index(secret_keys, text_slice(arena, key, strcspn(key, " \t="))) >= 0;
-    }
-    continued = text_ends_with(plain, "\\");
-    if (!secret || (!**line && line == &lines.items[lines.count - 1])) { /* which is the final newline */
-      list_push(arena, &kept, *line);
+  }
+  struct strings lines = text_split(arena, marked + start, '\n'), kept = {0};
+  list_each(line, &lines) { /* a section's name or a comment can hold a login too */
+    const char *rest = text_slice(arena, *line, strcspn(*line, (char[]){REMOVED, '\0'})),
+               *plain = text_trimmed(arena, rest);
+    if ((*plain || text_equal(rest, *line)) && !holds_password(plain) && strncasecmp(plain, "[credential", 11) != 0) {
+      list_push(arena, &kept, rest);
     }
   }
   return strings_join(arena, &kept, "\n");

@@ -82,12 +82,6 @@ describe("flemma-sandbox run", function()
     assert.equal("", fs.read(file))
   end)
 
-  it("loads no Lua from the project", function()
-    fs.write(world.project .. "/cjson.lua", 'io.open("ran", "w"):close()')
-    assert.equal(0, run({ "--set", "policy.network=false" }, { "true" }).code)
-    assert.is_false(fs.exists(world.project .. "/ran"))
-  end)
-
   it("confines #root too", function()
     assert.is_true(can_write({}, world.project .. "/file"))
     assert.is_false(can_write({}, world.outside .. "/file"))

@@ -15,8 +15,11 @@ static struct plan *small_plan(struct arena *arena) {
   plan->arena = arena;
   plan->host = host_new(arena, "/tmp", "/programs/flemma-sandbox");
   plan->workspace = walk_path(plan->host, "/tmp").node;
-  list_push(arena, &plan->regions, (struct region){.node = walk_path(plan->host, "/").node, .access = ACCESS_READ});
-  list_push(arena, &plan->regions, (struct region){.node = plan->workspace, .access = ACCESS_WRITE});
+  struct region *regions = arena_alloc(arena, 2 * sizeof *regions);
+  regions[0] = (struct region){.node = walk_path(plan->host, "/").node, .access = ACCESS_READ};
+  regions[1] = (struct region){.node = plan->workspace, .access = ACCESS_WRITE};
+  plan->regions.items = regions;
+  plan->regions.count = 2;
   return plan;
 }
 

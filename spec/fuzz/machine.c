@@ -2,6 +2,7 @@
 #include "pretend.h"
 
 #include "backend/backend.h"
+#include "backend/launch.h"
 #include "backend/limits.h"
 #include "backend/ssh_config.h"
 #include "feature/agent/agent.h"
@@ -73,9 +74,9 @@ static void find_logins(struct arena *arena, const char *text) {
 
 static void follow_ssh_includes(struct arena *arena, const char *text) {
   (void)text;
-  struct strings argv = {0};
-  ssh_config_rebind(plan_plainly(arena), &argv);
-  require(argv.count >= 3 && argv.count % 3 == 0);
+  struct setup setup = {plan_plainly(arena)};
+  ssh_config_rebind(&setup);
+  require(setup.files.count >= 1);
 }
 
 static void read_first_line(struct arena *arena, const char *text) {
@@ -92,12 +93,11 @@ static void read_first_line(struct arena *arena, const char *text) {
 static void read_kernel_tables(struct arena *arena, const char *text) {
   (void)text;
   struct plan *plan = plan_with(arena, KEY_LIMIT_PROCESSES, value_number(arena, 100));
-  struct inner inner = {0};
-  struct strings argv = {0};
-  strings_add(arena, &inner.argv, "true");
+  struct launch launch = {0};
   require(plan && limit_mechanism(plan, KEY_LIMIT_PROCESSES));
   struct choice choice = {"firejail", &firejail_backend, "/usr/bin/firejail"};
-  require(!firejail_backend.wrap(plan, &choice, &inner, &argv, &(struct failure){0}) || argv.count > 1);
+  require(!firejail_backend.compile(&(struct setup){plan, &choice}, &launch, &(struct failure){0}) ||
+          launch.argv.count > 1);
 }
 
 static void load_modules(struct arena *arena, const char *text) {

@@ -161,5 +161,5 @@ static inline struct plan *pretend_plan(struct arena *arena, const char *profile
   bool resolved =
       layer_assign(arena, layer, schema[key].name, value, NULL, &why) &&
       request_resolve(&request, host_new(arena, PROJECT, PROGRAM), &(struct layers){layers, 1, 1}, NULL, &why);
-  return resolved ? request_plan(&request, &why) : NULL;
+  return resolved && request_plan(&request, &why) ? plan_amend(request.plan) : NULL;
 }

@@ -89,8 +89,7 @@ static void check_destinations(struct arena *arena, const char *text) {
 static void check_cooldown(struct arena *arena, const char *text) {
   struct strings words = text_split(arena, text, ' ');
   require(cooldown_shortened_by(arena, 7, text) <= cooldown_shortened_by(arena, 70, text));
-  require(cooldown_overridden(arena, 7, "npx", words.items) <= cooldown_overridden(arena, 70, "npm", words.items));
-  require(cooldown_adapt(arena, 7, words.items[0], words.items + 1).arguments.count >= words.count - 1);
+  require(cooldown_overridden(7, "npx", words.items) <= cooldown_overridden(70, "npm", words.items));
 }
 
 static void check_options(struct arena *arena, const char *text) {

@@ -9,9 +9,9 @@ static inline struct arena arena_for(size_t size) {
   return (struct arena){.exhausted = fuzz_exhausted, .limit = (size + 256) * 1024};
 }
 
-static inline void check_call(struct arena *arena, const struct syntax *syntax, struct call *call) {
+static inline void check_call(struct arena *arena, const struct syntax *syntax, struct slurm_call *call) {
   struct strings spelt = {0}, again = {0};
-  struct call reread = {0};
+  struct slurm_call reread = {0};
   struct failure why;
   (void)flags_take(call, "wrap");
   flags_spell(arena, call, &spelt);

@@ -26,13 +26,13 @@ static enum content content_of(const struct node *node, const struct rule *rule)
   if (!rule_has(rule, TRAIT_GIT) || node->kind == NODE_LINK) {
     return CONTENT_ANY;
   }
-  if (text_equal(node->name, ".git") || text_equal(rule->reason, MODULES_REASON)) {
+  if (text_equal(node->name, ".git") || rule_has(rule, TRAIT_GIT_MODULES)) {
     return CONTENT_REPOSITORY;
   }
-  return text_equal(node->name, "commondir")       ? CONTENT_COMMONDIR
-         : text_equal(rule->reason, CONFIG_REASON) ? CONTENT_GIT_CONFIG
-         : text_equal(rule->reason, HOOKS_REASON)  ? CONTENT_HOOKS
-                                                   : CONTENT_ANY;
+  return text_equal(node->name, "commondir") ? CONTENT_COMMONDIR
+         : rule_has(rule, TRAIT_GIT_CONFIG)  ? CONTENT_GIT_CONFIG
+         : rule_has(rule, TRAIT_GIT_HOOKS)   ? CONTENT_HOOKS
+                                             : CONTENT_ANY;
 }
 
 static bool inherit(struct baseline *baseline, struct subject *subject, const struct baselines *others) {
