@@ -91,7 +91,7 @@ static const struct value *refusal(const struct call *call, const char *preset, 
                                    const char *because) {
   const char *text = text_format(call->arena,
                                  "The %s approval preset refused this call, because it %s. If it is needed, the user "
-                                 "can approve it with :Flemma tool:approve.",
+                                 "can run it with :Flemma tool:execute.",
                                  preset, because);
   return violation(call, kind, target, text_format(call->arena, "%s: %s", schema[KEY_APPROVAL_PRESET].name, preset),
                    text);

@@ -1,7 +1,7 @@
 --- The last word on what flemma.nvim's approval chain answers.
+local buffer = require("flemma.sandbox.chat.buffer")
 local doubt = require("flemma.sandbox.approval.doubt")
 local gate = require("flemma.sandbox.approval.gate")
-local notify = require("flemma.sandbox.ui.notify")
 local report = require("flemma.sandbox.tools.report")
 local resolvers = require("flemma.sandbox.approval.resolvers")
 local states = require("flemma.sandbox.state")
@@ -67,14 +67,19 @@ local function decide(name, input, ctx)
   return verdict, source, refusal
 end
 
---- flemma.nvim answers a denied call with a fixed line. Approving it, to refuse it with a reason as it runs, would
---- leave `(approved)` in a chat that may be saved.
+--- flemma.nvim marks a call as denied, and on its next turn answers it with a fixed line. In between, this makes it a
+--- rejection, whose text is passed on. Approving it, to refuse it as it runs, would leave `(approved)` in the chat.
 ---@param request table
 ---@param refusal flemma.tools.Refusal
-local function tell(request, refusal)
+local function explain(request, refusal)
+  vim.schedule(function()
+    local bufnr = request.bufnr
+    local call = vim.api.nvim_buf_is_loaded(bufnr) and buffer.latest(buffer.read(bufnr).calls, request.call.id)
+    if call and call.result and call.result.status == "denied" then
+      buffer.write(bufnr, { [call.index] = { status = "rejected", body = report.answer(refusal).body } })
+    end
+  end)
   report.log_refusal(request, refusal)
-  local cure = tools.is_ours(request.call.name) and ". To run it anyway, use :Flemma tool:execute on it" or ""
-  notify(("A call of %s was denied (%s)%s"):format(request.call.name, refusal.rule, cure), vim.log.levels.WARN)
 end
 
 --- The resolver. flemma.nvim skips one that raises, so this never does.
@@ -92,7 +97,7 @@ function M.resolve(name, input, ctx)
   elseif (ctx.tool_id or "") == "" then -- a question from its status view
     return verdict
   elseif refusal then
-    pcall(tell, { bufnr = ctx.bufnr, call = { name = name, id = ctx.tool_id, input = input } }, refusal)
+    pcall(explain, { bufnr = ctx.bufnr, call = { name = name, id = ctx.tool_id, input = input } }, refusal)
   end
   if tools.is_ours(name) then
     approvals[key_of(ctx)] =

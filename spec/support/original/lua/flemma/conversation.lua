@@ -134,21 +134,26 @@ end
 
 function M.send(bufnr)
   local env, problem = evaluation.environment(bufnr)
-  local waiting = false
+  local waiting, denied = false, false
   for index in ipairs(parse(bufnr).calls) do
     local call = parse(bufnr).calls[index]
     local status = call.result and call.result.status
     if not call.result then
       local verdict = approval.resolve_with_source(call.name, call.input, { bufnr = bufnr, tool_id = call.id })
-      status = ({ approve = "approved", require_approval = "pending", deny = "error" })[verdict]
-      answer(bufnr, call, status, verdict == "deny" and "The tool was denied by a policy." or nil)
+      status = ({ approve = "approved", require_approval = "pending", deny = "denied" })[verdict]
+      answer(bufnr, call, status)
+      denied = denied or status == "denied"
+    elseif status == "denied" or status == "rejected" then
+      answer(bufnr, call, "error", status == "denied" and "The tool was denied by a policy." or call.result.body)
     end
     if status == "approved" and not running[call.id] then
       execute(bufnr, call)
     end
     waiting = waiting or status == "approved" or status == "pending"
   end
-  if not waiting then
+  if denied then
+    vim.schedule_wrap(M.send)(bufnr)
+  elseif not waiting then
     ask_model(bufnr, env, problem)
   end
 end
