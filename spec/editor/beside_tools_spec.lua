@@ -202,6 +202,26 @@ describe("flemma.nvim's tools", function()
     assert.is_false(plants(editor, "bash", world.outside .. "/file", true))
   end)
 
+  it("refuse to run a program when no backend works, and still keep the file tools to the policy", function()
+    local editor = flemma.start({ ours = { sandbox = { backends = { bwrap = { path = "/nonexistent/bwrap" } } } } })
+    editor.lua([[
+      local api = require("flemma.sandbox.api")
+      for _, backend in ipairs(api.get_all()) do
+        if backend.name ~= "bwrap" then api.unregister(backend.name) end
+      end
+    ]])
+    assert.equal("", reach(editor, true))
+    for tool, input in pairs({ bash = { command = "true" }, grep = { pattern = "a" }, find = { pattern = "*" } }) do
+      expect.contains(editor.call(tool, input, true).text, "Sandbox error")
+    end
+  end)
+
+  it("refuse when our module is not built", function()
+    local copy = fs.mkdir(world.root .. "/unbuilt")
+    process.output({ "cp", "-R", world.checkout .. "/lua", world.checkout .. "/plugin", copy })
+    expect.contains(flemma.start({ checkout = copy }).call("read", { path = key }, true).text, "is not built")
+  end)
+
   it("share one view of a staged project", function()
     staged.require()
     fs.write(world.project .. "/old.txt", "old\n")
@@ -278,7 +298,15 @@ describe("a result of flemma.nvim's read", function()
     local copy = editor.chat():match("\n@/(/[^;]*);type=image/png")
     editor.call("bash", { command = ("ln -sf %s '%s'; ln -sf %s %s"):format(key, image, key, copy) })
     assert.equal(PNG, fs.read(copy))
+    assert.is_true(editor.call("bash", { command = "cat " .. copy }).failed)
     assert.is_nil(sent(editor):find(vim.base64.encode(KEY):sub(1, 16), 1, true))
+  end)
+
+  it("brings an image along where our state directory is hidden", function()
+    fs.write(world.project .. "/a.png", PNG)
+    local editor = flemma.start({ ours = { sandbox = { policy = { hidden_paths = { world.state } } } } })
+    editor.call("read", { path = "a.png" })
+    expect.contains(sent(editor), vim.base64.encode(PNG))
   end)
 
   it("does not bring a hidden image, or another binary file", function()
@@ -339,7 +367,9 @@ describe("a user of flemma.nvim", function()
   it("has the approval presets", function()
     local editor = flemma.start({ ours = { tools = { approval_preset = "read-only" } } })
     assert.is_false(plants(editor, "write", world.project .. "/file"))
-    expect.contains(editor.said(), "tools.approval_preset: read-only", ":Flemma tool:execute")
+    local denied = editor.call("bash", { command = "rm file" })
+    assert.is_true(denied.failed)
+    expect.contains(denied.text, "read-only approval preset refused", ":Flemma tool:execute", "Violation:")
     fs.script(world.project .. "/script", "echo ran; : >file")
     expect.contains(editor.call("bash", { command = "./script" }).text, "ran")
     assert.equal("before\n", fs.read(world.project .. "/file"))
@@ -451,7 +481,12 @@ describe("beside flemma.nvim, a tool that is not ours", function()
   it("is not said to ask when the approval hook is gone", function()
     local editor = flemma.start()
     editor.lua(REGISTER, "mine")
-    editor.lua([[vim.wait(50); require("flemma.tools.approval").unregister("flemma-sandbox")]])
+    editor.lua([[
+      local chain = require("flemma.tools.approval")
+      chain.register = nil
+      chain.unregister("flemma-sandbox")
+    ]])
     expect.contains(editor.command("FlemmaSandbox status"), "approval chain is gone", "flemma.nvim may approve it")
+    expect.contains(health(editor), "approval chain is gone")
   end)
 end)

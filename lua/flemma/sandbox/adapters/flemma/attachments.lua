@@ -18,13 +18,26 @@ local EXTENSIONS = {
 ---@type table<string, string>
 local references = {}
 
+--- The Plan hides `conversations` from commands.
+---@return string
+local function place()
+  local base = (vim.env.XDG_STATE_HOME or ""):match("^/.*") or vim.uv.os_homedir() .. "/.local/state"
+  return vim.fs.normalize(base .. "/flemma-sandbox/conversations/attachments", { expand_env = false })
+end
+
+--- Whether a chat may include the file though it is hidden. A copy is named by its content, so nobody can guess one.
+---@param path string absolute and normalised
+---@return boolean
+function M.is_copy(path)
+  return vim.fs.dirname(path) == place() and (vim.uv.fs_lstat(path) or {}).type == "file"
+end
+
 ---@param content string
 ---@param extension string
 ---@return string? path
 ---@return string? problem
 local function store(content, extension)
-  local base = (vim.env.XDG_STATE_HOME or ""):match("^/.*") or vim.uv.os_homedir() .. "/.local/state"
-  local directory = base .. "/flemma-sandbox/attachments"
+  local directory = place()
   local path = ("%s/%s.%s"):format(directory, vim.fn.sha256(vim.base64.encode(content)):sub(1, 32), extension)
   local partial = ("%s.%d"):format(path, vim.uv.os_getpid())
   local stored, problem = pcall(function()

@@ -39,6 +39,8 @@ local function judge(state, path)
     return "the frontmatter is not trusted"
   elseif not require("flemma.sandbox").resolve_config(state.bufnr).enabled then
     return nil
+  elseif require("flemma.sandbox.adapters.flemma.attachments").is_copy(path) then
+    return nil
   end
   local real = vim.uv.fs_realpath(path)
   if not real then
