@@ -44,7 +44,13 @@ local function can_write(path)
 end
 
 local function can_connect()
-  local result = bash("echo started; : <>/dev/tcp/127.0.0.1/" .. world.listening_port())
+  local port = editor.lua([[
+    listener = vim.uv.new_tcp()
+    listener:bind("127.0.0.1", 0)
+    listener:listen(8, function() end)
+    return listener:getsockname().port
+  ]])
+  local result = bash("echo started; : <>/dev/tcp/127.0.0.1/" .. port)
   expect.contains(result.output or result.error, "started")
   return result.code == 0
 end

@@ -3,6 +3,7 @@
 local editors = require("spec.support.editor")
 local fs = require("spec.support.fs")
 local plugins = require("spec.support.plugins")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local M = {}
@@ -29,12 +30,16 @@ local function events_for(calls)
   end, events))
 end
 
---- A model on loopback that makes `model.calls` once, and a PATH whose curl can reach nothing else.
+local served = 0
+
+--- A model on a Unix socket that makes `model.calls` once, and a PATH whose curl can reach nothing else.
 function M.serve_model()
-  local server, model = assert(vim.uv.new_tcp()), { requests = {} }
-  assert(server:bind("127.0.0.1", 0))
+  served = served + 1
+  local directory = fs.mkdir(("%s/model-%d"):format(world.root, served))
+  local server, model = assert(vim.uv.new_pipe()), { requests = {} }
+  assert(server:bind(directory .. "/socket"))
   server:listen(8, function()
-    local client, received = assert(vim.uv.new_tcp()), ""
+    local client, received = assert(vim.uv.new_pipe()), ""
     server:accept(client)
     client:read_start(function(_, chunk)
       received = received .. (chunk or "")
@@ -54,13 +59,11 @@ function M.serve_model()
   world.defer(function()
     server:close()
   end)
-  local port = server:getsockname().port
-  local script = 'for word; do shift; case $word in http*://*) word=%s;; esac; set -- "$@" "$word"; done; exec %s "$@"'
-  local curl = fs.script(
-    ("%s/model-%d/curl"):format(world.root, port),
-    script:format("http://127.0.0.1:" .. port, vim.fn.exepath("curl"))
-  )
-  return model, vim.fs.dirname(curl) .. ":" .. vim.env.PATH
+  local redirect =
+    'for word; do shift; case $word in http*://*) word=http://localhost;; esac; set -- "$@" "$word"; done'
+  local curl = ('exec %s --unix-socket %s/socket "$@"'):format(vim.fn.exepath("curl"), directory)
+  fs.script(directory .. "/curl", redirect .. "\n" .. curl)
+  return model, directory .. ":" .. vim.env.PATH
 end
 
 local function text_of(content)
@@ -79,7 +82,8 @@ function M.start(opts)
   local model, path = M.serve_model()
   local editor = editors.start({
     checkout = opts.alone and fs.mkdir(world.root .. "/nothing") or opts.checkout,
-    prefix = opts.prefix,
+    -- flemma.nvim ignores base_url, so nothing but a network of its own is sure to keep it from its real provider.
+    prefix = opts.prefix or { requires("bwrap"), "--unshare-net", "--dev-bind", "/", "/" },
     env = { THEIRS = M.ROOT, PATH = path, ANTHROPIC_API_KEY = "not-a-real-key" },
     args = {
       "--cmd",
