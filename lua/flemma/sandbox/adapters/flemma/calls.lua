@@ -141,10 +141,11 @@ end
 ---@param done fun(result: flemma.tools.Result)
 ---@return fun() cancel
 function M.start(name, input, theirs, done)
+  local call = { name = name, id = theirs.tool_id, input = input }
   ---@type flemma.adapter.Job
   local job = {
     bufnr = theirs.bufnr,
-    call = { name = name, id = theirs.tool_id, input = input } --[[@as flemma.chat.Call]],
+    call = call --[[@as flemma.chat.Call]],
     approved_by = approval.take(name, input, theirs),
     definition = require("flemma.sandbox.tools.builtin." .. name),
     theirs = theirs,
