@@ -14,10 +14,26 @@ local function own_name()
   return "flemma-sandbox"
 end
 
+--- Not `build = "make"`, which lazy.nvim stops after two minutes: a busy laptop can take longer.
+---@param plugin { dir: string }
+local function build(plugin)
+  local result
+  vim.system({ "make" }, { cwd = plugin.dir, text = true }, function(completed)
+    result = completed
+  end)
+  while not result do
+    vim.uv.sleep(5) -- lazy.nvim resumes at once, which would take a core from the compiler
+    coroutine.yield()
+  end
+  if result.code ~= 0 then
+    error(result.stdout .. result.stderr, 0)
+  end
+end
+
 local function spec()
   return {
     own_name(),
-    build = "make",
+    build = build,
     main = "flemma-sandbox",
     lazy = false, -- also under `defaults.lazy`, where nothing would load it; its modules load on first use anyway
     -- Runs at start-up, even when the rest loads later.

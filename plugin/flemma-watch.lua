@@ -5,7 +5,7 @@ if vim.g.loaded_flemma_watch then
 end
 vim.g.loaded_flemma_watch = true
 
---- Has lazy.nvim load flemma.nvim, if it is holding it back: the name would otherwise stay ours.
+--- Has lazy.nvim load flemma.nvim, if it is holding it back: a name that we share would otherwise stay ours.
 local function load_held_back()
   local lazy = package.loaded["lazy.core.config"] and package.loaded.lazy
   for _, plugin in ipairs(lazy and lazy.plugins() or {}) do
@@ -15,10 +15,14 @@ local function load_held_back()
   end
 end
 
-package.preload.flemma = function()
-  package.loaded.flemma = nil
-  load_held_back()
-  package.preload.flemma = nil
-  require("flemma.sandbox.adapters.flemma").attach()
-  return require("flemma")
+for _, name in ipairs({ "flemma", "flemma.sandbox", "flemma.tools", "flemma.tools.approval" }) do
+  package.preload[name] = function()
+    package.loaded[name] = nil -- flemma.nvim asks for it again while it is being set up
+    load_held_back()
+    package.preload[name] = nil
+    if name == "flemma" then
+      require("flemma.sandbox.adapters.flemma").attach()
+    end
+    return require(name)
+  end
 end

@@ -34,6 +34,23 @@ describe("lazy.lua", function()
     assert.is_false(status(editor).settings["policy.network"].value)
   end)
 
+  it("builds with make in the checkout, and passes on why that failed", function()
+    local build = dofile(world.checkout .. "/lazy.lua").import().build
+    local function run()
+      local thread, resumed, problem = coroutine.create(build), true, nil
+      world.eventually(function()
+        resumed, problem = coroutine.resume(thread, { dir = world.outside })
+        return coroutine.status(thread) == "dead"
+      end)
+      return resumed, problem
+    end
+    fs.write(world.outside .. "/Makefile", "all:\n\t@touch built\n")
+    assert.is_true((run()))
+    assert.is_true(fs.exists(world.outside .. "/built"))
+    fs.write(world.outside .. "/Makefile", "all:\n\t@echo cmake is missing; false\n")
+    assert.matches("cmake is missing", (select(2, run())))
+  end)
+
   for _, case in
     ipairs(plugins.real("lazy.nvim") and {
       { name = "flemma-sandbox", ours = {} },
@@ -42,6 +59,7 @@ describe("lazy.lua", function()
       { name = "any-name", ours = {}, theirs = { ft = "chat" }, theirs_first = true },
       { name = "flemma-sandbox", ours = { cmd = "FlemmaSandbox" }, theirs = {}, theirs_first = true },
       { name = "any-name", ours = { lazy = true }, theirs = { ft = "chat" } },
+      { name = "any-name", ours = {}, theirs = { ft = "chat" }, required_early = true },
     } or {})
   do
     it("gives each plugin its own opts, with " .. vim.inspect(case, { newline = " ", indent = "" }), function()
@@ -63,6 +81,9 @@ describe("lazy.lua", function()
         ]],
         case.theirs_first and { theirs, ours } or { ours, theirs }
       )
+      if case.required_early then
+        editor.lua([[require("flemma.sandbox")]])
+      end
       local report = status(editor)
       assert.equal("untrusted", report.state)
       assert.is_false(report.settings["policy.network"].value)

@@ -213,6 +213,9 @@ return function(language, code, bufnr, parse)
   if type(bufnr) ~= "number" then
     error("flemma-sandbox cannot tell which chat this frontmatter is from", 0)
   end
+  if not require("flemma.sandbox.adapters.flemma").in_charge() then
+    error('"flemma.sandbox" was required before flemma.nvim was loaded; load flemma.nvim first, and restart', 0)
+  end
   local core, unbuilt = require("flemma.sandbox.native").load()
   if not core then
     error(unbuilt, 0)
@@ -240,5 +243,6 @@ return function(language, code, bufnr, parse)
   if not done then
     error(variables, 0)
   end
-  return variables, complaints
+  return variables, --[[@as table]]
+    complaints
 end
