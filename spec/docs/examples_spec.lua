@@ -20,6 +20,7 @@ local world = require("spec.support.world")
 
 --- What is not run here, by a pattern for its start, and why.
 local NOT_RUN = {
+  ["{ url = "] = "it is a spec for lazy.nvim; spec/setup/lazy_spec.lua tries those",
   ["sudo apt install"] = "it changes the machine",
   ["make"] = "it is what runs these specs; spec/setup tries its targets",
   ['vim%.api%.nvim_create_autocmd%("PackChanged"'] = "spec/setup/install_spec.lua runs it, in an editor of its own",
