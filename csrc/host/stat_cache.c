@@ -21,11 +21,11 @@ static struct contents_slot {
 
 static bool enabled;
 
-void recall_enable(void) {
+void stat_cache_enable(void) {
   enabled = true;
 }
 
-bool recall_is_enabled(void) {
+bool stat_cache_is_enabled(void) {
   return enabled;
 }
 
@@ -71,7 +71,7 @@ static struct kind_slot *slot_for(const struct stamp *directory, const char *nam
   return &kinds[(hash ^ hash >> 32) % KIND_SLOTS];
 }
 
-int recall_kind(const struct stamp *directory, const char *name) {
+int stat_cache_kind(const struct stamp *directory, const char *name) {
   const struct kind_slot *slot = slot_for(directory, name);
   return matches(&slot->directory, directory) && text_equal(slot->name, name) ? slot->kind : -1;
 }
@@ -85,7 +85,7 @@ void remember_kind(const struct stamp *directory, const char *name, int kind) {
   }
 }
 
-const char *recall_contents(const struct stamp *stamp, size_t *length) {
+const char *stat_cache_contents(const struct stamp *stamp, size_t *length) {
   for (size_t i = 0; i < CONTENTS_SLOTS && stamp->settled; i++) {
     if (matches(&contents[i].stamp, stamp)) {
       *length = contents[i].length;

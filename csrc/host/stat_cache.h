@@ -1,6 +1,6 @@
 /* Spares the editor most of the system calls of building a Plan again.
  *
- * What is recalled is keyed by a stamp, which is read afresh for every request. It holds the change time, which
+ * What is cached is keyed by a stamp, which is read afresh for every request. It holds the change time, which
  * the kernel moves whenever a file's contents or a directory's entries change, and which no command can set. */
 #pragma once
 
@@ -14,8 +14,8 @@ struct stamp {
 };
 
 /* Off until this is called: a program that builds one Plan would only pay for remembering it. */
-void recall_enable(void);
-bool recall_is_enabled(void);
+void stat_cache_enable(void);
+bool stat_cache_is_enabled(void);
 struct stamp stamp_of(const struct stat *info);
 
 bool stamp_holds(const struct stamp *kept, const struct stat *now);
@@ -23,8 +23,8 @@ bool stamp_holds(const struct stamp *kept, const struct stat *now);
 bool stamp_is_of(const struct stamp *kept, const struct stat *now);
 
 /* The kind of a directory's entry, or -1. */
-int recall_kind(const struct stamp *directory, const char *name);
+int stat_cache_kind(const struct stamp *directory, const char *name);
 void remember_kind(const struct stamp *directory, const char *name, int kind);
 /* A small file's bytes or a small directory's listing, good until the next call; or NULL. */
-const char *recall_contents(const struct stamp *stamp, size_t *length);
+const char *stat_cache_contents(const struct stamp *stamp, size_t *length);
 void remember_contents(const struct stamp *stamp, const char *bytes, size_t length);

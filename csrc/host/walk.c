@@ -43,8 +43,8 @@ const struct node *node_stat(const struct node *node) {
 }
 
 static void examine(struct host *host, struct node *node) {
-  const struct stamp *directory = &(recall_is_enabled() ? node_stat(node->parent) : node->parent)->stamp;
-  int known = directory->settled ? recall_kind(directory, node->name) : -1;
+  const struct stamp *directory = &(stat_cache_is_enabled() ? node_stat(node->parent) : node->parent)->stamp;
+  int known = directory->settled ? stat_cache_kind(directory, node->name) : -1;
   if (known >= 0) {
     node->kind = (enum node_kind)known;
     return;
@@ -136,7 +136,7 @@ struct walk walk_path(struct host *host, const char *path) {
 
 bool node_read(const struct node *file, size_t limit, struct buffer *contents) {
   size_t length = 0;
-  const char *known = file->kind == NODE_FILE ? recall_contents(&node_stat(file)->stamp, &length) : NULL;
+  const char *known = file->kind == NODE_FILE ? stat_cache_contents(&node_stat(file)->stamp, &length) : NULL;
   if (known && length <= limit) {
     buffer_append(contents, known, length);
     return true;
@@ -153,7 +153,8 @@ bool node_read(const struct node *file, size_t limit, struct buffer *contents) {
 bool node_list(struct host *host, const struct node *directory, struct directory *entries) {
   size_t length = 0;
   ((struct node *)directory)->listed = true;
-  const char *known = directory->kind == NODE_DIRECTORY ? recall_contents(&node_stat(directory)->stamp, &length) : NULL;
+  const char *known =
+      directory->kind == NODE_DIRECTORY ? stat_cache_contents(&node_stat(directory)->stamp, &length) : NULL;
   if (known) {
     const char *copy = text_slice(host->arena, known, length);
     for (const char *at = copy; at < copy + length; at += strlen(at + 1) + 2) {

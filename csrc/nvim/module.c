@@ -134,11 +134,11 @@ static int vouch(lua_State *lua) {
   const char *path = check_text(lua, 1);
   luaL_checktype(lua, 2, LUA_TFUNCTION);
   struct host *host = host_new(scratch_push(lua), "/", "/");
-  if (vouching_matters(host, path)) {
+  if (user_changes_matter(host, path)) {
     lua_pushvalue(lua, 2);
     lua_call(lua, 0, 1);
     if (lua_isstring(lua, -1)) {
-      vouch_for(host, path, lua_tostring(lua, -1));
+      user_change_record(host, path, lua_tostring(lua, -1));
     }
   }
   return 0;
@@ -200,7 +200,7 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"changed_since", changed_since},
       {NULL, NULL},
   };
-  recall_enable();
+  stat_cache_enable();
   define_type(lua, LAYER_TYPE, handle_release, (const luaL_Reg *const[]){NULL});
   define_type(lua, REQUEST_TYPE, handle_release, (const luaL_Reg *const[]){request_methods, launch_methods, NULL});
   define_type(lua, REGISTRY_TYPE, collect_nothing, (const luaL_Reg *const[]){registry_methods, NULL});

@@ -227,7 +227,7 @@ static int adopt(lua_State *lua) {
   struct failure why;
   luaL_checktype(lua, 2, LUA_TTABLE);
   const struct plan *plan = request_plan(check_request(lua), &why);
-  const struct layer *layer = plan ? adopt_layer(plan, value_from_lua(plan->arena, lua, 2), &why) : NULL;
+  const struct layer *layer = plan ? flemma_settings_layer(plan, value_from_lua(plan->arena, lua, 2), &why) : NULL;
   if (!layer) {
     return push_failure(lua, &why);
   }

@@ -73,19 +73,19 @@ static bool assign_unknown(struct assignment *self, const char *group, const cha
   const char *nearest = schema_nearest(self->arena, name, &distance);
   enum key_id others = schema_find(text_format(self->arena, "%s.*", group));
   /* A tool may well be called "hash" or "git", but not "auto_aprove". */
-  bool slip = distance <= 2 && (others == KEY_COUNT || (others != KEY_PRESETS && strlen(part) > 7));
+  bool typo = distance <= 2 && (others == KEY_COUNT || (others != KEY_PRESETS && strlen(part) > 7));
   for (const char *at = part; !*group && *at; at++) { /* one character that does not show is three edits */
-    slip |= (unsigned char)*at >= 0x80;
+    typo |= (unsigned char)*at >= 0x80;
   }
   if (text_index(operator_names, part) >= 0) {
     return fail(self->why, "%s is not a list, so %s does not apply to it", *group ? group : "the configuration", part);
   }
-  if (others != KEY_COUNT && !slip && (value_is_map(value) || others == KEY_PRESETS)) {
+  if (others != KEY_COUNT && !typo && (value_is_map(value) || others == KEY_PRESETS)) {
     struct value *tables = value_map(self->arena);
     value_set(self->arena, tables, part, value);
     return add_edit(self, others, tables);
   }
-  return (!*group && !slip) || fail(self->why, "unknown key %s; the nearest is %s", name, nearest);
+  return (!*group && !typo) || fail(self->why, "unknown key %s; the nearest is %s", name, nearest);
 }
 
 /* `tools` is also flemma.nvim's list of the tools that it offers to the model. */

@@ -312,7 +312,7 @@ const char *schema_nearest(struct arena *arena, const char *name, size_t *distan
     char *candidate = text_copy(arena, schema[key].name);
     for (char *cut = candidate + strlen(candidate); cut; cut = strrchr(candidate, '.')) {
       *cut = '\0';
-      /* The right name at the wrong depth is the commonest slip, and counts as one edit. */
+      /* The right name at the wrong depth is the commonest typo, and counts as one edit. */
       size_t edits = text_equal(last_part(name), last_part(candidate)) ? 1 : text_distance(name, candidate);
       if (edits < *distance && !text_ends_with(candidate, "*")) {
         *distance = edits;

@@ -121,7 +121,7 @@ static bool adopt_paths(struct adoption *self, const struct value *paths) {
                   : is_set(self, KEY_RW_PATHS) || append(self, KEY_RW_PATHS, entries);
 }
 
-struct layer *adopt_layer(const struct plan *ours, const struct value *given, struct failure *why) {
+struct layer *flemma_settings_layer(const struct plan *ours, const struct value *given, struct failure *why) {
   struct adoption self = {ours, layer_new(ours->arena, "flemma.nvim", false), why,
                           value_get_string(given, "directory")};
   const struct value *policy = value_get(given, "policy"), *bwrap = value_get(given, "bwrap");

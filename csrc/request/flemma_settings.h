@@ -5,4 +5,4 @@
 
 /* `ours` is the Plan of the layers beneath. `given` holds its switch, `enabled`, its `policy`, with rw_paths
  * resolved, and its `bwrap` options. The layer borrows from `given`, and lives in the Plan's arena. */
-struct layer *adopt_layer(const struct plan *ours, const struct value *given, struct failure *why);
+struct layer *flemma_settings_layer(const struct plan *ours, const struct value *given, struct failure *why);

@@ -79,7 +79,7 @@ const struct plan *request_plan(struct request *request, struct failure *why) {
   if (!request->plan && modules_load(request->host, request->policy, why)) {
     const struct plan *built = plan_build(request->host, request->policy, why);
     struct plan *plan = built ? plan_amend(built) : NULL;
-    request->plan = plan && check_for_slips(plan, why) ? plan : NULL;
+    request->plan = plan && check_for_typos(plan, why) ? plan : NULL;
   }
   return request->plan;
 }

@@ -77,7 +77,7 @@ static bool is_directory(const char *directory, const struct directory_entry *en
 }
 
 /* Brackets say which case is meant. A word that ends in a wildcard, such as secret*, is too often the start of some
- * class's name for a capital there to mean a slip. */
+ * class's name for a capital there to mean a typo. */
 static bool matches_but_for_case(const struct cursor *cursor, const char *name) {
   const struct pattern *pattern = cursor->pattern;
   const char *wanted = name_at(cursor);

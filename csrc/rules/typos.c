@@ -205,9 +205,9 @@ static const char *slip_in_path(const struct check *self, const char *entry) {
       return text_format(arena, "%s; write \"%s\"", repairs[i][0], repairs[i][1]);
     }
   }
-  const char *slip = joined_entries(self, entry, ',');
-  slip = slip ? slip : joined_entries(self, entry, ';');
-  return slip ? slip : joined_entries(self, entry, ' ');
+  const char *typo = joined_entries(self, entry, ',');
+  typo = typo ? typo : joined_entries(self, entry, ';');
+  return typo ? typo : joined_entries(self, entry, ' ');
 }
 
 static const char *slip_in_variable(struct plan *plan, const char *entry) {
@@ -231,19 +231,19 @@ static const char *slip_in_variable(struct plan *plan, const char *entry) {
                 : NULL;
 }
 
-bool check_for_slips(struct plan *plan, struct failure *why) {
+bool check_for_typos(struct plan *plan, struct failure *why) {
   static const enum key_id keys[] = {KEY_HIDDEN_PATHS, KEY_RO_PATHS, KEY_DENIED_RW_PATHS, KEY_DEVICES_DENY,
                                      KEY_ENV_BLOCK};
   for (size_t i = 0; i < COUNT_OF(keys); i++) {
     list_each(item, policy_value(plan->policy, keys[i])) {
       const char *entry = item->value->string;
       bool passed_over = item_is_builtin(item->value) || (keys[i] == KEY_HIDDEN_PATHS && *entry == '!');
-      const char *slip = passed_over                ? NULL
+      const char *typo = passed_over                ? NULL
                          : keys[i] == KEY_ENV_BLOCK ? slip_in_variable(plan, entry)
                                                     : slip_in_path(&(struct check){plan, keys[i]}, entry);
-      if (slip) {
+      if (typo) {
         const char *text = text_format(plan->arena, "%s has \"%.300s\" (%s), which protects nothing: %s",
-                                       schema_short_name(keys[i]), entry, item_origin(item->value), slip);
+                                       schema_short_name(keys[i]), entry, item_origin(item->value), typo);
         return fail(why, "%s", text_inert(plan->arena, text, strlen(text)));
       }
     }

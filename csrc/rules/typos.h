@@ -1,7 +1,7 @@
 /* An entry of a protecting list that names nothing is usually a path that does not exist yet. When it is plainly a
- * slip instead, it protects nothing and nobody would know, so it is an error. */
+ * typo instead, it protects nothing and nobody would know, so it is an error. */
 #pragma once
 
 #include "plan/plan.h"
 
-bool check_for_slips(struct plan *plan, struct failure *why);
+bool check_for_typos(struct plan *plan, struct failure *why);

@@ -24,7 +24,7 @@ local NOT_RUN = {
   ["sudo apt install"] = "it changes the machine",
   ["make"] = "it is what runs these specs; spec/setup tries its targets",
   ['vim%.api%.nvim_create_autocmd%("PackChanged"'] = "spec/setup/install_spec.lua runs it, in an editor of its own",
-  ['require%("flemma%.sandbox%.adapters'] = "it needs other plugins; spec/adapters has stand-ins for them",
+  ['require%("flemma%.sandbox%.adapters'] = "it needs other plugins; spec/editor/adapters has stand-ins for them",
 }
 
 --- An image comes from other people's services. What needs one is run only as far as podman or curl, stand-ins that

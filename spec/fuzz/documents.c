@@ -66,9 +66,10 @@ static void check_source(struct arena *arena, const char *text) {
 static const char *copy_for_agent(struct arena *arena, const char *name, const char *text, const char *contents) {
   plant(path_join(arena, HOME "/.agent", name), contents, strlen(contents));
   struct plan *plan = pretend_plan(arena, "default", KEY_ENV_BLOCK, value_from_strings(arena, WORDS("A_TOKEN")));
-  struct furnishing furnishing = {plan, &(struct admission){.state = "/state"}, HOME "/.agent", &(struct failure){0}};
+  struct agent_config agent_config = {plan, &(struct admission){.state = "/state"}, HOME "/.agent",
+                                      &(struct failure){0}};
   require(plan);
-  if (!original_copy(&furnishing, name)) {
+  if (!user_config_copy(&agent_config, name)) {
     return NULL;
   }
   const char *copy = plan->substitutes.items[plan->substitutes.count - 1].contents;

@@ -28,18 +28,18 @@ static void require_harmless(const char *word) {
   require(word && *word != '-' && !strpbrk(word, " \t\r\n\"'`$;&|<>()\\"));
 }
 
-static struct order sample_order(struct arena *arena) {
-  return (struct order){.base.tag = "24.*.*-slim",
-                        .cutoff = CUTOFF,
-                        .pypi = FILES "/simple",
-                        .pypi_files = FILES,
-                        .asked = value_map(arena)};
+static struct image_settings sample_order(struct arena *arena) {
+  return (struct image_settings){.base.tag = "24.*.*-slim",
+                                 .cutoff = CUTOFF,
+                                 .pypi = FILES "/simple",
+                                 .pypi_files = FILES,
+                                 .asked = value_map(arena)};
 }
 
 /* A lock that passes is written and read again unchanged, and names packages in plain words. */
 static bool check_lock(struct arena *arena, const char *text) {
   const struct value *lock = parsed(arena, text);
-  struct order order = sample_order(arena);
+  struct image_settings order = sample_order(arena);
   struct failure why;
   if (!lock || !lock_check(arena, lock, &why)) {
     return false;
@@ -82,7 +82,7 @@ static bool check_python(struct arena *arena, const char *text) {
 
 static bool check_tags(struct arena *arena, const char *text) {
   const struct value *tags = parsed(arena, text);
-  struct order order = sample_order(arena);
+  struct image_settings order = sample_order(arena);
   const struct value *base = tags ? newest_tag(arena, &order, tags) : NULL;
   require(!base || (text_after(value_get_string(base, "tag"), "24.") &&
                     has_shape(value_get_string(base, "digest"), SHAPE_DIGEST)));
@@ -91,7 +91,7 @@ static bool check_tags(struct arena *arena, const char *text) {
 
 static bool check_snapshots(struct arena *arena, const char *text) {
   const struct value *stamps = reply_list(arena, requoted(arena, text), WORDS("result", "debian"));
-  struct order order = sample_order(arena);
+  struct image_settings order = sample_order(arena);
   const char *stamp = stamps ? newest_snapshot(arena, &order, stamps) : NULL;
   require(!stamp || strcmp(stamp, "20260131T000000Z") <= 0);
   return stamp;
@@ -99,7 +99,7 @@ static bool check_snapshots(struct arena *arena, const char *text) {
 
 static bool check_wheels(struct arena *arena, const char *text) {
   const struct value *files = reply_list(arena, requoted(arena, text), WORDS("files"));
-  struct order order = sample_order(arena);
+  struct image_settings order = sample_order(arena);
   const struct value *uv = files ? newest_uv(arena, &order, files, "amd64") : NULL;
   if (uv) {
     require_harmless(value_get_string(uv, "url"));
@@ -111,10 +111,10 @@ static bool check_wheels(struct arena *arena, const char *text) {
 static bool check_base(struct arena *arena, const char *text) {
   struct layer *layer = layer_new(arena, "fuzz", false);
   const struct layer *layers[] = {layer};
-  struct order order;
+  struct image_settings order;
   struct failure why;
   if (!layer_assign(arena, layer, schema[KEY_IMAGE_BASE].name, value_string(arena, text), NULL, &why) ||
-      !order_read(arena, policy_merge(arena, &(struct layers){layers, 1, 1}), &order, &why)) {
+      !image_settings_read(arena, policy_merge(arena, &(struct layers){layers, 1, 1}), &order, &why)) {
     return false;
   }
   require_harmless(order.base.repository);

@@ -5,8 +5,8 @@
 #define program_ask ask_the_input
 #include "feature/slurm/queries.c"
 
-#include "feature/net/linux/proxy/questions.c"
 #include "feature/net/linux/filter.c"
+#include "feature/net/linux/proxy/questions.c"
 #include "feature/net/linux/tools.c"
 #include "feature/stage/git.c"
 
@@ -42,9 +42,9 @@ static void check_network_tools(struct arena *arena, const char *bytes, size_t s
 /* A question that is settled stays so, whatever is heard afterwards. */
 static void check_answers(const char *bytes, size_t size) {
   struct question settled = {.target = "a:1"};
-  struct broker broker = {.questions = {&settled, 1, 1}};
-  broker_hear(&broker, bytes, size);
-  require(!settled.allowed && broker.heard_length < sizeof broker.heard);
+  struct proxy proxy = {.questions = {&settled, 1, 1}};
+  proxy_hear(&proxy, bytes, size);
+  require(!settled.allowed && proxy.heard_length < sizeof proxy.heard);
 }
 
 /* Only a name that is listed whole, beneath the workspace, is folded away. */

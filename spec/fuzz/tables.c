@@ -6,14 +6,14 @@
 
 /* The input stands in for every file, and for the answer of the build's survey. */
 #define file_read read_the_input
-#define workshop_step skip_the_step
-#define workshop_read answer_with_the_input
-#include "feature/image/podman/recipe.c"
-#include "os/mount_table.c"
-#include "feature/shims/inside/shim.c"
+#define builder_step skip_the_step
+#define builder_read answer_with_the_input
 #include "feature/image/packages.c"
+#include "feature/image/podman/recipe.c"
 #include "feature/image/system.c"
+#include "feature/shims/inside/shim.c"
 #include "inside/mounts.c"
+#include "os/mount_table.c"
 #define form stage_form /* both folders have one */
 #include "feature/stage/service.c"
 
@@ -26,13 +26,13 @@ bool read_the_input(const char *path, size_t limit, struct buffer *contents) {
   return true;
 }
 
-bool skip_the_step(struct workshop *shop, const char *image, const char *step, const char *output, const char *task) {
-  (void)shop, (void)image, (void)step, (void)output, (void)task;
+bool skip_the_step(struct builder *builder, const char *image, const char *step, const char *output, const char *task) {
+  (void)builder, (void)image, (void)step, (void)output, (void)task;
   return true;
 }
 
-const char *answer_with_the_input(struct workshop *shop, const char *name) {
-  (void)shop, (void)name;
+const char *answer_with_the_input(struct builder *builder, const char *name) {
+  (void)builder, (void)name;
   return buffer_text(&input);
 }
 
@@ -70,7 +70,7 @@ static void check_image(struct arena *arena, const char *text) {
   struct image_state state = {0};
   struct system system = {0};
   require(!take_facts(arena, text, &state) || !strchr(state.id, ' '));
-  require(!survey(&(struct workshop){.arena = arena, .why = &(struct failure){0}}, &system) ||
+  require(!survey(&(struct builder){.arena = arena, .why = &(struct failure){0}}, &system) ||
           has_shape(system.architecture, SHAPE_WORD));
   const char *registry = npm_registry(host_new(arena, "/", "/program"));
   require(!registry || !strpbrk(registry, " \n"));

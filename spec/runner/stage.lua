@@ -6,7 +6,7 @@ local fs = require("spec.support.fs")
 local M = {}
 
 local NOT_COPIED = { [".git"] = true, [".tools"] = true, build = true }
-local COOLDOWN_SPEC = "spec/command/cooldown_spec.lua"
+local COOLDOWN_SPEC = "spec/feature/shims/cooldown_spec.lua"
 local INHERITED = { "STAGE_SEEDS", "CI", "SPEC_SEED", "LUA_PATH", "LUA_CPATH" }
 
 local function system(argv)
@@ -76,8 +76,8 @@ local function share_agents(checkout, copy, pass)
   elseif
     fs.exists(installed)
     and (
-      vim.list_contains(pass.files, "spec/agent/real_spec.lua")
-      or vim.list_contains(pass.files, "spec/acp/real_spec.lua")
+      vim.list_contains(pass.files, "spec/feature/agent/real_spec.lua")
+      or vim.list_contains(pass.files, "spec/feature/agent/acp/real_spec.lua")
     )
   then
     system({ "cp", "-Rp", installed, fs.mkdir(copy .. "/.tools") })

@@ -1,4 +1,4 @@
-/* A terminal agent is a row of data. Admitting one adds layers to the policy, and furnishes a state directory that
+/* A terminal agent is a row of data. Admitting one adds layers to the policy, and fills a state directory that
  * stands in for the one that the agent has in home. */
 #pragma once
 
@@ -63,7 +63,7 @@ bool agent_reset(struct host *host, const struct policy *policy, const struct ad
 bool agent_has_volume(const struct plan *plan, const struct admission *admission);
 
 /* Once the backend is chosen: adds the generated files and git's variables to the Plan. */
-bool agent_furnish(struct plan *plan, const struct admission *admission, struct failure *why);
+bool agent_write_config(struct plan *plan, const struct admission *admission, struct failure *why);
 /* Fails when the Plan leaves no way to the model. */
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why);
 /* "key", "login", or NULL for neither. */

@@ -92,7 +92,7 @@ static void warn_of_missing_login(const struct request *request, const struct ad
 static bool ready_for_agent(const struct sandbox_spec *spec, struct failure *why) {
   struct plan *plan = plan_amend(spec->request->plan);
   spec->request->plan = plan;
-  return agent_furnish(plan, spec->context, why);
+  return agent_write_config(plan, spec->context, why);
 }
 
 static bool ready_for_model(const struct sandbox_spec *spec, struct failure *why) {

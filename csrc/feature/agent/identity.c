@@ -44,7 +44,7 @@ static void override_settings(struct plan *plan) {
   set(plan, "GIT_CONFIG_PARAMETERS", strings_join(plan->arena, &settings, " "));
 }
 
-void identity_furnish(struct plan *plan, const struct agent *agent) {
+void identity_add(struct plan *plan, const struct agent *agent) {
   set_identity(plan, agent->git_name, "user.name", WORDS("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"));
   set_identity(plan, agent->git_email, "user.email", WORDS("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"));
   override_settings(plan);

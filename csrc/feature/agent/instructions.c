@@ -43,7 +43,7 @@ static const char *denied_categories(const struct plan *plan) {
   return examples.count > 0 ? strings_join(plan->arena, &examples, ", ") : NULL;
 }
 
-const char *account_write(const struct plan *plan) {
+const char *instructions_text(const struct plan *plan) {
   struct arena *arena = plan->arena;
   struct buffer out = {.arena = arena};
   const char *denied = denied_categories(plan);

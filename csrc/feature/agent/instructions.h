@@ -3,4 +3,4 @@
 #include "plan/plan.h"
 
 /* A short account of the sandbox in Markdown, for a model to read. */
-const char *account_write(const struct plan *plan);
+const char *instructions_text(const struct plan *plan);

@@ -31,7 +31,7 @@ static const char *reason_for(struct arena *arena, const struct deny_prefix *pre
   return quoted(arena, text_format(arena, "flemma-sandbox: blocked: %s", prefix->category));
 }
 
-static bool for_claude(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+static bool for_claude(const struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct value *settings = NULL;
   struct strings rules = {0};
@@ -46,11 +46,11 @@ static bool for_claude(const struct furnishing *self, const struct deny_prefixes
   add_to_list(arena, permissions, "allow", WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"));
   /* It would record the answer in this file, and so ask again at each launch. */
   value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
-  furnish_file(self, "settings.json", json_write(arena, settings));
+  config_add_file(self, "settings.json", json_write(arena, settings));
   return true;
 }
 
-static bool for_codex(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+static bool for_codex(const struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct buffer rules = {.arena = arena};
   list_each(prefix, prefixes) {
@@ -58,11 +58,11 @@ static bool for_codex(const struct furnishing *self, const struct deny_prefixes 
                                    json_write(arena, value_from_strings(arena, prefix->words.items)),
                                    reason_for(arena, prefix)));
   }
-  furnish_file(self, "rules/flemma-sandbox.rules", buffer_text(&rules));
+  config_add_file(self, "rules/flemma-sandbox.rules", buffer_text(&rules));
   return true;
 }
 
-static bool for_gemini(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+static bool for_gemini(const struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct buffer rules = {.arena = arena};
   struct value *settings = NULL;
@@ -81,8 +81,8 @@ static bool for_gemini(const struct furnishing *self, const struct deny_prefixes
   struct value *general = object_in(arena, settings, "general");
   value_set_boolean(arena, general, "enableAutoUpdate", false);
   value_set_boolean(arena, general, "enableAutoUpdateNotification", false);
-  furnish_file(self, ".gemini/settings.json", json_write(arena, settings));
-  furnish_file(self, ".gemini/policies/flemma-sandbox.toml", buffer_text(&rules));
+  config_add_file(self, ".gemini/settings.json", json_write(arena, settings));
+  config_add_file(self, ".gemini/policies/flemma-sandbox.toml", buffer_text(&rules));
   return true;
 }
 
@@ -121,7 +121,7 @@ static void deny_last(struct arena *arena, struct value *rules, const char *patt
   value_set_string(arena, rules, pattern, "deny");
 }
 
-static bool for_opencode(const struct furnishing *self, const struct deny_prefixes *prefixes) {
+static bool for_opencode(const struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct value *settings = NULL, *commented = NULL;
   if (!original_json(self, "opencode.json", &settings) || !original_json(self, "opencode.jsonc", &commented)) {
@@ -134,19 +134,19 @@ static bool for_opencode(const struct furnishing *self, const struct deny_prefix
   list_each(prefix, prefixes) {
     deny_last(arena, bash, text_format(arena, "%s *", strings_join(arena, &prefix->words, " ")));
   }
-  furnish_file(self, "opencode.json", json_write(arena, settings));
+  config_add_file(self, "opencode.json", json_write(arena, settings));
   return true;
 }
 
 static const char *const format_names[] = {"claude", "codex", "gemini", "opencode", NULL};
-static bool (*const writers[])(const struct furnishing *, const struct deny_prefixes *) = {for_claude, for_codex,
-                                                                                           for_gemini, for_opencode};
+static bool (*const writers[])(const struct agent_config *, const struct deny_prefixes *) = {for_claude, for_codex,
+                                                                                             for_gemini, for_opencode};
 
 bool settings_format_exists(const char *name) {
   return text_index(format_names, name) >= 0;
 }
 
-bool settings_furnish(const struct furnishing *self) {
+bool settings_write(const struct agent_config *self) {
   const char *format = self->admission->agent.format;
   struct deny_list list = deny_list_of(self->plan->arena, self->plan->policy);
   struct deny_prefixes prefixes = deny_prefixes(self->plan->arena, &list);

@@ -4,4 +4,4 @@
 #include "feature/agent/user_config.h"
 
 bool settings_format_exists(const char *name);
-bool settings_furnish(const struct furnishing *self);
+bool settings_write(const struct agent_config *self);

@@ -11,14 +11,14 @@
 
 enum { LARGEST_ORIGINAL = 1 << 20 };
 
-void furnish_file(const struct furnishing *self, const char *name, const char *text) {
+void config_add_file(const struct agent_config *self, const char *name, const char *text) {
   struct plan *plan = self->plan;
   list_push(plan->arena, &plan->substitutes,
             (struct substitute){path_join(plan->arena, self->admission->state, name), text, true});
 }
 
 /* We hide the agent's directory ourselves, so only the admin's hiding, and hiding of what a link leads to, count. */
-static bool is_withheld(const struct furnishing *self, const struct walk *walk) {
+static bool is_withheld(const struct agent_config *self, const struct walk *walk) {
   struct plan *plan = self->plan;
   list_each(rule, &plan->rules) {
     bool ours = rule->layer && text_after(rule->layer, "agent ");
@@ -29,7 +29,7 @@ static bool is_withheld(const struct furnishing *self, const struct walk *walk) 
   return false;
 }
 
-bool original_text(const struct furnishing *self, const char *name, const char **text) {
+bool user_config_text(const struct agent_config *self, const char *name, const char **text) {
   struct plan *plan = self->plan;
   *text = NULL;
   if (!self->originals) {
@@ -72,11 +72,11 @@ static struct value *without_secrets(const struct plan *plan, const struct value
   return kept;
 }
 
-bool original_json(const struct furnishing *self, const char *name, struct value **object) {
+bool original_json(const struct agent_config *self, const char *name, struct value **object) {
   struct arena *arena = self->plan->arena;
   const char *text = NULL;
   const struct value *value = NULL;
-  if (!original_text(self, name, &text)) {
+  if (!user_config_text(self, name, &text)) {
     return false;
   }
   struct json_options options = {.comments = true, .last_commas = true, .verbatim = true};
@@ -103,7 +103,7 @@ static bool assigns_secret(const void *context, const char *line) {
 }
 
 /* A file that can hold no secret stays as it was written, with its comments. An escape could spell one's name. */
-static bool filter_toml(const struct furnishing *self, const char *name, const char **text) {
+static bool filter_toml(const struct agent_config *self, const char *name, const char **text) {
   size_t line = 0;
   if (!assigns_secret(self->plan, *text) && !strstr(*text, "\\u") && !strstr(*text, "\\U") && !strstr(*text, "\\x")) {
     return true;
@@ -116,7 +116,7 @@ static bool filter_toml(const struct furnishing *self, const char *name, const c
               self->originals, name, line);
 }
 
-static bool remove_secrets(const struct furnishing *self, const char *name, const char **text) {
+static bool remove_secrets(const struct agent_config *self, const char *name, const char **text) {
   struct arena *arena = self->plan->arena;
   struct value *object = NULL;
   if (text_ends_with(name, ".json")) {
@@ -137,7 +137,7 @@ static bool remove_secrets(const struct furnishing *self, const char *name, cons
 }
 
 /* Whether a launch may have copied the file before it was hidden. */
-static bool has_withheld_copy(const struct furnishing *self, const char *name) {
+static bool has_withheld_copy(const struct agent_config *self, const char *name) {
   struct host *host = self->plan->host;
   if (!self->originals) {
     return false;
@@ -148,20 +148,20 @@ static bool has_withheld_copy(const struct furnishing *self, const char *name) {
           walk_path(host, path_join(host->arena, self->admission->state, name)).node->kind == NODE_FILE);
 }
 
-static bool copy_file(const struct furnishing *self, const char *name) {
+static bool copy_file(const struct agent_config *self, const char *name) {
   const char *text = NULL;
-  if (!original_text(self, name, &text) || (text && !remove_secrets(self, name, &text))) {
+  if (!user_config_text(self, name, &text) || (text && !remove_secrets(self, name, &text))) {
     return false;
   }
   if (text) {
-    furnish_file(self, name, text);
+    config_add_file(self, name, text);
   } else if (has_withheld_copy(self, name)) {
-    furnish_file(self, name, text_ends_with(name, ".json") ? "{}" : "");
+    config_add_file(self, name, text_ends_with(name, ".json") ? "{}" : "");
   }
   return true;
 }
 
-bool original_copy(const struct furnishing *self, const char *name) {
+bool user_config_copy(const struct agent_config *self, const char *name) {
   struct arena *arena = self->plan->arena;
   struct directory entries = {0};
   if (!self->originals || !directory_list(arena, path_join(arena, self->originals, name), &entries)) {

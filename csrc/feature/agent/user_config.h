@@ -3,7 +3,7 @@
 
 #include "feature/agent/agent.h"
 
-struct furnishing {
+struct agent_config {
   struct plan *plan;
   const struct admission *admission;
   const char *originals; /* the user's directory, or NULL */
@@ -11,10 +11,10 @@ struct furnishing {
 };
 
 /* Has the file written in the state directory. That happens inside, where a planted link leads nowhere new. */
-void furnish_file(const struct furnishing *self, const char *name, const char *text);
+void config_add_file(const struct agent_config *self, const char *name, const char *text);
 /* *text is NULL when the user has no such file. */
-bool original_text(const struct furnishing *self, const char *name, const char **text);
+bool user_config_text(const struct agent_config *self, const char *name, const char **text);
 /* A JSON object, which may have comments; an empty one when the user has no such file. */
-bool original_json(const struct furnishing *self, const char *name, struct value **object);
+bool original_json(const struct agent_config *self, const char *name, struct value **object);
 /* A file, or each file of a directory. */
-bool original_copy(const struct furnishing *self, const char *name);
+bool user_config_copy(const struct agent_config *self, const char *name);

@@ -6,17 +6,18 @@
 #include "base/path.h"
 #include "plan/explain.h"
 
-static bool furnish_instructions(const struct furnishing *self) {
+static bool write_instructions(const struct agent_config *self) {
   const char *name = self->admission->agent.instructions, *own = NULL;
-  if (!name || !original_text(self, name, &own)) {
+  if (!name || !user_config_text(self, name, &own)) {
     return !name;
   }
-  furnish_file(self, name,
-               text_format(self->plan->arena, "%s%s%s", own ? own : "", own ? "\n" : "", account_write(self->plan)));
+  config_add_file(
+      self, name,
+      text_format(self->plan->arena, "%s%s%s", own ? own : "", own ? "\n" : "", instructions_text(self->plan)));
   return true;
 }
 
-static void link_shares(const struct furnishing *self) {
+static void link_shares(const struct agent_config *self) {
   struct plan *plan = self->plan;
   words_each(name, self->originals ? self->admission->agent.shares : NULL) {
     const struct node *original = walk_path(plan->host, path_join(plan->arena, self->originals, *name)).node;
@@ -27,25 +28,25 @@ static void link_shares(const struct furnishing *self) {
   }
 }
 
-bool agent_furnish(struct plan *plan, const struct admission *admission, struct failure *why) {
+bool agent_write_config(struct plan *plan, const struct admission *admission, struct failure *why) {
   const struct agent *agent = &admission->agent;
   struct verdict verdict = plan_judge(plan, admission->state);
   if (!admission->in_image && !verdict_writable(&verdict)) {
     return fail(why, "%s needs to write its state in %s, which is not allowed (%s); an admin floor has to list %s",
                 agent->name, admission->state, rule_describe(plan->arena, verdict.rule), agent_states(plan->host));
   }
-  struct furnishing self = {plan, admission, agent->directory ? plan_expand(plan->host, agent->directory, why) : NULL,
-                            why};
+  struct agent_config self = {plan, admission, agent->directory ? plan_expand(plan->host, agent->directory, why) : NULL,
+                              why};
   words_each(name, agent->copies) {
-    if (!original_copy(&self, *name)) {
+    if (!user_config_copy(&self, *name)) {
       return false;
     }
   }
   words_each(pair, agent->files) {
     size_t length = strcspn(*pair, "=");
-    furnish_file(&self, text_slice(plan->arena, *pair, length), *pair + length + 1);
+    config_add_file(&self, text_slice(plan->arena, *pair, length), *pair + length + 1);
   }
   link_shares(&self);
-  identity_furnish(plan, agent);
-  return furnish_instructions(&self) && settings_furnish(&self);
+  identity_add(plan, agent);
+  return write_instructions(&self) && settings_write(&self);
 }

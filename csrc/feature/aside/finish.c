@@ -81,8 +81,8 @@ bool finish_abandoned(struct host *host) {
     descriptor_close(&running.fd);
     any |= loaded;
   }
-  if (!vouching_matters(host, NULL)) {
-    (void)tree_remove(host_own(host, BASE_STATE, VOUCHED_FOLDER)); /* an old note counts for nothing anyway */
+  if (!user_changes_matter(host, NULL)) {
+    (void)tree_remove(host_own(host, BASE_STATE, USER_CHANGES_FOLDER)); /* an old note counts for nothing anyway */
   }
   return any;
 }

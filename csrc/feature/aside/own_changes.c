@@ -32,7 +32,7 @@ static void apply(struct baseline *baseline, const struct subject *subject, cons
 
 void own_changes_apply(struct host *host, struct baseline *baseline) {
   struct arena *arena = host->arena;
-  const char *folder = host_own(host, BASE_STATE, VOUCHED_FOLDER);
+  const char *folder = host_own(host, BASE_STATE, USER_CHANGES_FOLDER);
   struct directory notes = {0};
   (void)directory_list(arena, folder, &notes); /* no directory, no notes */
   list_each(entry, &notes) {
@@ -44,7 +44,7 @@ void own_changes_apply(struct host *host, struct baseline *baseline) {
     if (time < baseline->began || strings_contain(&baseline->vouched, key) ||
         !file_read(file, 8UL * LARGEST_KEPT, &text) ||
         !json_read(arena, buffer_text(&text), &note, NULL, &(struct failure){0}) ||
-        value_get_number(note, "version") != VOUCH_FORMAT || !value_get_string(note, "path")) {
+        value_get_number(note, "version") != USER_CHANGE_FORMAT || !value_get_string(note, "path")) {
       continue;
     }
     struct subject *subject = subject_for(baseline, value_get_string(note, "path"));

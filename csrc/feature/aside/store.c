@@ -280,7 +280,7 @@ static bool restore_tree(const struct restoring *self, struct spot kept, struct 
   if (!place(arena, kept, spot, *now)) {
     return fail_errno(self->why, "cannot restore %s from %s", path, self->kept);
   }
-  vouch_for(self->host, path, NULL);
+  user_change_record(self->host, path, NULL);
   return true;
 }
 

@@ -22,7 +22,7 @@ static bool watches(struct arena *arena, const char *baseline, const char *path)
   return false;
 }
 
-bool vouching_matters(struct host *host, const char *path) {
+bool user_changes_matter(struct host *host, const char *path) {
   const char *folder = host_own(host, BASE_STATE, RUNNING_FOLDER);
   struct directory running = {0};
   char real[PATH_MAX];
@@ -38,20 +38,20 @@ bool vouching_matters(struct host *host, const char *path) {
   return false;
 }
 
-void vouch_for(struct host *host, const char *path, const char *text) {
+void user_change_record(struct host *host, const char *path, const char *text) {
   struct arena *arena = host->arena;
   char real[PATH_MAX];
   struct stat info;
   path = text && realpath(path, real) ? real : path; /* the editor writes through links */
-  if (!vouching_matters(host, NULL) || lstat(path, &info) != 0) {
+  if (!user_changes_matter(host, NULL) || lstat(path, &info) != 0) {
     return;
   }
   struct value *note = value_map(arena);
-  value_set_number(arena, note, "version", VOUCH_FORMAT);
+  value_set_number(arena, note, "version", USER_CHANGE_FORMAT);
   value_set_string(arena, note, "path", path);
   value_set_number(arena, note, "mode", info.st_mode & 0777);
   value_set_string(arena, note, "text", text);
   const char *encoded = json_write_exact(arena, note);
-  const char *file = path_join(arena, host_own(host, BASE_STATE, VOUCHED_FOLDER), digest(arena, path, 32));
+  const char *file = path_join(arena, host_own(host, BASE_STATE, USER_CHANGES_FOLDER), digest(arena, path, 32));
   (void)file_replace(arena, file, encoded, strlen(encoded)); /* without it the change is set aside, and that is said */
 }

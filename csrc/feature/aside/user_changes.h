@@ -4,13 +4,13 @@
 
 #include "host/host.h"
 
-enum { VOUCH_FORMAT = 1 };
+enum { USER_CHANGE_FORMAT = 1 };
 
 /* Folders of the state directory: the baselines of running launches, and the notes. */
 #define RUNNING_FOLDER "running"
-#define VOUCHED_FOLDER "vouched"
+#define USER_CHANGES_FOLDER "vouched"
 
 /* Whether any launch is running; with a path, one that may be watching it. No other file's text is copied. */
-bool vouching_matters(struct host *host, const char *path);
+bool user_changes_matter(struct host *host, const char *path);
 /* `text` is what the file was given; NULL stands for whatever is at the path now, be it a link or a tree. */
-void vouch_for(struct host *host, const char *path, const char *text);
+void user_change_record(struct host *host, const char *path, const char *text);

@@ -41,59 +41,60 @@ static bool catch_endings(void) {
   return true;
 }
 
-void workshop_say(const struct workshop *shop, const char *format, ...) {
-  char words[2 * sizeof shop->why->message] = "";
+void builder_say(const struct builder *builder, const char *format, ...) {
+  char words[2 * sizeof builder->why->message] = "";
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(words, sizeof words, format, arguments); /* cut short at worst */
   va_end(arguments);
-  const char *line = text_format(shop->arena, "flemma-sandbox: %s\n", text_inert(shop->arena, words, strlen(words)));
+  const char *line =
+      text_format(builder->arena, "flemma-sandbox: %s\n", text_inert(builder->arena, words, strlen(words)));
   (void)descriptor_write(STDERR_FILENO, line, strlen(line)); /* a build goes on unwatched */
 }
 
-bool workshop_float(struct workshop *shop, const char *source, const char *consequence, const char *cure) {
+bool builder_float(struct builder *builder, const char *source, const char *consequence, const char *cure) {
   if (interruption) {
     return false;
   }
-  if (!shop->order.cutoff) {
-    workshop_say(shop, "%s; there is no cooldown, so %s", shop->why->message, consequence);
+  if (!builder->order.cutoff) {
+    builder_say(builder, "%s; there is no cooldown, so %s", builder->why->message, consequence);
     return true;
   }
-  if (!shop->order.may_float) {
-    return fail(shop->why, "%.1400s; %s, or set image.allow_floating = true", shop->why->message, cure);
+  if (!builder->order.may_float) {
+    return fail(builder->why, "%.1400s; %s, or set image.allow_floating = true", builder->why->message, cure);
   }
-  workshop_say(shop, "warning: %s floats, outside the cooldown: %s (%s)", source, consequence, shop->why->message);
-  strings_add_once(shop->arena, &shop->floating, source);
+  builder_say(builder, "warning: %s floats, outside the cooldown: %s (%s)", source, consequence, builder->why->message);
+  strings_add_once(builder->arena, &builder->floating, source);
   return true;
 }
 
-const char *workshop_path(const struct workshop *shop, const char *name) {
-  return path_join(shop->arena, shop->directory, name);
+const char *builder_path(const struct builder *builder, const char *name) {
+  return path_join(builder->arena, builder->directory, name);
 }
 
 /* Readable by all, for apt's own user. The directory above is private. */
-static bool put(struct workshop *shop, const char *name, const char *contents) {
-  const char *path = workshop_path(shop, name), *folder = path_parent(shop->arena, path);
-  return (file_replace(shop->arena, path, contents, strlen(contents)) && chmod(path, 0644) == 0 &&
+static bool put(struct builder *builder, const char *name, const char *contents) {
+  const char *path = builder_path(builder, name), *folder = path_parent(builder->arena, path);
+  return (file_replace(builder->arena, path, contents, strlen(contents)) && chmod(path, 0644) == 0 &&
           chmod(folder, 0755) == 0) ||
-         fail_errno(shop->why, "cannot write %s", path);
+         fail_errno(builder->why, "cannot write %s", path);
 }
 
-bool workshop_unpack(struct workshop *shop, const char *folder, const struct embedded *files) {
-  while (files->name && put(shop, path_join(shop->arena, folder, files->name), files->contents)) {
+bool builder_unpack(struct builder *builder, const char *folder, const struct embedded *files) {
+  while (files->name && put(builder, path_join(builder->arena, folder, files->name), files->contents)) {
     files++;
   }
   return !files->name;
 }
 
-bool workshop_give(struct workshop *shop, const char *name, const char *contents) {
-  return put(shop, path_join(shop->arena, "recipe/given", name), contents ? contents : "");
+bool builder_give(struct builder *builder, const char *name, const char *contents) {
+  return put(builder, path_join(builder->arena, "recipe/given", name), contents ? contents : "");
 }
 
-const char *workshop_read(struct workshop *shop, const char *name) {
-  struct buffer contents = {.arena = shop->arena};
-  const char *path = workshop_path(shop, name);
-  return file_read(path, LARGEST_FILE, &contents) || fail_errno(shop->why, "cannot read %s", path)
+const char *builder_read(struct builder *builder, const char *name) {
+  struct buffer contents = {.arena = builder->arena};
+  const char *path = builder_path(builder, name);
+  return file_read(path, LARGEST_FILE, &contents) || fail_errno(builder->why, "cannot read %s", path)
              ? buffer_text(&contents)
              : NULL;
 }
@@ -110,64 +111,65 @@ static const char *host_authorities(struct host *host) {
   return NULL;
 }
 
-static bool take_turn(struct workshop *shop, const char *folder) {
-  const char *path = path_join(shop->arena, folder, "turn");
-  if (!directory_create(folder, 0700) || (shop->turn = file_open_regular(path, O_RDWR | O_CREAT)) < 0) {
-    return fail_errno(shop->why, "cannot create %s", path);
+static bool take_turn(struct builder *builder, const char *folder) {
+  const char *path = path_join(builder->arena, folder, "turn");
+  if (!directory_create(folder, 0700) || (builder->turn = file_open_regular(path, O_RDWR | O_CREAT)) < 0) {
+    return fail_errno(builder->why, "cannot create %s", path);
   }
-  if (flock(shop->turn, LOCK_EX | LOCK_NB) == 0) {
+  if (flock(builder->turn, LOCK_EX | LOCK_NB) == 0) {
     return true;
   }
   if (errno == EWOULDBLOCK) {
-    workshop_say(shop, "waiting for another build of an image to finish");
+    builder_say(builder, "waiting for another build of an image to finish");
   }
-  return flock(shop->turn, LOCK_EX) == 0 || fail_errno(shop->why, "cannot lock %s", path);
+  return flock(builder->turn, LOCK_EX) == 0 || fail_errno(builder->why, "cannot lock %s", path);
 }
 
-bool workshop_open(struct workshop *shop, const struct plan *plan, struct failure *why) {
+bool builder_open(struct builder *builder, const struct plan *plan, struct failure *why) {
   const char *folder = host_own(plan->host, BASE_STATE, "image");
-  *shop = (struct workshop){.arena = plan->arena, .plan = plan, .why = why, .turn = -1};
+  *builder = (struct builder){.arena = plan->arena, .plan = plan, .why = why, .turn = -1};
   for (size_t i = 0; i < COUNT_OF(endings); i++) {
     (void)sigaction(endings[i], NULL, &before[i]); /* fails only for a signal that does not exist */
   }
-  if (!order_read(plan->arena, plan->policy, &shop->order, why) || !podman_locate(plan, why) ||
-      !take_turn(shop, folder)) {
+  if (!image_settings_read(plan->arena, plan->policy, &builder->order, why) || !podman_locate(plan, why) ||
+      !take_turn(builder, folder)) {
     return false;
   }
-  shop->directory = path_join(plan->arena, folder, "work");
-  if (!catch_endings() || !tree_remove(shop->directory) || !directory_create(workshop_path(shop, "fetched"), 0700)) {
-    return fail_errno(why, "cannot prepare %s", shop->directory);
+  builder->directory = path_join(plan->arena, folder, "work");
+  if (!catch_endings() || !tree_remove(builder->directory) ||
+      !directory_create(builder_path(builder, "fetched"), 0700)) {
+    return fail_errno(why, "cannot prepare %s", builder->directory);
   }
-  return workshop_unpack(shop, "recipe", recipe_files) &&
-         workshop_give(shop, "authorities", host_authorities(plan->host)) &&
-         workshop_give(shop, "cutoff", shop->order.cutoff);
+  return builder_unpack(builder, "recipe", recipe_files) &&
+         builder_give(builder, "authorities", host_authorities(plan->host)) &&
+         builder_give(builder, "cutoff", builder->order.cutoff);
 }
 
-static const char *container_name(const struct workshop *shop) {
-  return text_format(shop->arena, "flemma-sandbox-build-%s", digest(shop->arena, shop->directory, 12));
+static const char *container_name(const struct builder *builder) {
+  return text_format(builder->arena, "flemma-sandbox-build-%s", digest(builder->arena, builder->directory, 12));
 }
 
-const char *workshop_alias(struct workshop *shop, const char *image) {
-  shop->alias = text_format(shop->arena, "localhost/%s:latest", container_name(shop));
-  return podman_ask(shop->plan, WORDS("tag", image, shop->alias), shop->why) ? shop->alias : NULL;
+const char *builder_alias(struct builder *builder, const char *image) {
+  builder->alias = text_format(builder->arena, "localhost/%s:latest", container_name(builder));
+  return podman_ask(builder->plan, WORDS("tag", image, builder->alias), builder->why) ? builder->alias : NULL;
 }
 
-void workshop_close(struct workshop *shop) {
+void builder_close(struct builder *builder) {
   struct failure ignored; /* what is left is only litter, and the outcome stands */
   if (interruption) {
-    const char *name = container_name(shop), *working = text_format(shop->arena, "%s-working-container", name);
-    (void)podman_ask(shop->plan, WORDS("rm", "--force", "--ignore", "--time=0", name, working), &ignored);
+    const char *name = container_name(builder), *working = text_format(builder->arena, "%s-working-container", name);
+    (void)podman_ask(builder->plan, WORDS("rm", "--force", "--ignore", "--time=0", name, working), &ignored);
   }
-  if (shop->alias) {
-    (void)podman_ask(shop->plan, WORDS("untag", shop->alias, shop->alias), &ignored);
+  if (builder->alias) {
+    (void)podman_ask(builder->plan, WORDS("untag", builder->alias, builder->alias), &ignored);
   }
-  list_each(image, &shop->scrap) {
-    (void)podman_ask(shop->plan, WORDS("rmi", "--no-prune", *image), &ignored);
+  list_each(image, &builder->scrap) {
+    (void)podman_ask(builder->plan, WORDS("rmi", "--no-prune", *image), &ignored);
   }
-  if (shop->directory) {
-    (void)tree_remove(shop->directory);
+  if (builder->directory) {
+    (void)tree_remove(builder->directory);
   }
-  descriptor_close(&shop->turn);
+  descriptor_close(&builder->turn);
   for (size_t i = 0; i < COUNT_OF(endings); i++) {
     (void)sigaction(endings[i], &before[i], NULL);
   }
@@ -184,10 +186,10 @@ static bool redirect(const char *output, const char *errors) {
          (!errors || dup2(open(errors, flags, 0644), STDERR_FILENO) >= 0);
 }
 
-int workshop_run(struct workshop *shop, const char *const *argv, const char *output, const char *errors) {
-  const char *const *environment = podman_environment(shop->plan);
-  output = output ? workshop_path(shop, output) : NULL;
-  errors = errors ? workshop_path(shop, errors) : NULL;
+int builder_run(struct builder *builder, const char *const *argv, const char *output, const char *errors) {
+  const char *const *environment = podman_environment(builder->plan);
+  output = output ? builder_path(builder, output) : NULL;
+  errors = errors ? builder_path(builder, errors) : NULL;
   int status = 0;
   pid_t pid = interruption ? -1 : fork();
   if (pid == 0) {
@@ -206,51 +208,52 @@ int workshop_run(struct workshop *shop, const char *const *argv, const char *out
   }
   child = 0;
   if (interruption || pid < 0) {
-    (void)(interruption ? fail(shop->why, "interrupted") : fail_errno(shop->why, "cannot run %s", argv[0]));
+    (void)(interruption ? fail(builder->why, "interrupted") : fail_errno(builder->why, "cannot run %s", argv[0]));
     return -1;
   }
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static bool run_podman(struct workshop *shop, const char *const *words, const char *output, const char *task) {
-  const char *program = podman_locate(shop->plan, shop->why);
+static bool run_podman(struct builder *builder, const char *const *words, const char *output, const char *task) {
+  const char *program = podman_locate(builder->plan, builder->why);
   struct strings argv = {0};
   if (!program) {
     return false;
   }
-  strings_add(shop->arena, &argv, program, "--log-level=error");
+  strings_add(builder->arena, &argv, program, "--log-level=error");
   /* The user may have named the only runtime that works here. gVisor is meant for commands, not builds. */
-  const char *runtime = policy_string(shop->plan->policy, KEY_PODMAN_RUNTIME);
+  const char *runtime = policy_string(builder->plan->policy, KEY_PODMAN_RUNTIME);
   if (!text_equal(runtime, "auto") && !strstr(path_name(runtime), "runsc")) {
-    strings_add(shop->arena, &argv, "--runtime", runtime);
+    strings_add(builder->arena, &argv, "--runtime", runtime);
   }
-  strings_extend(shop->arena, &argv, words);
-  int status = workshop_run(shop, argv.items, output, NULL);
-  return status == 0 || (status > 0 && fail(shop->why, "could not %s: podman %s exited with %d, for the reason above",
-                                            task, words[0], status));
+  strings_extend(builder->arena, &argv, words);
+  int status = builder_run(builder, argv.items, output, NULL);
+  return status == 0 ||
+         (status > 0 &&
+          fail(builder->why, "could not %s: podman %s exited with %d, for the reason above", task, words[0], status));
 }
 
-bool workshop_podman(struct workshop *shop, const char *const *words, const char *task) {
-  return run_podman(shop, words, NULL, task);
+bool builder_podman(struct builder *builder, const char *const *words, const char *task) {
+  return run_podman(builder, words, NULL, task);
 }
 
-bool workshop_step(struct workshop *shop, const char *image, const char *step, const char *output, const char *task) {
-  struct arena *arena = shop->arena;
+bool builder_step(struct builder *builder, const char *image, const char *step, const char *output, const char *task) {
+  struct arena *arena = builder->arena;
   struct strings words = {0};
-  if (strchr(shop->directory, ':')) {
-    return fail(shop->why, "podman cannot mount %s, which has a colon; move XDG_STATE_HOME", shop->directory);
+  if (strchr(builder->directory, ':')) {
+    return fail(builder->why, "podman cannot mount %s, which has a colon; move XDG_STATE_HOME", builder->directory);
   }
   /* The host's network, so that a mirror or a proxy on its loopback works. No step runs a package's own code but
    * Debian's. A step is process 1 and would ignore a signal passed to it, so podman is left to die of it. */
-  strings_add(arena, &words, "run", "--rm", "--replace", "--name", container_name(shop), "--pull=never", "--user=0:0",
-              "--sig-proxy=false", "--log-driver=none", "--entrypoint=/bin/sh",
+  strings_add(arena, &words, "run", "--rm", "--replace", "--name", container_name(builder), "--pull=never",
+              "--user=0:0", "--sig-proxy=false", "--log-driver=none", "--entrypoint=/bin/sh",
               text_equal(step, "survey") ? "--network=none" : "--network=host");
   for (const char *const *folder = WORDS("recipe", "fetched", "sources"); *folder; folder++) {
-    const char *path = workshop_path(shop, *folder);
+    const char *path = builder_path(builder, *folder);
     if (access(path, F_OK) == 0) {
       strings_add(arena, &words, text_format(arena, "--volume=%s:/tmp/%s:ro,z", path, *folder));
     }
   }
   strings_add(arena, &words, image, "/tmp/recipe/steps.sh", step);
-  return run_podman(shop, words.items, output, task);
+  return run_podman(builder, words.items, output, task);
 }

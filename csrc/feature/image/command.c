@@ -117,10 +117,10 @@ static int command_image(struct invocation *invocation) {
   struct host *host = NULL;
   struct layers layers = {0};
   struct request request;
-  struct order order;
+  struct image_settings order;
   struct failure why;
   if (!image_layers(invocation, &host, &layers, &why) || !request_resolve(&request, host, &layers, NULL, &why) ||
-      !request_plan(&request, &why) || !order_read(arena, request.policy, &order, &why)) {
+      !request_plan(&request, &why) || !image_settings_read(arena, request.policy, &order, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
   }
   return builds ? build(invocation, request.plan) : lock(invocation, request.plan);

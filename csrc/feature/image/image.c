@@ -15,49 +15,49 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool parse_lock(struct workshop *shop, const char *text, const struct value **lock) {
+static bool parse_lock(struct builder *builder, const char *text, const struct value **lock) {
   struct failure unread = {0};
-  return json_read(shop->arena, text, lock, NULL, &unread) ||
-         fail(shop->why, "line %d: %.1400s", unread.line, unread.message);
+  return json_read(builder->arena, text, lock, NULL, &unread) ||
+         fail(builder->why, "line %d: %.1400s", unread.line, unread.message);
 }
 
 /* Leaves *lock NULL when none is named. */
-static bool read_lock(struct workshop *shop, const struct recipe *recipe, const struct value **lock) {
-  struct failure *why = shop->why;
+static bool read_lock(struct builder *builder, const struct recipe *recipe, const struct value **lock) {
+  struct failure *why = builder->why;
   *lock = NULL;
   return !recipe->lock ||
-         (parse_lock(shop, recipe->lock, lock) && lock_check(shop->arena, *lock, why) &&
-          lock_fits(shop->arena, *lock, &shop->order, why)) ||
+         (parse_lock(builder, recipe->lock, lock) && lock_check(builder->arena, *lock, why) &&
+          lock_fits(builder->arena, *lock, &builder->order, why)) ||
          fail(why, "the lock file %.300s cannot be used: %.1500s; `flemma-sandbox image lock` writes it anew",
               recipe->lock_path, why->message);
 }
 
-static const struct value *resolve(struct workshop *shop, struct system *system) {
-  struct arena *arena = shop->arena;
+static const struct value *resolve(struct builder *builder, struct system *system) {
+  struct arena *arena = builder->arena;
   struct value *lock = value_map(arena);
-  if (!system_start(shop, NULL, system) || !system_install(shop, NULL, system)) {
+  if (!system_start(builder, NULL, system) || !system_install(builder, NULL, system)) {
     return NULL;
   }
   value_set_number(arena, lock, "format", LOCK_FORMAT);
-  value_set(arena, lock, "asked", shop->order.asked);
-  value_set_string(arena, lock, "cutoff", shop->order.cutoff);
+  value_set(arena, lock, "asked", builder->order.asked);
+  value_set_string(arena, lock, "cutoff", builder->order.cutoff);
   value_set(arena, lock, "floating", value_list(arena));
   value_set_string(arena, lock, "architecture", system->architecture);
   value_set(arena, lock, "base", system->base);
   value_set(arena, lock, "snapshots", system->snapshots);
   value_set(arena, lock, "debian", system->packages);
-  if (!packages_resolve(shop, system, lock)) {
+  if (!packages_resolve(builder, system, lock)) {
     return NULL;
   }
-  value_set(arena, lock, "floating", value_from_strings(arena, shop->floating.items));
-  return lock_check(arena, lock, shop->why) ||
-                 fail(shop->why, "what was resolved cannot be locked: %.1500s", shop->why->message)
+  value_set(arena, lock, "floating", value_from_strings(arena, builder->floating.items));
+  return lock_check(arena, lock, builder->why) ||
+                 fail(builder->why, "what was resolved cannot be locked: %.1500s", builder->why->message)
              ? lock
              : NULL;
 }
 
-static bool assemble(struct workshop *shop, const char *tag, const struct system *system, const struct value *lock) {
-  struct arena *arena = shop->arena;
+static bool assemble(struct builder *builder, const char *tag, const struct system *system, const struct value *lock) {
+  struct arena *arena = builder->arena;
   struct strings options = {0}, floating = value_to_strings(arena, value_get(lock, "floating"));
   const char *cutoff = value_get_string(lock, "cutoff");
   const char *const labels[][2] = {
@@ -70,48 +70,48 @@ static bool assemble(struct workshop *shop, const char *tag, const struct system
   for (size_t i = 0; i < COUNT_OF(labels); i++) {
     strings_add(arena, &options, text_format(arena, "--label=%s=%s", labels[i][0], labels[i][1]));
   }
-  workshop_say(shop, "assembling the image, with no network");
-  return workshop_give(shop, "lock.json", lock_text(arena, lock)) &&
-         system_build(shop, system->image, "image", options.items, "assemble the image");
+  builder_say(builder, "assembling the image, with no network");
+  return builder_give(builder, "lock.json", lock_text(arena, lock)) &&
+         system_build(builder, system->image, "image", options.items, "assemble the image");
 }
 
-static bool build_image(struct workshop *shop, const struct recipe *recipe) {
+static bool build_image(struct builder *builder, const struct recipe *recipe) {
   const struct value *lock = NULL;
   struct system system;
-  if (!read_lock(shop, recipe, &lock)) {
+  if (!read_lock(builder, recipe, &lock)) {
     return false;
   }
-  workshop_say(shop, "building %s %s", recipe->tag,
-               lock                 ? text_format(shop->arena, "from %s", recipe->lock_path)
-               : shop->order.cutoff ? text_format(shop->arena, "from what was out by %.10s", shop->order.cutoff)
-                                    : "with no cooldown");
-  if (lock ? !system_start(shop, lock, &system) || !system_install(shop, lock, &system)
-           : !(lock = resolve(shop, &system))) {
+  builder_say(builder, "building %s %s", recipe->tag,
+              lock                    ? text_format(builder->arena, "from %s", recipe->lock_path)
+              : builder->order.cutoff ? text_format(builder->arena, "from what was out by %.10s", builder->order.cutoff)
+                                      : "with no cooldown");
+  if (lock ? !system_start(builder, lock, &system) || !system_install(builder, lock, &system)
+           : !(lock = resolve(builder, &system))) {
     return false;
   }
-  return packages_fetch(shop, &system, lock) && assemble(shop, recipe->tag, &system, lock);
+  return packages_fetch(builder, &system, lock) && assemble(builder, recipe->tag, &system, lock);
 }
 
-static bool build_enter(struct workshop *shop, const struct recipe *recipe, const char *path) {
+static bool build_enter(struct builder *builder, const struct recipe *recipe, const char *path) {
   const struct value *lock = NULL;
   struct system system;
   struct strings toolchain = {0};
-  workshop_say(shop, "building flemma-sandbox-enter for Linux containers");
-  if (!read_lock(shop, recipe, &lock) || !system_start(shop, lock, &system)) {
+  builder_say(builder, "building flemma-sandbox-enter for Linux containers");
+  if (!read_lock(builder, recipe, &lock) || !system_start(builder, lock, &system)) {
     return false;
   }
-  strings_add(shop->arena, &toolchain, "gcc", "libc6-dev", "libseccomp-dev");
-  if (!(strings_contain(&system.has, "toolchain") ? workshop_give(shop, "packages", NULL)
-                                                  : system_give_packages(shop, &system, &toolchain)) ||
-      !workshop_unpack(shop, "sources", enter_files) ||
-      !workshop_step(shop, system.image, "enter", "enter", "compile flemma-sandbox-enter")) {
+  strings_add(builder->arena, &toolchain, "gcc", "libc6-dev", "libseccomp-dev");
+  if (!(strings_contain(&system.has, "toolchain") ? builder_give(builder, "packages", NULL)
+                                                  : system_give_packages(builder, &system, &toolchain)) ||
+      !builder_unpack(builder, "sources", enter_files) ||
+      !builder_step(builder, system.image, "enter", "enter", "compile flemma-sandbox-enter")) {
     return false;
   }
-  const char *made = workshop_path(shop, "enter");
+  const char *made = builder_path(builder, "enter");
   if (!recipe_is_static(made)) {
-    return fail(shop->why, "the base's compiler did not make a static flemma-sandbox-enter; use another image.base");
+    return fail(builder->why, "the base's compiler did not make a static flemma-sandbox-enter; use another image.base");
   }
-  return (chmod(made, 0755) == 0 && rename(made, path) == 0) || fail_errno(shop->why, "cannot write %s", path);
+  return (chmod(made, 0755) == 0 && rename(made, path) == 0) || fail_errno(builder->why, "cannot write %s", path);
 }
 
 static bool is_due(const struct image_state *state, const struct recipe *recipe, enum image_renewal renewal) {
@@ -119,17 +119,18 @@ static bool is_due(const struct image_state *state, const struct recipe *recipe,
          (renewal == RENEW_DAILY && !recipe->lock && state->built_days > 0);
 }
 
-static bool renew_image(struct workshop *shop, const struct recipe *recipe, enum image_renewal renewal, bool *built) {
+static bool renew_image(struct builder *builder, const struct recipe *recipe, enum image_renewal renewal, bool *built) {
   struct image_state state;
-  if (!recipe_state(shop->plan, &state, shop->why)) { /* again, since we may have waited for another build of it */
+  if (!recipe_state(builder->plan, &state,
+                    builder->why)) { /* again, since we may have waited for another build of it */
     return false;
   }
   *built = is_due(&state, recipe, renewal);
-  if (*built && !build_image(shop, recipe)) {
+  if (*built && !build_image(builder, recipe)) {
     return false;
   }
   if (*built && state.id) {
-    list_push(shop->arena, &shop->scrap, state.id);
+    list_push(builder->arena, &builder->scrap, state.id);
   }
   return true;
 }
@@ -141,7 +142,7 @@ static bool lacks_enter(const struct plan *plan) {
 static bool renew(const struct plan *plan, bool ours, enum image_renewal renewal, bool *built, struct failure *why) {
   struct image_state state;
   struct recipe recipe;
-  struct workshop shop;
+  struct builder builder;
   *built = false;
   if (ours && !recipe_state(plan, &state, why)) {
     return false;
@@ -156,9 +157,9 @@ static bool renew(const struct plan *plan, bool ours, enum image_renewal renewal
   if (!due && !lacks_enter(plan)) {
     return true;
   }
-  bool done = workshop_open(&shop, plan, why) && (!due || renew_image(&shop, &recipe, renewal, built)) &&
-              (!lacks_enter(plan) || build_enter(&shop, &recipe, recipe_enter(plan)));
-  workshop_close(&shop);
+  bool done = builder_open(&builder, plan, why) && (!due || renew_image(&builder, &recipe, renewal, built)) &&
+              (!lacks_enter(plan) || build_enter(&builder, &recipe, recipe_enter(plan)));
+  builder_close(&builder);
   return done;
 }
 
@@ -185,14 +186,14 @@ static bool publish(struct arena *arena, const char *path, const char *text) {
 }
 
 const struct value *image_lock(const struct plan *plan, const char *path, struct failure *why) {
-  struct workshop shop;
+  struct builder builder;
   struct system system;
   if (access(path_parent(plan->arena, path), W_OK) != 0) { /* before minutes are spent */
     fail_errno(why, "cannot write %s", path);
     return NULL;
   }
-  const struct value *lock = workshop_open(&shop, plan, why) ? resolve(&shop, &system) : NULL;
-  workshop_close(&shop);
+  const struct value *lock = builder_open(&builder, plan, why) ? resolve(&builder, &system) : NULL;
+  builder_close(&builder);
   return lock && (publish(plan->arena, path, lock_text(plan->arena, lock)) || fail_errno(why, "cannot write %s", path))
              ? lock
              : NULL;

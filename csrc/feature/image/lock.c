@@ -97,7 +97,8 @@ bool lock_check(struct arena *arena, const struct value *lock, struct failure *w
   return record_check(arena, lock, lock_fields, "", why) && has_checksums(lock, why);
 }
 
-static bool fits_wishes(struct arena *arena, const struct value *lock, const struct order *order, struct failure *why) {
+static bool fits_wishes(struct arena *arena, const struct value *lock, const struct image_settings *order,
+                        struct failure *why) {
   list_each(wish, order->asked) {
     const struct value *locked = value_get(value_get(lock, "asked"), wish->key);
     if (!value_equal(locked, wish->value)) {
@@ -119,7 +120,7 @@ static bool fits_wishes(struct arena *arena, const struct value *lock, const str
          fail(why, "base.digest is not the one that image.base gives");
 }
 
-static bool fits_cooldown(struct arena *arena, const struct value *lock, const struct order *order,
+static bool fits_cooldown(struct arena *arena, const struct value *lock, const struct image_settings *order,
                           struct failure *why) {
   const char *cutoff = value_get_string(lock, "cutoff");
   struct strings floating = value_to_strings(arena, value_get_items(lock, "floating"));
@@ -142,7 +143,7 @@ static bool fits_cooldown(struct arena *arena, const struct value *lock, const s
               strings_join(arena, &floating, ", "));
 }
 
-bool lock_fits(struct arena *arena, const struct value *lock, const struct order *order, struct failure *why) {
+bool lock_fits(struct arena *arena, const struct value *lock, const struct image_settings *order, struct failure *why) {
   /* The file may lie where a command can write, and must not send this machine's curl to a host of its choice. */
   const char *url = value_get_string(value_get(lock, "uv"), "url");
   if (url && !text_after(url, text_format(arena, "%s/", order->pypi_files))) {

@@ -9,7 +9,7 @@ enum { LOCK_FORMAT = 1 };
 /* Each field's form. Nothing is taken from a lock that has not passed. */
 bool lock_check(struct arena *arena, const struct value *lock, struct failure *why);
 /* Whether a lock that has passed is one for these settings. */
-bool lock_fits(struct arena *arena, const struct value *lock, const struct order *order, struct failure *why);
+bool lock_fits(struct arena *arena, const struct value *lock, const struct image_settings *order, struct failure *why);
 /* A lock's "npm", from a package-lock.json; or NULL. */
 const struct value *lock_npm(struct arena *arena, const struct value *package_lock, struct failure *why);
 /* A lock's "python", from the requirements that uv has compiled; or NULL. */

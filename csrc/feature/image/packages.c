@@ -33,76 +33,81 @@ static const char *npm_registry(struct host *host) {
   return filed;
 }
 
-static bool give_npm(struct workshop *shop) {
-  struct arena *arena = shop->arena;
+static bool give_npm(struct builder *builder) {
+  struct arena *arena = builder->arena;
   struct value *manifest = value_map(arena), *dependencies = value_map(arena);
-  list_each(wish, &shop->order.npm) {
+  list_each(wish, &builder->order.npm) {
     const char *at = strchr(*wish + 1, '@');
     value_set_string(arena, dependencies, at ? text_slice(arena, *wish, (size_t)(at - *wish)) : *wish,
                      at ? at + 1 : "*");
   }
   value_set(arena, manifest, "dependencies", dependencies);
-  const char *registry = npm_registry(shop->plan->host);
+  const char *registry = npm_registry(builder->plan->host);
   if (registry && !has_shape(registry, SHAPE_ADDRESS)) { /* not shown: it may hold a password */
-    return fail(shop->why, "npm's registry must be an http or https address with no password or query; set "
-                           "npm_config_registry to one");
+    return fail(builder->why, "npm's registry must be an http or https address with no password or query; set "
+                              "npm_config_registry to one");
   }
-  return workshop_give(shop, "package.json", json_write(arena, manifest)) && workshop_give(shop, "registry", registry);
+  return builder_give(builder, "package.json", json_write(arena, manifest)) &&
+         builder_give(builder, "registry", registry);
 }
 
-static const char *step_answer(struct workshop *shop, const struct system *system, const char *step, const char *task) {
-  return workshop_step(shop, system->image, step, "answer", task) ? workshop_read(shop, "answer") : NULL;
+static const char *step_answer(struct builder *builder, const struct system *system, const char *step,
+                               const char *task) {
+  return builder_step(builder, system->image, step, "answer", task) ? builder_read(builder, "answer") : NULL;
 }
 
-static const struct value *resolve_npm(struct workshop *shop, const struct system *system) {
-  struct arena *arena = shop->arena;
-  workshop_say(shop, "choosing versions of %s", strings_join(arena, &shop->order.npm, ", "));
-  const char *text = give_npm(shop) ? step_answer(shop, system, "resolve_npm", "resolve the npm packages") : NULL;
+static const struct value *resolve_npm(struct builder *builder, const struct system *system) {
+  struct arena *arena = builder->arena;
+  builder_say(builder, "choosing versions of %s", strings_join(arena, &builder->order.npm, ", "));
+  const char *text = give_npm(builder) ? step_answer(builder, system, "resolve_npm", "resolve the npm packages") : NULL;
   const struct value *answer = NULL;
-  if (!text || !json_read(arena, text, &answer, NULL, shop->why)) {
+  if (!text || !json_read(arena, text, &answer, NULL, builder->why)) {
     return NULL;
   }
   struct strings unproven = value_to_strings(arena, value_get_items(answer, "unproven"));
   if (unproven.count > 0) {
-    fail(shop->why, "the npm registry gives no date before the cutoff for %.1000s",
+    fail(builder->why, "the npm registry gives no date before the cutoff for %.1000s",
          strings_join(arena, &unproven, ", "));
-    if (!workshop_float(shop, "npm", "releases of unproven age are installed", "use a registry that gives dates")) {
+    if (!builder_float(builder, "npm", "releases of unproven age are installed", "use a registry that gives dates")) {
       return NULL;
     }
   }
-  return lock_npm(arena, answer, shop->why);
+  return lock_npm(arena, answer, builder->why);
 }
 
-static bool fetch_uv(struct workshop *shop, const struct value *uv) {
+static bool fetch_uv(struct builder *builder, const struct value *uv) {
   const char *url = value_get_string(uv, "url");
-  if (access(workshop_path(shop, "fetched/uv.whl"), F_OK) == 0) {
+  if (access(builder_path(builder, "fetched/uv.whl"), F_OK) == 0) {
     return true;
   }
-  workshop_say(shop, "fetching uv %s", value_get_string(uv, "version"));
-  return workshop_give(shop, "uv.sha256", text_format(shop->arena, "%s  uv.whl\n", value_get_string(uv, "sha256"))) &&
-         (service_download(shop, url, "*/*", "fetched/uv.whl") ||
-          fail(shop->why, "%.1400s; try again, or correct image.pypi_files", shop->why->message));
+  builder_say(builder, "fetching uv %s", value_get_string(uv, "version"));
+  return builder_give(builder, "uv.sha256",
+                      text_format(builder->arena, "%s  uv.whl\n", value_get_string(uv, "sha256"))) &&
+         (service_download(builder, url, "*/*", "fetched/uv.whl") ||
+          fail(builder->why, "%.1400s; try again, or correct image.pypi_files", builder->why->message));
 }
 
-static bool give_python(struct workshop *shop) {
-  const char *wishes = text_format(shop->arena, "%s\n", strings_join(shop->arena, &shop->order.python, "\n"));
-  return workshop_give(shop, "python.in", wishes) && workshop_give(shop, "index", shop->order.pypi);
+static bool give_python(struct builder *builder) {
+  const char *wishes = text_format(builder->arena, "%s\n", strings_join(builder->arena, &builder->order.python, "\n"));
+  return builder_give(builder, "python.in", wishes) && builder_give(builder, "index", builder->order.pypi);
 }
 
-static const struct value *resolve_python(struct workshop *shop, const struct system *system, const struct value *uv) {
-  if (!fetch_uv(shop, uv) || !give_python(shop)) {
+static const struct value *resolve_python(struct builder *builder, const struct system *system,
+                                          const struct value *uv) {
+  if (!fetch_uv(builder, uv) || !give_python(builder)) {
     return NULL;
   }
-  workshop_say(shop, "choosing versions of %s", strings_join(shop->arena, &shop->order.python, ", "));
-  const char *text = step_answer(shop, system, "resolve_python", "resolve the Python packages");
-  return text ? lock_python(shop->arena, text, shop->why) : NULL;
+  builder_say(builder, "choosing versions of %s", strings_join(builder->arena, &builder->order.python, ", "));
+  const char *text = step_answer(builder, system, "resolve_python", "resolve the Python packages");
+  return text ? lock_python(builder->arena, text, builder->why) : NULL;
 }
 
-static const struct value *resolve_uv(struct workshop *shop, const struct system *system) {
-  const struct value *uv = service_uv(shop, system->architecture);
+static const struct value *resolve_uv(struct builder *builder, const struct system *system) {
+  const struct value *uv = service_uv(builder, system->architecture);
   const char *url = value_get_string(uv, "url");
-  return uv && (text_after(url, text_format(shop->arena, "%s/", shop->order.pypi_files)) ||
-                fail(shop->why, "the index keeps uv at %s; if that is right, put its start in image.pypi_files", url))
+  return uv && (text_after(url, text_format(builder->arena, "%s/", builder->order.pypi_files)) ||
+                fail(builder->why, "the index keeps uv at %s; if that is right, put its start in image.pypi_files",
+                     url))
              ? uv
              : NULL;
 }
@@ -112,23 +117,23 @@ static bool record(struct arena *arena, struct value *lock, const char *part, co
   return resolved;
 }
 
-bool packages_resolve(struct workshop *shop, const struct system *system, struct value *lock) {
-  const struct order *order = &shop->order;
-  struct arena *arena = shop->arena;
-  return (!order->uv || record(arena, lock, "uv", resolve_uv(shop, system))) &&
-         (order->npm.count == 0 || record(arena, lock, "npm", resolve_npm(shop, system))) &&
+bool packages_resolve(struct builder *builder, const struct system *system, struct value *lock) {
+  const struct image_settings *order = &builder->order;
+  struct arena *arena = builder->arena;
+  return (!order->uv || record(arena, lock, "uv", resolve_uv(builder, system))) &&
+         (order->npm.count == 0 || record(arena, lock, "npm", resolve_npm(builder, system))) &&
          (order->python.count == 0 ||
-          record(arena, lock, "python", resolve_python(shop, system, value_get(lock, "uv"))));
+          record(arena, lock, "python", resolve_python(builder, system, value_get(lock, "uv"))));
 }
 
-static bool fetch_npm(struct workshop *shop, const struct system *system, const struct value *packages) {
-  workshop_say(shop, "fetching the npm packages");
-  return give_npm(shop) && workshop_give(shop, "npm.json", json_write(shop->arena, packages)) &&
-         workshop_step(shop, system->image, "fetch_npm", "fetched/npm.tar", "fetch the npm packages");
+static bool fetch_npm(struct builder *builder, const struct system *system, const struct value *packages) {
+  builder_say(builder, "fetching the npm packages");
+  return give_npm(builder) && builder_give(builder, "npm.json", json_write(builder->arena, packages)) &&
+         builder_step(builder, system->image, "fetch_npm", "fetched/npm.tar", "fetch the npm packages");
 }
 
-static bool fetch_python(struct workshop *shop, const struct system *system, const struct value *packages) {
-  struct arena *arena = shop->arena;
+static bool fetch_python(struct builder *builder, const struct system *system, const struct value *packages) {
+  struct arena *arena = builder->arena;
   struct buffer lines = {.arena = arena};
   list_each(package, packages) {
     struct strings checksums = value_to_strings(arena, value_get(package->value, "sha256"));
@@ -136,14 +141,14 @@ static bool fetch_python(struct workshop *shop, const struct system *system, con
                                    value_get_string(package->value, "version"),
                                    strings_join(arena, &checksums, " --hash=sha256:")));
   }
-  workshop_say(shop, "fetching the Python packages");
-  return give_python(shop) && workshop_give(shop, "python.txt", buffer_text(&lines)) &&
-         workshop_step(shop, system->image, "fetch_python", "fetched/python.tar", "fetch the Python packages");
+  builder_say(builder, "fetching the Python packages");
+  return give_python(builder) && builder_give(builder, "python.txt", buffer_text(&lines)) &&
+         builder_step(builder, system->image, "fetch_python", "fetched/python.tar", "fetch the Python packages");
 }
 
-bool packages_fetch(struct workshop *shop, const struct system *system, const struct value *lock) {
-  const struct order *order = &shop->order;
-  return (!order->uv || fetch_uv(shop, value_get(lock, "uv"))) &&
-         (order->npm.count == 0 || fetch_npm(shop, system, value_get(lock, "npm"))) &&
-         (order->python.count == 0 || fetch_python(shop, system, value_get(lock, "python")));
+bool packages_fetch(struct builder *builder, const struct system *system, const struct value *lock) {
+  const struct image_settings *order = &builder->order;
+  return (!order->uv || fetch_uv(builder, value_get(lock, "uv"))) &&
+         (order->npm.count == 0 || fetch_npm(builder, system, value_get(lock, "npm"))) &&
+         (order->python.count == 0 || fetch_python(builder, system, value_get(lock, "python")));
 }

@@ -4,6 +4,6 @@
 #include "feature/image/system.h"
 
 /* Adds "uv", "npm" and "python" to the lock, as the order asks. */
-bool packages_resolve(struct workshop *shop, const struct system *system, struct value *lock);
-/* Fills the workshop's fetched/. None of the packages' own code runs. */
-bool packages_fetch(struct workshop *shop, const struct system *system, const struct value *lock);
+bool packages_resolve(struct builder *builder, const struct system *system, struct value *lock);
+/* Fills the builder's fetched/. None of the packages' own code runs. */
+bool packages_fetch(struct builder *builder, const struct system *system, const struct value *lock);

@@ -28,7 +28,7 @@ static bool is_later(const char *version, const char *than) {
   return *version;
 }
 
-static bool is_old_enough(const struct order *order, const char *time) {
+static bool is_old_enough(const struct image_settings *order, const char *time) {
   return !order->cutoff || (has_shape(time, SHAPE_TIME) && order_admits(order, time));
 }
 
@@ -43,7 +43,7 @@ static bool matches(const char *pattern, const char *tag) {
   return !*tag;
 }
 
-const struct value *newest_tag(struct arena *arena, const struct order *order, const struct value *tags) {
+const struct value *newest_tag(struct arena *arena, const struct image_settings *order, const struct value *tags) {
   const char *best = NULL;
   struct value *base = value_map(arena);
   list_each(tag, tags) {
@@ -77,7 +77,7 @@ const char *pattern_floating(struct arena *arena, const char *pattern) {
   return tag.length > 0 ? buffer_text(&tag) : "latest";
 }
 
-const char *newest_snapshot(struct arena *arena, const struct order *order, const struct value *stamps) {
+const char *newest_snapshot(struct arena *arena, const struct image_settings *order, const struct value *stamps) {
   const char *cutoff = order->cutoff, *best = NULL;
   const char *limit = text_format(arena, "%.4s%.2s%.2sT000000Z", cutoff, cutoff + 5, cutoff + 8);
   list_each(item, stamps) {
@@ -123,7 +123,7 @@ static const char *wheel_version(struct arena *arena, const char *name, const ch
   return platform && strstr(platform, machine) ? text_slice(arena, rest, length) : NULL;
 }
 
-const struct value *newest_uv(struct arena *arena, const struct order *order, const struct value *files,
+const struct value *newest_uv(struct arena *arena, const struct image_settings *order, const struct value *files,
                               const char *architecture) {
   const char *machine = text_format(arena, "_%s.", wheel_machine(architecture)), *best = NULL;
   const char *page = text_format(arena, "%s/uv", order->pypi);

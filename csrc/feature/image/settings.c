@@ -48,7 +48,8 @@ static void add_package(struct arena *arena, struct strings *wishes, const char 
   list_push(arena, wishes, name);
 }
 
-static bool read_agents(struct arena *arena, const struct policy *policy, struct order *order, struct failure *why) {
+static bool read_agents(struct arena *arena, const struct policy *policy, struct image_settings *order,
+                        struct failure *why) {
   list_each(item, policy_value(policy, KEY_IMAGE_AGENTS)) {
     const struct agent_package *known = agent_packages, *end = known + COUNT_OF(agent_packages);
     while (known < end && !text_equal(known->agent, item->value->string)) {
@@ -104,11 +105,12 @@ static const struct value *sorted(struct arena *arena, struct strings *list) {
   return value_from_strings(arena, list->items);
 }
 
-bool order_read(struct arena *arena, const struct policy *policy, struct order *order, struct failure *why) {
+bool image_settings_read(struct arena *arena, const struct policy *policy, struct image_settings *order,
+                         struct failure *why) {
   unsigned days = (unsigned)policy_number(policy, KEY_COOLDOWN_DAYS);
-  *order = (struct order){.uv = policy_flag(policy, KEY_IMAGE_UV),
-                          .may_float = policy_flag(policy, KEY_IMAGE_ALLOW_FLOATING),
-                          .cutoff = days > 0 ? cooldown_cutoff(arena, days) : NULL};
+  *order = (struct image_settings){.uv = policy_flag(policy, KEY_IMAGE_UV),
+                                   .may_float = policy_flag(policy, KEY_IMAGE_ALLOW_FLOATING),
+                                   .cutoff = days > 0 ? cooldown_cutoff(arena, days) : NULL};
   if (!read_base(arena, policy, &order->base, why) ||
       !read_list(arena, policy, KEY_IMAGE_PACKAGES, SHAPE_DEBIAN_NAME, &order->packages, why) ||
       !read_list(arena, policy, KEY_IMAGE_NPM, SHAPE_NPM_WISH, &order->npm, why) ||
@@ -130,6 +132,6 @@ bool order_read(struct arena *arena, const struct policy *policy, struct order *
          fail(why, "%s is installed by uv; set %s = true", order->python.items[0], schema[KEY_IMAGE_UV].name);
 }
 
-bool order_admits(const struct order *order, const char *time) {
+bool order_admits(const struct image_settings *order, const char *time) {
   return !order->cutoff || strncmp(time, order->cutoff, strlen("2026-01-31T00:00:00")) <= 0;
 }

@@ -11,7 +11,7 @@ struct base_name {
   bool local;
 };
 
-struct order {
+struct image_settings {
   struct base_name base;
   struct strings packages, npm, python; /* sorted; the agents are among them */
   bool uv, may_float;
@@ -20,6 +20,7 @@ struct order {
   const struct value *asked;                      /* what a lock records of all this */
 };
 
-bool order_read(struct arena *arena, const struct policy *policy, struct order *order, struct failure *why);
+bool image_settings_read(struct arena *arena, const struct policy *policy, struct image_settings *order,
+                         struct failure *why);
 /* Whether something that was published at this time, which has SHAPE_TIME, is old enough. */
-bool order_admits(const struct order *order, const char *time);
+bool order_admits(const struct image_settings *order, const char *time);

@@ -12,11 +12,11 @@ struct system {
 };
 
 /* Finds the base, pulling it if need be, and surveys it. `lock` may be NULL. */
-bool system_start(struct workshop *shop, const struct value *lock, struct system *system);
+bool system_start(struct builder *builder, const struct value *lock, struct system *system);
 /* Tells steps.sh what to install: from the system's snapshots, or else from those of the cutoff. */
-bool system_give_packages(struct workshop *shop, struct system *system, const struct strings *packages);
+bool system_give_packages(struct builder *builder, struct system *system, const struct strings *packages);
 /* Installs exactly the lock's packages; with no lock, those that the order asks for or needs. */
-bool system_install(struct workshop *shop, const struct value *lock, struct system *system);
+bool system_install(struct builder *builder, const struct value *lock, struct system *system);
 /* Builds a stage of the Containerfile on an image, and gives the result's id; or NULL. */
-const char *system_build(struct workshop *shop, const char *from, const char *stage, const char *const *options,
+const char *system_build(struct builder *builder, const char *from, const char *stage, const char *const *options,
                          const char *task);

@@ -29,7 +29,7 @@ bool answer_is_kept(struct arena *arena, const char *directory, const char *targ
   return version && strtol(version + strlen(label), NULL, 10) == ANSWER_FORMAT;
 }
 
-enum answer answers_recall(const struct plan *plan, const char *target) {
+enum answer answers_find(const struct plan *plan, const char *target) {
   for (enum answer answer = ANSWER_BUFFER; answer <= ANSWER_PROJECT; answer++) {
     const char *directory = answers_directory(plan, answer);
     if (directory && answer_is_kept(plan->arena, directory, target)) {

@@ -46,7 +46,7 @@ static struct finding by_rules(const struct plan *plan, const struct destination
   bool listed = ruling.rule && (ruling.tier == TIER_ADMIN || ruling.tier == TIER_POLICY);
   struct finding finding = {"reachable", ruling_describe(arena, &ruling), listed ? ruling.rule->layer : default_layer,
                             *to->name ? ". Its address is judged too, on connecting" : ""};
-  enum answer answer = ruling.action == RULING_ASK ? answers_recall(plan, destination_text(arena, to)) : ANSWER_NO;
+  enum answer answer = ruling.action == RULING_ASK ? answers_find(plan, destination_text(arena, to)) : ANSWER_NO;
   if (answer != ANSWER_NO) {
     finding.rule = text_format(arena, "policy.net.ask: you allowed it for this %s", answer_names[answer]);
   } else if (ruling.action != RULING_ALLOW) {

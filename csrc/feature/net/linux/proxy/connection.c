@@ -8,34 +8,34 @@
 enum { NEXT_ADDRESS_MS = 3000, LAST_ADDRESS_MS = 30000 };
 
 void connection_allow(struct connection *self, uint64_t milliseconds) {
-  self->deadline = milliseconds ? uv_now(self->broker->loop) + milliseconds : 0;
+  self->deadline = milliseconds ? uv_now(self->proxy->loop) + milliseconds : 0;
 }
 
 void connection_close(struct connection *self) {
-  struct broker *broker = self->broker;
-  *(self->previous ? &self->previous->next : &broker->connections) = self->next;
+  struct proxy *proxy = self->proxy;
+  *(self->previous ? &self->previous->next : &proxy->connections) = self->next;
   if (self->next) {
     self->next->previous = self->previous;
   }
-  broker->connection_count--;
+  proxy->connection_count--;
   end_close(&self->client);
   end_close(&self->server);
-  flow_release(broker, &self->up);
-  flow_release(broker, &self->down);
+  flow_release(proxy, &self->up);
+  flow_release(proxy, &self->down);
   free(self);
-  broker_notice_departure(broker);
+  proxy_notice_departure(proxy);
 }
 
 static void give_up(struct connection *self, const char *cause) {
-  cleanup_arena struct arena arena = broker_scratch(self->broker);
+  cleanup_arena struct arena arena = proxy_scratch(self->proxy);
   dialect_reject(self, REJECT_UNREACHABLE,
                  text_format(&arena, "%s cannot be reached: %s", destination_text(&arena, &self->to), cause));
 }
 
 static void turn_away(struct connection *self, const struct ruling *ruling, const char *rule) {
-  cleanup_arena struct arena arena = broker_scratch(self->broker);
+  cleanup_arena struct arena arena = proxy_scratch(self->proxy);
   rule = rule ? rule : ruling_describe(&arena, ruling);
-  broker_record(self->broker, &self->to, rule, ruling_cure(&arena, ruling, &self->to));
+  proxy_record(self->proxy, &self->to, rule, ruling_cure(&arena, ruling, &self->to));
   dialect_reject(self, REJECT_FORBIDDEN,
                  text_format(&arena, "%s is blocked by the sandbox (%s)", destination_text(&arena, &self->to), rule));
 }
@@ -57,15 +57,15 @@ static void on_dialed(uv_poll_t *poll, int status, int events) {
 }
 
 static void dial_next(struct connection *self, int error) {
-  struct broker *broker = self->broker;
+  struct proxy *proxy = self->proxy;
   self->state = DIALING;
   for (end_close(&self->server); self->tried < self->address_count; end_close(&self->server)) {
     struct destination to = {.address = self->addresses[self->tried++], .port = self->to.port};
     struct sockaddr_storage address;
     socklen_t size = socket_address(&to, &address);
-    int fd = self->door->kind == DOOR_IN ? inside_socket(&broker->inside, SOCK_STREAM, &to, false)
+    int fd = self->door->kind == DOOR_IN ? inside_socket(&proxy->inside, SOCK_STREAM, &to, false)
                                          : socket_for(SOCK_STREAM, &to, false);
-    self->server = end_new(broker->loop, fd, self);
+    self->server = end_new(proxy->loop, fd, self);
     if (self->server && (connect(fd, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS)) {
       connection_allow(self, self->tried < self->address_count ? NEXT_ADDRESS_MS : LAST_ADDRESS_MS);
       end_watch(self->server, UV_WRITABLE, on_dialed);
@@ -80,7 +80,7 @@ void connection_resolved(struct connection *self, const struct address *addresse
   struct ruling ruling = {0};
   for (size_t i = 0; i < count; i++) {
     self->to.address = addresses[i];
-    ruling = judge_rule(self->broker->judge, &self->to);
+    ruling = judge_rule(self->proxy->judge, &self->to);
     if (ruling.action == RULING_ALLOW || (ruling.action == RULING_ASK && self->approved)) {
       self->addresses[self->address_count++] = addresses[i];
     }
@@ -105,7 +105,7 @@ void connection_answered(struct connection *self, bool allowed, const char *rule
 }
 
 void connection_decide(struct connection *self) {
-  struct ruling ruling = judge_rule(self->broker->judge, &self->to);
+  struct ruling ruling = judge_rule(self->proxy->judge, &self->to);
   connection_allow(self, 0);
   if (ruling.action == RULING_BLOCK) {
     turn_away(self, &ruling, NULL);
@@ -142,24 +142,24 @@ static void follow_door(struct connection *self) {
 }
 
 void connection_accept(const struct door *door, int fd) {
-  struct broker *broker = door->broker;
-  struct end *client = end_new(broker->loop, fd, NULL);
+  struct proxy *proxy = door->proxy;
+  struct end *client = end_new(proxy->loop, fd, NULL);
   struct connection *self = client ? malloc(sizeof *self) : NULL;
   if (!self) {
     end_close(&client);
     return;
   }
-  *self = (struct connection){.broker = broker,
-                              .next = broker->connections,
+  *self = (struct connection){.proxy = proxy,
+                              .next = proxy->connections,
                               .door = door,
-                              .id = ++broker->last_id,
+                              .id = ++proxy->last_id,
                               .client = client,
                               .up.pipe = {-1, -1},
                               .down.pipe = {-1, -1}};
   if (self->next) {
     self->next->previous = self;
   }
-  client->owner = broker->connections = self;
-  broker->connection_count++;
+  client->owner = proxy->connections = self;
+  proxy->connection_count++;
   door->kind == DOOR_PROXY ? dialect_listen(self) : follow_door(self);
 }

@@ -44,13 +44,13 @@ static void on_leftovers(uv_poll_t *poll, int status, int events) {
 
 /* Closing with input unread would reset the connection, and the client might never see why. */
 static void bid_farewell(struct connection *self, bool heard) {
-  if (!heard || self->broker->done || shutdown(self->client->fd, SHUT_WR) != 0) {
+  if (!heard || self->proxy->done || shutdown(self->client->fd, SHUT_WR) != 0) {
     connection_close(self);
     return;
   }
   self->state = REFUSING;
   end_close(&self->server);
-  flow_release(self->broker, &self->up);
+  flow_release(self->proxy, &self->up);
   connection_allow(self, FAREWELL_MS);
   end_watch(self->client, UV_READABLE, on_leftovers);
 }
@@ -60,7 +60,7 @@ void dialect_reject(struct connection *self, enum rejection rejection, const cha
     bid_farewell(self, self->greeted && say_socks(self, rejections[rejection].socks));
     return;
   }
-  cleanup_arena struct arena arena = broker_scratch(self->broker);
+  cleanup_arena struct arena arena = proxy_scratch(self->proxy);
   const char *body = text_format(&arena, "flemma-sandbox: %s\n", reason);
   /* After CONNECT, clients show the status line and drop the body. */
   const char *reply = text_format(
@@ -95,7 +95,7 @@ static void take_request(struct connection *self, const struct destination *to, 
 }
 
 static void read_http(struct connection *self) {
-  cleanup_arena struct arena arena = broker_scratch(self->broker);
+  cleanup_arena struct arena arena = proxy_scratch(self->proxy);
   struct http_request request = http_parse(&arena, self->up.prelude, self->up.prelude_length);
   self->speaks = request.tunnel ? SPEAKS_CONNECT : SPEAKS_HTTP;
   if (request.problem) {

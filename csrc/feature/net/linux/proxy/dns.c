@@ -18,8 +18,8 @@ static void on_reply(uv_poll_t *poll, int status, int events) {
 /* The slots are used in turn, so a query that is never answered needs no timer. */
 static void on_query(uv_poll_t *poll, int status, int events) {
   const struct door *door = end_owner(poll);
-  struct broker *broker = door->broker;
-  struct query *query = &broker->queries[broker->next_query++ % MOST_QUERIES];
+  struct proxy *proxy = door->proxy;
+  struct query *query = &proxy->queries[proxy->next_query++ % MOST_QUERIES];
   char datagram[LARGEST_DATAGRAM];
   (void)status, (void)events;
   end_close(&query->end);
@@ -28,7 +28,7 @@ static void on_query(uv_poll_t *poll, int status, int events) {
       recvfrom(door->end->fd, datagram, sizeof datagram, 0, (struct sockaddr *)&query->asker, &query->asker_size);
   struct sockaddr_storage resolver;
   socklen_t resolver_size = socket_address(&door->to, &resolver);
-  query->end = size > 0 ? end_new(broker->loop, socket_for(SOCK_DGRAM, &door->to, false), query) : NULL;
+  query->end = size > 0 ? end_new(proxy->loop, socket_for(SOCK_DGRAM, &door->to, false), query) : NULL;
   if (query->end && connect(query->end->fd, (struct sockaddr *)&resolver, resolver_size) == 0 &&
       send(query->end->fd, datagram, (size_t)size, 0) == size) {
     end_watch(query->end, UV_READABLE, on_reply);

@@ -52,12 +52,12 @@ static void start_thread(struct connection *self) {
   pthread_t thread;
   if (lookup) {
     lookup->id = self->id;
-    lookup->reply = fcntl(self->broker->lookups_reply, F_DUPFD_CLOEXEC, 0);
+    lookup->reply = fcntl(self->proxy->lookups_reply, F_DUPFD_CLOEXEC, 0);
     memcpy(lookup->name, self->to.name, sizeof lookup->name);
     if (lookup->reply >= 0 && pthread_create(&thread, NULL, look_up, lookup) == 0) {
       pthread_detach(thread);
       self->state = RESOLVING;
-      self->broker->lookups_running++;
+      self->proxy->lookups_running++;
       return;
     }
     descriptor_close(&lookup->reply);
@@ -68,44 +68,44 @@ static void start_thread(struct connection *self) {
 
 /* One answer serves all who wait for that name. */
 static void on_answer(uv_poll_t *poll, int status, int events) {
-  struct broker *broker = end_owner(poll);
+  struct proxy *proxy = end_owner(poll);
   struct lookup lookup;
   (void)status, (void)events;
-  if (recv(broker->lookups->fd, &lookup, sizeof lookup, 0) != sizeof lookup) {
+  if (recv(proxy->lookups->fd, &lookup, sizeof lookup, 0) != sizeof lookup) {
     return;
   }
-  broker->lookups_running--;
-  for (struct connection *next, *each = broker->connections; each; each = next) {
+  proxy->lookups_running--;
+  for (struct connection *next, *each = proxy->connections; each; each = next) {
     next = each->next;
     if (each->state == RESOLVING ? each->id == lookup.id
                                  : each->state == QUEUED && text_equal(each->to.name, lookup.name)) {
       connection_resolved(each, lookup.addresses, lookup.count, gai_strerror(lookup.error));
-    } else if (each->state == QUEUED && broker->lookups_running < MOST_THREADS) {
+    } else if (each->state == QUEUED && proxy->lookups_running < MOST_THREADS) {
       start_thread(each);
     }
   }
 }
 
-static bool open_mailbox(struct broker *broker) {
+static bool open_mailbox(struct proxy *proxy) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return false;
   }
-  descriptor_close(&broker->lookups_reply);
-  broker->lookups_reply = ends[1];
-  broker->lookups = end_new(broker->loop, ends[0], broker);
-  if (broker->lookups) {
-    end_watch(broker->lookups, UV_READABLE, on_answer);
+  descriptor_close(&proxy->lookups_reply);
+  proxy->lookups_reply = ends[1];
+  proxy->lookups = end_new(proxy->loop, ends[0], proxy);
+  if (proxy->lookups) {
+    end_watch(proxy->lookups, UV_READABLE, on_answer);
   }
-  return broker->lookups;
+  return proxy->lookups;
 }
 
 void lookup_start(struct connection *self) {
   self->state = QUEUED;
   connection_allow(self, LOOKUP_MS);
-  if (!self->broker->lookups && !open_mailbox(self->broker)) {
+  if (!self->proxy->lookups && !open_mailbox(self->proxy)) {
     connection_resolved(self, NULL, 0, "no descriptor is left to look the name up");
-  } else if (self->broker->lookups_running < MOST_THREADS) {
+  } else if (self->proxy->lookups_running < MOST_THREADS) {
     start_thread(self);
   }
 }

@@ -1,4 +1,4 @@
-/* What the broker's files share. */
+/* What the proxy's files share. */
 #pragma once
 
 #include "feature/net/answers.h"
@@ -27,14 +27,14 @@ enum door_kind { DOOR_PROXY, DOOR_OUT, DOOR_IN, DOOR_DNS };
 
 /* A listening socket, and for all but the proxy's, where it leads. */
 struct door {
-  struct broker *broker;
+  struct proxy *proxy;
   enum door_kind kind;
   struct destination to;
   struct end *end;
 };
 
 struct connection {
-  struct broker *broker;
+  struct proxy *proxy;
   struct connection *next, *previous;
   const struct door *door;
   enum { READING, ASKING, QUEUED, RESOLVING, DIALING, RELAYING, REFUSING } state;
@@ -61,7 +61,7 @@ struct query {
   socklen_t asker_size;
 };
 
-struct broker {
+struct proxy {
   const struct plan *plan;
   struct call *call;
   struct outcome *outcome;
@@ -101,11 +101,11 @@ void end_watch(struct end *end, int events, uv_poll_cb callback);
 void end_close(struct end **end);
 void *end_owner(const uv_poll_t *poll);
 
-/* broker.c */
-void broker_record(struct broker *broker, const struct destination *to, const char *rule, const char *cure);
-void broker_notice_departure(struct broker *broker);
-static inline struct arena broker_scratch(const struct broker *broker) {
-  return (struct arena){.exhausted = broker->plan->arena->exhausted, .owner = broker->plan->arena->owner};
+/* proxy.c */
+void proxy_record(struct proxy *proxy, const struct destination *to, const char *rule, const char *cure);
+void proxy_notice_departure(struct proxy *proxy);
+static inline struct arena proxy_scratch(const struct proxy *proxy) {
+  return (struct arena){.exhausted = proxy->plan->arena->exhausted, .owner = proxy->plan->arena->owner};
 }
 #define cleanup_arena __attribute__((cleanup(arena_release)))
 
@@ -127,15 +127,15 @@ void dialect_reject(struct connection *self, enum rejection rejection, const cha
 
 /* relay.c */
 void relay_start(struct connection *self);
-void flow_release(struct broker *broker, struct flow *flow);
+void flow_release(struct proxy *proxy, struct flow *flow);
 
 /* lookup.c */
 void lookup_start(struct connection *self);
 
 /* questions.c */
 void question_ask(struct connection *self);
-void broker_hear(void *broker, const char *bytes, size_t length);
-void questions_expire(struct broker *broker);
+void proxy_hear(void *proxy, const char *bytes, size_t length);
+void questions_expire(struct proxy *proxy);
 
 /* dns.c */
 void dns_serve(const struct door *door);

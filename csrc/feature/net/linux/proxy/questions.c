@@ -10,14 +10,14 @@
 enum { ANSWER_MS = 60000, MOST_QUESTIONS = 32 };
 
 static bool waits_for(const struct connection *connection, const char *target) {
-  cleanup_arena struct arena arena = broker_scratch(connection->broker);
+  cleanup_arena struct arena arena = proxy_scratch(connection->proxy);
   return connection->state == ASKING && text_equal(destination_text(&arena, &connection->to), target);
 }
 
-static void settle(struct broker *broker, struct question *question, bool allowed, const char *rule) {
+static void settle(struct proxy *proxy, struct question *question, bool allowed, const char *rule) {
   question->deadline = 0;
   question->allowed = allowed;
-  for (struct connection *next, *each = broker->connections; each; each = next) {
+  for (struct connection *next, *each = proxy->connections; each; each = next) {
     next = each->next;
     if (waits_for(each, question->target)) {
       connection_answered(each, allowed, rule);
@@ -25,18 +25,18 @@ static void settle(struct broker *broker, struct question *question, bool allowe
   }
 }
 
-static bool put(struct broker *broker, struct arena *arena, const char *target) {
+static bool put(struct proxy *proxy, struct arena *arena, const char *target) {
   struct value *message = value_map(arena);
-  value_set_number(arena, message, "ask", (double)broker->questions.count);
+  value_set_number(arena, message, "ask", (double)proxy->questions.count);
   value_set_string(arena, message, "target", target);
   value_set_number(arena, message, "milliseconds", ANSWER_MS);
   const char *line = text_format(arena, "%s\n", json_write(arena, message));
-  return descriptor_write(broker->channel, line, strlen(line));
+  return descriptor_write(proxy->channel, line, strlen(line));
 }
 
-static bool was_allowed_before(const struct broker *broker, const char *target) {
-  list_each(directory, &broker->answer_directories) {
-    cleanup_arena struct arena arena = broker_scratch(broker);
+static bool was_allowed_before(const struct proxy *proxy, const char *target) {
+  list_each(directory, &proxy->answer_directories) {
+    cleanup_arena struct arena arena = proxy_scratch(proxy);
     if (answer_is_kept(&arena, *directory, target)) {
       return true;
     }
@@ -45,11 +45,11 @@ static bool was_allowed_before(const struct broker *broker, const char *target) 
 }
 
 void question_ask(struct connection *self) {
-  struct broker *broker = self->broker;
-  cleanup_arena struct arena arena = broker_scratch(broker);
+  struct proxy *proxy = self->proxy;
+  cleanup_arena struct arena arena = proxy_scratch(proxy);
   const char *target = destination_text(&arena, &self->to);
   self->state = ASKING;
-  list_each(question, &broker->questions) {
+  list_each(question, &proxy->questions) {
     if (text_equal(question->target, target)) {
       if (!question->deadline) {
         connection_answered(self, question->allowed, "policy.net.ask: it was not allowed");
@@ -57,50 +57,50 @@ void question_ask(struct connection *self) {
       return;
     }
   }
-  if (was_allowed_before(broker, target)) {
+  if (was_allowed_before(proxy, target)) {
     connection_answered(self, true, NULL);
-  } else if (broker->questions.count == MOST_QUESTIONS) {
+  } else if (proxy->questions.count == MOST_QUESTIONS) {
     connection_answered(self, false, "policy.net.ask: this command has asked about too many hosts");
-  } else if (broker->channel < 0 || broker->done || !put(broker, &arena, target)) {
+  } else if (proxy->channel < 0 || proxy->done || !put(proxy, &arena, target)) {
     connection_answered(self, false, "policy.net.ask: no rule lists it, and there is no editor to ask");
   } else {
-    list_push(broker->plan->arena, &broker->questions,
-              (struct question){text_copy(broker->plan->arena, target), uv_now(broker->loop) + ANSWER_MS});
+    list_push(proxy->plan->arena, &proxy->questions,
+              (struct question){text_copy(proxy->plan->arena, target), uv_now(proxy->loop) + ANSWER_MS});
   }
 }
 
-void questions_expire(struct broker *broker) {
-  list_each(question, &broker->questions) {
-    if (question->deadline && (broker->done || uv_now(broker->loop) >= question->deadline)) {
-      settle(broker, question, false, "policy.net.ask: the user did not answer in time");
+void questions_expire(struct proxy *proxy) {
+  list_each(question, &proxy->questions) {
+    if (question->deadline && (proxy->done || uv_now(proxy->loop) >= question->deadline)) {
+      settle(proxy, question, false, "policy.net.ask: the user did not answer in time");
     }
   }
 }
 
-static void take_answer(struct broker *broker, const char *line) {
+static void take_answer(struct proxy *proxy, const char *line) {
   char *word = NULL;
   unsigned long id = strtoul(line, &word, 10);
-  if (word == line || *word != ' ' || id >= broker->questions.count || !broker->questions.items[id].deadline) {
+  if (word == line || *word != ' ' || id >= proxy->questions.count || !proxy->questions.items[id].deadline) {
     return;
   }
-  struct question *question = &broker->questions.items[id];
+  struct question *question = &proxy->questions.items[id];
   int answer = text_index(answer_names, word + 1);
   struct failure why;
-  if (answer > ANSWER_NO && !answers_keep(broker->plan, question->target, (enum answer)answer, &why)) {
-    list_push(broker->plan->arena, &broker->outcome->alarms, text_copy(broker->plan->arena, why.message));
+  if (answer > ANSWER_NO && !answers_keep(proxy->plan, question->target, (enum answer)answer, &why)) {
+    list_push(proxy->plan->arena, &proxy->outcome->alarms, text_copy(proxy->plan->arena, why.message));
   }
-  settle(broker, question, answer > ANSWER_NO, "policy.net.ask: the user did not allow it");
+  settle(proxy, question, answer > ANSWER_NO, "policy.net.ask: the user did not allow it");
 }
 
-void broker_hear(void *state, const char *bytes, size_t length) {
-  struct broker *broker = state;
-  for (size_t i = 0; broker->call && i < length; i++) {
+void proxy_hear(void *state, const char *bytes, size_t length) {
+  struct proxy *proxy = state;
+  for (size_t i = 0; proxy->call && i < length; i++) {
     if (bytes[i] == '\n') {
-      broker->heard[broker->heard_length] = '\0';
-      broker->heard_length = 0;
-      take_answer(broker, broker->heard);
-    } else if (broker->heard_length + 1 < sizeof broker->heard) {
-      broker->heard[broker->heard_length++] = bytes[i];
+      proxy->heard[proxy->heard_length] = '\0';
+      proxy->heard_length = 0;
+      take_answer(proxy, proxy->heard);
+    } else if (proxy->heard_length + 1 < sizeof proxy->heard) {
+      proxy->heard[proxy->heard_length++] = bytes[i];
     }
   }
 }

@@ -16,34 +16,34 @@ enum {
   HALF_CLOSED_MS = 120000,
 };
 
-static bool borrow_pipe(struct broker *broker, struct flow *flow) {
-  if (broker->spare_pipe[0] >= 0) {
-    memcpy(flow->pipe, broker->spare_pipe, sizeof flow->pipe);
-    broker->spare_pipe[0] = broker->spare_pipe[1] = -1;
+static bool borrow_pipe(struct proxy *proxy, struct flow *flow) {
+  if (proxy->spare_pipe[0] >= 0) {
+    memcpy(flow->pipe, proxy->spare_pipe, sizeof flow->pipe);
+    proxy->spare_pipe[0] = proxy->spare_pipe[1] = -1;
     return true;
   }
   if (pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) != 0) {
     return false;
   }
-  if (++broker->pipe_count <= MOST_LARGE_PIPES) {
+  if (++proxy->pipe_count <= MOST_LARGE_PIPES) {
     (void)fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_SIZE); /* a small one is only slower */
   }
   return true;
 }
 
-static void return_pipe(struct broker *broker, struct flow *flow) {
-  if (flow->pipe[0] >= 0 && flow->waiting == 0 && broker->spare_pipe[0] < 0) {
-    memcpy(broker->spare_pipe, flow->pipe, sizeof flow->pipe);
+static void return_pipe(struct proxy *proxy, struct flow *flow) {
+  if (flow->pipe[0] >= 0 && flow->waiting == 0 && proxy->spare_pipe[0] < 0) {
+    memcpy(proxy->spare_pipe, flow->pipe, sizeof flow->pipe);
     flow->pipe[0] = flow->pipe[1] = -1;
   }
-  broker->pipe_count -= flow->pipe[0] >= 0;
+  proxy->pipe_count -= flow->pipe[0] >= 0;
   descriptor_close(&flow->pipe[0]);
   descriptor_close(&flow->pipe[1]);
   flow->waiting = 0;
 }
 
-void flow_release(struct broker *broker, struct flow *flow) {
-  return_pipe(broker, flow);
+void flow_release(struct proxy *proxy, struct flow *flow) {
+  return_pipe(proxy, flow);
   free(flow->prelude);
   *flow = (struct flow){.pipe = {-1, -1}, .done = true};
 }
@@ -53,7 +53,7 @@ static bool is_behind(const struct flow *flow) {
 }
 
 /* One system call's worth; returns what that did. */
-static ssize_t step(struct broker *broker, struct flow *flow, int from, int to) {
+static ssize_t step(struct proxy *proxy, struct flow *flow, int from, int to) {
   ssize_t count;
   if (flow->prelude) {
     count = send(to, flow->prelude + flow->prelude_sent, flow->prelude_length - flow->prelude_sent, MSG_NOSIGNAL);
@@ -65,23 +65,23 @@ static ssize_t step(struct broker *broker, struct flow *flow, int from, int to) 
     count = splice(flow->pipe[0], NULL, to, NULL, flow->waiting, SPLICE_F_NONBLOCK);
     flow->waiting -= count > 0 ? (size_t)count : 0;
   } else {
-    bool has_pipe = flow->pipe[0] >= 0 || borrow_pipe(broker, flow);
+    bool has_pipe = flow->pipe[0] >= 0 || borrow_pipe(proxy, flow);
     count = has_pipe ? splice(from, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK) : -1;
     flow->waiting = count > 0 ? (size_t)count : 0;
   }
   return count;
 }
 
-static void pump(struct broker *broker, struct flow *flow, int from, int to) {
+static void pump(struct proxy *proxy, struct flow *flow, int from, int to) {
   ssize_t count = 1;
   for (int steps = 0; !flow->done && count > 0 && steps < 2 * TURN; steps++) {
-    count = step(broker, flow, from, to);
+    count = step(proxy, flow, from, to);
   }
   if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
     (void)shutdown(to, SHUT_WR); /* it may be gone already */
-    flow_release(broker, flow);
+    flow_release(proxy, flow);
   } else if (flow->waiting == 0) {
-    return_pipe(broker, flow);
+    return_pipe(proxy, flow);
   }
 }
 
@@ -93,13 +93,13 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
   struct connection *self = end_owner(poll);
   bool client = poll == &self->client->poll;
   if (status < 0 || events & (client ? UV_READABLE : UV_WRITABLE)) {
-    pump(self->broker, &self->up, self->client->fd, self->server->fd);
+    pump(self->proxy, &self->up, self->client->fd, self->server->fd);
   }
   if (status < 0 || events & (client ? UV_WRITABLE : UV_READABLE)) {
-    pump(self->broker, &self->down, self->server->fd, self->client->fd);
+    pump(self->proxy, &self->down, self->server->fd, self->client->fd);
   }
   bool sandbox_is_done = self->door->kind == DOOR_IN ? self->down.done : self->up.done;
-  if ((self->up.done && self->down.done) || (self->broker->done && sandbox_is_done)) {
+  if ((self->up.done && self->down.done) || (self->proxy->done && sandbox_is_done)) {
     connection_close(self);
     return;
   }

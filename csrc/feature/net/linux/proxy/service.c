@@ -13,10 +13,10 @@ enum { TICK_MS = 250, WIND_DOWN_MS = 1000, MOST_CONNECTIONS = 1024, MOST_REFUSAL
 
 static const struct address loopback4 = {32, {127, 0, 0, 1}}, loopback6 = {128, {[15] = 1}};
 
-void broker_record(struct broker *broker, const struct destination *to, const char *rule, const char *cure) {
-  cleanup_arena struct arena scratch = broker_scratch(broker);
-  struct arena *arena = broker->plan->arena;
-  struct outcome *outcome = broker->outcome;
+void proxy_record(struct proxy *proxy, const struct destination *to, const char *rule, const char *cure) {
+  cleanup_arena struct arena scratch = proxy_scratch(proxy);
+  struct arena *arena = proxy->plan->arena;
+  struct outcome *outcome = proxy->outcome;
   const char *target = destination_text(&scratch, to);
   list_each(known, &outcome->blocked) {
     if (text_equal(known->target, target)) {
@@ -33,18 +33,18 @@ static void on_knock(uv_poll_t *poll, int status, int events);
 
 /* When we are full, or out of descriptors, clients wait in the kernel's queue until the next tick. */
 static void admit(const struct door *door) {
-  for (errno = 0; door->broker->connection_count < MOST_CONNECTIONS;) {
+  for (errno = 0; door->proxy->connection_count < MOST_CONNECTIONS;) {
     int fd = accept4(door->end->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
       end_watch(door->end, errno == EAGAIN ? UV_READABLE : 0, on_knock);
       return;
     }
     connection_accept(door, fd);
-    if (door->broker->last_id % MOST_CONNECTIONS == 0) { /* a stream of clients must not hold the loop up */
+    if (door->proxy->last_id % MOST_CONNECTIONS == 0) { /* a stream of clients must not hold the loop up */
       break;
     }
   }
-  end_watch(door->end, door->broker->connection_count < MOST_CONNECTIONS ? UV_READABLE : 0, on_knock);
+  end_watch(door->end, door->proxy->connection_count < MOST_CONNECTIONS ? UV_READABLE : 0, on_knock);
 }
 
 static void on_knock(uv_poll_t *poll, int status, int events) {
@@ -52,47 +52,47 @@ static void on_knock(uv_poll_t *poll, int status, int events) {
   admit(end_owner(poll));
 }
 
-static bool open_door(struct broker *broker, enum door_kind kind, struct destination at, struct destination to) {
+static bool open_door(struct proxy *proxy, enum door_kind kind, struct destination at, struct destination to) {
   int type = kind == DOOR_DNS ? SOCK_DGRAM : SOCK_STREAM;
-  struct door *door = arena_new(broker->plan->arena, struct door);
-  *door = (struct door){broker, kind, to};
+  struct door *door = arena_new(proxy->plan->arena, struct door);
+  *door = (struct door){proxy, kind, to};
   door->end =
-      end_new(broker->loop,
-              kind == DOOR_IN ? socket_for(type, &at, true) : inside_socket(&broker->inside, type, &at, true), door);
+      end_new(proxy->loop,
+              kind == DOOR_IN ? socket_for(type, &at, true) : inside_socket(&proxy->inside, type, &at, true), door);
   if (!door->end) {
     return false;
   }
-  list_push(broker->plan->arena, &broker->doors, door);
+  list_push(proxy->plan->arena, &proxy->doors, door);
   kind == DOOR_DNS ? dns_serve(door) : end_watch(door->end, UV_READABLE, on_knock);
   return true;
 }
 
-static bool open_loopback_door(struct broker *broker, enum door_kind kind, unsigned port) {
+static bool open_loopback_door(struct proxy *proxy, enum door_kind kind, unsigned port) {
   struct destination to = {.name = "localhost", .port = port};
-  if (!open_door(broker, kind, (struct destination){.address = loopback4, .port = port}, to)) {
+  if (!open_door(proxy, kind, (struct destination){.address = loopback4, .port = port}, to)) {
     return false;
   }
   if (kind != DOOR_PROXY) { /* where there is IPv6 */
-    (void)open_door(broker, kind, (struct destination){.address = loopback6, .port = port}, to);
+    (void)open_door(proxy, kind, (struct destination){.address = loopback6, .port = port}, to);
   }
   return true;
 }
 
-static bool open_doors(struct broker *broker, struct failure *why) {
-  const struct network *net = &broker->plan->net;
-  if (network_has_proxy(net->mode) && !open_loopback_door(broker, DOOR_PROXY, network_proxy_port(net))) {
+static bool open_doors(struct proxy *proxy, struct failure *why) {
+  const struct network *net = &proxy->plan->net;
+  if (network_has_proxy(net->mode) && !open_loopback_door(proxy, DOOR_PROXY, network_proxy_port(net))) {
     return fail_errno(why, "cannot listen inside the sandbox");
   }
   list_each(port, &net->ports) {
-    if (!open_loopback_door(broker, DOOR_OUT, *port)) {
+    if (!open_loopback_door(proxy, DOOR_OUT, *port)) {
       return fail_errno(why, "policy.net.ports: cannot listen on %u inside the sandbox", *port);
     }
   }
   /* Another command of the same chat may well hold it, and this one may have no use for it. */
   list_each(port, &net->published) {
-    if (!open_loopback_door(broker, DOOR_IN, *port)) {
-      list_push(broker->plan->arena, &broker->outcome->notes,
-                text_format(broker->plan->arena, "Port %u was not published on the host (policy.net.publish): %s.",
+    if (!open_loopback_door(proxy, DOOR_IN, *port)) {
+      list_push(proxy->plan->arena, &proxy->outcome->notes,
+                text_format(proxy->plan->arena, "Port %u was not published on the host (policy.net.publish): %s.",
                             *port, strerror(errno)));
     }
   }
@@ -100,23 +100,23 @@ static bool open_doors(struct broker *broker, struct failure *why) {
 }
 
 /* The firewall comes first, so that there is never a route without it. */
-static bool start_filter(struct broker *broker, struct failure *why) {
-  struct arena *arena = broker->plan->arena;
+static bool start_filter(struct proxy *proxy, struct failure *why) {
+  struct arena *arena = proxy->plan->arena;
   struct buffer text = {.arena = arena};
   (void)file_read("/etc/resolv.conf", LARGEST_RESOLV_CONF, &text); /* without it, the default resolver */
   struct destinations resolvers = resolvers_in(arena, buffer_text(&text));
   list_each(resolver, &resolvers) {
-    if (address_is_loopback(&resolver->address) && resolver_is_allowed(broker->judge, resolver)) {
-      (void)open_door(broker, DOOR_DNS, *resolver, *resolver); /* or lookups fail, as they say themselves */
-      (void)open_door(broker, DOOR_OUT, *resolver, *resolver);
+    if (address_is_loopback(&resolver->address) && resolver_is_allowed(proxy->judge, resolver)) {
+      (void)open_door(proxy, DOOR_DNS, *resolver, *resolver); /* or lookups fail, as they say themselves */
+      (void)open_door(proxy, DOOR_OUT, *resolver, *resolver);
     }
   }
-  if (tools_locate(&broker->tools, broker->plan, why) &&
-      firewall_load(&broker->tools, &broker->inside, ruleset_write(arena, broker->judge, &resolvers), why) &&
-      pasta_start(&broker->tools, &broker->inside, false, why)) {
+  if (tools_locate(&proxy->tools, proxy->plan, why) &&
+      firewall_load(&proxy->tools, &proxy->inside, ruleset_write(arena, proxy->judge, &resolvers), why) &&
+      pasta_start(&proxy->tools, &proxy->inside, false, why)) {
     return true;
   }
-  filter_forget(broker->plan);
+  filter_forget(proxy->plan);
   return false;
 }
 
@@ -130,74 +130,74 @@ static void raise_file_limit(void) {
 }
 
 static bool on_network(void *state, int namespace, struct failure *why) {
-  struct broker *broker = state;
+  struct proxy *proxy = state;
   raise_file_limit();
-  return inside_open(&broker->inside, namespace, why) && open_doors(broker, why) &&
-         (broker->plan->net.mode != NET_FILTERED || start_filter(broker, why));
+  return inside_open(&proxy->inside, namespace, why) && open_doors(proxy, why) &&
+         (proxy->plan->net.mode != NET_FILTERED || start_filter(proxy, why));
 }
 
-static void finish(struct broker *broker) {
-  broker->done = false;
-  while (broker->connections) {
-    connection_close(broker->connections); // NOLINT(clang-analyzer-unix.Malloc): closing takes it off the list
+static void finish(struct proxy *proxy) {
+  proxy->done = false;
+  while (proxy->connections) {
+    connection_close(proxy->connections); // NOLINT(clang-analyzer-unix.Malloc): closing takes it off the list
   }
   for (size_t i = 0; i < MOST_QUERIES; i++) {
-    end_close(&broker->queries[i].end);
+    end_close(&proxy->queries[i].end);
   }
-  end_close(&broker->lookups);
-  call_release(broker->call);
+  end_close(&proxy->lookups);
+  call_release(proxy->call);
 }
 
 static void on_tick(uv_timer_t *timer) {
-  struct broker *broker = timer->data;
-  uint64_t now = uv_now(broker->loop);
-  if (broker->done && (!broker->connections || now >= broker->last_moment)) {
-    finish(broker);
+  struct proxy *proxy = timer->data;
+  uint64_t now = uv_now(proxy->loop);
+  if (proxy->done && (!proxy->connections || now >= proxy->last_moment)) {
+    finish(proxy);
     return;
   }
-  questions_expire(broker);
-  for (struct connection *next, *each = broker->connections; each; each = next) {
+  questions_expire(proxy);
+  for (struct connection *next, *each = proxy->connections; each; each = next) {
     next = each->next;
     if (each->deadline && now >= each->deadline) {
       connection_expire(each);
     }
   }
-  list_each(door, &broker->doors) {
+  list_each(door, &proxy->doors) {
     if ((*door)->end && !(*door)->end->events) {
       admit(*door);
     }
   }
 }
 
-void broker_notice_departure(struct broker *broker) {
-  if (broker->done && !broker->connections) {
-    (void)uv_timer_start(&broker->clock, on_tick, 0, TICK_MS);
+void proxy_notice_departure(struct proxy *proxy) {
+  if (proxy->done && !proxy->connections) {
+    (void)uv_timer_start(&proxy->clock, on_tick, 0, TICK_MS);
   }
 }
 
 static bool before_call(void *state, struct call *call, struct failure *why) {
-  struct broker *broker = state;
+  struct proxy *proxy = state;
   const struct plan *plan = call->setup.plan;
-  broker->call = NULL;
+  proxy->call = NULL;
   if (!plan->net.bridged || call->exec->task.count > 0) {
     return true;
   }
-  *broker = (struct broker){.plan = plan,
-                            .call = call,
-                            .outcome = &call->outcome,
-                            .loop = &call->loop,
-                            .judge = judge_new(plan->arena, plan->policy),
-                            .inside = INSIDE_CLOSED,
-                            .spare_pipe = {-1, -1},
-                            .lookups_reply = -1,
-                            .channel = call->sandbox->spec.channel};
-  for (enum answer answer = ANSWER_BUFFER; broker->judge->asks && answer <= ANSWER_PROJECT; answer++) {
-    strings_add(plan->arena, &broker->answer_directories, answers_directory(plan, answer));
+  *proxy = (struct proxy){.plan = plan,
+                          .call = call,
+                          .outcome = &call->outcome,
+                          .loop = &call->loop,
+                          .judge = judge_new(plan->arena, plan->policy),
+                          .inside = INSIDE_CLOSED,
+                          .spare_pipe = {-1, -1},
+                          .lookups_reply = -1,
+                          .channel = call->sandbox->spec.channel};
+  for (enum answer answer = ANSWER_BUFFER; proxy->judge->asks && answer <= ANSWER_PROJECT; answer++) {
+    strings_add(plan->arena, &proxy->answer_directories, answers_directory(plan, answer));
   }
   call->hands_network_over = true;
-  int error = uv_timer_init(broker->loop, &broker->clock);
-  broker->clock.data = broker;
-  error = error ? error : uv_timer_start(&broker->clock, on_tick, TICK_MS, TICK_MS);
+  int error = uv_timer_init(proxy->loop, &proxy->clock);
+  proxy->clock.data = proxy;
+  error = error ? error : uv_timer_start(&proxy->clock, on_tick, TICK_MS, TICK_MS);
   return !error || fail(why, "cannot start a timer: %s", uv_strerror(error));
 }
 
@@ -212,64 +212,63 @@ static bool has_unsent_bytes(const struct connection *connection) {
 
 /* Delivers what the command had sent. */
 static void wind_down(void *state) {
-  struct broker *broker = state;
-  if (!broker->call) {
+  struct proxy *proxy = state;
+  if (!proxy->call) {
     return;
   }
-  broker->call->holds++;
-  broker->done = true;
-  broker->last_moment = uv_now(broker->loop) + WIND_DOWN_MS;
-  list_each(door, &broker->doors) {
+  proxy->call->holds++;
+  proxy->done = true;
+  proxy->last_moment = uv_now(proxy->loop) + WIND_DOWN_MS;
+  list_each(door, &proxy->doors) {
     if ((*door)->kind == DOOR_OUT) {
       admit(*door);
     }
     end_close(&(*door)->end);
   }
-  questions_expire(broker);
-  for (struct connection *next, *each = broker->connections; each; each = next) {
+  questions_expire(proxy);
+  for (struct connection *next, *each = proxy->connections; each; each = next) {
     next = each->next;
     if (!has_unsent_bytes(each)) {
       connection_close(each);
     }
   }
-  broker_notice_departure(broker);
+  proxy_notice_departure(proxy);
 }
 
-static void report_on_filter(struct broker *broker) {
-  struct arena *arena = broker->plan->arena;
-  struct destinations refused = firewall_refused(&broker->tools, &broker->inside);
+static void report_on_filter(struct proxy *proxy) {
+  struct arena *arena = proxy->plan->arena;
+  struct destinations refused = firewall_refused(&proxy->tools, &proxy->inside);
   list_each(to, &refused) {
-    struct ruling ruling = judge_rule(broker->judge, to);
+    struct ruling ruling = judge_rule(proxy->judge, to);
     bool asks = ruling.action == RULING_ASK;
     if (ruling.action != RULING_ALLOW) {
-      broker_record(broker, to,
-                    asks ? "policy.net.ask: only clients of the proxy are asked about"
-                         : ruling_describe(arena, &ruling),
-                    ruling_cure(arena, &ruling, to));
+      proxy_record(proxy, to,
+                   asks ? "policy.net.ask: only clients of the proxy are asked about" : ruling_describe(arena, &ruling),
+                   ruling_cure(arena, &ruling, to));
     }
   }
-  if (waitpid(broker->tools.running, NULL, WNOHANG) > 0) {
-    broker->tools.running = 0;
-    list_push(arena, &broker->outcome->alarms,
+  if (waitpid(proxy->tools.running, NULL, WNOHANG) > 0) {
+    proxy->tools.running = 0;
+    list_push(arena, &proxy->outcome->alarms,
               "pasta ended while the command ran; from then on, only clients of the proxy had a network.");
   }
-  pasta_stop(&broker->tools);
+  pasta_stop(&proxy->tools);
 }
 
 static void after_call(void *state, struct call *call) {
-  struct broker *broker = state;
-  if (broker->call != call) {
+  struct proxy *proxy = state;
+  if (proxy->call != call) {
     return;
   }
-  if (broker->tools.running > 0) {
-    report_on_filter(broker);
+  if (proxy->tools.running > 0) {
+    report_on_filter(proxy);
   }
-  inside_close(&broker->inside);
-  int *descriptors[] = {&broker->lookups_reply, &broker->spare_pipe[0], &broker->spare_pipe[1]};
+  inside_close(&proxy->inside);
+  int *descriptors[] = {&proxy->lookups_reply, &proxy->spare_pipe[0], &proxy->spare_pipe[1]};
   for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
     descriptor_close(descriptors[i]);
   }
 }
 
-const struct service net_service = {sizeof(struct broker),    .before_call = before_call, .after_call = after_call,
-                                    .on_network = on_network, .on_editor = broker_hear,   .on_exit = wind_down};
+const struct service net_service = {sizeof(struct proxy),     .before_call = before_call, .after_call = after_call,
+                                    .on_network = on_network, .on_editor = proxy_hear,    .on_exit = wind_down};

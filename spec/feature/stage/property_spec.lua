@@ -1,7 +1,7 @@
 local staged = require("spec.support.staged")
 local world = require("spec.support.world")
 
--- STAGE_SEEDS=500 make test SPEC=spec/stage/property_spec.lua tries more.
+-- STAGE_SEEDS=500 make test SPEC=spec/feature/stage/property_spec.lua tries more.
 local SEEDS = tonumber(vim.env.STAGE_SEEDS) or 8
 
 local NAMES = { "a", "b", "c", "$'x\\ny'", "$'\\xff'" }

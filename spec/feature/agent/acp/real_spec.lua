@@ -22,7 +22,7 @@ local function peer(name, ...)
   if not fs.exists(directory) then
     fs.link(installed("js/node_modules"), directory .. "/node_modules")
   end
-  local script = fs.write(directory .. "/" .. name, fs.read(world.checkout .. "/spec/acp/peers/" .. name))
+  local script = fs.write(directory .. "/" .. name, fs.read(world.checkout .. "/spec/feature/agent/acp/peers/" .. name))
   return vim.iter({ requires("node"), script, ... }):flatten():totable()
 end
 

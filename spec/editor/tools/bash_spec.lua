@@ -111,7 +111,7 @@ describe("the bash tool", function()
     local function stubborn()
       local marker = "600." .. vim.uv.os_getpid()
       local script = "(trap '' TERM; exec setsid sleep %s) & trap 'echo trapped' TERM; "
-        .. "echo started; touch ready; for i in $(seq 600); do sleep 0.1; done 2>/dev/null"
+        .. "echo started; touch ready; for i in {1..600}; do sleep 0.1; done 2>/dev/null"
       return script:format(marker), marker
     end
 
