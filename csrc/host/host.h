@@ -27,7 +27,7 @@ struct host {
   struct value *variables;
   struct value *answers;                   /* of programs that are slow to ask, by the question */
   struct node *root, *nodes[NODE_BUCKETS]; /* see walk.h */
-  const struct nodes *sockets;             /* see host_sockets.h */
+  const struct nodes *sockets;             /* see sockets.h */
 };
 
 enum base_directory { BASE_CONFIG, BASE_DATA, BASE_CACHE, BASE_STATE, BASE_COUNT };

@@ -1,4 +1,4 @@
-/* Ahead of the backend: moves into the mount namespace that has the overlays of launch/overlays.h. */
+/* Ahead of the backend: moves into the mount namespace that has the overlays of sandbox/overlays.h. */
 #include "inside/enter.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* The home guard. ~/.cache and ~/.local/share hold programs that run later, outside, so commands write to a copy.
- * To the Plan they are read-only, which is all that a backend has to enforce; see launch/overlays.h for the rest. */
+ * To the Plan they are read-only, which is all that a backend has to enforce; see sandbox/overlays.h for the rest. */
 #include "rules/rules.h"
 
 #include "base/digest.h"

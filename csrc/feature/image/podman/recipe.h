@@ -1,4 +1,4 @@
-/* What our own image is made from, and whether it has been. csrc/image builds it. */
+/* What our own image is made from, and whether it has been. feature/image builds it. */
 #pragma once
 
 #include "plan/plan.h"
@@ -9,7 +9,7 @@
 #define LABEL_BASE "flemma-sandbox.base"
 #define LABEL_FLOATING "flemma-sandbox.floating"
 
-/* Of the files in csrc/image/recipe, and of enter's sources. The build defines them. */
+/* Of the files in feature/image/recipe, and of enter's sources. The build defines them. */
 extern const char recipe_files_digest[], enter_files_digest[];
 
 struct recipe {
