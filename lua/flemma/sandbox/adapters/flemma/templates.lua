@@ -69,6 +69,7 @@ local function check_readable(bufnr, paths)
     state:release()
   end
   if problem then
+    problem = problem:gsub("\n%s*", " ")
     local message = problem:find(refused, 1, true) and "Not included: " .. problem
     error(require("flemma.sandbox.ui.text").inert(message or ("Not included: %s: %s"):format(refused, problem)), 0)
   end
