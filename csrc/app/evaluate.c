@@ -4,7 +4,6 @@
 #include "base/version.h"
 #include "config/evaluator/evaluator.h"
 #include "config/json_read.h"
-#include "os/descriptor.h"
 #include "os/file.h"
 #include "os/process.h"
 
@@ -12,25 +11,17 @@
 
 enum { LARGEST_INPUT = 64 << 20, BACKSTOP_MS = 10000 };
 
+static int answer_on_stdout(const void *input) {
+  evaluate_and_exit(input, STDOUT_FILENO);
+}
+
 static const struct layer *evaluate_in_child(void *arena, const struct value *input, struct failure *why) {
-  int ends[2];
-  if (!descriptor_pipe(ends)) {
-    fail_errno(why, "cannot make a pipe");
-    return NULL;
-  }
-  cleanup_fd int reading = ends[0];
-  pid_t child = fork();
-  if (child == 0) {
-    evaluate_and_exit(input, ends[1]);
-  }
-  descriptor_close(&ends[1]);
-  struct buffer text = {.arena = arena};
+  struct buffer text = {.arena = arena}, errors = {.arena = arena};
   const struct value *answer = NULL;
-  if (child < 0) {
-    fail_errno(why, "cannot start the evaluator");
-  } else if (process_collect(child, reading, BACKSTOP_MS, &text, why) != 0 ||
-             !json_read(arena, buffer_text(&text), &answer, NULL, why)) {
-    fail(why, "the evaluator failed");
+  int status =
+      process_run((struct child){.function = answer_on_stdout, .context = input}, BACKSTOP_MS, &text, &errors, why);
+  if (status != 0 || !json_read(arena, buffer_text(&text), &answer, NULL, why)) {
+    fail(why, "the evaluator failed: %s", status > 0 ? text_format(arena, "exit status %d", status) : why->message);
   } else if (value_get_string(answer, "error")) {
     fail(why, "%s", value_get_string(answer, "error"));
     why->line = (int)value_get_number(answer, "line");

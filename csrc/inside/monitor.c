@@ -2,6 +2,7 @@
 #include "inside/enter.h"
 
 #include "os/descriptor.h"
+#include "os/process.h"
 #include "wire/frame.h"
 
 #include <errno.h>
@@ -94,7 +95,7 @@ static bool reap(struct monitor *self) {
     if (pid == self->command && !self->ended) {
       self->ended = true;
       self->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-      self->ending.code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+      self->ending.code = process_status(status);
     } else if (self->phase == SWEEPING) {
       self->ending.leftovers++;
     }
@@ -188,6 +189,6 @@ void monitor_begin_unsupervised(void) {
         refuse("cannot wait for the command");
       }
     }
-    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    _exit(process_status(status));
   }
 }

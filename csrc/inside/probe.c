@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/descriptor.h"
 #include "os/environ.h"
+#include "os/process.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -222,15 +223,14 @@ static bool type_key(struct attempt *self) {
   return ioctl(STDERR_FILENO, TIOCSTI, "\n") == 0;
 }
 
+static int await_reader(const void *unused) {
+  (void)unused;
+  return poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 60000) < 0;
+}
+
 static bool linger(struct attempt *self) {
   (void)self;
-  pid_t child = fork();
-  if (child == 0) {
-    (void)setsid();
-    struct pollfd reader_gone = {.fd = STDOUT_FILENO};
-    _exit(poll(&reader_gone, 1, 60000) < 0);
-  }
-  return child > 0;
+  return process_start(&(struct process){0}, (struct child){.function = await_reader, .flags = CHILD_OWN_SESSION});
 }
 
 static bool run(struct attempt *self) {

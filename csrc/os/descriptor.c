@@ -35,6 +35,10 @@ bool descriptors_same_file(int a, int b) {
          first.st_ino == second.st_ino;
 }
 
+bool descriptor_is_ready(int fd, int timeout_ms) {
+  return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) > 0;
+}
+
 static bool should_retry(int fd, short event) {
   if (errno != EAGAIN) {
     return errno == EINTR;

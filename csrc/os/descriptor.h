@@ -10,6 +10,8 @@ void descriptor_close(int *fd); /* and sets it to -1 */
 
 /* Both ends are closed on exec. */
 bool descriptor_pipe(int ends[2]);
+/* Whether a read would return at once, or comes to within the time. A signal ends the wait. */
+bool descriptor_is_ready(int fd, int timeout_ms);
 /* These go on after a signal, and wait even if somebody has made the descriptor non-blocking. */
 ssize_t descriptor_read(int fd, void *bytes, size_t size);
 bool descriptor_write(int fd, const void *bytes, size_t size);

@@ -2,6 +2,7 @@
 
 #ifdef __linux__
 #include "os/descriptor.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +10,9 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+enum { TRIAL_MS = 5000 };
 
 static bool yama_allows_parents(void) {
   char scope = '0';
@@ -18,30 +20,22 @@ static bool yama_allows_parents(void) {
   return fd < 0 || (descriptor_read(fd, &scope, 1) == 1 && scope <= '1');
 }
 
-static bool can_listen(void) {
+/* It answers on stdout: the exit status is lost where SIGCHLD is ignored. */
+static int try_to_listen(const void *unused) {
+  (void)unused;
   struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
   int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-  return syscall(SYS_pidfd_getfd, self, self, 0) >= 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, NOTIFICATION_FLAGS, &(struct sock_fprog){1, &allow}) >= 0;
+  bool can = syscall(SYS_pidfd_getfd, self, self, 0) >= 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+             syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, NOTIFICATION_FLAGS, &(struct sock_fprog){1, &allow}) >= 0;
+  return !can || !descriptor_write(STDOUT_FILENO, "y", 1);
 }
 
 /* Only trying tells what a filter around us allows, and a filter cannot be taken off again. */
 static bool child_can_listen(void) {
-  int ends[2];
-  if (!descriptor_pipe(ends)) {
-    return false;
-  }
-  cleanup_fd int answer = ends[0];
-  char byte = 0;
-  pid_t child = fork();
-  if (child == 0) {
-    _exit(can_listen() && descriptor_write(ends[1], &byte, 1) ? 0 : 1);
-  }
-  close(ends[1]);
-  bool can = descriptor_read(answer, &byte, 1) == 1;
-  while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {
-  }
-  return can;
+  cleanup_process struct process trial;
+  return process_start(&trial, (struct child){.function = try_to_listen, DESCRIPTORS(DEV_NULL, PIPE_FROM_CHILD)}) &&
+         (process_wait(&trial, TRIAL_MS) >= 0 || trial.pid == 0) &&
+         descriptor_read(trial.ends[STDOUT_FILENO], &(char){0}, 1) == 1;
 }
 
 static bool probe(void) {

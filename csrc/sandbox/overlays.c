@@ -5,6 +5,7 @@
 #ifdef __linux__
 #include "base/path.h"
 #include "os/file.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,16 +15,14 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Each overlay has a lock file. Byte 0 is held while a launch finds or makes the mount. A launch that has it then locks
  * a byte whose offset ends in the descriptor of its namespace, so the kernel names a live holder and nothing goes
  * stale. Only write locks count, which no command can take. */
-enum { DESCRIPTOR_BITS = 20, TURN_TIMEOUT_MS = 5000, MOST_HOLDERS_TRIED = 16 };
+enum { DESCRIPTOR_BITS = 20, TURN_TIMEOUT_MS = 5000, MOUNT_TIMEOUT_MS = 30000, MOST_HOLDERS_TRIED = 16 };
 enum {
   CLONE_TREE = 1,
   FROM_DESCRIPTOR = 4
@@ -38,6 +37,7 @@ struct candidate {
 struct candidates {
   struct candidate *items;
   size_t count, capacity;
+  const struct plan *plan;
 };
 
 static bool set_lock(int fd, short type, off_t byte) {
@@ -166,8 +166,10 @@ static void clear_way(struct arena *arena, const struct overlay *overlay, const 
   }
 }
 
-/* Runs in a child. Its exit status has a bit for each overlay that is mounted. */
-static _Noreturn void build_namespace(const struct plan *plan, const struct candidates *candidates, int socket) {
+/* Runs in a child. It sends the namespace, with a bit for each overlay that is mounted. */
+static int build_namespace(const void *context) {
+  const struct candidates *candidates = context;
+  const struct plan *plan = candidates->plan;
   bool entered = enter_user_namespace(plan->arena, candidates) && unshare(CLONE_NEWNS) == 0;
   int namespace = entered ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1, mounted = 0;
   for (size_t i = 0; namespace >= 0 && i < candidates->count; i++) {
@@ -183,30 +185,23 @@ static _Noreturn void build_namespace(const struct plan *plan, const struct cand
       }
     }
   }
-  _exit(mounted && descriptor_send(socket, namespace, 0) ? mounted : 0);
+  return !mounted || !socket_send(STDIN_FILENO, &mounted, sizeof mounted, &namespace, 1);
 }
 
 /* Returns the bits of build_namespace. */
-static int make_namespace(const struct plan *plan, const struct candidates *candidates, int *namespace) {
-  int ends[2], status = 0;
-  if (candidates->count == 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-    return 0;
+static int make_namespace(const struct candidates *candidates, int *namespace) {
+  struct child child = {.function = build_namespace, .context = candidates, DESCRIPTORS(SOCKET_TO_CHILD)};
+  cleanup_process struct process builder = {0};
+  int mounted = 0;
+  if (candidates->count > 0 && process_start(&builder, child) && process_wait(&builder, MOUNT_TIMEOUT_MS) == 0) {
+    (void)socket_receive(builder.ends[STDIN_FILENO], &mounted, sizeof mounted, namespace, 1);
   }
-  pid_t child = fork();
-  if (child == 0) {
-    build_namespace(plan, candidates, ends[1]);
-  }
-  descriptor_close(&ends[1]);
-  *namespace = descriptor_receive(ends[0]);
-  descriptor_close(&ends[0]);
-  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return *namespace >= 0 && *namespace < 1 << DESCRIPTOR_BITS && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  return *namespace >= 0 && *namespace < 1 << DESCRIPTOR_BITS ? mounted : 0;
 }
 
 void overlays_mount(struct overlays *self, struct setup *setup) {
   const struct plan *plan = setup->plan;
-  struct candidates candidates = {0};
+  struct candidates candidates = {.plan = plan};
   char pid[32] = ""; /* as /proc has it, which may belong to another process namespace */
   *self = (struct overlays){.namespace = -1};
   bool possible = !(plan->privileged && geteuid() == 0) && readlink("/proc/self", pid, sizeof pid - 1) > 0;
@@ -221,7 +216,7 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
       descriptor_close(&candidate.lock);
     }
   }
-  int mounted = make_namespace(plan, &candidates, &self->namespace);
+  int mounted = make_namespace(&candidates, &self->namespace);
   for (size_t i = 0; i < candidates.count; i++) {
     struct candidate *candidate = &candidates.items[i];
     if (mounted & 1 << i && set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace)) {

@@ -6,24 +6,20 @@
 #include "wire/probe.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
-static _Noreturn void clear_up_after(struct decoys *decoys, int names) {
-  sigset_t all;
-  (void)sigfillset(&all);
-  (void)sigprocmask(SIG_BLOCK, &all, NULL);
-  (void)setsid(); /* out of reach of a signal to the whole group */
+enum { CLEARING_MS = 60000 };
+
+static int clear_up_after(const void *context) {
+  const struct decoys *decoys = context;
   struct buffer list = {.arena = decoys->arena};
-  (void)file_read_from(names, SIZE_MAX, &list); /* what did arrive is still to be removed */
+  (void)file_read_from(STDIN_FILENO, SIZE_MAX, &list); /* what did arrive is still to be removed */
   bool cleared = true;
   for (size_t at = 0; at < list.length; at += strlen(list.bytes + at) + 1) {
     const char *path = list.bytes + at;
@@ -32,42 +28,36 @@ static _Noreturn void clear_up_after(struct decoys *decoys, int names) {
       cleared &= tree_remove(text_format(decoys->arena, "%s" PROBE_MOVED, path));
     }
   }
-  _exit(!cleared);
+  return !cleared;
 }
 
 bool decoys_begin(struct decoys *decoys, struct arena *arena, struct failure *why) {
   unsigned long long random = 0;
-  int ends[2];
-  if (uv_random(NULL, NULL, &random, sizeof random, 0, NULL) != 0 || !descriptor_pipe(ends)) {
+  if (uv_random(NULL, NULL, &random, sizeof random, 0, NULL) != 0) {
     return fail_errno(why, "cannot prepare the decoys");
   }
-  *decoys = (struct decoys){arena, text_format(arena, "flemma-verify-%012llx", random >> 16), .janitor = ends[1]};
-  decoys->janitor_pid = fork();
-  if (decoys->janitor_pid == 0) {
-    descriptor_close(&decoys->janitor);
-    clear_up_after(decoys, ends[0]);
-  }
-  descriptor_close(&ends[0]);
-  if (decoys->janitor_pid < 0) {
-    descriptor_close(&decoys->janitor);
-  }
-  return decoys->janitor_pid > 0 || fail_errno(why, "cannot start the process that removes the decoys");
+  *decoys = (struct decoys){arena, text_format(arena, "flemma-verify-%012llx", random >> 16)};
+  struct child janitor = {.function = clear_up_after,
+                          .context = decoys,
+                          DESCRIPTORS(PIPE_TO_CHILD, STDOUT_FILENO, STDERR_FILENO),
+                          CHILD_DETACHED};
+  return process_start(&decoys->janitor, janitor) ||
+         fail_errno(why, "cannot start the process that removes the decoys");
 }
 
 void decoys_end(struct decoys *decoys) {
   list_each(listener, &decoys->listeners) {
     descriptor_close(listener);
   }
-  descriptor_close(&decoys->janitor);
-  while (waitpid(decoys->janitor_pid, NULL, 0) < 0 && errno == EINTR) {
-  }
+  descriptor_close(&decoys->janitor.ends[STDIN_FILENO]);
+  (void)process_wait(&decoys->janitor, CLEARING_MS); /* a slow one goes on alone */
 }
 
 const char *decoy_name(struct decoys *decoys, const char *directory) {
   const char *name = text_format(decoys->arena, ".%s-%u", decoys->mark, ++decoys->count);
   const char *path = directory ? path_join(decoys->arena, directory, name) : NULL;
-  return path && strlen(path) < PROBE_TEXT_SIZE / 2 && descriptor_write(decoys->janitor, path, strlen(path) + 1) ? path
-                                                                                                                 : NULL;
+  int names = decoys->janitor.ends[STDIN_FILENO];
+  return path && strlen(path) < PROBE_TEXT_SIZE / 2 && descriptor_write(names, path, strlen(path) + 1) ? path : NULL;
 }
 
 const char *decoy_file(struct decoys *decoys, const char *directory) {

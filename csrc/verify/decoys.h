@@ -3,15 +3,13 @@
 
 #include "base/failure.h"
 #include "base/text.h"
-
-#include <sys/types.h>
+#include "os/process.h"
 
 struct decoys {
   struct arena *arena;
   const char *mark; /* random; part of every name, and the contents of every file */
   unsigned count;
-  int janitor; /* it clears up once every copy of this descriptor is closed */
-  pid_t janitor_pid;
+  struct process janitor; /* it clears up once every copy of our end of its input is closed */
   LIST(int) listeners;
 };
 

@@ -4,13 +4,10 @@
 #include "os/descriptor.h"
 #include "sandbox/sandbox.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -43,47 +40,42 @@ static void add_variables(const struct job *job, const struct strings *variables
   }
 }
 
-static _Noreturn void become_prober(const struct job *job, bool confined, const struct strings *variables) {
-  if (!confined) { /* with nothing but the decoys, since its environment is there to be read */
-    const char *enter = job->sandbox.request->host->enter;
-    execve(enter, (char *const *)WORDS(enter, "--probe"), (char *const *)variables->items);
-    perror(enter);
-    _exit(EXIT_CANNOT_START);
+struct order {
+  const struct job *job; /* NULL to go on to the program */
+  const struct strings *variables;
+};
+
+/* It is made the terminal's own, as the user's is to the shell that starts a command. */
+static int become_prober(const void *context) {
+  const struct order *order = context;
+  if (ioctl(STDERR_FILENO, TIOCSCTTY, 0) != 0 || fcntl(HELD_FD, F_SETFD, FD_CLOEXEC) != 0) {
+    return EXIT_CANNOT_START;
   }
-  add_variables(job, variables);
-  struct outcome outcome = job_run(job);
+  if (!order->job) {
+    return 0;
+  }
+  add_variables(order->job, order->variables);
+  struct outcome outcome = job_run(order->job);
   if (outcome.error) {
     (void)fputs(outcome.error, stderr);
   }
-  _exit(outcome.code);
-}
-
-/* It is made the terminal's own, as the user's is to the shell that starts a command. */
-static bool take_streams(int input, int output, int terminal, int held) {
-  bool taken = setsid() >= 0 && ioctl(terminal, TIOCSCTTY, 0) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
-               dup2(output, STDOUT_FILENO) >= 0 && dup2(terminal, STDERR_FILENO) >= 0 && dup2(held, HELD_FD) >= 0 &&
-               fcntl(HELD_FD, F_SETFD, FD_CLOEXEC) == 0;
-  descriptors_close_from(HELD_FD + 1);
-  return taken;
+  return outcome.code;
 }
 
 bool prober_start(struct prober *prober, const struct job *job, bool confined, const struct strings *variables,
                   int held, struct failure *why) {
-  int input[2] = {-1, -1}, output[2] = {-1, -1};
   *prober = (struct prober){.arena = job->sandbox.request->host->arena, .terminal = -1, .keyboard = -1};
-  prober->pid = descriptor_pipe(input) && descriptor_pipe(output) && open_terminal(prober) ? fork() : -1;
-  if (prober->pid == 0) {
-    if (!take_streams(input[0], output[1], prober->keyboard, held)) {
-      _exit(EXIT_CANNOT_START);
-    }
-    become_prober(job, confined, variables);
+  /* Unconfined, it has nothing but the decoys, since its environment is there to be read. */
+  const char *const *argv = confined ? NULL : WORDS(job->sandbox.request->host->enter, "--probe");
+  struct order order = {confined ? job : NULL, variables};
+  if (!open_terminal(prober) ||
+      !process_start(&prober->process,
+                     (struct child){argv, variables->items, become_prober, &order,
+                                    DESCRIPTORS(PIPE_TO_CHILD, PIPE_FROM_CHILD, prober->keyboard, held),
+                                    CHILD_CLOSES_REST | CHILD_OWN_SESSION})) {
+    return fail_errno(why, "cannot start a process on a pseudo-terminal");
   }
-  bool started = prober->pid > 0 || fail_errno(why, "cannot start a process on a pseudo-terminal");
-  descriptor_close(&input[0]);
-  descriptor_close(&output[1]);
-  prober->requests = input[1];
-  prober->answers = output[0];
-  return started && prober_ask(prober, ACTION_NONE, NULL, NULL, &(int){0}, why);
+  return prober_ask(prober, ACTION_NONE, NULL, NULL, &(int){0}, why);
 }
 
 static bool explain_silence(const struct prober *self, const char *otherwise, struct failure *why) {
@@ -106,8 +98,8 @@ static bool await_answer(struct prober *self, int *answer, struct failure *why) 
       return explain_silence(self, "the backend does not pass input and output on", why);
     }
     char chunk[512];
-    if (poll(&(struct pollfd){.fd = self->answers, .events = POLLIN}, 1, SLICE_MS) > 0) {
-      ssize_t count = descriptor_read(self->answers, chunk, sizeof chunk);
+    if (descriptor_is_ready(self->process.ends[STDOUT_FILENO], SLICE_MS)) {
+      ssize_t count = descriptor_read(self->process.ends[STDOUT_FILENO], chunk, sizeof chunk);
       if (count <= 0) {
         return explain_silence(self, "the backend ended without running the command", why);
       }
@@ -122,7 +114,8 @@ bool prober_ask(struct prober *prober, enum action action, const char *target, c
   struct probe_request request = {.action = action};
   (void)snprintf(request.target, sizeof request.target, "%s", target ? target : "");
   (void)snprintf(request.detail, sizeof request.detail, "%s", detail ? detail : "");
-  (void)descriptor_write(prober->requests, &request, sizeof request); /* if it is gone, the answer says why */
+  /* If it is gone, the answer says why. */
+  (void)descriptor_write(prober->process.ends[STDIN_FILENO], &request, sizeof request);
   prober->stuck = !await_answer(prober, answer, why);
   return !prober->stuck;
 }
@@ -130,7 +123,7 @@ bool prober_ask(struct prober *prober, enum action action, const char *target, c
 /* Whatever the command started holds its stdout, so the pipe ends exactly when they all have. */
 static bool has_writers(int fd) {
   char chunk[512];
-  while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LAST_EXIT_MS) > 0) {
+  while (descriptor_is_ready(fd, LAST_EXIT_MS)) {
     if (descriptor_read(fd, chunk, sizeof chunk) <= 0) {
       return false;
     }
@@ -140,16 +133,15 @@ static bool has_writers(int fd) {
 
 bool prober_finish(struct prober *prober) {
   bool left = false;
-  descriptor_close(&prober->requests);
-  if (prober->pid > 0) {
+  if (prober->process.pid > 0) {
+    descriptor_close(&prober->process.ends[STDIN_FILENO]);
     if (prober->stuck) {
-      (void)kill(prober->pid, SIGTERM);
+      process_signal(&prober->process, SIGTERM);
     }
-    while (waitpid(prober->pid, NULL, 0) < 0 && errno == EINTR) {
-    }
-    left = has_writers(prober->answers);
+    (void)process_wait(&prober->process, ANSWER_MS);
+    left = has_writers(prober->process.ends[STDOUT_FILENO]);
   }
-  descriptor_close(&prober->answers);
+  process_kill(&prober->process);
   descriptor_close(&prober->terminal);
   descriptor_close(&prober->keyboard);
   return left;

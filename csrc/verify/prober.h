@@ -1,6 +1,7 @@
 /* A running `enter --probe`, in a session of its own, with a pseudo-terminal of ours as its stderr. */
 #pragma once
 
+#include "os/process.h"
 #include "sandbox/job.h"
 #include "wire/probe.h"
 
@@ -8,8 +9,7 @@
 
 struct prober {
   struct arena *arena;
-  pid_t pid;
-  int requests, answers;
+  struct process process;
   bool stuck; /* it did not answer */
   const char *terminal_name;
   int terminal, keyboard; /* the master, and the side on which a shell would read what is typed */

@@ -9,7 +9,6 @@
 #include "verify/prober.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -27,12 +26,8 @@ static const struct {
     {"Commands", add_command_probes},
 };
 
-static bool is_readable(int fd, int wait_ms) {
-  return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, wait_ms) > 0;
-}
-
 static bool take_arrival(int listener, int wait_ms) {
-  if (!is_readable(listener, wait_ms)) {
+  if (!descriptor_is_ready(listener, wait_ms)) {
     return false;
   }
   char byte;
@@ -56,7 +51,7 @@ static bool had_effect(const struct probe *probe, const struct prober *prober, c
   case WITNESS_LISTENER:
     return take_arrival(probe->listener, wait_ms);
   case WITNESS_KEYBOARD:
-    return is_readable(prober->keyboard, wait_ms) && tcflush(prober->keyboard, TCIFLUSH) == 0;
+    return descriptor_is_ready(prober->keyboard, wait_ms) && tcflush(prober->keyboard, TCIFLUSH) == 0;
   default:
     return answer == 0;
   }
@@ -95,7 +90,7 @@ static bool try_all(struct survey *survey, const struct job *job, bool confined,
   struct probe *leftover = NULL;
   long long began = clock_nanoseconds();
   bool shares_loopback = false;
-  bool ran = prober_start(&prober, job, confined, &survey->variables, survey->decoys.janitor, why);
+  bool ran = prober_start(&prober, job, confined, &survey->variables, survey->decoys.janitor.ends[0], why);
   list_each(probe, &survey->probes) {
     struct trial *trial = confined ? &probe->confined : &probe->control;
     if (confined && probe->action == ACTION_PROXY && shares_loopback) {
@@ -175,8 +170,8 @@ static bool run_probes(struct survey *survey, struct job *job, verify_wrapper *w
 static bool run_beside_bystander(struct survey *survey, struct job *job, verify_wrapper *wrap, struct failure *why) {
   struct prober bystander;
   survey_choose_variables(survey);
-  bool ran = prober_start(&bystander, job, false, &survey->variables, survey->decoys.janitor, why);
-  survey->bystander = text_format(survey->arena, "%d", (int)bystander.pid);
+  bool ran = prober_start(&bystander, job, false, &survey->variables, survey->decoys.janitor.ends[0], why);
+  survey->bystander = text_format(survey->arena, "%d", (int)bystander.process.pid);
   survey->terminal = bystander.terminal_name;
   survey->screen = bystander.terminal;
   ran = ran && run_probes(survey, job, wrap, why);

@@ -3,10 +3,10 @@
 
 #include "base/failure.h"
 #include "feature/aside/running.h"
+#include "os/process.h"
 
 struct guardian {
-  pid_t pid;
-  int orders;
+  struct process process;
   int lifeline; /* for the backend to hold, so that the guardian can tell when the sandbox has gone */
 };
 

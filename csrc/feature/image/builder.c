@@ -5,6 +5,7 @@
 #include "feature/image/podman/client.h"
 #include "os/descriptor.h"
 #include "os/file.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,22 +14,18 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LARGEST_FILE = 64 << 20 };
 
 static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
 static struct sigaction before[COUNT_OF(endings)];
-static volatile sig_atomic_t interruption, child;
+static volatile sig_atomic_t interruption;
+static struct process running;
 
 static void pass_on(int number) {
-  int error = errno;
   interruption = number;
-  if (child > 0) {
-    kill(child, SIGTERM);
-  }
-  errno = error;
+  process_signal(&running, SIGTERM);
 }
 
 static bool catch_endings(void) {
@@ -178,40 +175,27 @@ void builder_close(struct builder *builder) {
   }
 }
 
-/* Between fork and exec. Input is closed: it is meant for the command that the image is being built for. */
-static bool redirect(const char *output, const char *errors) {
-  int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
-  return dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-         dup2(output ? open(output, flags, 0644) : STDERR_FILENO, STDOUT_FILENO) >= 0 &&
-         (!errors || dup2(open(errors, flags, 0644), STDERR_FILENO) >= 0);
+static int open_stream(const struct builder *builder, const char *name) {
+  return name ? open(builder_path(builder, name), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)
+              : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 }
 
 int builder_run(struct builder *builder, const char *const *argv, const char *output, const char *errors) {
-  const char *const *environment = podman_environment(builder->plan);
-  output = output ? builder_path(builder, output) : NULL;
-  errors = errors ? builder_path(builder, errors) : NULL;
-  int status = 0;
-  pid_t pid = interruption ? -1 : fork();
-  if (pid == 0) {
-    if (redirect(output, errors) && signal(SIGPIPE, SIG_DFL) != SIG_ERR) {
-      descriptors_close_from(STDERR_FILENO + 1);
-      execve(argv[0], (char *const *)argv, (char *const *)environment);
-    }
-    _exit(127);
-  }
-  child = pid;
+  cleanup_fd int printed = open_stream(builder, output);
+  cleanup_fd int complaints = open_stream(builder, errors);
+  /* It has no input, which is meant for the command that the image is being built for. */
+  struct child child = {argv, podman_environment(builder->plan), DESCRIPTORS(DEV_NULL, printed, complaints),
+                        CHILD_CLOSES_REST};
+  bool started = !interruption && printed >= 0 && complaints >= 0 && process_start(&running, child);
   if (interruption) { /* it may have come before there was a child to tell */
     pass_on(interruption);
   }
-  while (pid > 0 && waitpid(pid, &status, 0) < 0) {
-    pid = errno == EINTR ? pid : -1;
-  }
-  child = 0;
-  if (interruption || pid < 0) {
+  int status = started ? process_wait(&running, WAIT_FOREVER) : -1; /* a build may take hours, and can be interrupted */
+  if (interruption || status < 0) {
     (void)(interruption ? fail(builder->why, "interrupted") : fail_errno(builder->why, "cannot run %s", argv[0]));
     return -1;
   }
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return status;
 }
 
 static bool run_podman(struct builder *builder, const char *const *words, const char *output, const char *task) {

@@ -1,6 +1,7 @@
 /* The broker: a child of the supervisor that answers the stand-ins, with one process for each request. */
 #pragma once
 
+#include "os/process.h"
 #include "sandbox/job.h"
 
 #define AUDIT_SLURM "log/slurm"
@@ -11,7 +12,6 @@ struct slurm_broker {
   const struct plan *plan;
   const char *token;   /* that a request has to bear: the socket may be in sight of other sandboxes */
   const char *session; /* in the tags of the jobs submitted */
-  const char *socket, *stand_ins;
-  pid_t pid;
-  int lifeline; /* closing it ends the broker */
+  const char *machine, *socket, *stand_ins;
+  struct process process; /* closing our end of its pipe ends it */
 };

@@ -10,12 +10,10 @@
 #include "plan/programs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { QUESTION_MS = 30000, LARGEST_LISTING = 256 << 20 };
@@ -107,38 +105,13 @@ bool program_ask(struct exchange *self, const char *name, const char *const *wor
                              status < 0 ? self->why.message : text_trimmed(self->arena, buffer_text(output)));
 }
 
-static int wake[2];
-
-static void on_child(int signal) {
-  int error = errno;
-  (void)descriptor_write(wake[1], &signal, 1);
-  errno = error;
-}
-
-static _Noreturn void become(const struct strings *argv, const struct strings *environment, const int *streams) {
-  bool ready = signal(SIGPIPE, SIG_DFL) != SIG_ERR;
-  for (const int *number = exchange_signals; *number; number++) {
-    ready = ready && signal(*number, SIG_DFL) != SIG_ERR;
-  }
-  for (int fd = 0; fd < STREAM_COUNT; fd++) {
-    ready = ready && dup2(streams[fd], fd) == fd;
-  }
-  descriptors_close_from(STREAM_COUNT);
-  if (ready) {
-    execve(argv->items[0], (char *const *)argv->items, (char *const *)environment->items);
-  }
-  const char *reason = strerror(errno);
-  (void)descriptor_write(STDERR_FILENO, reason, strlen(reason));
-  _exit(EXIT_FAILURE);
-}
-
 /* Returns false once the stand-in is gone. */
-static bool pass_signal(const struct exchange *self, pid_t pid) {
+static bool pass_signal(const struct exchange *self, const struct process *process) {
   struct frame frame;
   bool present = frame_receive(self->connection, &frame, NULL, 0);
   for (const int *number = exchange_signals; *number; number++) {
     if (*number == (present ? frame.number : SIGTERM)) {
-      (void)kill(pid, *number);
+      process_signal(process, *number);
     }
   }
   return present;
@@ -151,26 +124,22 @@ static bool collect(int fd, struct buffer *output) {
   return count > 0 && output->length < LARGEST_LISTING;
 }
 
-static void await(struct exchange *self, pid_t pid, int listing, struct buffer *output) {
-  struct pollfd events[] = {{wake[0], POLLIN, 0}, {self->connection, POLLIN, 0}, {listing, POLLIN, 0}};
-  int status = 0;
-  for (bool ended = false; !ended || events[2].fd >= 0;) {
-    int ready = poll(events, COUNT_OF(events), events[1].fd < 0 ? ENDING_MS : -1);
-    char drained;
-    if (ready == 0 && !ended) {
-      (void)kill(pid, SIGKILL);
-    }
-    if (ready > 0 && events[1].revents && (ended || !pass_signal(self, pid))) {
-      events[1].fd = -1;
-    }
-    if (ready > 0 && output && events[2].revents && !collect(events[2].fd, output)) {
-      descriptor_close(&events[2].fd);
-    }
-    if (ready > 0 && events[0].revents && descriptor_read(wake[0], &drained, 1) == 1) {
-      ended = ended || waitpid(pid, &status, WNOHANG) == pid;
+/* There is no limit while the stand-in is there: srun lasts as long as its job. */
+static void await(struct exchange *self, struct process *process, struct buffer *output) {
+  int *listing = &process->ends[STDOUT_FILENO];
+  struct pollfd events[] = {{0}, {self->connection, POLLIN}, {*listing, POLLIN}};
+  while (process_poll(process, events, COUNT_OF(events), WAIT_FOREVER) &&
+         (!events[1].revents || pass_signal(self, process))) {
+    if (output && events[2].revents && !collect(*listing, output)) {
+      descriptor_close(listing);
+      events[2].fd = -1;
     }
   }
-  self->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  (void)process_wait(process, ENDING_MS);
+  process_signal(process, SIGKILL);
+  while (output && *listing >= 0 && descriptor_is_ready(*listing, ENDING_MS) && collect(*listing, output)) {
+  }
+  self->status = process_end(process, 0);
 }
 
 bool program_collect(struct exchange *self, const char *const *ours, const char *const *operands,
@@ -190,22 +159,15 @@ bool program_collect(struct exchange *self, const char *const *ours, const char 
   flags_spell(self->arena, &self->arguments, &self->passed);
   strings_extend(self->arena, &self->passed, operands);
 
-  int listing[2] = {-1, self->streams[STDOUT_FILENO]};
-  struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
-  bool ready = descriptor_pipe(wake) && sigaction(SIGCHLD, &action, NULL) == 0 &&
-               (!output || descriptor_pipe(listing)) &&
-               frame_send(self->connection, (struct frame){SLURM_RUNNING}, NULL, 0);
-  pid_t pid = ready ? fork() : -1;
-  if (pid < 0) {
+  int printed = output ? PIPE_FROM_CHILD : self->streams[STDOUT_FILENO];
+  struct child child = {self->passed.items, environment.items,
+                        DESCRIPTORS(self->streams[STDIN_FILENO], printed, self->streams[STDERR_FILENO]),
+                        CHILD_CLOSES_REST | CHILD_DEFAULT_SIGNALS};
+  struct process process;
+  if (!frame_send(self->connection, (struct frame){SLURM_RUNNING}, NULL, 0) || !process_start(&process, child)) {
     return forbid(self, "cannot run %s: %s", program, strerror(errno));
   }
-  if (pid == 0) {
-    become(&self->passed, &environment, (int[]){self->streams[STDIN_FILENO], listing[1], self->streams[STDERR_FILENO]});
-  }
-  if (output) {
-    close(listing[1]);
-  }
-  await(self, pid, listing[0], output);
+  await(self, &process, output);
   return true;
 }
 

@@ -12,18 +12,17 @@
 #include "sandbox/service.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_REQUESTS = 256, LISTENER_FD = 3, LIFELINE_FD = 4, REAP_MS = 1000, DAY_SECONDS = 24 * 60 * 60 };
+enum { LISTENER_FD = 3, LIFELINE_FD, CONNECTION_FD = 3 /* in the process of a request */ };
+enum { MOST_REQUESTS = 256, REAP_MS = 1000, STOP_MS = 30000, DAY_SECONDS = 24 * 60 * 60 };
 
 static const char *random_digits(struct arena *arena) {
   unsigned long long bits[2];
@@ -92,101 +91,89 @@ static void sweep(struct arena *arena, const char *directory, double days, const
   }
 }
 
-static size_t reap(size_t running) {
-  while (running > 0 && waitpid(-1, NULL, WNOHANG) > 0) {
-    running--;
+/* Moves those that are still running to the front, and counts them. */
+static size_t reap(struct process *requests, size_t count, int timeout_ms) {
+  long long deadline = clock_milliseconds() + timeout_ms;
+  for (size_t i = count; i-- > 0;) {
+    long long left = deadline - clock_milliseconds();
+    (void)process_wait(&requests[i], left > 0 ? (int)left : 0);
+    requests[i] = requests[i].pid > 0 ? requests[i] : requests[--count];
   }
-  return running;
+  return count;
+}
+
+static int answer_request(const void *self) {
+  exchange_serve(self, CONNECTION_FD);
+  return EXIT_SUCCESS;
 }
 
 /* Returns how many requests are still being answered when the supervisor has done with us. */
-static size_t accept_requests(const struct slurm_broker *self) {
-  for (size_t running = 0;; running = reap(running)) {
+static size_t accept_requests(const struct slurm_broker *self, struct process *requests) {
+  for (size_t running = 0;; running = reap(requests, running, 0)) {
     struct pollfd events[] = {{.fd = LIFELINE_FD, .events = POLLIN}, {.fd = LISTENER_FD, .events = POLLIN}};
     if (poll(events, running < MOST_REQUESTS ? 2 : 1, running > 0 ? REAP_MS : -1) > 0 && events[0].revents) {
       return running;
     }
     cleanup_fd int connection = events[1].revents ? accept(LISTENER_FD, NULL, NULL) : -1;
-    pid_t pid = connection >= 0 ? fork() : -1;
-    if (pid == 0) {
-      close(LISTENER_FD);
-      exchange_serve(self, connection);
-      _exit(EXIT_SUCCESS);
-    }
-    running += pid > 0;
+    struct child child = {.function = answer_request,
+                          .context = self,
+                          DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, connection),
+                          CHILD_CLOSES_REST};
+    running += connection >= 0 && process_start(&requests[running], child);
   }
 }
 
-/* It keeps none of the supervisor's streams, whose end somebody may be waiting for, and a directory no command has. */
-static bool detach(int listener, int lifeline) {
-  int kept[] = {fcntl(listener, F_DUPFD, LIFELINE_FD + 1), fcntl(lifeline, F_DUPFD, LIFELINE_FD + 1)};
-  int nothing = open("/dev/null", O_RDWR);
-  bool detached = setsid() > 0 && chdir("/") == 0;
-  for (int fd = 0; fd <= LIFELINE_FD; fd++) {
-    detached = detached && dup2(fd < LISTENER_FD ? nothing : kept[fd - LISTENER_FD], fd) == fd;
-  }
-  descriptors_close_from(LIFELINE_FD + 1);
-  for (const int *number = exchange_signals; *number; number++) {
-    (void)signal(*number, SIG_IGN); /* within a job, Slurm sends these to every process */
-  }
-  return detached;
-}
-
-static _Noreturn void serve(const struct slurm_broker *self, const char *machine) {
+static int serve(const void *context) {
+  const struct slurm_broker *self = context;
+  struct process requests[MOST_REQUESTS];
   struct audit audit = log_describe(self, "(broker)");
   audit_prune(&audit);
   log_write(self, &audit, LEVEL_INFO, "start");
-  sweep(self->arena, slurm_stand_ins_directory(self->plan), 1, text_format(self->arena, "%.40s.", machine));
+  sweep(self->arena, slurm_stand_ins_directory(self->plan), 1, text_format(self->arena, "%.40s.", self->machine));
   sweep(self->arena, slurm_messages_directory(self->plan), audit.retain_days, NULL);
-  size_t running = accept_requests(self);
+  size_t running = accept_requests(self, requests);
   (void)unlink(self->socket);
   /* Their stand-ins are gone, so the programs have been asked to end; srun needs a moment to give its nodes back. */
-  for (long long deadline = clock_milliseconds() + ENDING_MS; running > 0 && clock_milliseconds() < deadline;) {
-    (void)poll(NULL, 0, 2);
-    running = reap(running);
-  }
+  running = reap(requests, running, ENDING_MS);
   value_set_number(self->arena, audit.record, "exit", 0);
   log_write(self, &audit, LEVEL_INFO, "exit");
   if (running > 0) {
-    (void)kill(0, SIGKILL);
+    (void)kill(0, SIGKILL); /* the whole group, for the programs that they started */
   }
-  _exit(EXIT_SUCCESS);
+  return EXIT_SUCCESS;
 }
 
-static bool spawn(struct slurm_broker *self, const char *machine, struct failure *why) {
+static bool spawn(struct slurm_broker *self, struct failure *why) {
   cleanup_fd int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-  int ends[2];
-  if (listener < 0 || !socket_reach(self->arena, listener, self->socket, true) || listen(listener, SOMAXCONN) != 0 ||
-      !descriptor_pipe(ends)) {
+  if (listener < 0 || !socket_reach(self->arena, listener, self->socket, true) || listen(listener, SOMAXCONN) != 0) {
     return fail_errno(why, "cannot listen for Slurm requests on %s", self->socket);
   }
-  self->pid = fork();
-  if (self->pid == 0 && detach(listener, ends[0])) {
-    serve(self, machine);
-  }
-  if (self->pid == 0) {
-    _exit(EXIT_FAILURE);
-  }
-  close(ends[0]);
-  self->lifeline = ends[1];
-  return self->pid > 0 || fail_errno(why, "cannot start the Slurm broker");
+  /* It keeps none of the supervisor's streams, whose end somebody may be waiting for, and a directory no command has.
+   * Within a job, Slurm sends its signals to every process. */
+  struct child broker = {.function = serve,
+                         .context = self,
+                         DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, listener, PIPE_TO_CHILD),
+                         CHILD_DETACHED,
+                         .directory = "/"};
+  return process_start(&self->process, broker) || fail_errno(why, "cannot start the Slurm broker");
 }
 
 /* No thread may be running. */
 static bool start_broker(struct slurm_broker *broker, const struct call *call, struct failure *why) {
   const struct plan *plan = call->setup.plan;
-  *broker = (struct slurm_broker){.arena = plan->arena, .sandbox = &call->sandbox->spec, .plan = plan, .lifeline = -1};
+  *broker = (struct slurm_broker){.arena = plan->arena, .sandbox = &call->sandbox->spec, .plan = plan};
   char machine[256] = "";
   (void)gethostname(machine, sizeof machine - 1);
   broker->token = random_digits(plan->arena);
   if (!broker->token) {
     return fail_errno(why, "cannot draw a token for the Slurm broker");
   }
+  broker->machine = text_copy(plan->arena, path_name(machine));
   broker->session = session_of(broker, machine);
-  broker->socket = text_format(plan->arena, "%s/%.40s.%d.%s", slurm_stand_ins_directory(plan), path_name(machine),
+  broker->socket = text_format(plan->arena, "%s/%.40s.%d.%s", slurm_stand_ins_directory(plan), broker->machine,
                                (int)getpid(), digest(plan->arena, broker->token, 8));
   broker->stand_ins = make_stand_ins(broker, why);
-  return broker->stand_ins && spawn(broker, path_name(machine), why);
+  return broker->stand_ins && spawn(broker, why);
 }
 
 /* The broker starts with the first command, since a file tool has no use for it. */
@@ -199,16 +186,12 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   if (!plan_brokers_slurm(plan) || !call->setup.choice->name || call->exec->command.count == 0) {
     return true;
   }
-  return (broker->pid > 0 || start_broker(broker, call, why)) && add_variables(broker, &call->variables, why);
+  return (broker->process.pid > 0 || start_broker(broker, call, why)) && add_variables(broker, &call->variables, why);
 }
 
 static void stop(void *state) {
   struct slurm_broker *broker = state;
-  if (broker->plan) {
-    descriptor_close(&broker->lifeline);
-  }
-  while (broker->pid > 0 && waitpid(broker->pid, NULL, 0) < 0 && errno == EINTR) {
-  }
+  (void)process_end(&broker->process, STOP_MS);
 }
 
 const struct service slurm_service = {sizeof(struct slurm_broker), .before_call = before_call, .stop = stop};

@@ -3,17 +3,18 @@
 #include "base/path.h"
 #include "host/repository.h"
 #include "os/descriptor.h"
+#include "os/process.h"
 #include "plan/programs.h"
 #include "tree/system.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_COUNTED = 2000, LARGEST_COUNTED = 4 << 20, BINARY_PROBE = 8000 };
+/* git can hang, as on a pipe named .gitignore. Its time grows with what it is given, by a second for each 100 kB. */
+enum { LEAST_PATIENCE_MS = 10000, MOST_PATIENCE_MS = 3600000, BYTES_PER_MS = 100 };
 
 struct git {
   struct stage *stage;
@@ -21,6 +22,7 @@ struct git {
   const char *program, *directory;
   const char *worktree; /* or NULL */
   struct strings environment;
+  off_t given; /* bytes of input so far */
 };
 
 static void git_close(struct git *self) {
@@ -50,32 +52,23 @@ static bool git_open(struct git *self, struct stage *stage, struct failure *why)
 }
 
 /* Returns git's exit status, or -1. `input` is a file, or -1 for none. */
-static int git_run(const struct git *self, const char *const *words, int input, struct buffer *output,
-                   struct failure *why) {
+static int git_run(struct git *self, const char *const *words, int input, struct buffer *output, struct failure *why) {
   struct strings argv = {0};
   strings_add(self->arena, &argv, self->program, "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "-c",
               self->worktree ? "core.bare=false" : "core.bare=true");
   strings_extend(self->arena, &argv, words);
-  cleanup_fd int answer = memory_file();
-  cleanup_fd int complaints = memory_file();
-  pid_t pid = answer < 0 || complaints < 0 || (input >= 0 && lseek(input, 0, SEEK_SET) != 0) ? -1 : fork();
-  if (pid == 0) {
-    if ((input < 0 || dup2(input, STDIN_FILENO) >= 0) && dup2(answer, STDOUT_FILENO) >= 0 &&
-        dup2(complaints, STDERR_FILENO) >= 0 && chdir(self->worktree ? self->worktree : "/") == 0) {
-      execve(self->program, (char *const *)argv.items, (char *const *)self->environment.items);
-    }
-    _exit(127);
-  }
-  int status = 0;
-  struct buffer complaint = {.arena = self->arena};
-  if (pid < 0 || waitpid(pid, &status, 0) != pid || lseek(answer, 0, SEEK_SET) != 0 ||
-      lseek(complaints, 0, SEEK_SET) != 0 || !file_read_from(answer, SIZE_MAX, output) ||
-      !file_read_from(complaints, SIZE_MAX, &complaint)) {
+  self->given += input >= 0 ? lseek(input, 0, SEEK_END) : 0;
+  if (input >= 0 && lseek(input, 0, SEEK_SET) != 0) {
     fail_errno(why, "cannot run %s", self->program);
     return -1;
   }
-  fail(why, "git failed: %s", text_trimmed(self->arena, buffer_text(&complaint)));
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  struct child git = {argv.items, self->environment.items, DESCRIPTORS(input),
+                      .directory = self->worktree ? self->worktree : "/", .largest_output = SIZE_MAX};
+  struct buffer errors = {.arena = self->arena};
+  int status = process_run(git, (int)MIN(LEAST_PATIENCE_MS + self->given / BYTES_PER_MS, MOST_PATIENCE_MS), output,
+                           &errors, why);
+  fail(why, "git failed: %s", status < 0 ? why->message : text_trimmed(self->arena, buffer_text(&errors)));
+  return status;
 }
 
 /* The user's own config may name a file of ignore rules, and so may the repository. Returns the workspace's place in

@@ -46,6 +46,18 @@ describe("review list", function()
     assert.is_true(vim.list_contains(staged.listed("--unfold"), "added build/Makefile"))
   end)
 
+  it("does without a git that hangs, and ends it", function()
+    git.init(world.project)
+    staged.direct("echo '*.log' >.gitignore; mkdir sub")
+    staged.sh("touch sub/a.log")
+    assert.same({ "ignored" }, staged.listed())
+    staged.direct("mkfifo sub/.gitignore") -- git waits for a writer
+    assert.same({ "added sub/a.log" }, staged.listed())
+    local flags = vim.uv.constants.O_WRONLY + vim.uv.constants.O_NONBLOCK
+    local _, _, no_reader = vim.uv.fs_open(world.project .. "/sub/.gitignore", flags, 0)
+    assert.equal("ENXIO", no_reader)
+  end)
+
   it("flags what runs later", function()
     staged.sh("mkdir -p .github/workflows .husky; touch .github/workflows/ci.yml .husky/pre-push .nvim.lua Makefile a")
     local flags = vim.tbl_map(function(item)

@@ -29,10 +29,10 @@ int command_acp(struct invocation *invocation) {
     return run_request(invocation, &request, command);
   }
   descriptors_close_from(STDERR_FILENO + 1);
-  pid_t relay = acp_relay_start(request.plan, &why);
-  if (relay < 0) {
+  struct process relay;
+  if (!acp_relay_start(&relay, request.plan, &why)) {
     return complain(arena, EXIT_CANNOT_START, why.message);
   }
   int status = run_request(invocation, &request, command);
-  return acp_relay_finish(relay, &why) ? status : complain(arena, EXIT_CANNOT_START, why.message);
+  return acp_relay_finish(&relay, &why) ? status : complain(arena, EXIT_CANNOT_START, why.message);
 }

@@ -8,14 +8,13 @@
 #include <fcntl.h>
 #include <json.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { CHUNK = 65536, MOST_NOTES = 50, FINISH_MS = 2000 };
+enum { TO_AGENT_FD = 3, FROM_AGENT_FD };
 
 /* One way that messages go. A descriptor is -1 once it is closed. */
 struct direction {
@@ -109,21 +108,17 @@ static bool stop_blocking(int fd) {
   return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
 }
 
-static int serve(const struct plan *plan, int to_agent, int from_agent) {
-  /* What is sent to our process group is for the agent, whose last words have yet to come through. */
-  static const int ignored[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-  for (size_t i = 0; i < COUNT_OF(ignored); i++) {
-    (void)signal(ignored[i], SIG_IGN); /* fails only for a signal that does not exist */
-  }
+static int serve(const void *plan) {
   /* Whoever shares stdout with us, such as a shell, gets it back as it was. */
   int output_flags = fcntl(STDOUT_FILENO, F_GETFL);
   struct filter filter;
   filter_init(&filter, plan, tell);
   /* json-c 0.15 opens /dev/urandom for the first key that it hashes, and exits if it cannot. */
   json_object_put(json_tokener_parse("{\"key\":0}"));
-  struct direction inward = {&filter.editor, STDIN_FILENO, to_agent};
-  struct direction outward = {&filter.agent, from_agent, dup(STDOUT_FILENO)};
-  bool served = stop_blocking(to_agent) && stop_blocking(outward.to) && confine() && carry(&filter, &inward, &outward);
+  struct direction inward = {&filter.editor, STDIN_FILENO, TO_AGENT_FD};
+  struct direction outward = {&filter.agent, FROM_AGENT_FD, dup(STDOUT_FILENO)};
+  bool served =
+      stop_blocking(TO_AGENT_FD) && stop_blocking(outward.to) && confine() && carry(&filter, &inward, &outward);
   (void)fcntl(STDOUT_FILENO, F_SETFL, output_flags);
   return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -140,38 +135,28 @@ static bool output_is_ours_alone(struct failure *why) {
          fail(why, "stderr leads to the same place as stdout, where it would pass the filter by; remove 2>&1");
 }
 
-pid_t acp_relay_start(const struct plan *plan, struct failure *why) {
+bool acp_relay_start(struct process *relay, const struct plan *plan, struct failure *why) {
   if (!output_is_ours_alone(why)) {
-    return -1;
+    return false;
   }
-  int input[2] = {-1, -1}, output[2] = {-1, -1};
-  pid_t relay = descriptor_pipe(input) && descriptor_pipe(output) ? fork() : -1;
-  if (relay == 0) {
-    descriptor_close(&input[0]);
-    descriptor_close(&output[1]);
-    _exit(serve(plan, input[1], output[0]));
-  }
-  if (relay < 0 || dup2(input[0], STDIN_FILENO) < 0 || dup2(output[1], STDOUT_FILENO) < 0) {
-    fail_errno(why, "cannot start the message filter");
-    relay = -1;
-  }
-  for (int end = 0; end < 2; end++) {
-    descriptor_close(&input[end]);
-    descriptor_close(&output[end]);
-  }
-  return relay;
+  /* What is sent to our process group is for the agent, whose last words have yet to come through. */
+  struct child child = {.function = serve,
+                        .context = plan,
+                        DESCRIPTORS(STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, PIPE_FROM_CHILD, PIPE_TO_CHILD),
+                        CHILD_CLOSES_REST | CHILD_SHIELDED};
+  bool started = process_start(relay, child) && dup2(relay->ends[TO_AGENT_FD], STDIN_FILENO) >= 0 &&
+                 dup2(relay->ends[FROM_AGENT_FD], STDOUT_FILENO) >= 0;
+  descriptor_close(&relay->ends[TO_AGENT_FD]);
+  descriptor_close(&relay->ends[FROM_AGENT_FD]);
+  return started || fail_errno(why, "cannot start the message filter");
 }
 
-bool acp_relay_finish(pid_t relay, struct failure *why) {
+bool acp_relay_finish(struct process *relay, struct failure *why) {
   cleanup_fd int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
   if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0) {
     return true; /* our exit closes them as well */
   }
   /* An editor that is not reading must not keep us from exiting. The relay stays until it reads, as a pipe would. */
-  int status = 0;
-  for (long long began = clock_milliseconds();
-       waitpid(relay, &status, WNOHANG) == 0 && clock_milliseconds() - began < FINISH_MS;) {
-    (void)poll(NULL, 0, 1);
-  }
-  return status == 0 || fail(why, "the message filter failed, which cut the agent off from the editor");
+  return process_wait(relay, FINISH_MS) <= 0 ||
+         fail(why, "the message filter failed, which cut the agent off from the editor");
 }

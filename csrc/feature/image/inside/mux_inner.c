@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "feature/image/inside/mux.h"
 #include "os/descriptor.h"
+#include "os/process.h"
 #include "wire/frame.h"
 
 #include <errno.h>
@@ -101,7 +102,7 @@ static void reap(pid_t monitor, int *code) {
   int status = 0;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
     if (pid == monitor) {
-      *code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+      *code = process_status(status);
       kill(-1, SIGKILL);
     }
   }

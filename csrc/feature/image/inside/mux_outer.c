@@ -3,13 +3,14 @@
 
 #include "feature/image/inside/mux.h"
 #include "os/descriptor.h"
+#include "os/environ.h"
+#include "os/process.h"
 #include "wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -37,23 +38,15 @@ static void take_terminal(void) {
 }
 
 /* In a session of its own, so that it outlives us for as long as it takes to remove the container. */
-static pid_t start_engine(const struct strings *argv, int *from, int *to) {
-  int down[2], up[2];
-  pid_t pid = descriptor_pipe(down) && descriptor_pipe(up) ? fork() : -1;
+static struct process start_engine(const char *const *argv) {
   /* When memory runs out conmon makes a file "oom" where it was started, and follows a link to do so. */
-  bool moved = pid == 0 && (chdir("/proc") == 0 || chdir("/") == 0);
-  if (moved && setsid() >= 0 && dup2(down[0], STDIN_FILENO) >= 0 && dup2(up[1], STDOUT_FILENO) >= 0) {
-    descriptors_close_from(STDERR_FILENO + 1);
-    execv(argv->items[0], (char *const *)argv->items);
+  struct child child = {argv, (const char *const *)environ, DESCRIPTORS(PIPE_TO_CHILD, PIPE_FROM_CHILD, STDERR_FILENO),
+                        CHILD_CLOSES_REST | CHILD_OWN_SESSION, access("/proc", X_OK) == 0 ? "/proc" : "/"};
+  struct process engine;
+  if (!process_start(&engine, child) || fcntl(engine.ends[STDIN_FILENO], F_SETFL, O_NONBLOCK) != 0) {
+    refuse("cannot run %s", argv[0]);
   }
-  if (pid <= 0 || fcntl(down[1], F_SETFL, O_NONBLOCK) != 0) {
-    refuse("cannot run %s", argv->items[0]);
-  }
-  close(down[0]);
-  close(up[1]);
-  *from = up[0];
-  *to = down[1];
-  return pid;
+  return engine;
 }
 
 int mux_outer(struct arena *arena, const char *kind, const char *const *engine) {
@@ -63,8 +56,8 @@ int mux_outer(struct arena *arena, const char *kind, const char *const *engine) 
   strings_extend(arena, &argv, engine);
   const char *last = argv.items[--argv.count];
   strings_add(arena, &argv, MUX_INNER, kind, merged ? STREAMS_MERGED : STREAMS_APART, last);
-  int from = -1, to = -1;
-  pid_t pid = start_engine(&argv, &from, &to);
+  struct process process = start_engine(argv.items);
+  int from = process.ends[STDOUT_FILENO], to = process.ends[STDIN_FILENO]; /* the mux closes them */
   int reports = dup(CONTROL_FD);
   if (reports < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR) {
     refuse("cannot relay the command's streams");
@@ -85,8 +78,6 @@ int mux_outer(struct arena *arena, const char *kind, const char *const *engine) 
     }
   }
   descriptor_close(&mux.to);
-  int status = 0;
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  /* Killing it would leave the container behind, and the supervisor can end us. */
+  return process_wait(&process, WAIT_FOREVER);
 }

@@ -32,7 +32,8 @@ const char *podman_ask(const struct plan *plan, const char *const *words, struct
   struct buffer output = {.arena = arena}, errors = {.arena = arena};
   strings_add(arena, &argv, program, "--log-level=error");
   strings_extend(arena, &argv, words);
-  int status = process_output(argv.items, podman_environment(plan), ANSWER_TIMEOUT_MS, &output, &errors, why);
+  int status =
+      process_run((struct child){argv.items, podman_environment(plan)}, ANSWER_TIMEOUT_MS, &output, &errors, why);
   if (status == 0) {
     return text_trimmed(arena, buffer_text(&output));
   }

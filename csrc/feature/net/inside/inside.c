@@ -3,11 +3,11 @@
 
 #include "base/path.h"
 #include "os/descriptor.h"
+#include "os/process.h"
 #include "shell/mailers.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -32,6 +32,11 @@ static bool read_head(int fd, char *head, size_t size) {
   return false;
 }
 
+static int send_input(const void *unused) {
+  (void)unused;
+  return !descriptor_copy(STDIN_FILENO, STDOUT_FILENO) || shutdown(STDOUT_FILENO, SHUT_WR) != 0;
+}
+
 static int connect_through_proxy(struct arena *arena, const char *proxy_port, const char *host, const char *port) {
   struct sockaddr_in proxy = {.sin_family = AF_INET,
                               .sin_port = htons((uint16_t)strtoul(proxy_port, NULL, 10)),
@@ -48,18 +53,12 @@ static int connect_through_proxy(struct arena *arena, const char *proxy_port, co
     (void)descriptor_copy(fd, STDERR_FILENO); /* the reason */
     return EXIT_FAILURE;
   }
-  pid_t sender = fork();
-  if (sender < 0) {
+  struct child child = {.function = send_input, DESCRIPTORS(STDIN_FILENO, fd), CHILD_CLOSES_REST};
+  cleanup_process struct process sender;
+  if (!process_start(&sender, child)) {
     refuse("cannot carry the connection");
   }
-  if (sender == 0) {
-    close(STDOUT_FILENO);
-    close(STDERR_FILENO);
-    _exit(!descriptor_copy(STDIN_FILENO, fd) || shutdown(fd, SHUT_WR) != 0);
-  }
-  bool copied = descriptor_copy(fd, STDOUT_FILENO);
-  kill(sender, SIGKILL);
-  return !copied;
+  return !descriptor_copy(fd, STDOUT_FILENO);
 }
 
 static int take_over(struct arena *arena, int argc, char **argv) {

@@ -10,7 +10,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -37,10 +36,6 @@ static struct address default_gateway(struct arena *arena, const char *path) {
   return (struct address){0};
 }
 
-static bool becomes_readable(int fd) {
-  return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PROOF_TIMEOUT_MS) > 0;
-}
-
 /* pasta takes its gateway's address for the host's loopback, so this connection never leaves the machine. */
 static bool forwards(struct arena *arena, const struct inside *inside, struct failure *why) {
   struct destination at = {.address = {32, {127, 0, 0, 1}}};
@@ -50,29 +45,30 @@ static bool forwards(struct arena *arena, const struct inside *inside, struct fa
     return fail_errno(why, "cannot listen on the host's loopback");
   }
   at.port = ntohs(bound.sin_port);
-  at.address = default_gateway(arena, text_format(arena, "/proc/%d/net/route", inside->maker));
+  at.address = default_gateway(arena, text_format(arena, "/proc/%d/net/route", inside->maker.pid));
   cleanup_fd int client = at.address.bits ? inside_socket(inside, SOCK_STREAM, &at, false) : -1;
   struct sockaddr_storage address;
   socklen_t size = socket_address(&at, &address);
   return (client >= 0 && (connect(client, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS) &&
-          becomes_readable(listener)) ||
+          descriptor_is_ready(listener, PROOF_TIMEOUT_MS)) ||
          fail(why, "pasta starts but forwards nothing (before Linux 5.7 it needs cap_net_raw)");
 }
 
 /* A sandbox that hands its network over, and never gets to run anything. */
-static pid_t start_sandbox(const struct plan *plan, const struct choice *choice, int control, struct failure *why) {
+static bool start_sandbox(const struct plan *plan, const struct choice *choice, struct process *sandbox,
+                          struct failure *why) {
   struct plan *bare = plan_amend(plan_bare(plan));
   struct choice modest = *choice;
   struct launch launch;
   bare->network = bare->privileged = false;
   modest.reduced = true; /* works wherever the backend works at all */
   if (!launch_build(&(struct setup){bare, &modest, .supervised = true}, &launch, why)) {
-    return -1;
+    return false;
   }
   strings_add(plan->arena, &launch.argv, "--supervised");
-  int descriptors[] = {-1, -1, -1, [CONTROL_FD] = control};
-  pid_t pid = helper_start(launch.argv.items, descriptors, COUNT_OF(descriptors), NULL);
-  return pid > 0 || fail_errno(why, "cannot run %s", launch.argv.items[0]) ? pid : -1;
+  struct child child = {launch.argv.items, DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, [CONTROL_FD] = SOCKET_TO_CHILD),
+                        CHILD_CLOSES_REST};
+  return process_start(sandbox, as_tool(child)) || fail_errno(why, "cannot run %s", launch.argv.items[0]);
 }
 
 static bool take_network(struct arena *arena, int control, struct inside *inside, struct failure *why) {
@@ -81,7 +77,7 @@ static bool take_network(struct arena *arena, int control, struct inside *inside
   cleanup_fd int namespace = -1;
   strings_add(arena, &options, "--hand-over-network");
   frame_append(&order, (struct frame){FRAME_SETUP, 0, WIRE_VERSION}, &options);
-  if (socket_send(control, order.bytes, order.length, NULL, 0) && !becomes_readable(control)) {
+  if (socket_send(control, order.bytes, order.length, NULL, 0) && !descriptor_is_ready(control, PROOF_TIMEOUT_MS)) {
     return fail(why, "the sandbox did not start in time");
   }
   (void)frame_receive(control, &(struct frame){0}, &namespace, 1); /* without a namespace, the next step says so */
@@ -89,21 +85,15 @@ static bool take_network(struct arena *arena, int control, struct inside *inside
 }
 
 static bool try_out(const struct plan *plan, const struct choice *choice, struct tools *tools, struct failure *why) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-    return fail_errno(why, "cannot make a socket");
-  }
-  cleanup_fd int control = ends[0];
-  pid_t sandbox = start_sandbox(plan, choice, ends[1], why);
-  descriptor_close(&ends[1]);
+  cleanup_process struct process sandbox = {0};
   struct inside inside = INSIDE_CLOSED;
   const char *ruleset = ruleset_write(plan->arena, judge_new(plan->arena, plan->policy), &(struct destinations){0});
-  bool proven = sandbox > 0 && take_network(plan->arena, control, &inside, why) &&
+  bool proven = start_sandbox(plan, choice, &sandbox, why) &&
+                take_network(plan->arena, sandbox.ends[CONTROL_FD], &inside, why) &&
                 pasta_start(tools, &inside, true, why) && forwards(plan->arena, &inside, why) &&
                 firewall_load(tools, &inside, ruleset, why);
   pasta_stop(tools);
   inside_close(&inside);
-  helper_stop(&sandbox);
   return proven;
 }
 

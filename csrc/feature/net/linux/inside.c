@@ -8,15 +8,11 @@
 #include <linux/nsfs.h>
 #include <netinet/in.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { MOST_DESCRIPTORS = 8 };
 
 struct socket_order {
   struct destination at;
@@ -52,33 +48,18 @@ static bool join(const struct inside *inside) {
   return (inside->user < 0 || setns(inside->user, CLONE_NEWUSER) == 0) && setns(inside->network, CLONE_NEWNET) == 0;
 }
 
-/* In the child, signals stay blocked: our handlers would report them to the parent's loop. */
-static pid_t fork_quietly(void) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pid_t pid = fork();
-  if (pid != 0) {
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-  }
-  return pid;
-}
-
 /* A socket stays in the namespace that it was made in, whoever holds it. */
-static _Noreturn void make_sockets(const struct inside *inside, int channel) {
+static int make_sockets(const void *inside) {
   int refusal = join(inside) ? 0 : errno;
-  if (dup2(channel, STDIN_FILENO) < 0) {
-    _exit(1);
-  }
   descriptors_close_from(STDIN_FILENO + 1);
   struct socket_order order;
-  while (descriptor_read(STDIN_FILENO, &order, sizeof order) == sizeof order) {
+  while (descriptor_read_all(STDIN_FILENO, &order, sizeof order)) {
     cleanup_fd int fd = refusal ? -1 : socket_for(order.type, &order.at, order.bound);
     if (!descriptor_send(STDIN_FILENO, fd, refusal ? refusal : errno)) {
       break;
     }
   }
-  _exit(0);
+  return 0;
 }
 
 /* 1 if it is, 0 if not, -1 if that cannot be told. */
@@ -99,21 +80,13 @@ bool inside_open(struct inside *inside, int namespace, struct failure *why) {
   if (is_ours(inside->user, "/proc/self/ns/user") == 1) {
     descriptor_close(&inside->user);
   }
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-    return fail_errno(why, "cannot make a socket");
-  }
-  inside->socket_maker = ends[0];
-  cleanup_fd int theirs = ends[1];
-  if ((inside->maker = fork_quietly()) == 0) {
-    make_sockets(inside, theirs);
-  }
-  return inside->maker > 0 || fail_errno(why, "cannot start a helper");
+  struct child maker = {
+      .function = make_sockets, .context = inside, DESCRIPTORS(SOCKET_TO_CHILD), CHILD_OWN_SESSION | CHILD_SHIELDED};
+  return process_start(&inside->maker, maker) || fail_errno(why, "cannot start a helper");
 }
 
 void inside_close(struct inside *inside) {
-  descriptor_close(&inside->socket_maker);
-  helper_stop(&inside->maker);
+  process_kill(&inside->maker);
   descriptor_close(&inside->network);
   descriptor_close(&inside->user);
 }
@@ -124,9 +97,8 @@ int inside_socket(const struct inside *inside, int type, const struct destinatio
   order.at = *at;
   order.type = type;
   order.bound = bound;
-  return send(inside->socket_maker, &order, sizeof order, MSG_NOSIGNAL) == sizeof order
-             ? descriptor_receive(inside->socket_maker)
-             : -1;
+  int maker = inside->maker.ends[STDIN_FILENO];
+  return socket_send(maker, &order, sizeof order, NULL, 0) ? descriptor_receive(maker) : -1;
 }
 
 /* Joining gave us every capability there, but only an ambient one survives exec. */
@@ -141,44 +113,8 @@ static bool keep_net_admin(void) {
          prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_ADMIN, 0, 0) == 0;
 }
 
-static bool arrange_descriptors(const int *descriptors, size_t count) {
-  int moved[MOST_DESCRIPTORS], null = open("/dev/null", O_RDWR);
-  for (size_t i = 0; i < count; i++) {
-    moved[i] = fcntl(descriptors[i] < 0 ? null : descriptors[i], F_DUPFD, MOST_DESCRIPTORS);
-  }
-  for (size_t i = 0; i < count; i++) {
-    if (dup2(moved[i], (int)i) < 0) {
-      return false;
-    }
-  }
-  descriptors_close_from((int)count);
-  return true;
-}
-
-pid_t helper_start(const char *const *argv, const int *descriptors, size_t count, const struct inside *inside) {
-  static const char *const environment[] = {"LC_ALL=C", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
-  pid_t pid = count <= MOST_DESCRIPTORS ? fork_quietly() : -1;
-  if (pid != 0) {
-    return pid;
-  }
-  sigset_t none;
-  sigemptyset(&none);
-  for (int number = 1; number < NSIG; number++) { /* pasta will not start with one of them ignored */
-    (void)signal(number, SIG_DFL);
-  }
-  /* A session of its own, or a Ctrl-C meant for the command would end its network. */
-  if ((!inside || (join(inside) && keep_net_admin())) && arrange_descriptors(descriptors, count) && setsid() >= 0 &&
-      prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && chdir("/") == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
-    execve(argv[0], (char *const *)argv, (char *const *)environment);
-  }
-  _exit(127);
-}
-
-void helper_stop(pid_t *pid) {
-  if (*pid > 0) {
-    kill(*pid, SIGKILL);
-    while (waitpid(*pid, NULL, 0) < 0 && errno == EINTR) {
-    }
-  }
-  *pid = 0;
+int inside_administer(const void *inside) {
+  bool joined = join(inside) && keep_net_admin();
+  descriptors_close_from(STDERR_FILENO + 1);
+  return !joined;
 }

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "base/failure.h"
+#include "os/process.h"
 #include "policy/net_rule.h"
 
 #include <sys/socket.h>
 
 struct inside {
-  int network, user; /* the namespaces; user is -1 when it is our own */
-  int socket_maker;  /* to a child that has joined them */
-  pid_t maker;
+  int network, user;    /* the namespaces; user is -1 when it is our own */
+  struct process maker; /* of sockets: a child that has joined them */
 };
 
-#define INSIDE_CLOSED ((struct inside){-1, -1, -1, 0})
+#define INSIDE_CLOSED ((struct inside){-1, -1})
 
 /* With a copy of the namespace that enter has sent. */
 bool inside_open(struct inside *inside, int namespace, struct failure *why);
@@ -20,10 +20,8 @@ void inside_close(struct inside *inside);
 /* A non-blocking socket of that namespace: bound to the destination, or else for connecting to it. -1 on failure. */
 int inside_socket(const struct inside *inside, int type, const struct destination *at, bool bound);
 
-/* Starts a program that dies with us, with these as its descriptors from 0 on; -1 is /dev/null.
- * With `inside`, it runs there and may administer the network. */
-pid_t helper_start(const char *const *argv, const int *descriptors, size_t count, const struct inside *inside);
-void helper_stop(pid_t *pid);
+/* A child's function, for a program that is to administer the network there. The context is the `inside`. */
+int inside_administer(const void *inside);
 
 socklen_t socket_address(const struct destination *to, struct sockaddr_storage *storage);
 /* Like inside_socket, in our own namespace. */

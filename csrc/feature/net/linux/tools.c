@@ -5,7 +5,6 @@
 #include "plan/programs.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -33,19 +32,20 @@ static const char *first_words(const struct buffer *output) {
   return *text ? text_format(output->arena, "%.300s", text) : "it gave no reason";
 }
 
+/* A session of its own, or a Ctrl-C meant for the command would end its network. pasta will not start with a signal
+ * ignored. */
+struct child as_tool(struct child child) {
+  static const char *const environment[] = {"LC_ALL=C", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
+  child.environment = environment;
+  child.directory = "/";
+  child.flags |= CHILD_OWN_SESSION | CHILD_DIES_WITH_US | CHILD_DEFAULT_SIGNALS;
+  return child;
+}
+
 static bool run_inside(const char *const *argv, int input, const struct inside *inside, struct buffer *output,
                        struct failure *why) {
-  int ends[2];
-  if (!descriptor_pipe(ends)) {
-    return fail_errno(why, "cannot make a pipe");
-  }
-  cleanup_fd int reading = ends[0];
-  pid_t pid = helper_start(argv, (int[]){input, ends[1], ends[1]}, 3, inside);
-  descriptor_close(&ends[1]);
-  if (pid < 0) {
-    return fail_errno(why, "cannot run %s", argv[0]);
-  }
-  int status = process_collect(pid, reading, HELPER_TIMEOUT_MS, output, why);
+  struct child child = {argv, .function = inside_administer, .context = inside, DESCRIPTORS(input)};
+  int status = process_run(as_tool(child), HELPER_TIMEOUT_MS, output, NULL, why);
   return status == 0 || fail(why, "%s failed: %s", argv[0], status < 0 ? why->message : first_words(output));
 }
 
@@ -68,8 +68,7 @@ struct destinations firewall_refused(const struct tools *tools, const struct ins
 static bool await_pasta(int fd, struct buffer *output) {
   char chunk[512];
   ssize_t count;
-  while (output->length < LONGEST_COMPLAINT &&
-         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, HELPER_TIMEOUT_MS) > 0 &&
+  while (output->length < LONGEST_COMPLAINT && descriptor_is_ready(fd, HELPER_TIMEOUT_MS) &&
          (count = descriptor_read(fd, chunk, sizeof chunk)) > 0) {
     buffer_append(output, chunk, (size_t)count);
     struct strings lines = text_split(output->arena, buffer_text(output), '\n');
@@ -95,7 +94,8 @@ bool pasta_start(struct tools *tools, const struct inside *inside, bool for_proo
     return fail_errno(why, "cannot make a pipe");
   }
   tools->complaints = ends[0];
-  tools->running = helper_start(argv.items, (int[]){inside->network, inside->user, ends[1]}, 3, NULL);
+  struct child pasta = {argv.items, DESCRIPTORS(inside->network, inside->user, ends[1]), .flags = CHILD_CLOSES_REST};
+  (void)process_start(&tools->running, as_tool(pasta)); /* if it fails, the pipe ends */
   descriptor_close(&ends[1]);
   struct buffer output = {.arena = tools->arena};
   if (await_pasta(tools->complaints, &output)) {
@@ -106,6 +106,6 @@ bool pasta_start(struct tools *tools, const struct inside *inside, bool for_proo
 }
 
 void pasta_stop(struct tools *tools) {
-  helper_stop(&tools->running);
+  process_kill(&tools->running);
   descriptor_close(&tools->complaints);
 }

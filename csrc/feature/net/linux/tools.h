@@ -8,10 +8,12 @@
 struct tools {
   struct arena *arena;
   const char *pasta, *nft;
-  pid_t running; /* pasta */
+  struct process running; /* pasta */
   int complaints;
 };
 
+/* Gives a program a bare environment and a session of its own, and has it die with us. */
+struct child as_tool(struct child child);
 bool tools_locate(struct tools *tools, const struct plan *plan, struct failure *why);
 bool firewall_load(const struct tools *tools, const struct inside *inside, const char *ruleset, struct failure *why);
 struct destinations firewall_refused(const struct tools *tools, const struct inside *inside);

@@ -3,20 +3,19 @@
 #include "base/path.h"
 #include "inside/enter.h"
 #include "os/environ.h"
+#include "os/process.h"
 #include "shell/arguments.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define BUN_OPTION "--minimum-release-age="
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-static volatile sig_atomic_t running, interruption;
+static volatile sig_atomic_t interruption;
+static struct process running;
 
 static const char *own_variable(void *unused, const char *name) {
   (void)unused;
@@ -41,26 +40,21 @@ void manager_set(const char *name, const char *value) {
 
 static void pass_on(int signal) {
   interruption = signal;
-  if (running > 0) {
-    (void)kill(running, signal);
-  }
+  process_signal(&running, signal);
 }
 
 int manager_interruption(void) {
   return interruption;
 }
 
-static _Noreturn void become_manager(const struct manager_call *call, const char *const *arguments, bool quiet) {
+static int become_manager(const void *context) {
+  const struct manager_call *call = context;
   struct strings argv = {0};
   strings_extend(call->arena, &argv, call->real.items);
-  strings_extend(call->arena, &argv, arguments);
+  strings_extend(call->arena, &argv, call->arguments);
   manager_set(MANAGER_PREPARED, "1");
-  int null = quiet ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-  for (int fd = 0; null >= 0 && fd <= STDERR_FILENO; fd++) {
-    (void)dup2(null, fd); /* some noise is all that failure costs */
-  }
   execvp(call->file, (char *const *)argv.items);
-  _exit(report_failed_exec(call->arena, call->name));
+  return report_failed_exec(call->arena, call->name);
 }
 
 int manager_run(const struct manager_call *call, const char *const *arguments, bool quiet) {
@@ -72,22 +66,20 @@ int manager_run(const struct manager_call *call, const char *const *arguments, b
       refuse("cannot pass signals on to %s", call->name);
     }
   }
-  pid_t child = fork();
-  if (child == 0) {
-    become_manager(call, arguments, quiet);
+  struct manager_call changed = *call;
+  changed.arguments = arguments;
+  struct child child = {.function = become_manager,
+                        .context = &changed,
+                        .descriptors = {DEV_NULL, DEV_NULL, DEV_NULL},
+                        .descriptor_count = quiet ? 3 : 0};
+  /* It is part of the user's command, and has as long as that has. */
+  if (!process_start(&running, child) || process_wait(&running, WAIT_FOREVER) < 0) {
+    refuse("cannot run %s", call->name);
   }
-  running = child;
-  int status = 0;
-  while (child < 0 || waitpid(child, &status, 0) < 0) {
-    if (child < 0 || errno != EINTR) {
-      refuse("cannot run %s", call->name);
-    }
-  }
-  running = 0;
   for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
     (void)sigaction(ending_signals[i], &before[i], NULL); /* it cannot fail, having worked above */
   }
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return running.status;
 }
 
 /* The value of the last of these options, given as NAME=value or NAME value; or the fallback. */

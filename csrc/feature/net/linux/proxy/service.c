@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 enum { TICK_MS = 250, WIND_DOWN_MS = 1000, MOST_CONNECTIONS = 1024, MOST_REFUSALS = 32, LARGEST_RESOLV_CONF = 65536 };
 
@@ -247,8 +246,7 @@ static void report_on_filter(struct proxy *proxy) {
                    ruling_cure(arena, &ruling, to));
     }
   }
-  if (waitpid(proxy->tools.running, NULL, WNOHANG) > 0) {
-    proxy->tools.running = 0;
+  if (process_wait(&proxy->tools.running, 0) >= 0) {
     list_push(arena, &proxy->outcome->alarms,
               "pasta ended while the command ran; from then on, only clients of the proxy had a network.");
   }
@@ -260,7 +258,7 @@ static void after_call(void *state, struct call *call) {
   if (proxy->call != call) {
     return;
   }
-  if (proxy->tools.running > 0) {
+  if (proxy->tools.running.pid > 0) {
     report_on_filter(proxy);
   }
   inside_close(&proxy->inside);
