@@ -25,12 +25,12 @@ demo:
 
 test:
 	@scripts/install build run test
-	@scripts/build build
+	@scripts/build build -DSPECS=ON
 	@$(RUN_SPECS) $(SPEC)
 
 sanitize:
 	@scripts/install build run test
-	@scripts/build build/sanitize -DSANITIZE=ON
+	@scripts/build build/sanitize -DSANITIZE=ON -DSPECS=ON
 	@$(RUN_SPECS) --sanitized build/sanitize $(SPEC)
 
 fuzz:

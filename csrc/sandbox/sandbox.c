@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include "backend/network.h"
 #include "os/descriptor.h"
 #include "plan/diff.h"
 #include "sandbox/audit.h"
@@ -40,15 +41,20 @@ void sandbox_close(struct sandbox *self) {
 }
 
 bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why) {
-  struct request *request = self->spec.request;
-  const struct backend *backend = self->spec.selection.choice.builtin;
-  const struct plan *old = request->plan;
-  request->plan = plan;
-  if ((backend && !backend_bears(plan, backend, why)) || (self->spec.ready && !self->spec.ready(&self->spec, why))) {
-    request->plan = old;
+  struct request *request = self->spec.request, old = *request;
+  const struct choice *choice = &self->spec.selection.choice;
+  plan = plan->policy == old.policy ? plan : network_settle(plan, choice, false, why);
+  if (!plan || (choice->builtin && !backend_bears(plan, choice->builtin, why))) {
     return false;
   }
-  struct plan_diff diff = plan_diff(old, request->plan);
+  request->host = plan->host;
+  request->policy = plan->policy;
+  request->plan = plan;
+  if (self->spec.ready && !self->spec.ready(&self->spec, why)) {
+    *request = old;
+    return false;
+  }
+  struct plan_diff diff = plan_diff(old.plan, request->plan);
   if (!plan_diff_is_empty(&diff)) { /* the next call starts the services again, on the new Plan */
     sandbox_close(self);
   }

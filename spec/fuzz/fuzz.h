@@ -3,16 +3,10 @@
 
 #include "base/text.h"
 
-#include <sanitizer/lsan_interface.h>
 #include <stdint.h>
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-/* The JSON decoder lasts as long as the process, in LuaJIT's memory, where the leak checker cannot see. */
-const char *__lsan_default_suppressions(void) {
-  return "leak:strbuf_init";
-}
 
 static inline void fuzz_exhausted(struct arena *arena) {
   (void)arena;
