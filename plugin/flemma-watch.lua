@@ -20,7 +20,7 @@ for _, name in ipairs({ "flemma", "flemma.sandbox", "flemma.tools", "flemma.tool
     package.loaded[name] = nil -- flemma.nvim asks for it again while it is being set up
     load_held_back()
     package.preload[name] = nil
-    if name == "flemma" then
+    if name == "flemma" and require("flemma.sandbox.core.flemma_nvim").root() then
       require("flemma.sandbox.adapters.flemma").attach()
     end
     return require(name)

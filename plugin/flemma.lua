@@ -48,12 +48,12 @@ vim.api.nvim_create_autocmd("FileType", {
   group = group,
   pattern = "chat",
   callback = function(event)
-    require("flemma.sandbox.attach")(event.buf)
+    require("flemma.sandbox.ftplugin")(event.buf)
   end,
 })
 vim.api.nvim_create_autocmd("BufWritePost", {
   group = group,
   callback = function(event)
-    require("flemma.sandbox.aside").saved(event.buf, event.match)
+    require("flemma.sandbox.core.saves")(event.buf, event.match)
   end,
 })

@@ -4,7 +4,7 @@ vim.opt.runtimepath:prepend(vim.env.FLEMMA_CHECKOUT)
 
 --- A call that outlived the editor would write its log entry while the scratch directory is being removed.
 local function stop_calls(bufnr)
-  local executor = require("flemma.sandbox.tools.executor")
+  local executor = require("flemma.sandbox.calls.executor")
   executor.cancel_all(bufnr)
   vim.wait(5000, function()
     return not executor.is_busy(bufnr)
@@ -34,11 +34,11 @@ end
 
 local function run_calls(bufnr)
   local queued, refusal
-  require("flemma.sandbox.tools.conversation").advance(bufnr, function(err)
+  require("flemma.sandbox.calls.conversation").advance(bufnr, function(err)
     queued, refusal = true, err
   end)
   local finished = vim.wait(120000, function()
-    return queued and not require("flemma.sandbox.tools.executor").is_busy(bufnr)
+    return queued and not require("flemma.sandbox.calls.executor").is_busy(bufnr)
   end, 10)
   if refusal or not finished then
     error(refusal or "the calls did not finish", 0)

@@ -2,7 +2,7 @@
 
 local api = require("flemma.sandbox.api")
 local expect = require("spec.support.expect")
-local files = require("flemma.sandbox.files")
+local files = require("flemma.sandbox.run.files")
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")

@@ -157,7 +157,7 @@ for method in "fork", "forkserver":
             result = answer
           end,
         })
-        require("flemma.sandbox.files")[tool](unpack(arguments))
+        require("flemma.sandbox.run.files")[tool](unpack(arguments))
         return world.eventually(function()
           return result
         end)

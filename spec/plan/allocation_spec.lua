@@ -1,7 +1,7 @@
 -- Only a sanitized build can be told to fail an allocation, and there each one is a malloc of its own.
 
 local api = require("flemma.sandbox.api")
-local core = require("flemma.sandbox.native").require()
+local core = require("flemma.sandbox.core.native").require()
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
@@ -55,7 +55,7 @@ describe("running out of memory", function()
   it("is an error in status", function()
     at_every_allocation(function()
       return core.status_page(
-        require("flemma.sandbox.backends.registry").status(require("flemma.sandbox.state").get().request)
+        require("flemma.sandbox.backends.registry").status(require("flemma.sandbox.settings.state").get().request)
       )
     end)
   end)

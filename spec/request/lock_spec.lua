@@ -39,7 +39,7 @@ describe("locked", function()
     it("holds against " .. name, function()
       confined.setup({ profile = "workspace-write" })
       assert.is_true(escapes(loosen()))
-      require("flemma.sandbox.config").reset()
+      require("flemma.sandbox.settings.config").reset()
       fs.remove(world.config .. "/flemma-sandbox")
 
       confined.setup(LOCKED)

@@ -106,7 +106,7 @@ confined.describe("guards.home", function()
   end)
 
   it("takes the file tools' writes too, and tells callers that they may not write the real file", function()
-    require("flemma.sandbox.files").write(tool, "edited", {}, function() end):wait()
+    require("flemma.sandbox.run.files").write(tool, "edited", {}, function() end):wait()
     assert.same({ "real\n", "edited" }, { fs.read(tool), policy.output({}, "cat " .. tool) })
     assert.same({ false, "overlaid" }, { sandbox.is_path_writable(tool), sandbox.explain(tool).access })
   end)

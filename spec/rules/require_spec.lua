@@ -83,7 +83,7 @@ describe("a module in the current directory", function()
     child.lua('dofile(... .. "/lazy.lua").import().init({ dir = ... })', world.checkout)
     as_plugin(child, TRY)
     assert.is_false(ran())
-    assert.is_nil(child.lua('return package.loaded["flemma.sandbox.native"]'))
+    assert.is_nil(child.lua('return package.loaded["flemma.sandbox.core.native"]'))
   end)
 
   it("does not stand in for the plugin that an adapter is for", function()

@@ -92,7 +92,7 @@ confined.describe("guards.secrets", function()
 
   it("refuses the file tools too", function()
     local result
-    require("flemma.sandbox.files")
+    require("flemma.sandbox.run.files")
       .read(key, {}, function(outcome)
         result = outcome
       end)

@@ -94,14 +94,17 @@ describe("the rock", function()
 
     -- With Lua's own order, where the current directory comes first.
     local planted = ("io.open(%q, 'w'):close() return {}"):format(world.outside .. "/ran")
-    fs.write(world.project .. "/flemma/sandbox/status.lua", planted)
+    fs.write(world.project .. "/flemma/sandbox/status/report.lua", planted)
     local child = editor.start({
       checkout = tree .. "/lib/luarocks/rocks-5.1/flemma-sandbox/scm-1",
       env = { LUA_PATH = ("./?.lua;%s/share/lua/5.1/?.lua;%s/share/lua/5.1/?/init.lua"):format(tree, tree) },
     })
-    expect.contains(child.lua("return debug.getinfo(select(2, next(require('flemma.sandbox.status')))).source"), tree)
+    expect.contains(
+      child.lua("return debug.getinfo(select(2, next(require('flemma.sandbox.status.report')))).source"),
+      tree
+    )
     assert.is_false(fs.exists(world.outside .. "/ran"))
-    assert.is_false(child.lua("return require('flemma.sandbox').is_path_writable('flemma/sandbox/status.lua')"))
+    assert.is_false(child.lua("return require('flemma.sandbox').is_path_writable('flemma/sandbox/status/report.lua')"))
     assert.equal("ran", process.output({ tree .. "/bin/flemma-sandbox", "run", "echo", "ran" }))
   end)
 end)

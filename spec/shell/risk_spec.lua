@@ -2,7 +2,7 @@
 local PLACES = { workspace = "/home/ada/project", home = "/home/ada", directory = "/home/ada/project" }
 
 local function label(text, places)
-  return require("flemma.sandbox.native").require().risk(text, places or PLACES)
+  return require("flemma.sandbox.core.native").require().risk(text, places or PLACES)
 end
 
 --- `texts` is a list, or one command to a line.

@@ -35,7 +35,7 @@ end
 --- Does what :Flemma tool:run does, until the approved calls are queued. Returns why they were not, if so.
 function M.advance(bufnr)
   local outcome
-  require("flemma.sandbox.tools.conversation").advance(bufnr, function(err)
+  require("flemma.sandbox.calls.conversation").advance(bufnr, function(err)
     outcome = { err }
   end)
   return world.eventually(function()
@@ -46,7 +46,7 @@ end
 --- Waits until no call of the buffer is queued or running.
 function M.wait(bufnr)
   world.eventually(function()
-    return not require("flemma.sandbox.tools.executor").is_busy(bufnr)
+    return not require("flemma.sandbox.calls.executor").is_busy(bufnr)
   end, 60)
 end
 

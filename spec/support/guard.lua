@@ -36,7 +36,7 @@ function M.writable(path)
     assert.equal("started\n", result.stdout, result.stderr)
   end)
   answers.file_tool = lasts(path, function(text)
-    require("flemma.sandbox.files").write(path, text, {}, function() end):wait()
+    require("flemma.sandbox.run.files").write(path, text, {}, function() end):wait()
   end)
   assert.same({ predicted = answers.shell, shell = answers.shell, file_tool = answers.shell }, answers, path)
   return answers.shell

@@ -16,7 +16,7 @@ end
 --- The editor's outcome: { report, page } or { error }.
 function M.in_editor(bufnr)
   local outcome
-  require("flemma.sandbox.verify").start(bufnr, function(ended)
+  require("flemma.sandbox.commands.verify").start(bufnr, function(ended)
     outcome = ended
   end)
   return world.eventually(function()

@@ -139,7 +139,7 @@ local function reset_editor()
     end
   end
   -- As if the editor had quit, while this world's state directory is still the one in use.
-  if package.loaded["flemma.sandbox.host"] then
+  if package.loaded["flemma.sandbox.core.host"] then
     vim.api.nvim_exec_autocmds("VimLeavePre", { group = "flemma-sandbox-conversations" })
   end
   vim.api.nvim_set_current_dir(M.checkout)
@@ -156,7 +156,7 @@ local function reset_environment()
 end
 
 local function reset_plugin()
-  local config, api = package.loaded["flemma.sandbox.config"], package.loaded["flemma.sandbox.api"]
+  local config, api = package.loaded["flemma.sandbox.settings.config"], package.loaded["flemma.sandbox.api"]
   if type(config) == "table" then
     config.reset()
   end

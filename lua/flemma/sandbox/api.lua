@@ -1,54 +1,10 @@
 --- The public interface, `require("flemma.sandbox")`. Under this name it stays ours beside flemma.nvim.
 local backends = require("flemma.sandbox.backends.registry")
-local config = require("flemma.sandbox.config")
-local confine = require("flemma.sandbox.confine")
-local host = require("flemma.sandbox.host")
-local recent = require("flemma.sandbox.recent")
-local states = require("flemma.sandbox.state")
+local config = require("flemma.sandbox.settings.config")
+local host = require("flemma.sandbox.core.host")
+local query = require("flemma.sandbox.run.query")
 
 local M = {}
-
---- A buffer number, or trusted settings shaped like `flemma.opt`.
----@alias flemma.sandbox.Scope integer|table|nil
-
---- Answers from the state of a buffer, of trusted settings, or of both, given in either order.
----@param first flemma.sandbox.Scope
----@param second flemma.sandbox.Scope
----@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
----@param argument any
----@return any
----@return string? problem
-local function ask(first, second, answer, argument)
-  if type(first) == "table" or (first == nil and type(second) ~= "table") then
-    first, second = second, first
-  end
-  local state, problem = states.get(first --[[@as integer?]], second --[[@as table?]])
-  if not state then
-    return nil, problem
-  end
-  local result, err = answer(state, argument)
-  state:release()
-  return result, err
-end
-
---- The same, from the latest state if that still holds.
----@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
----@return any
----@return string? problem
-local function ask_often(bufnr, opts, answer, argument)
-  if opts ~= nil or type(bufnr) == "table" then
-    return ask(bufnr, opts, answer, argument)
-  end
-  local state, problem = recent(bufnr)
-  if not state then
-    return nil, problem
-  end
-  local nested = state.busy
-  state.busy = true
-  local result, err = answer(state, argument)
-  state.busy = nested
-  return result, err
-end
 
 ---@generic T
 ---@param result T?
@@ -58,75 +14,28 @@ local function or_raise(result, problem)
   return result or error("flemma: " .. tostring(problem), 0)
 end
 
----@param path any
----@return string?
-local function fault_in_path(path)
-  if type(path) ~= "string" or path == "" then
-    return "the path must be a string that is not empty"
-  end
-  return path:find("\0", 1, true) and "the path holds a NUL byte" or nil
-end
-
 --- The effective `sandbox` settings, with rw_paths unexpanded. Raises if they are broken.
 ---@param opts flemma.sandbox.Scope
 ---@return table
 function M.resolve_config(opts)
-  return or_raise(ask(opts, nil, function(state)
+  return or_raise(query.ask(opts, nil, function(state)
     return state.request:settings("sandbox")
   end))
 end
 
---- Broken settings count as enabled, so that no caller takes them for leave to skip the sandbox.
----@param opts flemma.sandbox.Scope
----@return boolean
-function M.is_enabled(opts)
-  return ask(opts, nil, function(state)
-    return state:enabled()
-  end) ~= false
-end
+M.is_enabled = query.is_enabled
+M.wrap_command = query.wrap_command
+M.is_path_writable = query.is_path_writable
 
 --- The effective policy, with rw_paths expanded. Raises if the settings are broken.
 ---@param bufnr flemma.sandbox.Scope
 ---@param opts flemma.sandbox.Scope
 ---@return table
 function M.get_policy(bufnr, opts)
-  return or_raise(ask(bufnr, opts, function(state)
+  return or_raise(query.ask(bufnr, opts, function(state)
     local paths, problem = state.request:writable_paths()
     return paths and vim.tbl_extend("force", state.request:settings("sandbox.policy"), { rw_paths = paths }), problem
   end))
-end
-
---- The command as it is to be started; the same command when the sandbox is off.
----@param argv string[]
----@param bufnr flemma.sandbox.Scope
----@param opts flemma.sandbox.Scope
----@return string[]?
----@return string? problem
-function M.wrap_command(argv, bufnr, opts)
-  return ask_often(bufnr, opts, confine.wrap, argv)
-end
-
----@param state flemma.sandbox.State
----@param path string
-local function is_writable(state, path)
-  if not state:enabled() then
-    return true
-  end
-  return state.request:is_writable(path)
-end
-
---- Whether a confined write to the path would succeed and last.
----@param path string
----@param bufnr flemma.sandbox.Scope
----@param opts flemma.sandbox.Scope
----@return boolean
----@return string? problem when the question could not be answered
-function M.is_path_writable(path, bufnr, opts)
-  local writable, problem = false, fault_in_path(path)
-  if not problem then
-    writable, problem = ask_often(bufnr, opts, is_writable, host.absolute(path))
-  end
-  return writable == true, problem
 end
 
 --- What the sandbox does with a path, by which rule, and from which layer.
@@ -136,11 +45,11 @@ end
 ---@return flemma.sandbox.Explanation?
 ---@return string? problem
 function M.explain(path, bufnr, opts)
-  local fault = fault_in_path(path)
+  local fault = query.fault_in_path(path)
   if fault then
     return nil, fault
   end
-  return ask(bufnr, opts, function(state)
+  return query.ask(bufnr, opts, function(state)
     return state.request:explain(host.absolute(path))
   end)
 end
@@ -152,10 +61,10 @@ end
 ---@return string? problem
 function M.explain_host(target, bufnr)
   local fault = "expected HOST:PORT, an address or a URL"
-  if fault_in_path(target) then
+  if query.fault_in_path(target) then
     return nil, fault
   end
-  return ask(bufnr, nil, function(state)
+  return query.ask(bufnr, nil, function(state)
     backends.select(state.request) -- the fallback depends on the backend
     local answer, problem = state.request:explain_host(target)
     return answer or nil, not answer and (problem or fault) or nil
@@ -167,7 +76,7 @@ end
 ---@return boolean
 ---@return string? problem
 function M.validate_backend(opts)
-  local valid, problem = ask(opts, nil, function(state)
+  local valid, problem = query.ask(opts, nil, function(state)
     backends.forget()
     if not state:enabled() then
       return true
@@ -182,7 +91,7 @@ end
 ---@return string? name
 ---@return string? problem
 function M.detect_available_backend(opts)
-  return ask(opts, nil, function(state)
+  return query.ask(opts, nil, function(state)
     backends.forget()
     local selection, problem = backends.select(state.request, "auto")
     return selection and selection.name, problem
@@ -222,7 +131,7 @@ end
 
 ---@return string?
 local function objection_to_disabling()
-  local floor, problem = ask(nil, nil, function(state)
+  local floor, problem = query.ask(nil, nil, function(state)
     local enabled, layer = state:setting("sandbox.enabled")
     return enabled and layer
   end)
@@ -253,7 +162,7 @@ M.get_override = config.override
 ---@param on_exit fun(result: flemma.sandbox.Result)?
 ---@return flemma.sandbox.Handle
 function M.run(argv, opts, on_exit)
-  return require("flemma.sandbox.launch").start({ command = argv }, opts, on_exit)
+  return require("flemma.sandbox.run.launch").start({ command = argv }, opts, on_exit)
 end
 
 --- Reads a file as a command in the sandbox would, without blocking.
@@ -262,7 +171,7 @@ end
 ---@param on_done fun(result: flemma.sandbox.FileResult)?
 ---@return flemma.sandbox.Handle
 function M.read(path, opts, on_done)
-  return require("flemma.sandbox.files").read(path, opts, on_done)
+  return require("flemma.sandbox.run.files").read(path, opts, on_done)
 end
 
 --- Writes a file as a command in the sandbox would, and creates its parents.
@@ -272,7 +181,7 @@ end
 ---@param on_done fun(result: flemma.sandbox.FileResult)?
 ---@return flemma.sandbox.Handle
 function M.write(path, content, opts, on_done)
-  return require("flemma.sandbox.files").write(path, content, opts, on_done)
+  return require("flemma.sandbox.run.files").write(path, content, opts, on_done)
 end
 
 --- Lists a directory as a command in the sandbox would see it.
@@ -281,21 +190,21 @@ end
 ---@param on_done fun(result: flemma.sandbox.FileResult)?
 ---@return flemma.sandbox.Handle
 function M.list(path, opts, on_done)
-  return require("flemma.sandbox.files").list(path, opts, on_done)
+  return require("flemma.sandbox.run.files").list(path, opts, on_done)
 end
 
 --- What is in force and why, as plain data.
 ---@param bufnr integer?
 ---@return table
 function M.status(bufnr)
-  return require("flemma.sandbox.status").report(bufnr)
+  return require("flemma.sandbox.status.report").report(bufnr)
 end
 
 --- A few words for 'statusline'. It never waits.
 ---@param bufnr integer?
 ---@return string
 function M.statusline(bufnr)
-  return require("flemma.sandbox.statusline")(bufnr)
+  return require("flemma.sandbox.status.line")(bufnr)
 end
 
 return M

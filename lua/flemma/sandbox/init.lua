@@ -1,1 +1,1 @@
-return require("flemma.sandbox.handover")("flemma.sandbox", "flemma.sandbox.api")
+return require("flemma.sandbox.core.flemma_nvim").shared_module("flemma.sandbox") or require("flemma.sandbox.api")

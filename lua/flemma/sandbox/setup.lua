@@ -3,6 +3,6 @@ return {
   --- Optional. Each call replaces the settings of the one before.
   ---@param opts table?
   setup = function(opts)
-    require("flemma.sandbox.config").setup(opts)
+    require("flemma.sandbox.settings.config").setup(opts)
   end,
 }

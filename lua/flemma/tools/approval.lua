@@ -1,1 +1,2 @@
-return require("flemma.sandbox.handover")("flemma.tools.approval", "flemma.sandbox.approval")
+return require("flemma.sandbox.core.flemma_nvim").shared_module("flemma.tools.approval")
+  or require("flemma.sandbox.approval")

@@ -1,1 +1,2 @@
-return require("flemma.sandbox.handover")("flemma.tools", "flemma.sandbox.tools.registry")
+return require("flemma.sandbox.core.flemma_nvim").shared_module("flemma.tools")
+  or require("flemma.sandbox.tools.registry")

@@ -1,7 +1,7 @@
 local audit = require("spec.support.audit")
 local chat = require("spec.support.chat")
-local config = require("flemma.sandbox.config")
-local conversation = require("flemma.sandbox.tools.conversation")
+local config = require("flemma.sandbox.settings.config")
+local conversation = require("flemma.sandbox.calls.conversation")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
@@ -385,7 +385,7 @@ describe("the risk label", function()
   end)
 
   it("is in the log for tools and for the program", function()
-    local program = require("flemma.sandbox.native").program
+    local program = require("flemma.sandbox.core.native").program
     chat.run(chat.bash("ls"))
     chat.run({ "write", { path = "made", content = "" } })
     process.output({ program, "run", "--", "env", "sh", "-c", "true || curl -O example.invalid/a" })

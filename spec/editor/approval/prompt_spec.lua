@@ -1,5 +1,5 @@
 local chat = require("spec.support.chat")
-local config = require("flemma.sandbox.config")
+local config = require("flemma.sandbox.settings.config")
 local fs = require("spec.support.fs")
 local world = require("spec.support.world")
 

@@ -150,7 +150,7 @@ describe("frontmatter without end", function()
   })
 
   it("is evaluated off the main loop when a chat opens and when its tools run", function()
-    world.replace(require("flemma.sandbox.evaluator"), "run", function()
+    world.replace(require("flemma.sandbox.core.evaluator"), "run", function()
       error("the editor waited for the evaluator")
     end)
     local bufnr = chat.open({ chat.bash(": >ran") }, { frontmatter = "while true do end" })
@@ -161,7 +161,7 @@ describe("frontmatter without end", function()
 
   it("does not leave its late answer on the text that replaced it", function()
     local bufnr, answered = front.lua("while true do end"), false
-    require("flemma.sandbox.frontmatter").when_ready(bufnr, function()
+    require("flemma.sandbox.settings.frontmatter").when_ready(bufnr, function()
       answered = true
     end)
     vim.api.nvim_buf_set_lines(bufnr, 1, 2, true, { OFFLINE })

@@ -1,6 +1,6 @@
 local api = require("flemma.sandbox.api")
 local chat = require("spec.support.chat")
-local config = require("flemma.sandbox.config")
+local config = require("flemma.sandbox.settings.config")
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
 local world = require("spec.support.world")

@@ -1,5 +1,5 @@
 local chat = require("spec.support.chat")
-local config = require("flemma.sandbox.config")
+local config = require("flemma.sandbox.settings.config")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local glob = require("flemma.sandbox.tools.glob")

@@ -1,6 +1,6 @@
 --- One call of another plugin's tool, written as straight code on top of the public read, write, list and run.
 local api = require("flemma.sandbox.api")
-local host = require("flemma.sandbox.host")
+local host = require("flemma.sandbox.core.host")
 
 local M = {}
 

@@ -1,6 +1,6 @@
 --- Starts claudecode.nvim's Claude Code through `flemma-sandbox agent claude`.
 local adapters = require("flemma.sandbox.adapters")
-local agent = require("flemma.sandbox.agent")
+local agent = require("flemma.sandbox.run.agent")
 
 local M = {
   plugin = "claudecode.nvim",

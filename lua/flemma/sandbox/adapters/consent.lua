@@ -1,5 +1,5 @@
 --- Asks before another plugin runs a tool that the sandbox does not reach, whatever that plugin has approved.
-local ask = require("flemma.sandbox.ask")
+local ask = require("flemma.sandbox.ui.ask")
 local prompt = require("flemma.sandbox.approval.prompt")
 
 local M = {}

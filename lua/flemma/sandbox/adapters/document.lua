@@ -1,7 +1,7 @@
 --- A file as an editing tool sees it: the sandbox's version, with whatever the user has not saved yet.
 local api = require("flemma.sandbox.api")
 local calls = require("flemma.sandbox.adapters.call")
-local host = require("flemma.sandbox.host")
+local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
 
 local M = {}

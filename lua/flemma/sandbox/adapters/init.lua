@@ -1,5 +1,5 @@
 --- What the adapters for other plugins share.
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 
 local M = {}
 

@@ -1,9 +1,9 @@
 --- The argv that confines a program which another plugin starts, under the editor's settings as they are now.
 local adapters = require("flemma.sandbox.adapters")
-local agent = require("flemma.sandbox.agent")
+local agent = require("flemma.sandbox.run.agent")
 local api = require("flemma.sandbox.api")
 local notify = require("flemma.sandbox.ui.notify")
-local program = require("flemma.sandbox.program")
+local states = require("flemma.sandbox.settings.state")
 
 local M = {}
 
@@ -93,7 +93,7 @@ function M.acp(adapter, command, env, flags)
   local name = agent_behind(command)
   local words = vim.iter({ name and { "--agent", name } or {}, flags or {}, "--", command }):flatten():totable()
   local argv, problem = keeping(env, function(sandbox)
-    return program.with_settings("acp", words, nil, sandbox)
+    return states.program_argv("acp", words, nil, sandbox)
   end)
   return argv and showing_messages(argv) or adapters.raise(adapter, problem) or {}
 end

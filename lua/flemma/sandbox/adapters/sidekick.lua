@@ -1,7 +1,7 @@
 --- Starts sidekick.nvim's CLI tools through `flemma-sandbox agent`.
 local adapters = require("flemma.sandbox.adapters")
 local api = require("flemma.sandbox.api")
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 local notify = require("flemma.sandbox.ui.notify")
 local programs = require("flemma.sandbox.adapters.programs")
 

@@ -1,9 +1,8 @@
 --- Puts a call to the core, which weighs its risk against the approval preset and the Plan.
-local doubt = require("flemma.sandbox.approval.doubt")
-local host = require("flemma.sandbox.host")
+local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
 local registry = require("flemma.sandbox.tools.registry")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 
 local M = {}
 
@@ -50,12 +49,12 @@ end
 ---@param bufnr integer?
 ---@param permit string
 ---@return string?
-function M.doubt(bufnr, permit)
+function M.needs_approval(bufnr, permit)
   if permit == "always" then
     notify.once(FULL_WARNING, vim.log.levels.WARN)
     return nil
   end
-  return doubt(bufnr, permit == "read-only")
+  return states.needs_approval(bufnr, permit == "read-only")
 end
 
 --- Has the last word on what the resolvers answered, unless that was to deny.
@@ -76,7 +75,7 @@ function M.overrule(judgement, bufnr, verdict, source)
   local open = verdict == "approve" or source == "default"
   if not permit or not open then
     return verdict, source
-  elseif not M.doubt(bufnr, permit) then
+  elseif not M.needs_approval(bufnr, permit) then
     return "approve", M.PRESET
   elseif permit == "read-only" then
     return "require_approval", M.PRESET

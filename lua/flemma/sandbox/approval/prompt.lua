@@ -1,6 +1,6 @@
 --- Asks the user about one call.
-local doubt = require("flemma.sandbox.approval.doubt")
 local gate = require("flemma.sandbox.approval.gate")
+local states = require("flemma.sandbox.settings.state")
 local window = require("flemma.sandbox.ui.window")
 
 local M = {}
@@ -52,7 +52,7 @@ end
 ---@param bufnr integer
 ---@return table line
 local function confinement(bufnr)
-  local why = doubt(bufnr)
+  local why = states.needs_approval(bufnr)
   if not why then
     return { { "The sandbox is on.", "DiagnosticOk" } }
   end

@@ -1,8 +1,8 @@
 --- The built-in links of the approval chain.
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 local notify = require("flemma.sandbox.ui.notify")
 local registry = require("flemma.sandbox.tools.registry")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 
 local M = {}
 
@@ -74,7 +74,7 @@ local function from_sandbox(state, tool)
     and not approval.removed
     and definition ~= nil
     and vim.list_contains(definition.capabilities or {}, "can_auto_approve_if_sandboxed")
-    and state:vouches()
+    and not state:needs_approval()
   return approves and "approve" or nil
 end
 

@@ -1,1 +1,2 @@
-return require("flemma.sandbox.handover")("flemma.sandbox.backends.bwrap", "flemma.sandbox.backends.direct_bwrap")
+return require("flemma.sandbox.core.flemma_nvim").shared_module("flemma.sandbox.backends.bwrap")
+  or require("flemma.sandbox.backends.direct").of("bwrap")

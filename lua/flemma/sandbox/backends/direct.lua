@@ -1,7 +1,7 @@
 --- A built-in backend behind the contract that Lua backends have, for callers that hold a policy of their own.
-local backends = require("flemma.sandbox.backends.registry")
-local host = require("flemma.sandbox.host")
-local native = require("flemma.sandbox.native")
+local host = require("flemma.sandbox.core.host")
+local native = require("flemma.sandbox.core.native")
+local program = require("flemma.sandbox.core.program")
 
 local M = {}
 
@@ -20,7 +20,7 @@ local function select_for(name, policy, options)
     layer, problem = core.layer("the caller", { sandbox = { policy = policy, backends = { [name] = options } } })
   end
   if core and layer then
-    request, problem = core.resolve(host.describe(), { layer })
+    request, problem = host.resolve(nil, { layer })
   end
   if not core or not request then
     return nil, problem
@@ -43,7 +43,7 @@ function M.of(name)
 
   function backend.wrap(policy, options, argv)
     local available, why = backend.available(options)
-    local fault = backends.fault_in_argv(argv)
+    local fault = program.fault_in_argv(argv)
     if not available or fault then
       return nil, why or ("bad command: " .. tostring(fault))
     end

@@ -1,5 +1,7 @@
 --- The Lua side of the backend registry. The C core orders, caches and chooses; this holds the functions.
-local native = require("flemma.sandbox.native")
+local modules = require("flemma.sandbox.core.modules")
+local native = require("flemma.sandbox.core.native")
+local program = require("flemma.sandbox.core.program")
 
 local M = {}
 
@@ -92,7 +94,7 @@ end
 ---@param module_name string
 ---@return string name
 function M.register_module(module_name)
-  local module, err = require("flemma.sandbox.tools.modules").load(module_name)
+  local module, err = modules.load(module_name)
   if not module then
     error(("flemma: cannot load sandbox backend '%s': %s"):format(module_name, err), 0)
   end
@@ -204,22 +206,6 @@ function M.status(request)
   return status
 end
 
---- Why this is not a command that can be run, or nil.
----@param argv any
----@return string?
-function M.fault_in_argv(argv)
-  if type(argv) ~= "table" or #argv == 0 or not vim.islist(argv) then
-    return "it must be a list of strings that is not empty"
-  end
-  for index, word in ipairs(argv) do
-    if type(word) ~= "string" then
-      return ("item %d is a %s, not a string"):format(index, type(word))
-    elseif word:find("\0", 1, true) then
-      return ("item %d holds a NUL byte"):format(index)
-    end
-  end
-end
-
 --- Makes the documented call to a backend registered from Lua.
 ---@param request flemma.sandbox.Request
 ---@param name string
@@ -243,7 +229,7 @@ function M.wrap_with(request, name, argv, decoys)
   elseif not wrapped then
     return nil, ("Sandbox backend %s: %s"):format(name, err ~= nil and tostring(err) or "wrap() returned nothing")
   end
-  local fault = M.fault_in_argv(wrapped)
+  local fault = program.fault_in_argv(wrapped)
   return not fault and wrapped or nil, fault and ("Sandbox backend %s returned a bad command: %s"):format(name, fault)
 end
 

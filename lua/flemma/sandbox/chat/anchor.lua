@@ -2,7 +2,7 @@
 local buffer = require("flemma.sandbox.chat.buffer")
 local parser = require("flemma.sandbox.chat.parser")
 
-local NAMESPACE = vim.api.nvim_create_namespace("flemma.sandbox.calls")
+local NAMESPACE = vim.api.nvim_create_namespace("flemma-sandbox-calls")
 
 ---@class flemma.chat.Anchor
 ---@field bufnr integer

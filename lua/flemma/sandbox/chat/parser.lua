@@ -1,6 +1,6 @@
 --- Finds the messages, tool calls and tool results of a `.chat` file in one pass. Rows count from 1.
 local fence = require("flemma.sandbox.chat.fence")
-local frontmatter = require("flemma.sandbox.frontmatter")
+local frontmatter = require("flemma.sandbox.chat.frontmatter")
 local text = require("flemma.sandbox.chat.text")
 
 local M = {}

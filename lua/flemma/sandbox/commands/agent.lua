@@ -1,5 +1,5 @@
 --- `:Flemma sandbox:agent NAME [OPTIONS] [-- ARGS]`
-local agent = require("flemma.sandbox.agent")
+local agent = require("flemma.sandbox.run.agent")
 local notify = require("flemma.sandbox.ui.notify")
 
 local M = {}
@@ -53,7 +53,7 @@ function M.run(line)
   if #names > 0 and not vim.list_contains(names, words[1]) then
     return notify("sandbox:agent needs an agent's name first: " .. table.concat(names, ", "), ERROR)
   end
-  require("flemma.sandbox.ui.terminal").start(argv, require("flemma.sandbox.ui.text").inert(words[1] or "agent"))
+  require("flemma.sandbox.run.terminal").start(argv, require("flemma.sandbox.ui.text").inert(words[1] or "agent"))
 end
 
 ---@param lead string

@@ -1,9 +1,9 @@
 --- `:Flemma sandbox:allow`: the narrow answer to a refusal. The call may then run again, still confined.
 local api = require("flemma.sandbox.api")
-local config = require("flemma.sandbox.config")
-local native = require("flemma.sandbox.native")
+local config = require("flemma.sandbox.settings.config")
+local native = require("flemma.sandbox.core.native")
 local notify = require("flemma.sandbox.ui.notify")
-local refusals = require("flemma.sandbox.refusals")
+local refusals = require("flemma.sandbox.run.refusals")
 local text = require("flemma.sandbox.ui.text")
 
 local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN
@@ -75,8 +75,8 @@ local function offer_to_run_again(bufnr, path)
   end
   local prompt = ("Run %s again, with the grant?"):format(text.inert(refused.call))
   vim.ui.select({ "Run it again", "Not now" }, { prompt = prompt }, function(_, index)
-    local beside = require("flemma.sandbox.adapters.flemma").in_charge()
-    local runner = beside and "flemma.sandbox.adapters.flemma.calls" or "flemma.sandbox.tools.conversation"
+    local beside = require("flemma.sandbox.core.flemma_nvim").in_charge()
+    local runner = beside and "flemma.sandbox.adapters.flemma.calls" or "flemma.sandbox.calls.conversation"
     if index == 1 and not require(runner).rerun(bufnr, refused.call) then
       notify("That call is no longer in the chat", WARN)
     end

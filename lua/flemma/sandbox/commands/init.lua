@@ -35,7 +35,7 @@ end
 ---@param prefix string
 ---@param line string
 function M.run(prefix, line)
-  local core, problem = require("flemma.sandbox.native").load()
+  local core, problem = require("flemma.sandbox.core.native").load()
   if not core then
     return notify(assert(problem), vim.log.levels.ERROR)
   end
@@ -54,7 +54,7 @@ end
 --- What a <Plug> mapping does.
 ---@param name string of a tool command
 function M.press(name)
-  if require("flemma.sandbox.adapters.flemma").in_charge() then
+  if require("flemma.sandbox.core.flemma_nvim").in_charge() then
     return notify("flemma.nvim runs the tools here: use its keys", vim.log.levels.ERROR)
   end
   M.run("tool:", name)

@@ -1,11 +1,11 @@
 --- The `:Flemma sandbox:` commands.
 local api = require("flemma.sandbox.api")
 local backends = require("flemma.sandbox.backends.registry")
-local config = require("flemma.sandbox.config")
-local host = require("flemma.sandbox.host")
-local native = require("flemma.sandbox.native")
+local config = require("flemma.sandbox.settings.config")
+local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
+local host = require("flemma.sandbox.core.host")
+local native = require("flemma.sandbox.core.native")
 local notify = require("flemma.sandbox.ui.notify")
-local original = require("flemma.sandbox.adapters.flemma")
 local window = require("flemma.sandbox.ui.window")
 
 local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN
@@ -21,10 +21,10 @@ local function complete_path(lead)
 end
 
 local function enable()
-  if original.in_charge() then
+  if flemma_nvim.in_charge() then
     return notify("flemma.nvim has the switch here: use :Flemma sandbox:enable", ERROR)
   end
-  local state, problem = require("flemma.sandbox.state").get(nil, { sandbox = true })
+  local state, problem = require("flemma.sandbox.settings.state").get(nil, { sandbox = true })
   local selection
   if state then
     backends.forget()
@@ -38,7 +38,7 @@ local function enable()
 end
 
 local function disable()
-  if original.in_charge() then
+  if flemma_nvim.in_charge() then
     return notify("flemma.nvim has the switch here: use :Flemma sandbox:disable", ERROR)
   end
   local switched, problem = api.set_enabled(false)
@@ -55,7 +55,7 @@ local function reset()
     notify("Hosts allowed for a buffer are still allowed: " .. tostring(problem), ERROR)
   end
   api.reset_enabled()
-  if original.in_charge() then
+  if flemma_nvim.in_charge() then
     return notify("Grants dropped; the switch is flemma.nvim's, and stays as it is")
   end
   notify("Run-time changes dropped; the sandbox is " .. (api.is_enabled(subject()) and "enabled" or "disabled"))
@@ -71,7 +71,7 @@ local function trust()
   if not bufnr then
     return notify("This command works in a .chat buffer", ERROR)
   end
-  require("flemma.sandbox.trust").command(bufnr)
+  require("flemma.sandbox.settings.trust").command(bufnr)
 end
 
 ---@param path string
@@ -88,7 +88,7 @@ local function why(path)
 end
 
 local function log()
-  local records, complaint = require("flemma.sandbox.audit").latest(200)
+  local records, complaint = require("flemma.sandbox.run.audit").latest(200)
   if complaint then
     notify(complaint, records and WARN or ERROR)
   end
@@ -100,7 +100,7 @@ end
 ---@param arguments string[] for the shell
 local function in_terminal(arguments)
   local bufnr = subject()
-  require("flemma.sandbox.ui.terminal").open({ api.status(bufnr).shell or "/bin/sh", unpack(arguments) }, bufnr)
+  require("flemma.sandbox.run.terminal").open({ api.status(bufnr).shell or "/bin/sh", unpack(arguments) }, bufnr)
 end
 
 local function review()
@@ -113,7 +113,7 @@ end
 local function decision(verb, help)
   return {
     run = function(args)
-      require("flemma.sandbox.review.commands")(verb, args)
+      require("flemma.sandbox.commands.review")(verb, args)
     end,
     complete = function(lead)
       return (verb == "undo" or vim.startswith(lead, "-")) and { "--force" } or complete_path(lead)
@@ -132,14 +132,14 @@ return {
   why = { run = why, complete = complete_path, help = "Say why a path is writable or a host reachable, or not" },
   verify = {
     run = function()
-      require("flemma.sandbox.verify").command(subject())
+      require("flemma.sandbox.commands.verify").command(subject())
     end,
     help = "Try what the policy forbids, for real, on decoys",
   },
   log = { run = log, help = "Show the audit log" },
   restore = {
-    run = require("flemma.sandbox.aside").restore,
-    complete = require("flemma.sandbox.aside").complete,
+    run = require("flemma.sandbox.commands.restore").restore,
+    complete = require("flemma.sandbox.commands.restore").complete,
     help = "Bring back what was set aside; with no argument, list it",
   },
   review = { run = review, help = "Go through the staged changes" },
@@ -178,11 +178,11 @@ return {
   },
   image = {
     run = function()
-      local argv, problem = require("flemma.sandbox.program").with_settings("image", { "build" }, subject())
+      local argv, problem = require("flemma.sandbox.settings.state").program_argv("image", { "build" }, subject())
       if not argv then
         return notify(tostring(problem), ERROR)
       end
-      require("flemma.sandbox.ui.terminal").start(argv, "image build")
+      require("flemma.sandbox.run.terminal").start(argv, "image build")
     end,
     help = "Build the container profile's image, in a terminal window",
   },

@@ -1,8 +1,8 @@
 --- The `:Flemma tool:` commands.
 local buffer = require("flemma.sandbox.chat.buffer")
-local conversation = require("flemma.sandbox.tools.conversation")
-local executor = require("flemma.sandbox.tools.executor")
-local host = require("flemma.sandbox.host")
+local conversation = require("flemma.sandbox.calls.conversation")
+local executor = require("flemma.sandbox.calls.executor")
+local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
 local parser = require("flemma.sandbox.chat.parser")
 local registry = require("flemma.sandbox.tools.registry")

@@ -1,5 +1,5 @@
 --- Keeps the user's buffers safe through an apply, and current after it.
-local host = require("flemma.sandbox.host")
+local host = require("flemma.sandbox.core.host")
 
 local M = {}
 

@@ -1,5 +1,5 @@
 --- Applying, discarding and undoing, with what the user is asked before and told after.
-local ask = require("flemma.sandbox.review.ask")
+local ask = require("flemma.sandbox.review.query")
 local buffers = require("flemma.sandbox.review.buffers")
 local notify = require("flemma.sandbox.ui.notify")
 local text = require("flemma.sandbox.ui.text")

@@ -1,5 +1,5 @@
 --- How many changes wait on a stage. It answers with the last count, and works out the next in the background.
-local ask = require("flemma.sandbox.review.ask")
+local ask = require("flemma.sandbox.review.query")
 
 ---@type table<string, { count: integer, stamp: string?, busy: boolean? }>
 local known = {}

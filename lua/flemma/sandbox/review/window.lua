@@ -1,5 +1,5 @@
 --- The review tab: the list of changes, and beneath it the diff of the one under the cursor.
-local ask = require("flemma.sandbox.review.ask")
+local ask = require("flemma.sandbox.review.query")
 local diffs = require("flemma.sandbox.review.diff")
 local notify = require("flemma.sandbox.ui.notify")
 local pages = require("flemma.sandbox.ui.window")

@@ -1,11 +1,11 @@
 --- Builds the `ctx` that a tool's `execute` receives.
-local api = require("flemma.sandbox.api")
-local confine = require("flemma.sandbox.confine")
-local doubt = require("flemma.sandbox.approval.doubt")
-local host = require("flemma.sandbox.host")
+local confine = require("flemma.sandbox.run.confine")
+local host = require("flemma.sandbox.core.host")
+local launch = require("flemma.sandbox.run.launch")
 local overflow = require("flemma.sandbox.tools.overflow")
+local query = require("flemma.sandbox.run.query")
 local report = require("flemma.sandbox.tools.report")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 local truncate = require("flemma.sandbox.tools.truncate")
 
 local M = {}
@@ -57,7 +57,7 @@ end
 ---@param request flemma.tools.Request
 ---@return string?
 local function lapse(request)
-  local why = request.require_confined and doubt(request.bufnr, request.read_only)
+  local why = request.require_confined and states.needs_approval(request.bufnr, request.read_only)
   return why and "the call was approved only to run confined, but " .. why or nil
 end
 
@@ -86,11 +86,11 @@ local function sandbox_for(request)
     if why then
       return nil, why
     end
-    return (request.read_only and wrap_read_only or api.wrap_command)(argv, request.bufnr)
+    return (request.read_only and wrap_read_only or query.wrap_command)(argv, request.bufnr)
   end
 
   function sandbox.is_path_writable(path)
-    return not request.read_only and not lapse(request) and api.is_path_writable(path, request.bufnr)
+    return not request.read_only and not lapse(request) and query.is_path_writable(path, request.bufnr)
   end
 
   function sandbox.options(extra)
@@ -103,7 +103,7 @@ local function sandbox_for(request)
   end
 
   function sandbox.run(argv, opts, on_exit)
-    return api.run(argv, sandbox.options(opts), on_exit)
+    return launch.start({ command = argv }, sandbox.options(opts), on_exit)
   end
 
   return sandbox

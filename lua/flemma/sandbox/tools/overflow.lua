@@ -1,6 +1,6 @@
 --- Saves output that was cut from a result in a file that the next command can read.
-local files = require("flemma.sandbox.files")
-local states = require("flemma.sandbox.state")
+local files = require("flemma.sandbox.run.files")
+local states = require("flemma.sandbox.settings.state")
 local truncate = require("flemma.sandbox.tools.truncate")
 
 local M = { MAX_BYTES = 16 * 1024 * 1024 }

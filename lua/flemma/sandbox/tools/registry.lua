@@ -1,7 +1,7 @@
 --- The tools that a call can name.
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 local notify = require("flemma.sandbox.ui.notify")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 
 local M = {}
 

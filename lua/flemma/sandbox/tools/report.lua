@@ -1,6 +1,6 @@
 --- Tells listeners and the audit log what becomes of a call.
 local notify = require("flemma.sandbox.ui.notify")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 local violation = require("flemma.sandbox.tools.violation")
 
 local M = {}

@@ -1,4 +1,4 @@
-local native = require("flemma.sandbox.native")
+local native = require("flemma.sandbox.core.native")
 
 local M = {}
 

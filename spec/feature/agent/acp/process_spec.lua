@@ -80,7 +80,7 @@ describe("acp", function()
     fs.write(world.project .. "/hello", HELLO)
     local settings = { policy = { rw_paths = { world.outside } } }
     local command =
-      assert(require("flemma.sandbox.program").with_settings("acp", { "--", unpack(script) }, nil, settings))
+      assert(require("flemma.sandbox.settings.state").program_argv("acp", { "--", unpack(script) }, nil, settings))
     local env = { PATH = vim.env.PATH, ASAN_OPTIONS = vim.env.ASAN_OPTIONS, LSAN_OPTIONS = vim.env.LSAN_OPTIONS }
     local result = process.run(command, { clear_env = true, env = env })
     assert.same({ 0, HELLO }, { result.code, result.stdout }, result.stderr)

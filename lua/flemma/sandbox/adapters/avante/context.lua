@@ -4,7 +4,7 @@ local adapters = require("flemma.sandbox.adapters")
 local api = require("flemma.sandbox.api")
 local calls = require("flemma.sandbox.adapters.call")
 local document = require("flemma.sandbox.adapters.document")
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 local notify = require("flemma.sandbox.ui.notify")
 
 local M = {}

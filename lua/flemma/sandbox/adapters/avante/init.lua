@@ -5,7 +5,7 @@ local calls = require("flemma.sandbox.adapters.call")
 local consent = require("flemma.sandbox.adapters.consent")
 local context = require("flemma.sandbox.adapters.avante.context")
 local copies = require("flemma.sandbox.adapters.avante.copies")
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 local programs = require("flemma.sandbox.adapters.programs")
 local tools = require("flemma.sandbox.adapters.avante.tools")
 

@@ -3,7 +3,7 @@
 local api = require("flemma.sandbox.api")
 local calls = require("flemma.sandbox.adapters.call")
 local document = require("flemma.sandbox.adapters.document")
-local modules = require("flemma.sandbox.tools.modules")
+local modules = require("flemma.sandbox.core.modules")
 
 local fail, text = calls.fail, calls.text
 

@@ -1,10 +1,9 @@
 --- The last word on what flemma.nvim's approval chain answers.
 local buffer = require("flemma.sandbox.chat.buffer")
-local doubt = require("flemma.sandbox.approval.doubt")
 local gate = require("flemma.sandbox.approval.gate")
 local report = require("flemma.sandbox.tools.report")
 local resolvers = require("flemma.sandbox.approval.resolvers")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 local tools = require("flemma.sandbox.adapters.flemma.tools")
 
 local M = {}
@@ -52,7 +51,7 @@ local function decide(name, input, ctx)
   local verdict, source = ask_chain(name, input, ctx)
   if verdict == "deny" then
     return verdict, source
-  elseif source == resolvers.SANDBOX and doubt(ctx.bufnr) then
+  elseif source == resolvers.SANDBOX and states.needs_approval(ctx.bufnr) then
     verdict, source = "require_approval", "default"
   end
   local judgement, is_ours = gate.judge(ctx.bufnr, name, input), tools.is_ours(name)

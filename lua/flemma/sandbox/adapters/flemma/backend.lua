@@ -1,10 +1,10 @@
 --- Confines the commands that other people's tools wrap through flemma.nvim, and tells the user what the supervisor
 --- found after each.
-local audit = require("flemma.sandbox.audit")
-local confine = require("flemma.sandbox.confine")
-local host = require("flemma.sandbox.host")
+local audit = require("flemma.sandbox.run.audit")
+local confine = require("flemma.sandbox.run.confine")
+local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 
 local M = {}
 

@@ -10,9 +10,9 @@ local invoke = require("flemma.sandbox.tools.invoke")
 local modeline = require("flemma.sandbox.chat.modeline")
 local report = require("flemma.sandbox.tools.report")
 local resolvers = require("flemma.sandbox.approval.resolvers")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 local text = require("flemma.sandbox.chat.text")
-local trust = require("flemma.sandbox.trust")
+local trust = require("flemma.sandbox.settings.trust")
 
 local M = {}
 

@@ -1,7 +1,7 @@
 --- One evaluation of frontmatter that flemma.nvim has asked for. An error raised here blocks its request.
-local frontmatter = require("flemma.sandbox.frontmatter")
+local frontmatter = require("flemma.sandbox.settings.frontmatter")
 local notify = require("flemma.sandbox.ui.notify")
-local states = require("flemma.sandbox.state")
+local states = require("flemma.sandbox.settings.state")
 local templates = require("flemma.sandbox.adapters.flemma.templates")
 
 local DIFFERS = "frontmatter: its sandbox settings must not depend on include() or on flemma.nvim's own settings"
@@ -195,7 +195,7 @@ local function ask_unless_passive(bufnr)
     return
   end
   vim.schedule(function()
-    require("flemma.sandbox.trust").admit(bufnr, function(err)
+    require("flemma.sandbox.settings.trust").admit(bufnr, function(err)
       if not err then
         notify("Trusted. Send the chat again")
       end
@@ -213,10 +213,10 @@ return function(language, code, bufnr, parse)
   if type(bufnr) ~= "number" then
     error("flemma-sandbox cannot tell which chat this frontmatter is from", 0)
   end
-  if not require("flemma.sandbox.adapters.flemma").in_charge() then
+  if not require("flemma.sandbox.core.flemma_nvim").in_charge() then
     error('"flemma.sandbox" was required before flemma.nvim was loaded; load flemma.nvim first, and restart', 0)
   end
-  local core, unbuilt = require("flemma.sandbox.native").load()
+  local core, unbuilt = require("flemma.sandbox.core.native").load()
   if not core then
     error(unbuilt, 0)
   end

@@ -88,10 +88,10 @@ end
 ---@param event { bufnr: integer? }
 function M.request_sending(event)
   local bufnr = event.bufnr or vim.api.nvim_get_current_buf()
-  local found = not seen[bufnr] and require("flemma.sandbox.frontmatter").get(bufnr).found
+  local found = not seen[bufnr] and require("flemma.sandbox.settings.frontmatter").get(bufnr).found
   if found and found.text then
     passed_by = true
-    require("flemma.sandbox.config").changed("trust")
+    require("flemma.sandbox.settings.config").changed("trust")
   end
   tell(M.problem())
 end

@@ -1,44 +1,28 @@
---- Finds flemma.nvim and hooks into its tools, approvals and backends. This runs at start-up; the rest loads on use.
+--- Hooks into flemma.nvim's tools, approvals and backends. This runs at start-up; the rest loads on use.
+local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
+
 local M = {}
-
-local MARKER = "lua/flemma/config/schema.lua"
-
-M.BACKEND = "flemma-sandbox"
-M.RESOLVER = "flemma-sandbox"
-
---- flemma.nvim's sandbox module, once attached.
----@type table?
-M.sandbox = nil
-
-local is_set_up = false
-
---- flemma.nvim's directory, recognised by a file that only it has.
----@return string?
-function M.root()
-  local marker = vim.api.nvim_get_runtime_file(MARKER, false)[1]
-  return marker and marker:sub(1, -#MARKER - 2)
-end
-
---- Whether chats are flemma.nvim's: it is attached, and its setup() has run.
----@return boolean
-function M.in_charge()
-  is_set_up = is_set_up or (M.sandbox ~= nil and pcall(M.sandbox.resolve_config))
-  return is_set_up
-end
 
 --- Changes when its switch or its tools do, for which it has no event. Cheap enough for a redraw.
 ---@return string
-function M.fingerprint()
-  if not M.in_charge() then
-    return ""
-  end
+local function fingerprint()
   local known, text = pcall(function()
     local tools = require("flemma.sandbox.adapters.flemma.tools")
     local ours = #vim.tbl_filter(tools.is_ours, tools.NAMES)
-    return ("%s %d %d"):format(assert(M.sandbox).get_override(), require("flemma.tools").count(), ours)
+    return ("%s %d %d"):format(assert(flemma_nvim.sandbox).get_override(), require("flemma.tools").count(), ours)
   end)
   return known and text or ""
 end
+
+flemma_nvim.adapter = {
+  fingerprint = fingerprint,
+  settings = function()
+    return require("flemma.sandbox.adapters.flemma.settings")
+  end,
+  amend_status = function(status, bufnr)
+    require("flemma.sandbox.adapters.flemma.status")(status, bufnr)
+  end,
+}
 
 local backend = {
   priority = 1000,
@@ -60,11 +44,15 @@ local resolver = {
   end,
 }
 
+local function start_call(...)
+  return require("flemma.sandbox.adapters.flemma.calls").start(...)
+end
+
 --- Status reports whichever of these has failed.
 local function hook_tools()
-  require("flemma.sandbox.adapters.flemma.tools").take_over()
+  require("flemma.sandbox.adapters.flemma.tools").take_over(start_call)
   pcall(function()
-    require("flemma.tools.approval").register(M.RESOLVER, resolver)
+    require("flemma.tools.approval").register(flemma_nvim.RESOLVER, resolver)
   end)
 end
 
@@ -88,7 +76,7 @@ local function register()
     hook_tools()
   end
   vim.api.nvim_create_autocmd("User", {
-    group = vim.api.nvim_create_augroup("flemma-sandbox-beside", {}),
+    group = vim.api.nvim_create_augroup("flemma-sandbox-flemma-nvim", {}),
     pattern = vim.tbl_keys(HANDLERS),
     callback = function(event)
       HANDLERS[event.match](event.data or {})
@@ -99,15 +87,15 @@ local function register()
   if sandbox == package.loaded["flemma.sandbox.api"] then
     return
   end
-  if not sandbox.get(M.BACKEND) then
-    sandbox.register(M.BACKEND, backend)
+  if not sandbox.get(flemma_nvim.BACKEND) then
+    sandbox.register(flemma_nvim.BACKEND, backend)
   end
-  M.sandbox = sandbox
+  flemma_nvim.sandbox = sandbox
 end
 
 --- May be repeated, and does nothing without flemma.nvim.
 function M.attach()
-  if not M.root() then
+  if not flemma_nvim.root() then
     return
   end
   local attached, problem = pcall(register)

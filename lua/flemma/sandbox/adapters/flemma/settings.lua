@@ -1,8 +1,8 @@
 --- flemma.nvim's sandbox settings as layers. Frontmatter is not taken from it, but from our own evaluation.
+local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
 local gate = require("flemma.sandbox.adapters.flemma.gate")
-local host = require("flemma.sandbox.host")
-local native = require("flemma.sandbox.native")
-local original = require("flemma.sandbox.adapters.flemma")
+local host = require("flemma.sandbox.core.host")
+local native = require("flemma.sandbox.core.native")
 
 local M = {}
 
@@ -10,7 +10,7 @@ local M = {}
 ---@param passed table?
 ---@return table
 local function read_settings(bufnr, passed)
-  local sandbox = assert(original.sandbox)
+  local sandbox = assert(flemma_nvim.sandbox)
   local global, file = sandbox.resolve_config(), host.file(bufnr)
   local policy = not bufnr and passed or sandbox.get_policy()
   if file and vim.list_contains(global.policy.rw_paths, "urn:flemma:buffer:path") then
@@ -36,7 +36,7 @@ function M.layer(layers, bufnr, passed)
     return nil, "flemma.nvim's settings: " .. tostring(given)
   end
   local core = native.require()
-  local ours, problem = core.resolve(host.describe(bufnr), layers)
+  local ours, problem = host.resolve(bufnr, layers)
   if not ours then
     return nil, problem
   end
@@ -52,7 +52,7 @@ end
 --- Its `:Flemma sandbox:enable`, which beats frontmatter.
 ---@return flemma.sandbox.Layer?
 function M.switch()
-  local asked, enabled = pcall(assert(original.sandbox).get_override)
+  local asked, enabled = pcall(assert(flemma_nvim.sandbox).get_override)
   return asked and enabled and native.require().layer("flemma.nvim", { sandbox = true }) or nil
 end
 

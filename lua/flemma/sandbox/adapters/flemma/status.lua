@@ -1,12 +1,12 @@
 --- Amends our status report with what flemma.nvim really does now.
 local approval = require("flemma.sandbox.adapters.flemma.approval")
-local original = require("flemma.sandbox.adapters.flemma")
+local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
 local tools = require("flemma.sandbox.adapters.flemma.tools")
 
 ---@return boolean
 local function has_resolver()
   local asked, found = pcall(function()
-    return require("flemma.tools.approval").get(original.RESOLVER)
+    return require("flemma.tools.approval").get(flemma_nvim.RESOLVER)
   end)
   return asked and found ~= nil
 end
@@ -28,14 +28,14 @@ end
 ---@param bufnr integer?
 ---@return string?
 local function other_backend(bufnr)
-  local sandbox = assert(original.sandbox)
+  local sandbox = assert(flemma_nvim.sandbox)
   local chosen = sandbox.resolve_config(bufnr).backend
   if chosen == "auto" or chosen == "required" then
     chosen = sandbox.get_all()[1].name
   end
   local message = "flemma.nvim's backend %s serves only tools that are not ours, and lacks our guards; set its "
     .. "sandbox.backend to %q"
-  return chosen ~= original.BACKEND and message:format(chosen, original.BACKEND) or nil
+  return chosen ~= flemma_nvim.BACKEND and message:format(chosen, flemma_nvim.BACKEND) or nil
 end
 
 --- Adds `beside`, `tools`, and `outside`: the names of the tools that do not run through us.

@@ -58,7 +58,7 @@ end
 ---@param bufnr integer?
 ---@param paths string[]
 local function check_readable(bufnr, paths)
-  local state, problem = require("flemma.sandbox.state").get(bufnr)
+  local state, problem = require("flemma.sandbox.settings.state").get(bufnr)
   local refused = paths[1]
   for _, path in ipairs(state and paths or {}) do
     if not problem then
@@ -95,9 +95,9 @@ local function guard_include(env, bufnr, include)
     if type(path) ~= "string" or path:find("%z") then
       error("include() needs a path", 0)
     elseif path:find("^urn:flemma:personality:[%w_-]+$") then
-      check_readable(bufnr, vim.tbl_map(require("flemma.sandbox.host").absolute, INSTRUCTIONS))
+      check_readable(bufnr, vim.tbl_map(require("flemma.sandbox.core.host").absolute, INSTRUCTIONS))
     else
-      local host, directory = require("flemma.sandbox.host"), rawget(env, "__dirname")
+      local host, directory = require("flemma.sandbox.core.host"), rawget(env, "__dirname")
       path = host.absolute(without_variables(path), type(directory) == "string" and host.absolute(directory) or nil)
       path = vim.fs.normalize(without_variables(path), { expand_env = false })
       check_readable(bufnr, { path })

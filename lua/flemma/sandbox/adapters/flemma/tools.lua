@@ -6,11 +6,13 @@ M.NAMES = { "bash", "edit", "find", "grep", "ls", "read", "write" }
 --- With it, a result is expanded as a template, and so can name a file to be sent along.
 local TEMPLATE = "template_tool_result"
 
+---@type function
+local start_call
 ---@type table<string, function>
 local executors = {}
 for _, name in ipairs(M.NAMES) do
   executors[name] = function(input, ctx, done)
-    return require("flemma.sandbox.adapters.flemma.calls").start(name, input, ctx, done)
+    return start_call(name, input, ctx, done)
   end
 end
 
@@ -40,7 +42,9 @@ local function take_over(name)
 end
 
 --- May be repeated, before or after flemma.nvim's setup(). A tool that it fails for is reported by status.
-function M.take_over()
+---@param start fun(name: string, input: table, ctx: table, done: function): any runs a call
+function M.take_over(start)
+  start_call = start
   for _, name in ipairs(M.NAMES) do
     pcall(take_over, name)
   end

@@ -1,6 +1,6 @@
 --- What the file tools share: I/O through the sandbox, its error messages, and keeping open buffers current.
-local files = require("flemma.sandbox.files")
-local host = require("flemma.sandbox.host")
+local files = require("flemma.sandbox.run.files")
+local host = require("flemma.sandbox.core.host")
 
 local M = {}
 

@@ -1,7 +1,9 @@
 --- What `ls`, `find` and `grep` share: where they start, which files they look at, and the shape of their results.
-local api = require("flemma.sandbox.api")
 local file = require("flemma.sandbox.tools.builtin.file")
+local files = require("flemma.sandbox.run.files")
 local glob = require("flemma.sandbox.tools.glob")
+local launch = require("flemma.sandbox.run.launch")
+local query = require("flemma.sandbox.run.query")
 local truncate = require("flemma.sandbox.tools.truncate")
 
 local M = {}
@@ -89,7 +91,7 @@ end
 ---@param depth integer
 ---@param on_entries fun(entries: flemma.sandbox.Entry[]?) nil when the root is a file
 function Search:list(depth, on_entries)
-  self.handle = api.list(self.root, self.ctx.sandbox.options({ depth = depth }), function(outcome)
+  self.handle = files.list(self.root, self.ctx.sandbox.options({ depth = depth }), function(outcome)
     if self.cancelled then
       return
     elseif outcome.errno == "ENOENT" then
@@ -109,8 +111,8 @@ end
 ---@param on_output fun(output: string)
 function Search:run(script, arguments, stdin, on_output)
   local opts = self.ctx.sandbox.options({ stdin = stdin })
-  opts.require_confined = opts.require_confined or api.is_enabled(self.ctx.bufnr)
-  self.handle = api.run({ "sh", "-c", script, "sh", unpack(arguments) }, opts, function(result)
+  opts.require_confined = opts.require_confined or query.is_enabled(self.ctx.bufnr)
+  self.handle = launch.start({ command = { "sh", "-c", script, "sh", unpack(arguments) } }, opts, function(result)
     if self.cancelled then
       return
     elseif result.error then

@@ -1,1 +1,0 @@
-return require("flemma.sandbox.backends.direct").of("bwrap")

@@ -1,0 +1,91 @@
+--- Puts a question about the stage to the program, under a chat's policy. Every decision is made there.
+local backends = require("flemma.sandbox.backends.registry")
+local program = require("flemma.sandbox.core.program")
+local states = require("flemma.sandbox.settings.state")
+
+---@class flemma.sandbox.Side
+---@field type "file"|"link"|"directory"|"other"
+---@field mode string
+
+---@class flemma.sandbox.Change
+---@field id string
+---@field path string? nil for the fold of ignored files
+---@field change "added"|"deleted"|"changed"|"mode"|"git"|"ignored"
+---@field count integer? of a fold
+---@field real flemma.sandbox.Side?
+---@field staged flemma.sandbox.Side?
+---@field conflict boolean?
+---@field guarded string?
+---@field refused string?
+
+---@class flemma.sandbox.Report
+---@field error string?
+---@field notes string[]
+---@field workspace string
+---@field stage string
+---@field busy boolean
+---@field id string
+---@field pending integer
+---@field changes flemma.sandbox.Change[]
+---@field page string[][][] a line for each change
+---@field summary string?
+---@field held { path: string, reason: string }[]?
+---@field applied string[]?
+---@field undone string[]?
+
+---@class flemma.sandbox.StageQuestion
+---@field chat integer? whose policy decides what may be applied
+---@field paths string[]? absolute
+---@field ids string[]?
+---@field force boolean?
+---@field unfold boolean?
+---@field count_only boolean?
+---@field unsaved string[]?
+---@field hunks string? the content that is to replace one side of the file
+---@field on_progress fun(done: integer, total: integer)?
+
+---@param question flemma.sandbox.StageQuestion
+---@return string? job
+---@return string? problem
+local function job_for(question)
+  local chat = question.chat and vim.api.nvim_buf_is_loaded(question.chat) and question.chat or nil
+  local state, problem = states.get(chat)
+  if not state then
+    return nil, problem
+  end
+  backends.select(state.request) -- a review needs none, but under an admin floor a job has to name one
+  local job, err = state.request:job({
+    ids = question.ids,
+    unsaved = question.unsaved,
+    count_only = question.count_only,
+    hunks = question.hunks ~= nil,
+  })
+  state:release()
+  return job, err
+end
+
+---@param verb "list"|"apply"|"discard"|"undo"
+---@param question flemma.sandbox.StageQuestion
+---@param on_report fun(report: flemma.sandbox.Report)
+return function(verb, question, on_report)
+  local finish = vim.schedule_wrap(function(result)
+    local decoded, report = pcall(vim.json.decode, result.stdout)
+    local complaint = vim.trim((result.stderr:gsub("progress %d+ %d+\n", "")))
+    complaint = complaint ~= "" and complaint or ("the review ended with status %s"):format(result.code)
+    on_report(decoded and report or { error = complaint, notes = {} })
+  end)
+  local job, problem = job_for(question)
+  if not job then
+    return finish({ stdout = "", stderr = problem })
+  end
+  local args = { "review", verb, "--from-editor" }
+  vim.list_extend(args, question.force and { "--force" } or {})
+  vim.list_extend(args, question.unfold and { "--unfold" } or {})
+  vim.list_extend(args, question.paths or {})
+  program.start(args, job .. "\n" .. (question.hunks or ""), finish, function(chunk)
+    local done, total = chunk:match(".*progress (%d+) (%d+)\n")
+    if done and question.on_progress then
+      vim.schedule_wrap(question.on_progress)(tonumber(done), tonumber(total))
+    end
+  end)
+end

@@ -1,0 +1,96 @@
+--- Questions about the policy that both the public interface and the tools ask.
+local cached = require("flemma.sandbox.settings.cache")
+local confine = require("flemma.sandbox.run.confine")
+local host = require("flemma.sandbox.core.host")
+local states = require("flemma.sandbox.settings.state")
+
+local M = {}
+
+--- A buffer number, or trusted settings shaped like `flemma.opt`.
+---@alias flemma.sandbox.Scope integer|table|nil
+
+--- Answers from the state of a buffer, of trusted settings, or of both, given in either order.
+---@param first flemma.sandbox.Scope
+---@param second flemma.sandbox.Scope
+---@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
+---@param argument any
+---@return any
+---@return string? problem
+function M.ask(first, second, answer, argument)
+  if type(first) == "table" or (first == nil and type(second) ~= "table") then
+    first, second = second, first
+  end
+  return states.with(first --[[@as integer?]], second --[[@as table?]], answer, argument)
+end
+
+--- The same, from the latest state if that still holds.
+---@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
+---@return any
+---@return string? problem
+local function ask_often(bufnr, opts, answer, argument)
+  if opts ~= nil or type(bufnr) == "table" then
+    return M.ask(bufnr, opts, answer, argument)
+  end
+  local state, problem = cached(bufnr)
+  if not state then
+    return nil, problem
+  end
+  local nested = state.busy
+  state.busy = true
+  local result, err = answer(state, argument)
+  state.busy = nested
+  return result, err
+end
+
+---@param path any
+---@return string?
+function M.fault_in_path(path)
+  if type(path) ~= "string" or path == "" then
+    return "the path must be a string that is not empty"
+  end
+  return path:find("\0", 1, true) and "the path holds a NUL byte" or nil
+end
+
+--- Broken settings count as enabled, so that no caller takes them for leave to skip the sandbox.
+---@param opts flemma.sandbox.Scope
+---@return boolean
+function M.is_enabled(opts)
+  return M.ask(opts, nil, function(state)
+    return state:enabled()
+  end) ~= false
+end
+
+--- The command as it is to be started; the same command when the sandbox is off.
+---@param argv string[]
+---@param bufnr flemma.sandbox.Scope
+---@param opts flemma.sandbox.Scope
+---@return string[]?
+---@return string? problem
+function M.wrap_command(argv, bufnr, opts)
+  return ask_often(bufnr, opts, confine.wrap, argv)
+end
+
+---@param state flemma.sandbox.State
+---@param path string
+local function is_writable(state, path)
+  if not state:enabled() then
+    return true
+  end
+  return state.request:is_writable(path)
+end
+
+--- Whether a confined write to the path would succeed and last.
+---@param path string
+---@param bufnr flemma.sandbox.Scope
+---@param opts flemma.sandbox.Scope
+---@return boolean
+---@return string? problem when the question could not be answered
+function M.is_path_writable(path, bufnr, opts)
+  local writable, problem = false, M.fault_in_path(path)
+  if not problem then
+    writable, problem = ask_often(bufnr, opts, is_writable, host.absolute(path))
+  end
+  return writable == true, problem
+end
+
+return M
