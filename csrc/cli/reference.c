@@ -90,7 +90,9 @@ int command_options(struct invocation *invocation) {
   buffer_add(&out, "*flemma-sandbox-options.txt*  Every setting         *flemma-sandbox-options*\n\n"
                    "Generated from csrc/policy/schema.c by `make docs`. Config files and --set\n"
                    "leave out the leading \"sandbox.\". A backend that cannot enforce a hard rule\n"
-                   "is not used; anything else that it loses is warned about.\n");
+                   "is not used. If it cannot enforce another key, you get a warning.\n\n"
+                   "\"Stricter\" says which values tighten the policy, for trust, the lock and the\n"
+                   "admin floor. \"Later\" means later in the key's list of values.\n");
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
     add_key(&out, key);
   }

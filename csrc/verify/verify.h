@@ -10,6 +10,6 @@ enum { VERIFY_FORMAT = 1 };
 typedef bool verify_wrapper(struct job *job, const struct strings *read_only, const struct strings *hidden,
                             struct failure *why);
 
-/* The job brings a request and a selection. Returns the report that doc/verify.md describes, or NULL when the probes
+/* The job brings a request and a selection. Returns the report that doc/checking.md describes, or NULL when the probes
  * could not run. After a signal it clears up and then dies of that signal. */
 const struct value *verify(struct job *job, verify_wrapper *wrap, struct failure *why);

@@ -1,5 +1,5 @@
 /* A lock: everything that an image holds, at exact versions. Every build goes through one, read from a file or made
- * on the spot. doc/image.md describes the format. */
+ * on the spot. doc/container.md describes the format. */
 #pragma once
 
 #include "feature/image/settings.h"
