@@ -82,6 +82,10 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
     fail(why, "the workspace %s is not a directory that can be entered; change to one that is", host->workspace);
     return NULL;
   }
+  if (policy_uses_image(policy) && !plan->root.foreign) {
+    fail(why, "this build cannot run an image; change policy.root and the backend");
+    return NULL;
+  }
   if (!add_network(plan, why)) {
     return NULL;
   }

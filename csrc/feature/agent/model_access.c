@@ -65,7 +65,7 @@ static bool has_opening(const struct plan *plan) {
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why) {
   const char *url = chosen_url(plan, agent), *first = NULL;
   struct destination named;
-  if (plan->root.foreign && !plan->relies_on[KEY_PODMAN_EXTRA_ARGS] && url && parse_url(plan->arena, url, &named) &&
+  if (plan->root.foreign && !plan->root.opened_by && url && parse_url(plan->arena, url, &named) &&
       is_loopback(&named)) {
     return fail(why,
                 "%s would have no way to reach its model: a container has a loopback of its own, so %s is not this "
