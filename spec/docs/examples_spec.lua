@@ -28,9 +28,10 @@ local NOT_RUN = {
 }
 
 --- An image comes from other people's services. What needs one is run only as far as podman or curl, stand-ins that
---- fail: enough to check its options and settings. spec/image and spec/container have the rest.
+--- fail: enough to check its options and settings. spec/feature/image has the rest.
 local NEEDS_IMAGE = { "sandbox image ", "%-%-profile container", "%-%-backend podman" }
 local NO_IMAGE_STATUS = { [3] = true, [125] = true }
+local NO_IMAGE_CAUSE = "this stand-in has no image"
 
 local STAND_INS =
   { "npm", "make", "aider", "claude", "claude-agent-acp", "codex", "mcp-server-filesystem", "gemini", "opencode", "pi" }
@@ -58,7 +59,7 @@ end
 local function install_programs()
   local bin = world.outside .. "/bin"
   for _, name in ipairs({ "podman", "curl" }) do
-    fs.script(bin .. "/" .. name, "exit 125")
+    fs.script(bin .. "/" .. name, ("echo %s >&2; exit 125"):format(NO_IMAGE_CAUSE))
   end
   for _, name in ipairs(STAND_INS) do
     fs.script(bin .. "/" .. name, STAND_IN)
@@ -85,7 +86,7 @@ local function run_line(line)
     return line:find(words) ~= nil
   end)
   if needs_image and NO_IMAGE_STATUS[result.code] then
-    return
+    return expect.contains(result.stderr, NO_IMAGE_CAUSE)
   end
   local answers_no = line:find("sandbox why ") and result.code == 1 and result.stdout ~= ""
   assert(

@@ -7,8 +7,9 @@
 #include "feature/net/ruleset.h"
 #include "shell/cooldown.h"
 
-/* Its reader has no way in that would not also act on what it reads. */
+/* Their readers have no way in that would not also act on what they read. */
 #include "feature/stage/journal.c"
+#include "feature/stage/modes.c"
 
 static void require_inside(struct arena *arena, const char *path) {
   const char *whole = path_join(arena, PROJECT, path);
@@ -52,14 +53,18 @@ static void check_journal(struct arena *arena, const char *unused) {
   }
 }
 
-/* With no directory open, there is nothing to restore the modes of. */
+/* No path that it goes on to restore leads out of the stage, and no mode is setuid or setgid. */
 static void check_modes(struct arena *arena, const char *unused) {
   (void)unused;
   struct stage stage = {
       .arena = arena, .path = "/stage", .directory = -1, .upper = {arena, -1, .parent = -1, .parent_path = {arena}}};
   planted.path = "/stage/modes";
-  stage_recover_modes(&stage);
-  require(stage.lifted.count == 0);
+  read_modes(&stage);
+  list_each(lifted, &stage.lifted) {
+    require_inside(arena, lifted->path);
+    require(!(lifted->mode & ~01777U));
+  }
+  stage_restore_modes(&stage);
 }
 
 static void check_answer(struct arena *arena, const char *text) {

@@ -65,6 +65,8 @@ describe("flemma-sandbox shell", function()
         "type.py",
         [[
 import fcntl, termios
+with open("terminal", "w") as file:
+    file.write(open("/proc/self/stat").read().rpartition(")")[2].split()[4])
 try:
     for byte in b"touch typed\n":
         fcntl.ioctl(0, termios.TIOCSTI, bytes([byte]))
@@ -77,11 +79,17 @@ finally:
         terminal.expect("outer> ")
         terminal.type("echo $((6 * 7))nd\n", "42nd")
         terminal.expect("42nd\r\nouter> ")
-        return os.remove("typed") == true
+        return os.remove("typed") == true, assert(fs.read("terminal"))
       end
-      assert.is_false(reaches_outer_shell("flemma-sandbox run --"))
-      -- Recent kernels can forbid the call to everybody.
-      assert.equal(fs.read("/proc/sys/dev/tty/legacy_tiocsti") ~= "0\n", reaches_outer_shell(""))
+      local typed_inside, terminal_inside = reaches_outer_shell("flemma-sandbox run --")
+      fs.remove("terminal")
+      local typed_outside, terminal_outside = reaches_outer_shell("")
+      assert.is_false(typed_inside)
+      -- Recent kernels can forbid the call to everybody. Others allow it on the caller's controlling terminal alone, so
+      -- that shows on any kernel what would have happened.
+      assert.equal(fs.read("/proc/sys/dev/tty/legacy_tiocsti") ~= "0\n", typed_outside)
+      assert.not_equal("0", terminal_outside)
+      assert.not_equal(terminal_outside, terminal_inside)
     end)
   end
 

@@ -74,7 +74,7 @@ void stage_restore_modes(struct stage *stage) {
   (void)unlinkat(stage->directory, list_name, 0);
 }
 
-void stage_recover_modes(struct stage *stage) {
+static void read_modes(struct stage *stage) {
   struct buffer text = {.arena = stage->arena};
   (void)file_read(stage_file(stage, list_name), SIZE_MAX, &text);
   for (size_t at = 0; at < text.length; at += strlen(text.bytes + at) + 1) {
@@ -84,5 +84,9 @@ void stage_recover_modes(struct stage *stage) {
       remember(stage, path + 1, mode);
     }
   }
+}
+
+void stage_recover_modes(struct stage *stage) {
+  read_modes(stage);
   stage_restore_modes(stage);
 }
