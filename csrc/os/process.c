@@ -220,7 +220,7 @@ void process_kill(struct process *process) {
 static void take(struct pollfd *stream, struct buffer *buffer, size_t limit) {
   char chunk[16384];
   ssize_t count = stream->revents ? descriptor_read(stream->fd, chunk, sizeof chunk) : 0;
-  if (count > 0 && buffer->length < limit) {
+  if (count > 0 && buffer && buffer->length < limit) {
     buffer_append(buffer, chunk, MIN((size_t)count, limit - buffer->length));
   } else if (count <= 0 && stream->revents) {
     stream->fd = -1;
