@@ -33,12 +33,7 @@ local function losses(sandbox)
 end
 
 local function listen(path)
-  local listener = assert(vim.uv.new_pipe())
-  world.defer(function()
-    listener:close()
-  end)
-  assert(listener:bind(path))
-  assert(listener:listen(8, function() end))
+  world.listen(assert(vim.uv.new_pipe()), path)
   return python("socket.socket(socket.AF_UNIX).connect(sys.argv[1])", path)
 end
 
@@ -85,7 +80,9 @@ describe("Landlock with no network", function()
     world.eventually(function()
       return server.stdout() ~= ""
     end)
-    stopped_by(offline, python("socket.socket(socket.AF_UNIX).connect('\\0' + sys.argv[1])", name))
+    local connect = python("socket.socket(socket.AF_UNIX).connect('\\0' + sys.argv[1])", name)
+    stopped_by(offline, connect)
+    stopped_by(settings(0, { network = false, sockets = true }), connect)
   end)
 end)
 
@@ -104,6 +101,25 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
       assert.equal(("allowed\n"):rep(5), run(false, python(attempts, kept)).stdout)
     end)
   end
+
+  it("refuses the calls that type into a terminal", function()
+    for _, request in ipairs({ "TIOCSTI", "TIOCLINUX" }) do
+      local argv = python("import fcntl, termios; fcntl.ioctl(os.pipe()[0], termios." .. request .. ", b'x')")
+      expect.contains(run(false, argv).stderr, "Inappropriate ioctl")
+      expect.contains(run(settings(0), argv).stderr, "Operation not permitted")
+    end
+  end)
+
+  it("refuses a signal to every process, under an ABI that cannot confine signals", function()
+    local function signal(...)
+      local argv = { "bwrap", "--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc", "--" }
+      vim.list_extend(argv, process.sh('sleep 60 & "$@"; status=$?; kill $!; exit $status', ...))
+      return process.run(vim.list_extend(argv, python("os.kill(-1, 0)")))
+    end
+    assert.equal(0, signal().code)
+    local result = signal(process.PROGRAM, "run", "--backend", "landlock", "--set", "backends.landlock.max_abi=5", "--")
+    expect.contains(result.stderr, "PermissionError")
+  end)
 
   it("says what each older ABI lacks", function()
     expect.contains(losses(settings(8, { sockets = true })), "Neovim's socket can be reached")
