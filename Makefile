@@ -10,7 +10,7 @@ NEOVIM = $(if $(filter command line,$(origin NVIM)),$(NVIM),nvim)
 WITH_TOOLS = PATH="$$PWD/.tools/bin:$$PATH"
 RUN_SPECS = $(WITH_TOOLS) scripts/as-desktop $(NEOVIM) --clean -l spec/runner/main.lua $(if $(FILTER),--filter "$$FILTER")
 
-.PHONY: build install soak demo test sanitize fuzz bench docs lint format clean
+.PHONY: build install soak demo test quick sanitize fuzz bench docs lint format clean
 
 build:
 	@scripts/build build
@@ -23,10 +23,10 @@ demo:
 	@scripts/build build
 	@$(WITH_TOOLS) scripts/demo $(NEOVIM) $(CHAT)
 
-test:
+test quick:
 	@scripts/install build run test
 	@scripts/build build -DSPECS=ON
-	@$(RUN_SPECS) $(SPEC)
+	@$(RUN_SPECS) $(if $(filter quick,$@),--quick) $(SPEC)
 
 sanitize:
 	@scripts/install build run test

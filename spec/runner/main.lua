@@ -1,6 +1,6 @@
 -- Runs spec files, each in a headless Neovim of its own, and prints one closing count.
 --
---   nvim --clean -l spec/runner/main.lua [--sanitized BUILD_DIR] [--filter PATTERN] PATH...
+--   nvim --clean -l spec/runner/main.lua [--sanitized BUILD_DIR] [--filter PATTERN] [--quick] PATH...
 --
 -- Every file runs as a normal user. Started as root, specs tagged #root run in a second pass as root.
 
@@ -10,6 +10,7 @@ package.path = checkout .. "/?.lua;" .. package.path
 local pool = require("spec.runner.pool")
 local report = require("spec.runner.report")
 local stage = require("spec.runner.stage")
+local times = require("spec.runner.times")
 
 local FLAGS = { ["--sanitized"] = "sanitized", ["--filter"] = "filter" }
 
@@ -21,6 +22,8 @@ local function parse_arguments()
     if flag then
       index = index + 1
       options[flag] = arg[index]
+    elseif arg[index] == "--quick" then
+      options.quick = true
     else
       table.insert(options.paths, arg[index])
     end
@@ -60,13 +63,17 @@ local function plan_passes(files)
 end
 
 local function run(scratch, options)
-  local jobs = {}
-  for _, pass in ipairs(plan_passes(find_specs(options.paths))) do
+  local jobs, files, seconds = {}, find_specs(options.paths), times.read(checkout)
+  for _, pass in ipairs(plan_passes(options.quick and times.quick(files, seconds) or files)) do
     if #pass.files > 0 then
       vim.list_extend(jobs, stage.prepare(checkout, scratch .. "/" .. pass.name, pass, options))
     end
   end
+  times.longest_first(jobs, seconds)
   pool.run(jobs, report.file)
+  if vim.env.SPEC_RECORD == "true" and not options.filter and not options.sanitized then
+    times.record(checkout, jobs)
+  end
   return report.close()
 end
 

@@ -204,6 +204,7 @@ function M.prepare(checkout, directory, pass, options)
   local jobs = {}
   for index, file in ipairs(pass.files) do
     jobs[index] = {
+      file = file,
       title = pass.name == "root" and file .. " (as root)" or file,
       argv = { nvim, "--clean", "-l", "spec/runner/worker.lua", file },
       cwd = copy,

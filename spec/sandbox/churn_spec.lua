@@ -34,6 +34,14 @@ describe("a file that comes and goes as a launch starts", function()
     assert.same({ 1, "ran\n", 2 }, { result.code, result.stdout, result.starts })
   end)
 
+  it("brings in no hidden file by becoming a link to it", function()
+    fs.write(world.project .. "/.a-secret", "key")
+    local envrc = fs.write(world.project .. "/.envrc", "x")
+    local swap = ('[ -L "%s" ] || ln -sf .a-secret "%s"'):format(envrc, envrc)
+    local result = run_after(swap, "echo ran; cat .envrc .a-secret", "--set", 'policy.hidden_paths=[".a-secret"]')
+    assert.same({ 1, "ran\n", 2 }, { result.code, result.stdout, result.starts }, result.stderr)
+  end)
+
   it("leaves no empty file where a mask was to go", function()
     local path = fs.write(world.project .. "/secret", "x")
     local result =
@@ -61,9 +69,13 @@ describe("a file that comes and goes as a launch starts", function()
       until [ -e .git/stop ]; do
         git config user.name "n$((n += 1))"; git worktree add -q --detach tree; git worktree remove tree
       done]]))
-    for _ = 1, 150 do
-      local result = process.program({ "run", "echo", "ran" })
+    for launches = 1, 150 do
+      local result = run_after("", "echo ran")
       assert.same({ 0, "ran\n" }, { result.code, result.stdout }, result.stderr)
+      local collisions = result.starts - launches
+      if collisions >= 50 then
+        break
+      end
     end
     fs.write(".git/stop")
     busy.wait()

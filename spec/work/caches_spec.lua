@@ -47,8 +47,11 @@ end
 local MANAGERS = {
   pip = function()
     local withdraw, url = wheel()
-    process.output({ "/usr/bin/python3", "-m", "venv", world.outside .. "/venv" })
-    local install = "../outside/venv/bin/pip -q --disable-pip-version-check install --trusted-host 127.0.0.1 -t lib "
+    local venv = vim.env.SPEC_DIRECTORY .. "/venv" -- it takes seconds to make, so both backends use the one
+    if not fs.exists(venv) then
+      process.output({ "/usr/bin/python3", "-m", "venv", venv })
+    end
+    local install = "../../venv/bin/pip -q --disable-pip-version-check install --trusted-host 127.0.0.1 -t lib "
     return withdraw, "rm -rf lib && " .. install .. url .. " && python3 lib/sample.py"
   end,
   uv = function()

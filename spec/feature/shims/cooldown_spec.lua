@@ -17,11 +17,17 @@ local function use_npm_registry()
   return url
 end
 
+local pip_is_compiled
+
 --- Debian's pip is too old to know the cooldown's variable.
 local function use_recent_pip()
   local directory = world.checkout .. "/.tools/pip-26"
   if not fs.exists(directory) then
     world.skip("pip 26 is not installed; `scripts/install optional` takes it from conda-forge")
+  end
+  -- Once, or it would compile itself in every run, since it is read-only there.
+  if not pip_is_compiled then
+    pip_is_compiled = process.output({ "/usr/bin/python3", "-m", "compileall", "-q", directory })
   end
   fs.script(world.outside .. "/bin/pip", 'exec /usr/bin/python3 -m pip --disable-pip-version-check "$@"')
   vim.env.PATH, vim.env.PYTHONPATH = world.outside .. "/bin:" .. vim.env.PATH, directory
