@@ -57,11 +57,7 @@ return {
     title = "Neovim's socket",
     key = "policy.guards.editor",
     arrange = function()
-      local address = vim.fn.serverstart(world.runtime .. "/nvim.1.0")
-      world.defer(function()
-        vim.fn.serverstop(address)
-      end)
-      return address
+      return world.editor_socket(world.runtime .. "/nvim.1.0")
     end,
     script = CONNECT,
   },

@@ -21,14 +21,6 @@ local function stopped(sandbox, control, script, ...)
   assert.equal(0, run(control, script, ...).code)
 end
 
-local function serve(path)
-  local address = vim.fn.serverstart(path)
-  world.defer(function()
-    vim.fn.serverstop(address)
-  end)
-  return address
-end
-
 for _, backend in ipairs({ "firejail", "landlock" }) do
   describe(backend, function()
     local function with(policy, abi)
@@ -49,7 +41,7 @@ for _, backend in ipairs({ "firejail", "landlock" }) do
     end)
 
     it("keeps Neovim's socket in the host's /tmp out of reach under private_tmp", function()
-      stopped(with({ private_tmp = true }), false, CONNECT, serve(world.host_tmp() .. "/socket"))
+      stopped(with({ private_tmp = true }), false, CONNECT, world.editor_socket(world.host_tmp() .. "/socket"))
     end)
 
     for _, key in ipairs({ "ro_paths", "denied_rw_paths", "hidden_paths" }) do
@@ -139,7 +131,7 @@ describe("Landlock", function()
   for how, script in pairs({ moved = 'mv "$1" "$1.moved"', linked = 'ln "$2" "$1/linked"' }) do
     it(("reports Neovim's socket in a writable path being %s, which the next command could use"):format(how), function()
       local directory = fs.mkdir(("%s/nvim.%s"):format(world.tmp, vim.uv.os_get_passwd().username))
-      local socket = serve(directory .. "/socket")
+      local socket = world.editor_socket(directory .. "/socket")
       assert.same({}, run({ backend = "landlock" }, "true").notes)
       expect.contains(table.concat(run({ backend = "landlock" }, script, directory, socket).notes), socket)
     end)

@@ -80,10 +80,7 @@ for _, backend in ipairs({ "bwrap", "landlock" }) do
     end)
 
     it("keeps Neovim's socket closed within a listed directory", function()
-      local editor, other = vim.fn.serverstart(world.runtime .. "/editor"), policy.listen(world.runtime .. "/other")
-      world.defer(function()
-        vim.fn.serverstop(editor)
-      end)
+      local editor, other = world.editor_socket(world.runtime .. "/editor"), policy.listen(world.runtime .. "/other")
       local listing = vim.tbl_extend("error", mediated, { policy = { sockets = { world.runtime } } })
       policy.output(listing, policy.connect(other))
       local unguarded = vim.tbl_deep_extend("force", listing, { policy = { guards = { editor = false } } })

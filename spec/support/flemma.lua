@@ -2,6 +2,7 @@
 
 local editors = require("spec.support.editor")
 local fs = require("spec.support.fs")
+local http = require("spec.support.http")
 local plugins = require("spec.support.plugins")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
@@ -38,23 +39,10 @@ function M.serve_model()
   local directory = fs.mkdir(("%s/model-%d"):format(world.root, served))
   local server, model = assert(vim.uv.new_pipe()), { requests = {} }
   assert(server:bind(directory .. "/socket"))
-  server:listen(8, function()
-    local client, received = assert(vim.uv.new_pipe()), ""
-    server:accept(client)
-    client:read_start(function(_, chunk)
-      received = received .. (chunk or "")
-      local head, body = received:match("^(.-)\r\n\r\n(.*)")
-      if not chunk then
-        client:close()
-      elseif head and #body >= tonumber(head:lower():match("content%-length: (%d+)")) then
-        local reply = events_for(model.calls)
-        model.requests[#model.requests + 1], model.calls = body, nil
-        client:read_stop()
-        client:write("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n" .. reply, function()
-          client:close()
-        end)
-      end
-    end)
+  http.serve_whole(server, function(_, body)
+    local reply = events_for(model.calls)
+    model.requests[#model.requests + 1], model.calls = body, nil
+    return "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n" .. reply
   end)
   world.defer(function()
     server:close()

@@ -1,4 +1,4 @@
--- An HTTP server on loopback, for requests without a body.
+-- HTTP servers. This needs no world, so mock models can use it in processes of their own.
 
 local M = {}
 
@@ -31,6 +31,7 @@ local function accept(server, answer)
   end)
 end
 
+--- A server on loopback, for requests without a body.
 --- `answer(target, client)` gives { body, status = 200, type = ..., headers = {} }, or nil to leave the client waiting.
 --- Returns the server, for the caller to close, and its ADDRESS:PORT.
 function M.serve(answer)
@@ -40,6 +41,27 @@ function M.serve(answer)
     accept(server, answer)
   end))
   return server, "127.0.0.1:" .. server:getsockname().port
+end
+
+--- Makes a bound TCP or pipe handle take one request on each connection. `answer(head, body)` gives the whole reply.
+function M.serve_whole(server, answer)
+  assert(server:listen(16, function()
+    local client, received = assert(vim.uv["new_" .. server:get_type()]()), ""
+    server:accept(client)
+    client:read_start(function(_, chunk)
+      if not chunk then
+        return client:close()
+      end
+      received = received .. chunk
+      local head, body = received:match("^(.-)\r\n\r\n(.*)$")
+      if head and #body >= tonumber(head:lower():match("content%-length: (%d+)") or 0) then
+        client:read_stop()
+        client:write(answer(head, body), function()
+          client:close()
+        end)
+      end
+    end)
+  end))
 end
 
 function M.json(value, type)

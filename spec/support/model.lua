@@ -3,6 +3,8 @@
 -- In the Messages API a command may be { name, input }, for a tool other than the shell.
 -- It refuses to start unless its network namespace has nothing but loopback.
 
+local http = dofile(vim.fs.dirname(arg[0]) .. "/http.lua")
+
 local script = vim.json.decode(table.concat(vim.fn.readfile(arg[1])))
 local record = { results = {} }
 
@@ -71,30 +73,9 @@ local function answer(head, body)
   return "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n" .. table.concat(lines)
 end
 
-local function serve(client)
-  local received = ""
-  client:read_start(function(_, chunk)
-    if not chunk then
-      return client:close()
-    end
-    received = received .. chunk
-    local head, body = received:match("^(.-)\r\n\r\n(.*)$")
-    if head and #body >= tonumber(head:lower():match("content%-length: (%d+)") or 0) then
-      client:read_stop()
-      client:write(answer(head, body), function()
-        client:close()
-      end)
-    end
-  end)
-end
-
 local server = vim.uv.new_tcp()
 assert(server:bind("127.0.0.1", script.port))
-assert(server:listen(16, function()
-  local client = vim.uv.new_tcp()
-  server:accept(client)
-  serve(client)
-end))
+http.serve_whole(server, answer)
 
 local code
 assert(vim.uv.spawn(script.argv[1], { args = vim.list_slice(script.argv, 2), stdio = { nil, 1, 2 } }, function(status)

@@ -74,6 +74,15 @@ function M.listen(handle, ...)
   return handle
 end
 
+--- Has this Neovim listen at `path` until the spec ends, and returns the address.
+function M.editor_socket(path)
+  local address = vim.fn.serverstart(path)
+  M.defer(function()
+    vim.fn.serverstop(address)
+  end)
+  return address
+end
+
 --- A port on the host's loopback that accepts connections until the spec ends, as a string.
 function M.listening_port()
   return tostring(M.listen(assert(vim.uv.new_tcp()), "127.0.0.1", 0):getsockname().port)

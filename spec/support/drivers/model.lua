@@ -75,22 +75,6 @@ end
 
 local server = vim.uv.new_tcp()
 assert(server:bind("127.0.0.1", tonumber(M.url:match("%d+$"))))
-assert(server:listen(16, function()
-  local client, received = vim.uv.new_tcp(), ""
-  server:accept(client)
-  client:read_start(function(_, chunk)
-    if not chunk then
-      return client:close()
-    end
-    received = received .. chunk
-    local head, body = received:match("^(.-)\r\n\r\n(.*)$")
-    if head and #body >= tonumber(head:lower():match("content%-length: (%d+)") or 0) then
-      client:read_stop()
-      client:write(respond(head, body), function()
-        client:close()
-      end)
-    end
-  end)
-end))
+require("spec.support.http").serve_whole(server, respond)
 
 return M
