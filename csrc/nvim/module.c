@@ -129,8 +129,8 @@ static int render_aside(lua_State *lua) {
   return 1;
 }
 
-/* vouch(path, function that returns the text that the user has saved there) */
-static int vouch(lua_State *lua) {
+/* note_save(path, function that returns the text that the user has saved there) */
+static int note_save(lua_State *lua) {
   const char *path = check_text(lua, 1);
   luaL_checktype(lua, 2, LUA_TFUNCTION);
   struct host *host = host_new(scratch_push(lua), "/", "/");
@@ -196,7 +196,7 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"status_page", render_status},
       {"log_page", render_log},
       {"aside_page", render_aside},
-      {"vouch", vouch},
+      {"note_save", note_save},
       {"changed_since", changed_since},
       {NULL, NULL},
   };

@@ -222,8 +222,8 @@ static int record_trust(lua_State *lua) {
   return trust_record(request->host, &request->difference, &why) ? 1 : push_failure(lua, &why);
 }
 
-/* adopt(given): the layer that flemma.nvim's settings make on top of this request's, encoded. */
-static int adopt(lua_State *lua) {
+/* flemma_layer(given): the layer that flemma.nvim's settings make on top of this request's, encoded. */
+static int flemma_layer(lua_State *lua) {
   struct failure why;
   luaL_checktype(lua, 2, LUA_TTABLE);
   const struct plan *plan = request_plan(check_request(lua), &why);
@@ -304,7 +304,7 @@ const luaL_Reg request_methods[] = {
     {"evaluation", evaluation},
     {"trust", trust},
     {"record_trust", record_trust},
-    {"adopt", adopt},
+    {"flemma_layer", flemma_layer},
     {"writable_paths", writable_paths},
     {"is_writable", is_writable},
     {"explain", explain},

@@ -88,9 +88,9 @@ local function check()
   check_shared(status)
   vim.health.start("flemma-sandbox: editor")
   vim.health.ok(("Neovim %s has loaded the native module"):format(tostring(vim.version())))
-  if status.beside and status.state == "confined" and #status.outside == 0 then
+  if status.flemma_nvim and status.state == "confined" and #status.outside == 0 then
     vim.health.ok("All of flemma.nvim's tools run through this sandbox")
-  elseif status.beside and #status.outside > 0 then
+  elseif status.flemma_nvim and #status.outside > 0 then
     local names = text.inert(table.concat(status.outside, ", "))
     local cure = "Remove what replaces a built-in tool, or update flemma-sandbox. Approve the calls of others with care"
     vim.health[status.state == "bypassed" and "error" or "warn"](

@@ -94,7 +94,7 @@ for index, stack in ipairs(vim.json.decode(fs.read("../outside/stacks.json"))) d
   local frontmatter = vim.json.encode({ flemma = { sandbox = stack[3] } })
   vim.cmd.edit(fs.write(index .. ".chat", "```json\n" .. frontmatter .. "\n```\n"))
   local state = assert(require("flemma.sandbox.settings.state").get(0, { sandbox = stack[4] }))
-  local answer = { settings = state:settings().sandbox, access = {} }
+  local answer = { settings = state.request:settings().sandbox, access = {} }
   for _, file in ipairs(files) do
     answer.access[file] = assert(state.request:explain(file)).access
   end

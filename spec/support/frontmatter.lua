@@ -22,7 +22,7 @@ end
 
 --- Every setting in force for the buffer, shaped like setup()'s.
 function M.settings(bufnr)
-  return assert(require("flemma.sandbox.settings.state").get(bufnr)):settings()
+  return assert(require("flemma.sandbox.settings.state").get(bufnr)).request:settings()
 end
 
 function M.policy(bufnr)

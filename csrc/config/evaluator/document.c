@@ -15,7 +15,7 @@ static bool assign_frontmatter(struct evaluation *self, const struct value *docu
     why->line = evaluation_find_line(self, "flemma.\"opt\"");
     return fail(why, "JSON has no \"opt\"; put the settings directly under \"flemma\"");
   }
-  if (self->beside && settings) {
+  if (self->for_flemma && settings) {
     forward_judge(self, "", settings);
   }
   return (!settings || evaluation_assign(self, "", settings, why)) &&

@@ -190,13 +190,13 @@ void evaluate_and_exit(const struct value *input, int output) {
                             .workspace = value_get_string(input, "workspace"),
                             .home = value_get_string(input, "home"),
                             .frontmatter = value_get_boolean(input, "frontmatter"),
-                            .beside = value_get_boolean(input, "beside"),
+                            .for_flemma = value_get_boolean(input, "for_flemma"),
                             .writes = value_list(&arena)};
   struct failure why = {0};
   struct value *answer = value_map(&arena);
   answer_fd = output;
   if (evaluate(&self, input, &why)) {
-    value_set(&arena, answer, "forward", self.beside ? forward_conclude(&self) : NULL);
+    value_set(&arena, answer, "forward", self.for_flemma ? forward_conclude(&self) : NULL);
     value_set(&arena, answer, "layer", layer_encode(&arena, self.layer, ""));
   } else {
     value_set_string(&arena, answer, "error", why.message);

@@ -13,7 +13,7 @@ struct evaluation {
   bool frontmatter;                    /* else a config file, which returns its settings */
   struct layers layers;                /* those beneath, and last the one being made */
   struct layer *layer;
-  bool beside;                   /* flemma.nvim is to be given the outcome; the members below are for that */
+  bool for_flemma;               /* flemma.nvim is to be given the outcome; the members below are for that */
   struct value *writes;          /* each { name, method, value } that went through flemma.opt */
   const struct value *variables; /* the globals, for its templates */
   const char *needs_editor;      /* what the text uses that only flemma.nvim can supply */

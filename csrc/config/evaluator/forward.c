@@ -85,7 +85,7 @@ static bool is_data(const struct value *value) {
 }
 
 void forward_write(struct evaluation *self, const char *name, const char *method, const struct value *value) {
-  if (!self->beside) {
+  if (!self->for_flemma) {
     return;
   }
   struct value *write = value_map(self->arena);

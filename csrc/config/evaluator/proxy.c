@@ -57,7 +57,7 @@ static bool holds_code(const struct value *value) {
 }
 
 static void assign(lua_State *lua, struct evaluation *self, const char *name, const struct value *value) {
-  if (self->beside && *name && !text_after(name, "sandbox") && holds_code(value)) {
+  if (self->for_flemma && *name && !text_after(name, "sandbox") && holds_code(value)) {
     return; /* flemma.nvim takes functions, from a text that is trusted to run there */
   }
   struct failure why;

@@ -65,7 +65,7 @@ static int read_global(lua_State *lua) {
   const char *name = luaL_checkstring(lua, 2);
   lua_pushvalue(lua, 2);
   lua_rawget(lua, lua_upvalueindex(1));
-  bool unknown = lua_isnil(lua, -1), may_be_theirs = self->beside && unknown && !names_setting(self->arena, name);
+  bool unknown = lua_isnil(lua, -1), may_be_theirs = self->for_flemma && unknown && !names_setting(self->arena, name);
   if (may_be_theirs || text_index(WORDS("include", "format", "symbols"), name) >= 0) {
     forward_needs_editor(self, name);
   }
@@ -168,9 +168,9 @@ bool evaluate_lua(struct evaluation *self, struct failure *why) {
     forward_needs_editor(self, "the value of one of flemma.nvim's settings");
   }
   if (!ended) { /* a placeholder may be to blame, which matters only if a restriction could be lost */
-    return (self->beside && self->needs_editor && !strstr(self->text, "sandbox")) || fail_with_lua_error(lua, why);
+    return (self->for_flemma && self->needs_editor && !strstr(self->text, "sandbox")) || fail_with_lua_error(lua, why);
   }
-  if (self->beside) {
+  if (self->for_flemma) {
     forward_variables(self, value_from_lua(self->arena, lua, globals));
   }
   if (self->frontmatter && lua_istable(lua, -1)) {

@@ -45,7 +45,7 @@ end
 ---@return flemma.sandbox.Explanation?
 ---@return string? problem
 function M.explain(path, bufnr, opts)
-  local fault = query.fault_in_path(path)
+  local fault = host.fault_in_path(path)
   if fault then
     return nil, fault
   end
@@ -61,7 +61,7 @@ end
 ---@return string? problem
 function M.explain_host(target, bufnr)
   local fault = "expected HOST:PORT, an address or a URL"
-  if query.fault_in_path(target) then
+  if host.fault_in_path(target) then
     return nil, fault
   end
   return query.ask(bufnr, nil, function(state)

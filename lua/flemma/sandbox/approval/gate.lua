@@ -28,21 +28,18 @@ end
 ---@param input table
 ---@return flemma.approval.Judgement
 function M.judge(bufnr, tool, input)
-  local state, problem = states.get(bufnr)
-  if not state then
-    return { risk = "unknown", problem = problem }
-  end
-  local definition, fields = registry.get(tool) or {}, type(input) == "table" and input or {}
-  local judgement, err = state.request:judge({
-    tool = text(tool) or "?",
-    capabilities = vim.tbl_filter(text, definition.capabilities or {}),
-    builtin = definition.builtin,
-    command = text(fields.command),
-    path = text(fields.path),
-    directory = state:expand(state:setting("tools.bash.cwd")) or host.workspace(),
-  })
-  state:release()
-  return judgement or { risk = "unknown", problem = err }
+  local judgement, problem = states.with(bufnr, nil, function(state)
+    local definition, fields = registry.get(tool) or {}, type(input) == "table" and input or {}
+    return state.request:judge({
+      tool = text(tool) or "?",
+      capabilities = vim.tbl_filter(text, definition.capabilities or {}),
+      builtin = definition.builtin,
+      command = text(fields.command),
+      path = text(fields.path),
+      directory = state.request:expand((state:setting("tools.bash.cwd"))) or host.workspace(),
+    })
+  end)
+  return judgement or { risk = "unknown", problem = problem }
 end
 
 --- Why the terms of the permit cannot be kept now; nil when they can.

@@ -44,7 +44,7 @@ end
 
 ---@return flemma.approval.Verdict?
 local function from_config(state, tool, input, ctx)
-  local approval = state:approval(tool)
+  local approval = state.request:approval(tool)
   local verdict = approval.callback and consult(approval.callback, tool, input, ctx)
   for _, name in ipairs(approval.modules) do
     verdict = verdict or consult(module_resolver(name), tool, input, ctx)
@@ -58,7 +58,7 @@ end
 
 ---@return flemma.approval.Verdict?
 local function from_frontmatter(state, tool)
-  local approval = state:approval(tool)
+  local approval = state.request:approval(tool)
   if approval.listed == "frontmatter" then
     return "approve"
   end
@@ -67,7 +67,7 @@ end
 
 ---@return flemma.approval.Verdict?
 local function from_sandbox(state, tool)
-  local approval, definition = state:approval(tool), registry.get(tool)
+  local approval, definition = state.request:approval(tool), registry.get(tool)
   local approves = state:setting("tools.auto_approve_sandboxed")
     and approval.configured
     and not approval.assigned

@@ -1,2 +1,2 @@
 return require("flemma.sandbox.core.flemma_nvim").shared_module("flemma.sandbox.backends.bwrap")
-  or require("flemma.sandbox.backends.direct").of("bwrap")
+  or require("flemma.sandbox.backends.direct")("bwrap")

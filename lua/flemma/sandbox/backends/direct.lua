@@ -3,8 +3,6 @@ local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
 local program = require("flemma.sandbox.core.program")
 
-local M = {}
-
 --- Apart from the user's registry, where the name may have been taken over or removed.
 local registry
 
@@ -33,7 +31,7 @@ end
 
 ---@param name string
 ---@return flemma.sandbox.Backend
-function M.of(name)
+return function(name)
   local backend = {}
 
   function backend.available(options)
@@ -63,5 +61,3 @@ function M.of(name)
 
   return backend
 end
-
-return M

@@ -31,13 +31,6 @@ local entries = {}
 local from_module = {}
 local registry
 
----@param builtin table
----@return flemma.sandbox.Backend
-local function builtin_entry(builtin)
-  local direct = require("flemma.sandbox.backends.direct").of(builtin.name)
-  return vim.tbl_extend("error", builtin, direct)
-end
-
 local function core_registry()
   if not registry then
     registry = native.require().registry()
@@ -116,7 +109,8 @@ end
 ---@return flemma.sandbox.Backend[]
 function M.list()
   return vim.tbl_map(function(item)
-    entries[item.name] = entries[item.name] or builtin_entry(item)
+    entries[item.name] = entries[item.name]
+      or vim.tbl_extend("error", item, require("flemma.sandbox.backends.direct")(item.name))
     return entries[item.name]
   end, core_registry():list())
 end

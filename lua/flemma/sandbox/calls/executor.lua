@@ -73,22 +73,22 @@ end
 --- Writes a result under its call. It overwrites nothing that the user typed, and is never thrown away.
 ---@param job flemma.tools.Job
 ---@param answer flemma.chat.Answer
-local function land(job, answer)
+local function write_result(job, answer)
   local call = job.anchor:find()
   local free = call and not (call.result and call.result.body:find("%S"))
   if call and free and buffer.write(job.bufnr, { [call.index] = answer }) then
     return
   end
   local why = vim.api.nvim_buf_is_loaded(job.bufnr) and "its place in the chat changed" or "its chat was closed"
-  local aside = buffer.set_aside(job.call.id, answer)
-  notify(("The result of %s is in buffer %d: %s"):format(job.call.id, aside, why), vim.log.levels.WARN)
+  local scratch = buffer.to_scratch_buffer(job.call.id, answer)
+  notify(("The result of %s is in buffer %d: %s"):format(job.call.id, scratch, why), vim.log.levels.WARN)
 end
 
 --- Why the sandbox resolver would no longer approve the job.
 ---@param job flemma.tools.Job
 ---@param state table
 ---@return string?
-local function lapsed(job, state)
+local function why_unapproved(job, state)
   local resolve = resolvers.definitions[resolvers.SANDBOX].resolve
   if
     job.approved_by == resolvers.SANDBOX
@@ -120,7 +120,7 @@ local function launch(job, definition, state)
   job.sequential = definition.sequential
   set_phase(job, "running")
   job.cancel = invoke.start(definition, job.call.input, context.new(job, state), function(answer, refusals, violation)
-    land(job, answer)
+    write_result(job, answer)
     remove(job)
     local outcome = { status = answer.status or "success", refusals = refusals, violation = violation }
     report.announce("FlemmaToolFinished", job, outcome)
@@ -151,7 +151,7 @@ local function start(job, state)
   elseif judgement.problem then
     return withdraw(job, { status = "error", body = "Sandbox error: " .. judgement.problem })
   end
-  local why = not by_person and (lapsed(job, state) or hold_to_preset(job, judgement))
+  local why = not by_person and (why_unapproved(job, state) or hold_to_preset(job, judgement))
   if why then
     withdraw(job, { status = "pending" })
     return notify(("%s now needs your approval: %s"):format(job.call.id, why), vim.log.levels.WARN)

@@ -90,7 +90,7 @@ end
 ---@param id string
 ---@param answer flemma.chat.Answer
 ---@return integer bufnr
-function M.set_aside(id, answer)
+function M.to_scratch_buffer(id, answer)
   local bufnr = vim.api.nvim_create_buf(true, true)
   vim.api.nvim_buf_set_name(bufnr, "flemma-result://" .. bufnr)
   vim.api.nvim_buf_set_lines(bufnr, 0, -1, true, writer.render(id, answer))

@@ -157,7 +157,7 @@ end
 --- The block that only blank lines precede. An empty table when there is none.
 ---@param read flemma.sandbox.LineReader
 ---@return flemma.sandbox.Frontmatter
-function M.find_block(read)
+local function find_block(read)
   local row, line = 1, clean_line(read, 1)
   while line and not line:find("%S") do
     row = row + 1
@@ -180,32 +180,26 @@ function M.find_block(read)
   return read_body(read, row, fence)
 end
 
---- The block, unless there are settings outside it.
----@param read flemma.sandbox.LineReader
----@return flemma.sandbox.Frontmatter
-function M.find(read)
-  local block = M.find_block(read)
-  return not block.problem and find_misplaced(read, (block.rows or 0) + 1) or block
-end
-
---- Reads a buffer a few lines at a time, since only its top is wanted.
+--- A buffer's block, unless there are settings outside it. It reads a few lines at a time: only the top is wanted.
 ---@param bufnr integer
----@return flemma.sandbox.LineReader
-function M.buffer_reader(bufnr)
+---@return flemma.sandbox.Frontmatter
+function M.find(bufnr)
   local lines = {}
-  return function(row)
+  local function read(row)
     if row > #lines then
       vim.list_extend(lines, vim.api.nvim_buf_get_lines(bufnr, #lines, row * 2 + 14, false))
     end
     return lines[row]
   end
+  local block = find_block(read)
+  return not block.problem and find_misplaced(read, (block.rows or 0) + 1) or block
 end
 
 --- How many of these lines are frontmatter.
 ---@param lines string[]
 ---@return integer
 function M.extent(lines)
-  local found = M.find_block(function(row)
+  local found = find_block(function(row)
     return lines[row]
   end)
   return found.rows or 0

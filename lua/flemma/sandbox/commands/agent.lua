@@ -2,7 +2,7 @@
 local agent = require("flemma.sandbox.run.agent")
 local notify = require("flemma.sandbox.ui.notify")
 
-local M = {}
+local M = { help = "Start a terminal agent in the sandbox" }
 
 local ERROR = vim.log.levels.ERROR
 local OPTIONS = { "--autonomous", "--profile", "--reset", "--set", "--staged" }

@@ -67,7 +67,7 @@ end
 ---@param bufnr integer
 ---@param path string
 local function offer_to_run_again(bufnr, path)
-  local refused = vim.iter(refusals.recent(bufnr)):find(function(refusal)
+  local refused = vim.iter(refusals.latest(bufnr)):find(function(refusal)
     return refusal.call ~= nil and contains(path, refusal.target) and api.is_path_writable(refusal.target, bufnr)
   end)
   if not refused then
@@ -75,8 +75,8 @@ local function offer_to_run_again(bufnr, path)
   end
   local prompt = ("Run %s again, with the grant?"):format(text.inert(refused.call))
   vim.ui.select({ "Run it again", "Not now" }, { prompt = prompt }, function(_, index)
-    local beside = require("flemma.sandbox.core.flemma_nvim").in_charge()
-    local runner = beside and "flemma.sandbox.adapters.flemma.calls" or "flemma.sandbox.calls.conversation"
+    local theirs = require("flemma.sandbox.core.flemma_nvim").in_charge()
+    local runner = theirs and "flemma.sandbox.adapters.flemma.calls" or "flemma.sandbox.calls.conversation"
     if index == 1 and not require(runner).rerun(bufnr, refused.call) then
       notify("That call is no longer in the chat", WARN)
     end
@@ -162,7 +162,7 @@ return function(bufnr, path)
     return grant_named(bufnr, path)
   end
   local targets = {}
-  for _, refusal in ipairs(refusals.recent(bufnr)) do
+  for _, refusal in ipairs(refusals.latest(bufnr)) do
     local answer = refusal.grantable and api.explain(refusal.target, bufnr)
     targets[#targets + 1] = answer and answer.grantable and answer.path or nil
   end

@@ -1,32 +1,21 @@
 --- `:Flemma sandbox:restore`: lists what has been set aside, or puts it back.
 local native = require("flemma.sandbox.core.native")
+local notify = require("flemma.sandbox.ui.notify")
+local program = require("flemma.sandbox.core.program")
+local window = require("flemma.sandbox.ui.window")
 
-local M = {}
-
----@param words string[]
----@return table[]? records
----@return string complaint
-local function call(words)
-  local result = require("flemma.sandbox.core.program").run({ "restore", "--json", "--", unpack(words) })
-  local decoded, records = pcall(vim.json.decode, result.stdout)
-  return decoded and records or nil, vim.trim((result.stderr:gsub("flemma%-sandbox: ", "")))
-end
+local M = { help = "Bring back what was set aside; with no argument, list it" }
 
 ---@param argument string an id or a path; empty for the list
-function M.restore(argument)
-  local notify = require("flemma.sandbox.ui.notify")
+function M.run(argument)
   argument = vim.trim(argument)
   local operand = argument:match("^%d*$") or vim.fn.fnamemodify(argument, ":p")
-  local records, complaint = call(operand ~= "" and { operand } or {})
-  if complaint ~= "" then
-    notify(complaint, vim.log.levels.ERROR)
+  local records, complaint = program.records({ "restore", "--json", "--", operand ~= "" and operand or nil })
+  if complaint then
+    notify(vim.trim((complaint:gsub("flemma%-sandbox: ", ""))), vim.log.levels.ERROR)
   end
   if records and operand == "" then
-    require("flemma.sandbox.ui.window").show({
-      title = "Set aside",
-      lines = native.require().aside_page(records),
-      at_end = true,
-    })
+    window.show({ title = "Set aside", lines = native.require().aside_page(records), at_end = true })
   elseif records then
     for _, record in ipairs(records) do
       notify("Restored " .. record.path)
@@ -39,7 +28,7 @@ end
 ---@return string[]
 function M.complete(lead)
   local paths = {}
-  for _, record in ipairs(call({}) or {}) do
+  for _, record in ipairs(program.records({ "restore", "--json" }) or {}) do
     local path = vim.fn.fnamemodify(record.path, ":.")
     if vim.startswith(path, lead) and not path:find("%c") and not vim.list_contains(paths, path) then
       table.insert(paths, path)

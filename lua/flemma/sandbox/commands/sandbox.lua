@@ -107,13 +107,21 @@ local function review()
   require("flemma.sandbox.review.window").open(subject())
 end
 
+--- A command that takes `--force`, a path, or both.
 ---@param verb "apply"|"discard"|"undo"
 ---@param help string
 ---@return flemma.sandbox.Command
 local function decision(verb, help)
   return {
     run = function(args)
-      require("flemma.sandbox.commands.review")(verb, args)
+      local decide = require("flemma.sandbox.review.decide")
+      local forced = (args .. " "):match("^%-%-force%s+(.-)%s?$")
+      local path = forced or args
+      local what = path == "" and "every staged change" or "the staged changes to " .. path
+      if verb ~= "discard" or forced or decide.confirm(("Discard %s for good?"):format(what)) then
+        local paths = path ~= "" and { host.absolute(path) } or nil
+        decide.run(verb, { chat = subject(), force = forced ~= nil, paths = paths })
+      end
     end,
     complete = function(lead)
       return (verb == "undo" or vim.startswith(lead, "-")) and { "--force" } or complete_path(lead)
@@ -137,11 +145,7 @@ return {
     help = "Try what the policy forbids, for real, on decoys",
   },
   log = { run = log, help = "Show the audit log" },
-  restore = {
-    run = require("flemma.sandbox.commands.restore").restore,
-    complete = require("flemma.sandbox.commands.restore").complete,
-    help = "Bring back what was set aside; with no argument, list it",
-  },
+  restore = require("flemma.sandbox.commands.restore"),
   review = { run = review, help = "Go through the staged changes" },
   apply = decision("apply", "Write the staged changes, or those at a path, to the project"),
   discard = decision("discard", "Drop the staged changes, or those at a path"),
@@ -165,11 +169,7 @@ return {
     end,
     help = "Run a shell command in the sandbox, in a terminal window",
   },
-  agent = {
-    run = require("flemma.sandbox.commands.agent").run,
-    complete = require("flemma.sandbox.commands.agent").complete,
-    help = "Start a terminal agent in the sandbox",
-  },
+  agent = require("flemma.sandbox.commands.agent"),
   shell = {
     run = function()
       in_terminal({})

@@ -49,7 +49,7 @@ end
 --- Why our probes would say nothing about the commands that flemma.nvim runs, or nil.
 ---@param bufnr integer?
 ---@return string?
-local function beside_the_point(bufnr)
+local function why_bypassed(bufnr)
   local state = flemma_nvim.in_charge() and require("flemma.sandbox.status.report").report(bufnr).state
   return state == "bypassed" and "some of flemma.nvim's tools do not go through this sandbox" or nil
 end
@@ -59,7 +59,7 @@ end
 function M.start(bufnr, on_end)
   trust.admit(bufnr, function(refusal)
     local state, problem = states.get(bufnr)
-    problem = refusal or problem or beside_the_point(bufnr)
+    problem = refusal or problem or why_bypassed(bufnr)
     local function finish(outcome)
       if state then
         state:release()

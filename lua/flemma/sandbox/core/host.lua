@@ -60,6 +60,15 @@ function M.current_chat()
   return M.is_chat(bufnr) and bufnr or nil
 end
 
+---@param path any
+---@return string?
+function M.fault_in_path(path)
+  if type(path) ~= "string" or path == "" then
+    return "the path must be a string that is not empty"
+  end
+  return path:find("\0", 1, true) and "the path holds a NUL byte" or nil
+end
+
 --- A path as a program started by the editor would take it, but for a leading `~`.
 ---@param path string
 ---@param base string? where a relative one starts, in place of the current directory

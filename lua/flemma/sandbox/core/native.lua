@@ -20,7 +20,7 @@ local M = {}
 ---@field status_page fun(status: table): string[][][]
 ---@field log_page fun(records: table[]): string[][][]
 ---@field aside_page fun(records: table[]): string[][][]
----@field vouch fun(path: string, text: fun(): string?) tells running launches that the user has saved a file
+---@field note_save fun(path: string, text: fun(): string?) tells running launches that the user has saved a file
 ---@field changed_since fun(stamp: string, directory: string): string?
 
 local here = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")

@@ -90,4 +90,15 @@ function M.run(args, input)
   return completed or { code = 130, stdout = "", stderr = "it was interrupted" }
 end
 
+--- Runs a subcommand that prints a list in JSON.
+---@param args string[]
+---@return table[]? records
+---@return string? complaint which may come with records
+function M.records(args)
+  local result = M.run(args)
+  local decoded, records = pcall(vim.json.decode, result.stdout)
+  local complaint = vim.trim(result.stderr)
+  return decoded and records or nil, complaint ~= "" and complaint or nil
+end
+
 return M

@@ -26,7 +26,7 @@ end
 return function(bufnr, path)
   local core = native.load()
   if core and vim.startswith(path, "/") then
-    core.vouch(path, function()
+    core.note_save(path, function()
       return text_of(bufnr)
     end)
   end

@@ -1,7 +1,7 @@
 --- Applying, discarding and undoing, with what the user is asked before and told after.
-local ask = require("flemma.sandbox.review.query")
 local buffers = require("flemma.sandbox.review.buffers")
 local notify = require("flemma.sandbox.ui.notify")
+local query = require("flemma.sandbox.review.query")
 local text = require("flemma.sandbox.ui.text")
 
 local M = {}
@@ -15,7 +15,7 @@ function M.confirm(question)
 end
 
 ---@param report flemma.sandbox.Report
-local function tell(report)
+local function show_report(report)
   local lines, held = { report.error or report.summary }, report.held or {}
   for _, change in ipairs(vim.list_slice(held, 1, MOST_NAMED)) do
     table.insert(lines, ("%s is held back: %s"):format(text.inert(change.path), change.reason))
@@ -37,13 +37,13 @@ function M.run(verb, question, on_done)
     vim.api.nvim_echo({ { ("flemma-sandbox: %s, %d of %d"):format(verb, done, total) } }, false, {})
     vim.cmd.redraw()
   end
-  ask(verb, question, function(report)
+  query(verb, question, function(report)
     if report.applied or report.undone then
       buffers.reload(report.workspace, report.applied or report.undone or {})
     end
     vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaSandboxStage", modeline = false, data = { action = verb } })
     vim.cmd.redraw()
-    tell(report)
+    show_report(report)
     if on_done then
       on_done()
     end

@@ -52,9 +52,9 @@ local function decide_on(review, verb, changes)
     return
   end
   local name = changes[2] and #changes .. " changes" or "the changes to " .. (first.path or "ignored files")
-  local doubt = verb == "discard" and ("Discard %s for good?"):format(name) or not changes[2] and objection_to(first)
-  if not doubt or decide.confirm(doubt) then
-    run(review, verb, { ids = ids, force = verb == "apply" and doubt and true })
+  local warning = verb == "discard" and ("Discard %s for good?"):format(name) or not changes[2] and objection_to(first)
+  if not warning or decide.confirm(warning) then
+    run(review, verb, { ids = ids, force = verb == "apply" and warning and true })
   end
 end
 
@@ -95,9 +95,9 @@ local function on_hunk(verb)
     if not diff.ending then
       return notify("This change has no hunks: A applies it whole, and X discards it", vim.log.levels.WARN)
     end
-    local doubt = verb == "apply" and change.conflict and not change.refused
+    local force = verb == "apply" and change.conflict and not change.refused
     if
-      doubt and not decide.confirm(change.path .. " has changed in the project since it was staged. Apply this hunk?")
+      force and not decide.confirm(change.path .. " has changed in the project since it was staged. Apply this hunk?")
     then
       return
     end
@@ -105,7 +105,7 @@ local function on_hunk(verb)
     if not content then
       return notify("There is no hunk here; ]c and [c move between them", vim.log.levels.WARN)
     end
-    run(review, verb, { ids = { change.id }, hunks = content, force = doubt })
+    run(review, verb, { ids = { change.id }, hunks = content, force = force })
   end
 end
 

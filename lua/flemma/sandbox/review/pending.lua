@@ -1,5 +1,5 @@
 --- How many changes wait on a stage. It answers with the last count, and works out the next in the background.
-local ask = require("flemma.sandbox.review.query")
+local query = require("flemma.sandbox.review.query")
 
 ---@type table<string, { count: integer, stamp: string?, busy: boolean? }>
 local known = {}
@@ -20,7 +20,7 @@ return function(stage, chat)
   known[stage] = stamp and entry
   if stamp and stamp ~= entry.stamp and not entry.busy then
     entry.busy, entry.stamp = true, stamp
-    ask("list", { chat = chat, count_only = true }, function(report)
+    query("list", { chat = chat, count_only = true }, function(report)
       entry.busy, entry.count = false, report.stage == stage and report.pending or entry.count
       vim.cmd.redrawstatus({ bang = true })
     end)

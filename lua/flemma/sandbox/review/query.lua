@@ -49,19 +49,15 @@ local states = require("flemma.sandbox.settings.state")
 ---@return string? problem
 local function job_for(question)
   local chat = question.chat and vim.api.nvim_buf_is_loaded(question.chat) and question.chat or nil
-  local state, problem = states.get(chat)
-  if not state then
-    return nil, problem
-  end
-  backends.select(state.request) -- a review needs none, but under an admin floor a job has to name one
-  local job, err = state.request:job({
-    ids = question.ids,
-    unsaved = question.unsaved,
-    count_only = question.count_only,
-    hunks = question.hunks ~= nil,
-  })
-  state:release()
-  return job, err
+  return states.with(chat, nil, function(state)
+    backends.select(state.request) -- a review needs none, but under an admin floor a job has to name one
+    return state.request:job({
+      ids = question.ids,
+      unsaved = question.unsaved,
+      count_only = question.count_only,
+      hunks = question.hunks ~= nil,
+    })
+  end)
 end
 
 ---@param verb "list"|"apply"|"discard"|"undo"

@@ -1,8 +1,8 @@
 --- The review tab: the list of changes, and beneath it the diff of the one under the cursor.
-local ask = require("flemma.sandbox.review.query")
 local diffs = require("flemma.sandbox.review.diff")
 local notify = require("flemma.sandbox.ui.notify")
 local pages = require("flemma.sandbox.ui.window")
+local query = require("flemma.sandbox.review.query")
 
 local M = {}
 
@@ -135,7 +135,7 @@ end
 function Review:refresh(on_done)
   self.asked = self.asked + 1
   local asked = self.asked
-  ask("list", { chat = self.chat, unfold = self.unfolded }, function(report)
+  query("list", { chat = self.chat, unfold = self.unfolded }, function(report)
     if self:is_open() and asked >= self.drawn and tell_problems(report) then
       self.drawn = asked
       self:draw(report)
@@ -217,7 +217,7 @@ end
 --- Opens the review, or returns to the one that is open.
 ---@param chat integer? whose policy decides what may be applied
 function M.open(chat)
-  ask("list", { chat = chat }, function(report)
+  query("list", { chat = chat }, function(report)
     if not tell_problems(report) then
       return
     elseif current and current:is_open() then

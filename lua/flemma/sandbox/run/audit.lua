@@ -8,10 +8,7 @@ local M = {}
 ---@return table[]? records
 ---@return string? complaint which may come with records
 function M.latest(limit)
-  local result = program.run({ "log", "--json", "--limit", tostring(limit) })
-  local decoded, records = pcall(vim.json.decode, result.stdout)
-  local complaint = vim.trim(result.stderr)
-  return decoded and records or nil, complaint ~= "" and complaint or nil
+  return program.records({ "log", "--json", "--limit", tostring(limit) })
 end
 
 return M

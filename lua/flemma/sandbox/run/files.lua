@@ -66,27 +66,14 @@ end
 ---@field descends boolean? it goes on to paths that the Plan was not asked about
 ---@field finish fun(outcome: flemma.sandbox.FileResult, output: string)?
 
----@param path any
----@param opts any
----@return string? absolute
----@return string? fault
-local function locate(path, opts)
-  if type(path) ~= "string" or path == "" then
-    return nil, "the path must be a string that is not empty"
-  elseif path:find("\0", 1, true) then
-    return nil, "the path holds a NUL byte"
-  end
-  local cwd = type(opts) == "table" and type(opts.cwd) == "string" and opts.cwd
-  return host.absolute(path, cwd and host.absolute(cwd) or host.workspace())
-end
-
 ---@param work flemma.sandbox.FileWork
 ---@param given string
 ---@param opts flemma.sandbox.FileOptions
 ---@param on_done fun(result: flemma.sandbox.FileResult)?
 ---@return flemma.sandbox.Handle
 local function perform(work, given, opts, on_done)
-  local path, fault = locate(given, opts)
+  local fault, cwd = host.fault_in_path(given), type(opts) == "table" and type(opts.cwd) == "string" and opts.cwd
+  local path = not fault and host.absolute(given, cwd and host.absolute(cwd) or host.workspace()) or ""
   local refusal
   local function check(state, confinement)
     if work.descends and confinement.backend and not confinement.builtin then
@@ -115,7 +102,7 @@ local function perform(work, given, opts, on_done)
     end
     return outcome
   end
-  local task = { work.task[1], path or "", unpack(work.task, 2) }
+  local task = { work.task[1], path, unpack(work.task, 2) }
   return launch.start({ task = task, check = check, shape = shape, fault = fault or work.fault }, opts, on_done)
 end
 
@@ -191,17 +178,14 @@ end
 ---@return integer? fd
 ---@return string name as the sandbox sees it; or the problem
 function M.create_readable(path, bufnr)
-  local state, problem = states.get(bufnr)
-  if not state then
-    return nil, tostring(problem)
-  end
-  if state:enabled() then
-    backends.select(state.request) -- where a private /tmp is seen depends on the backend
-  end
-  local real, seen = state.request:place_for_output(path)
-  state:release()
+  local real, seen = states.with(bufnr, nil, function(state)
+    if state:enabled() then
+      backends.select(state.request) -- where a private /tmp is seen depends on the backend
+    end
+    return state.request:place_for_output(path)
+  end)
   if not real then
-    return nil, seen
+    return nil, tostring(seen)
   end
   local stem, extension = vim.fs.basename(real):match("^(.-)(%.?[^.]*)$")
   for attempt = 1, MOST_NAMES_TRIED do

@@ -152,13 +152,9 @@ end
 ---@return table? prepared
 ---@return string? problem
 local function prepare_for(work, opts)
-  local state, problem = states.get(opts.bufnr, opts.sandbox ~= nil and { sandbox = opts.sandbox } or nil)
-  if not state then
-    return nil, problem
-  end
-  local prepared, err = prepare(state, work, opts)
-  state:release()
-  return prepared, err
+  return states.with(opts.bufnr, opts.sandbox ~= nil and { sandbox = opts.sandbox } or nil, function(state)
+    return prepare(state, work, opts)
+  end)
 end
 
 ---@class flemma.sandbox.Handle

@@ -42,15 +42,6 @@ local function ask_often(bufnr, opts, answer, argument)
   return result, err
 end
 
----@param path any
----@return string?
-function M.fault_in_path(path)
-  if type(path) ~= "string" or path == "" then
-    return "the path must be a string that is not empty"
-  end
-  return path:find("\0", 1, true) and "the path holds a NUL byte" or nil
-end
-
 --- Broken settings count as enabled, so that no caller takes them for leave to skip the sandbox.
 ---@param opts flemma.sandbox.Scope
 ---@return boolean
@@ -86,7 +77,7 @@ end
 ---@return boolean
 ---@return string? problem when the question could not be answered
 function M.is_path_writable(path, bufnr, opts)
-  local writable, problem = false, M.fault_in_path(path)
+  local writable, problem = false, host.fault_in_path(path)
   if not problem then
     writable, problem = ask_often(bufnr, opts, is_writable, host.absolute(path))
   end

@@ -12,7 +12,7 @@ local by_buffer = {}
 --- Newest first.
 ---@param bufnr integer?
 ---@return flemma.sandbox.PastRefusal[]
-function M.recent(bufnr)
+function M.latest(bufnr)
   return by_buffer[bufnr or 0] or {}
 end
 
@@ -26,7 +26,7 @@ function M.record(bufnr, call, refusals)
   local kept = vim.tbl_map(function(refusal)
     return vim.tbl_extend("force", refusal, { call = call })
   end, refusals)
-  by_buffer[bufnr or 0] = vim.list_slice(vim.list_extend(kept, M.recent(bufnr)), 1, MOST_KEPT)
+  by_buffer[bufnr or 0] = vim.list_slice(vim.list_extend(kept, M.latest(bufnr)), 1, MOST_KEPT)
   local data = { bufnr = bufnr, tool_id = call, refusals = refusals }
   vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaSandboxRefused", modeline = false, data = data })
 end

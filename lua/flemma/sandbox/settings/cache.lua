@@ -11,7 +11,7 @@ local states = require("flemma.sandbox.settings.state")
 
 local LIFETIME_NS, MOST_USES = 1e9, 1000 -- a state's memory grows with each question
 
----@class flemma.sandbox.Recent
+---@class flemma.sandbox.CachedState
 ---@field state flemma.sandbox.State
 ---@field key string
 ---@field paths string[]
@@ -19,7 +19,7 @@ local LIFETIME_NS, MOST_USES = 1e9, 1000 -- a state's memory grows with each que
 ---@field until_ns number
 ---@field uses integer
 
----@type flemma.sandbox.Recent?
+---@type flemma.sandbox.CachedState?
 local kept
 
 --- The caller must not release the state.

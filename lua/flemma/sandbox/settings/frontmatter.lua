@@ -54,7 +54,7 @@ local function entry_for(bufnr)
   end
   local tick, entry = vim.api.nvim_buf_get_changedtick(bufnr), cache[bufnr] or {}
   if entry.tick ~= tick then
-    entry.tick, entry.found = tick, extract.find(extract.buffer_reader(bufnr))
+    entry.tick, entry.found = tick, extract.find(bufnr)
   end
   cache[bufnr] = entry
   return entry
@@ -77,7 +77,7 @@ end
 ---@param found flemma.sandbox.Frontmatter
 ---@param answer flemma.sandbox.Answer
 ---@return flemma.sandbox.Answer
-local function beside_original(found, answer)
+local function as_flemma_nvim_reads(found, answer)
   if found.irregular then
     return { error = "flemma.nvim reads only a block that starts on line 1 with exactly ```lua or ```json", line = 0 }
   end
@@ -89,7 +89,7 @@ end
 ---@param answer flemma.sandbox.Answer
 ---@return flemma.sandbox.Evaluated
 local function conclude(bufnr, found, answer)
-  answer = flemma_nvim.in_charge() and beside_original(found, answer) or answer
+  answer = flemma_nvim.in_charge() and as_flemma_nvim_reads(found, answer) or answer
   if not answer.error then
     set_diagnostic(bufnr)
     return { layer = answer.layer, forward = answer.forward, found = found }
@@ -114,7 +114,7 @@ local function input_for(bufnr, found)
   end
   local source =
     { name = "frontmatter", frontmatter = true, language = found.language, text = found.text, file = host.file(bufnr) }
-  source.beside = flemma_nvim.in_charge()
+  source.for_flemma = flemma_nvim.in_charge()
   local input = beneath:evaluation(source)
   beneath:release()
   return input

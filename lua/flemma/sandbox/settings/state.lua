@@ -40,7 +40,7 @@ local M = {}
 ---@field evaluation fun(self, source: table): string
 ---@field trust fun(self): boolean, string[], string?, string?
 ---@field record_trust fun(self): boolean?, string?
----@field adopt fun(self, given: table): table?, string?
+---@field flemma_layer fun(self, given: table): table?, string?
 ---@field writable_paths fun(self): string[]?, string?
 ---@field is_writable fun(self, path: string): boolean?, string?
 ---@field explain fun(self, path: string): flemma.sandbox.Explanation?, string?
@@ -71,23 +71,6 @@ State.__index = State
 ---@return string layer
 function State:setting(key)
   return self.request:setting(key)
-end
-
----@return table
-function State:settings()
-  return self.request:settings()
-end
-
----@param entry string
----@return string?
-function State:expand(entry)
-  return (self.request:expand(entry))
-end
-
----@param tool string
----@return table
-function State:approval(tool)
-  return self.request:approval(tool)
 end
 
 ---@return boolean

@@ -27,7 +27,7 @@ end
 ---@param definition table
 ---@return table
 local function describe_tool(state, name, definition)
-  local facts = state:approval(name)
+  local facts = state.request:approval(name)
   if not state.request:trust() then
     return { name = name, auto_approved = false, decision = "refused", reason = "the frontmatter is not trusted" }
   elseif facts.callback or #facts.modules > 0 then

@@ -56,7 +56,7 @@ end
 --- Why a call that counts on the sandbox may not start a command now.
 ---@param request flemma.tools.Request
 ---@return string?
-local function lapse(request)
+local function why_unconfined(request)
   local why = request.require_confined and states.needs_approval(request.bufnr, request.read_only)
   return why and "the call was approved only to run confined, but " .. why or nil
 end
@@ -66,14 +66,10 @@ end
 ---@return string[]?
 ---@return string? problem
 local function wrap_read_only(argv, bufnr)
-  local state, problem = states.get(bufnr)
-  if not state then
-    return nil, problem
-  end
-  state.request:forbid_writes()
-  local wrapped, err = confine.wrap(state, argv)
-  state:release()
-  return wrapped, err
+  return states.with(bufnr, nil, function(state)
+    state.request:forbid_writes()
+    return confine.wrap(state, argv)
+  end)
 end
 
 ---@param request flemma.tools.Request
@@ -82,7 +78,7 @@ local function sandbox_for(request)
   local sandbox = {}
 
   function sandbox.wrap_command(argv)
-    local why = lapse(request)
+    local why = why_unconfined(request)
     if why then
       return nil, why
     end
@@ -90,7 +86,7 @@ local function sandbox_for(request)
   end
 
   function sandbox.is_path_writable(path)
-    return not request.read_only and not lapse(request) and query.is_path_writable(path, request.bufnr)
+    return not request.read_only and not why_unconfined(request) and query.is_path_writable(path, request.bufnr)
   end
 
   function sandbox.options(extra)
@@ -117,13 +113,13 @@ function M.new(request, state)
   local filename = name ~= "" and (vim.uv.fs_realpath(name) or name) or nil
   local dirname = filename and vim.fs.dirname(filename)
   local origin = { bufnr = request.bufnr, tool_id = request.call.id }
-  local config = state:settings().tools[request.call.name]
+  local config = state.request:settings().tools[request.call.name]
   local cwd = type(config) == "table" and type(config.cwd) == "string" and config.cwd or state:setting("tools.bash.cwd")
   local timeout = request.call.input.timeout
   return {
     bufnr = origin.bufnr,
     tool_id = origin.tool_id,
-    cwd = cwd and state:expand(cwd) or global_cwd,
+    cwd = cwd and state.request:expand(cwd) or global_cwd,
     timeout = type(timeout) == "number" and timeout > 0 and timeout or state:setting("tools.default_timeout"),
     __filename = filename,
     __dirname = dirname,

@@ -22,17 +22,15 @@ local function path_for(origin)
   if not vim.api.nvim_buf_is_loaded(origin.bufnr) then
     return nil, "the chat was closed"
   end
-  local state, err = states.get(origin.bufnr)
-  if not state then
-    return nil, err
-  end
   local values = {
     source = "tool",
     path = name_part(vim.api.nvim_buf_get_name(origin.bufnr)),
     id = name_part(origin.tool_id),
   }
-  local entry = state:setting("tools.truncate.output_path_format"):gsub("{{%s*(%w+)%s*}}", values)
-  return state:expand(entry), "tools.truncate.output_path_format expands to no path"
+  return states.with(origin.bufnr, nil, function(state)
+    local entry = state:setting("tools.truncate.output_path_format"):gsub("{{%s*(%w+)%s*}}", values)
+    return state.request:expand(entry), "tools.truncate.output_path_format expands to no path"
+  end)
 end
 
 ---@param fd integer

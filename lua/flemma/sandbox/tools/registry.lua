@@ -146,13 +146,9 @@ end
 --- Loads the modules that were noted, and those of `tools.modules`.
 ---@param bufnr integer? also those of this buffer's trusted frontmatter
 function M.load_modules(bufnr)
-  local state = states.get(bufnr)
-  for _, name in ipairs(state and state:setting("tools.modules") or {}) do
-    M.register_module(name)
-  end
-  if state then
-    state:release()
-  end
+  states.with(bufnr, nil, function(state)
+    vim.tbl_map(M.register_module, state:setting("tools.modules") or {})
+  end)
   for _, name in ipairs(vim.fn.sort(vim.tbl_keys(sources))) do
     if sources[name] == false then
       local ok, err = pcall(register_from, name)
@@ -178,7 +174,7 @@ local function is_enabled(definition)
     return decide ~= false
   end
   local state = states.get(nil)
-  local ok, enabled = pcall(decide, state and state:settings() or {})
+  local ok, enabled = pcall(decide, state and state.request:settings() or {})
   return ok and enabled and true or false
 end
 

@@ -42,15 +42,14 @@ end
 ---@param request flemma.tools.Request
 ---@param refusal flemma.tools.Refusal
 function M.log_refusal(request, refusal)
-  local found, state = assert(violation.from(refusal)), states.get(request.bufnr)
-  if state then
+  local found = assert(violation.from(refusal))
+  states.with(request.bufnr, nil, function(state)
     local audit = vim.tbl_extend("keep", M.audit(request), { command = request.call.name })
     local _, problem = state.request:log_refusal(audit, found)
-    state:release()
     if problem then
       notify.once(problem, vim.log.levels.WARN)
     end
-  end
+  end)
 end
 
 --- For once that result is written.

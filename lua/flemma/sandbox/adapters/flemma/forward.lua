@@ -243,6 +243,6 @@ return function(language, code, bufnr, parse)
   if not done then
     error(variables, 0)
   end
-  return variables, --[[@as table]]
-    complaints
+  ---@cast variables table
+  return variables, complaints
 end

@@ -41,7 +41,7 @@ function M.layer(layers, bufnr, passed)
     return nil, problem
   end
   local unguarded = (bufnr or passed) and not ours:setting("sandbox.trust_frontmatter") and gate.problem()
-  local encoded, err = ours:adopt(given)
+  local encoded, err = ours:flemma_layer(given)
   ours:release()
   if unguarded or not encoded then
     return nil, unguarded or err

@@ -38,12 +38,12 @@ local function other_backend(bufnr)
   return chosen ~= flemma_nvim.BACKEND and message:format(chosen, flemma_nvim.BACKEND) or nil
 end
 
---- Adds `beside`, `tools`, and `outside`: the names of the tools that do not run through us.
+--- Adds `flemma_nvim`, `tools`, and `outside`: the names of the tools that do not run through us.
 ---@param status table
 ---@param bufnr integer?
 return function(status, bufnr)
   local resolves, bypassed = has_resolver(), false
-  status.beside, status.tools, status.outside, status.warnings = true, {}, {}, status.warnings or {}
+  status.flemma_nvim, status.tools, status.outside, status.warnings = true, {}, {}, status.warnings or {}
   for _, name in ipairs(tools.names()) do
     if tools.is_ours(name) then
       table.insert(
