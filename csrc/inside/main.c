@@ -197,7 +197,8 @@ static void detach(const struct options *options) {
 }
 
 static void announce_start(uint32_t call) {
-  if (!frame_send(CONTROL_FD, (struct frame){FRAME_STARTED, call}, NULL, 0) ||
+  cleanup_fd int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+  if (!frame_send(CONTROL_FD, (struct frame){FRAME_STARTED, call}, &mounts, mounts >= 0) ||
       dup2(COMMAND_STDERR_FD, STDERR_FILENO) < 0) {
     refuse("the supervisor is gone");
   }

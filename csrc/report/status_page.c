@@ -142,7 +142,7 @@ static void add_paths(struct page *page, const struct value *status) {
   }
   if (watched.count > 0) {
     page_row(page, "watched", (struct chunk){strings_join(page->arena, &watched, " "), NULL},
-             "changes are reported after a run");
+             "checked after each command");
   }
 }
 

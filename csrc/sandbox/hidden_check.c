@@ -97,12 +97,18 @@ bool watch_replaced(const struct fingerprint *item) {
   return sum & 1 && sum != item->sum && !is_bare_mount_point(item->path);
 }
 
+void watch_accept(struct fingerprint *item) {
+  item->sum = identify(item->path, false);
+}
+
 static const char *describe(struct arena *arena, const struct fingerprint *old, unsigned long long sum) {
   const char *rule = rule_describe(arena, old->rule);
   if (old->kind == WATCH_MASK) {
     return text_format(arena, "%s was replaced from outside while the command ran (%s), which uncovered it. %s",
                        old->path, rule,
-                       old->stopped ? "The command was stopped at once; run it again." : "It may have been read.");
+                       old->stopped                                ? "The command was stopped at once; run it again."
+                       : old->hidden_again && !watch_replaced(old) ? "It was hidden again at once."
+                                                                   : "It may have been read.");
   }
   if (sum == UNREACHABLE) {
     return text_format(arena,
@@ -121,7 +127,7 @@ static const char *describe(struct arena *arena, const struct fingerprint *old, 
 /* One chmod hides many names. */
 static bool is_news(const struct fingerprint *old, unsigned long long sum, bool *unreachable_seen) {
   if (old->kind == WATCH_MASK) {
-    return old->stopped || watch_replaced(old);
+    return old->stopped || old->hidden_again || watch_replaced(old);
   }
   if (sum == UNREACHABLE && sum != old->sum) {
     bool first = !*unreachable_seen;

@@ -15,6 +15,7 @@ struct fingerprint {
   enum watch_kind kind;
   unsigned long long sum; /* 0 when there is nothing there */
   bool stopped;           /* the command was stopped on its account */
+  bool hidden_again;      /* or it was replaced, and got a new mask */
 };
 
 struct snapshot {
@@ -28,5 +29,7 @@ struct snapshot watch_begin(const struct plan *plan, bool mounts);
 bool is_bare_mount_point(const char *path);
 /* Whether something else now has the name of what a mount held. */
 bool watch_replaced(const struct fingerprint *item);
+/* Takes what has the name now for the original. */
+void watch_accept(struct fingerprint *item);
 /* One sentence for each protected name that has changed since. */
 struct strings watch_check(const struct plan *plan, const struct snapshot *before);

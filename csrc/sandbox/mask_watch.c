@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "os/descriptor.h"
+#include "os/remount.h"
 
 #include <fcntl.h>
 
@@ -17,18 +18,40 @@ enum {
   MOST_HELD = 256,
 };
 
-void masks_hold(struct masks *masks, struct arena *arena, struct snapshot *snapshot) {
-  *masks = (struct masks){.arena = arena, .snapshot = snapshot};
-  list_each(item, snapshot) {
-    if (item->kind == WATCH_MASK && masks->held.count < MOST_HELD) {
-      list_push(arena, &masks->held, open(item->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
-    }
+static int hold(const struct fingerprint *item) {
+  return open(item->path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+}
+
+void masks_hold(struct masks *masks, const struct plan *plan, struct snapshot *snapshot) {
+  *masks = (struct masks){plan, plan->arena, snapshot, .namespace = -1};
+  for (size_t i = 0; i < snapshot->count && i < MOST_HELD; i++) {
+    list_push(plan->arena, &masks->held, snapshot->items[i].kind == WATCH_MASK ? hold(&snapshot->items[i]) : -1);
   }
+}
+
+void masks_take_namespace(struct masks *masks, int namespace) {
+  masks->namespace = fcntl(namespace, F_DUPFD_CLOEXEC, 0);
+}
+
+/* Programs rewrite their credential files all the time, as git does with each push, and that must stop no command. */
+static bool hide_again(struct masks *masks, struct fingerprint *item) {
+  size_t index = (size_t)(item - masks->snapshot->items);
+  const char *mask = "/dev/null";
+  list_each(file, &masks->plan->substitutes) {
+    mask = text_equal(file->path, item->path) ? host_stored_path(masks->plan->host, file->contents) : mask;
+  }
+  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->namespace < 0 || index >= masks->held.count) {
+    return false;
+  }
+  descriptor_close(&masks->held.items[index]);
+  masks->held.items[index] = hold(item);
+  watch_accept(item); /* first, so that a second replacement is noticed too */
+  return item->hidden_again = mount_file_over(masks->namespace, mask, item->path);
 }
 
 static void check(struct masks *masks, uv_loop_t *loop) {
   list_each(item, masks->snapshot) {
-    if (masks->on_lost && item->kind == WATCH_MASK && watch_replaced(item)) {
+    if (masks->on_lost && item->kind == WATCH_MASK && watch_replaced(item) && !hide_again(masks, item)) {
       item->stopped = true;
       masks->on_lost(loop);
       masks->on_lost = NULL;
@@ -80,6 +103,7 @@ int masks_watch(struct masks *masks, uv_loop_t *loop, void (*on_lost)(uv_loop_t 
 }
 
 void masks_release(struct masks *masks) {
+  descriptor_close(&masks->namespace);
   list_each(fd, &masks->held) {
     descriptor_close(fd);
   }

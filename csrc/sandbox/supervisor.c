@@ -106,6 +106,7 @@ static void on_frame(struct control *control, const struct frame *frame, const c
     set_network_up(self, fd);
   } else if (frame->kind == FRAME_STARTED && frame->call == self->call->id && !self->started) {
     self->started = self->outcome->started = true;
+    masks_take_namespace(&self->masks, fd);
     if (!streams_attach(&self->streams)) {
       self->outcome->error = text_format(self->arena, "cannot pass output on: %s", strerror(errno));
       end_command(self, SIGTERM, &self->outcome->cancelled);
@@ -252,7 +253,7 @@ void supervise(struct call *call, struct scanner *scanner, struct snapshot *befo
   struct outcome *outcome = &call->outcome;
   struct supervisor *self = arena_new(arena, struct supervisor);
   *self = (struct supervisor){call, outcome, arena, .control.on_frame = on_frame, .complaint.arena = arena};
-  masks_hold(&self->masks, arena, before);
+  masks_hold(&self->masks, call->setup.plan, before);
   struct orders orders;
   struct failure why;
   bool ran = streams_open(&self->streams, scanner, &why);

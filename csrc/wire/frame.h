@@ -25,10 +25,10 @@ enum {
 };
 
 enum frame_kind {
-  FRAME_SETUP = 1, /* the number is WIRE_VERSION; words: options */
-  FRAME_NETWORK,   /* comes with enter's network namespace */
-  FRAME_EXEC,      /* words: the call's own options, "--", and the command */
-  FRAME_STARTED,
+  FRAME_SETUP = 1,       /* the number is WIRE_VERSION; words: options */
+  FRAME_NETWORK,         /* comes with enter's network namespace */
+  FRAME_EXEC,            /* words: the call's own options, "--", and the command */
+  FRAME_STARTED,         /* comes with the command's mount namespace, where that can be had */
   FRAME_SIGNAL,          /* the number is the signal; TERM, HUP and KILL end the call */
   FRAME_SIGNAL_COMMAND,  /* the same for the command alone, with no consequences */
   FRAME_ENDED,           /* a struct ending */

@@ -177,6 +177,37 @@ describe("a file that the host replaces during a run", function()
     expect.contains(result.notes[1], world.project .. "/.env was replaced", "The command was stopped")
   end)
 
+  it("is hidden again if it holds credentials, as often as it takes, and the command goes on", function()
+    local path = fs.write(world.home .. "/.git-credentials", "old")
+    local script = [[
+      for turn in 1 2; do
+        touch "ready$turn"; until [ -e "go$turn" ]; do sleep 0.02; done
+        tries=0; while cat ~/.git-credentials >&- 2>&- || [ -f ~/.git-credentials ]; do
+          [ $((tries += 1)) -lt 200 ] || exit 1; sleep 0.02
+        done
+      done
+      ! unshare -Urm sh -c 'umount ~/.git-credentials; cat ~/.git-credentials' 2>&- && ! cat ~/.git-credentials 2>&-]]
+    confined.setup({})
+    local running = sandbox.run(process.sh(script))
+    for turn = 1, 2 do
+      world.eventually(function()
+        return fs.exists("ready" .. turn)
+      end)
+      assert(os.rename(fs.write(path .. ".lock", "new"), path))
+      fs.write("go" .. turn)
+    end
+    local result = running:wait(20000)
+    assert.same({ 0, "", "new" }, { result.code, result.stdout, fs.read(path) })
+    expect.contains(result.notes[1], ".git-credentials was replaced", "hidden again")
+  end)
+
+  it("keeps npm's settings in sight, without the token, if it is .npmrc", function()
+    local path = fs.write(world.home .. "/.npmrc", "ignore-scripts=true\n//host/:_authToken=old\n")
+    local script = "until [ -e go ]; do sleep 0.02; done; while grep -q new ~/.npmrc; do sleep 0.02; done; cat ~/.npmrc"
+    local result = replace_during({}, script, path)
+    assert.same({ 0, "ignore-scripts=true" }, { result.code, vim.trim(result.stdout) })
+  end)
+
   it("gives one warning if it was read-only", function()
     local settings = { policy = { ro_paths = { fs.write("lock") } } }
     local result = replace_during(settings, "until [ -e go ]; do sleep 0.02; done", "lock")
