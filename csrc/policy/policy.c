@@ -8,10 +8,10 @@ const char *const default_layer = "default";
 
 static const struct {
   const char *name;
-  const char *tools[7];
+  const char *const *tools;
 } builtin_presets[] = {
-    {"$standard", {"read", "write", "edit", "find", "grep", "ls"}},
-    {"$readonly", {"read", "find", "grep", "ls"}},
+    {"$standard", WORDS("read", "write", "edit", "find", "grep", "ls")},
+    {"$readonly", WORDS("read", "find", "grep", "ls")},
 };
 
 static const struct value *as_list(struct arena *arena, const struct value *value) {

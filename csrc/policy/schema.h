@@ -135,6 +135,7 @@ enum key_flag {
   KEY_HARD = 4,            /* a backend that cannot enforce it is not used */
   KEY_SUPERVISED = 8,      /* a backend's argv alone cannot enforce it */
   KEY_ONLY_CONFINED = 16,  /* it opens a way, but one that only a sandbox can watch */
+  KEY_PROGRAM = 32,        /* it names a program that runs outside, which the editor guard protects */
 };
 
 /* What a backend has to be able to do for a key. No backend has the first, so a new key starts out unenforced. */

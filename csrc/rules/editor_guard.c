@@ -50,16 +50,14 @@ static void guard_our_files(struct plan *plan) {
     protect(plan, host->plugin, guard(plan, RULE_GUARD, ACCESS_READ, "the sandbox's code"));
   }
   const char *module = host->module ? host->module : text_format(plan->arena, "%s-core.so", host->program);
-  const char *programs[] = {host->program,
-                            host->enter,
-                            module,
-                            policy_string(plan->policy, KEY_BWRAP_PATH),
-                            policy_string(plan->policy, KEY_FIREJAIL_PATH),
-                            policy_string(plan->policy, KEY_PODMAN_PATH),
-                            policy_string(plan->policy, KEY_PODMAN_RUNTIME)};
-  for (size_t i = 0; i < COUNT_OF(programs); i++) {
-    if (*programs[i] == '/') {
-      protect(plan, programs[i], guard(plan, RULE_FIRM, ACCESS_READ, "a program that runs outside the sandbox"));
+  struct strings programs = {0};
+  strings_add(plan->arena, &programs, host->program, host->enter, module);
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    strings_add(plan->arena, &programs, schema[key].flags & KEY_PROGRAM ? policy_string(plan->policy, key) : NULL);
+  }
+  list_each(program, &programs) {
+    if (**program == '/') {
+      protect(plan, *program, guard(plan, RULE_FIRM, ACCESS_READ, "a program that runs outside the sandbox"));
     }
   }
 }
