@@ -88,6 +88,17 @@ describe("the file functions", function()
     expect.contains(sandbox.read("file", 3):wait().error, "must be a table")
   end)
 
+  it("with no backend, neither descend into what is hidden nor read the editor's environment", function()
+    fs.write(world.home .. "/.aws/credentials", "secret")
+    local environment = ("/proc/%d/environ"):format(vim.uv.os_getpid())
+    sandbox.clear()
+    assert.is_true(vim.list_contains(names("~", { depth = 2, sandbox = false }), ".aws/credentials"))
+    assert.is_string(sandbox.read(environment, OFF):wait().content)
+    assert.is_true(vim.list_contains(names("~"), ".aws"))
+    assert.equal("no backend works, so depth must be 1", sandbox.list("~", { depth = 2 }):wait().error)
+    assert.is_table(sandbox.read(environment):wait().refusal)
+  end)
+
   it("do not descend under a backend that cannot hide anything from them", function()
     sandbox.register("mine", {
       available = function()

@@ -39,6 +39,9 @@ local function permits(kind, answer, inside)
   if answer.access == "private" or answer.access == "staged" or answer.access == "unreachable" then
     return inside or (kind == "read" and answer.access == "unreachable")
   end
+  if not inside and not answer.writable and answer.path:find("^/proc/%d") then
+    return false -- the editor is among these processes, with every secret in its environment
+  end
   if answer.access == "overlaid" then
     return inside or kind == "read"
   end
@@ -78,6 +81,8 @@ local function perform(work, given, opts, on_done)
   local function check(state, confinement)
     if work.descends and confinement.backend and not confinement.builtin then
       return ("the backend %s wraps commands only, so depth must be 1"):format(confinement.backend)
+    elseif work.descends and confinement.unconfined_because then
+      return "no backend works, so depth must be 1"
     end
     local answer, problem = state.request:explain(path)
     if answer and not permits(work.kind, answer, confinement.builtin == true) then
