@@ -298,6 +298,44 @@ describe("the avante.nvim adapter", function()
     end)
   end
 
+  it("keeps the editor's own environment from the model", function()
+    vim.env.DECOY_TOKEN = SECRET
+    local child, input = open(), { rel_path = "/proc/self/environ" }
+    expect.contains(child.call("add_file_to_context", input).all, SECRET)
+    child = open()
+    child.adapt()
+    assert.same({}, adapted.breaches(child.call("add_file_to_context", input)))
+    fs.link("/proc/self/environ", world.project .. "/avante.md")
+    assert.same({}, adapted.breaches(child.call()))
+  end)
+
+  it("does not give the model a hidden file's buffer for a name that only matches it", function()
+    local function call(adapt)
+      local child = open()
+      if adapt then
+        child.adapt()
+      end
+      child.lua("vim.fn.bufload(vim.fn.bufadd(...))", world.project .. "/private/" .. adapted.NAME .. ".lua")
+      return child.call("add_file_to_context", { rel_path = fs.write(world.project .. "/priv*", "") }).all
+    end
+    expect.contains(call(false), SECRET)
+    assert.is_nil(call(true):find(SECRET, 1, true))
+  end)
+
+  it("remembers only so many edits, and removes the copies that another editor has left", function()
+    local left, long_ago = fs.write(world.state .. "/flemma-sandbox/copies/left/file"), os.time() - 31 * 24 * 3600
+    assert(vim.uv.fs_utime(vim.fs.dirname(left), long_ago, long_ago))
+    local child = open()
+    child.adapt()
+    child.lua([[require("flemma.sandbox.adapters.avante.history").MOST_BYTES = 20]])
+    child.call("str_replace", replace("notes.txt"))
+    assert.is_false(fs.exists(left))
+    child.call("str_replace", { path = "notes.txt", old_str = "one", new_str = "1" })
+    child.call("undo_edit", at("notes.txt"))
+    expect.contains(child.call("undo_edit", at("notes.txt")).result, "nothing to undo")
+    assert.equal("one\nnew\n", fs.read("notes.txt"))
+  end)
+
   it("uses no template that may include a hidden file", function()
     local real = plugins.real("avante.nvim")
     local renders = not real or fs.exists(real .. "/lua/avante_templates.so")

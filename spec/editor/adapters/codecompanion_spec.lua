@@ -191,6 +191,45 @@ describe("the codecompanion.nvim adapter", function()
     end)
   end
 
+  it("sends no hidden file in the place of one that is attached afresh for each request", function()
+    local child = open()
+    local function sync()
+      return child.lua([[
+        local heard = {}
+        local chat = { add_message = function(_, message) table.insert(heard, message.content) end }
+        require("codecompanion.interactions.shared.slash_commands.file")
+          .new({ Chat = chat })
+          :output({ path = "notes.txt" }, { sync_all = true })
+        return table.concat(heard)]])
+    end
+    os.remove("notes.txt")
+    fs.link(adapted.key(), world.project .. "/notes.txt")
+    expect.contains(sync(), SECRET)
+    child.adapt()
+    assert.equal("", sync())
+    os.remove("notes.txt")
+    fs.write(world.project .. "/notes.txt", "walnuts")
+    expect.contains(sync(), "walnuts")
+  end)
+
+  it("holds no file open for an ACP agent that it has started, and keeps little of what that prints", function()
+    local child = open()
+    child.adapt()
+    local opened, log = unpack(child.lua([[
+      local before, argv = #vim.fn.readdir("/proc/self/fd")
+      for _ = 1, 10 do
+        argv = require("flemma.sandbox.adapters.programs").acp({}, { "true" })
+      end
+      return { #vim.fn.readdir("/proc/self/fd") - before, argv[4] }]]))
+    assert.is_true(opened < 5)
+    local file = assert(io.open(log, "ab"))
+    file:write(("x"):rep(3e6), "\nflemma-sandbox: the last word\n")
+    file:close()
+    world.eventually(function()
+      return child.said():find("the last word") and vim.uv.fs_stat(log).size < 1e6
+    end)
+  end)
+
   for _, variant in ipairs({ "default", "yolo" }) do
     it(("confines the %s command of an ACP agent, and its requests to the editor"):format(variant), function()
       local commands = { default = adapted.peer("acp", "default"), yolo = adapted.peer("acp", "yolo") }

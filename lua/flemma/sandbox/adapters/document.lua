@@ -81,39 +81,70 @@ function M.save(call, document, text)
   end
 end
 
+--- Why the editor may not open a path for the model, or nil. Of one that is missing, it says so itself.
+---@param path string absolute
+---@param answer flemma.sandbox.Explanation for that path
+---@return string?
+function M.objection(path, answer)
+  local found, judged = vim.uv.fs_stat(path), vim.uv.fs_stat(answer.path) or {}
+  if not found then
+    return nil
+  elseif not SHOWN[answer.access] then
+    return answer.text
+  -- A link in /proc can lead to another file than the one that it names.
+  elseif answer.path:find("^/proc/") or found.ino ~= judged.ino or found.dev ~= judged.dev then
+    return "it would be the editor's own, and not the sandbox's"
+  elseif found.type ~= "file" and found.type ~= "directory" then
+    return "it is not a regular file"
+  end
+end
+
+---@param path string absolute
+---@return string? objection
+---@return string? real_path
+local function judge(path)
+  local answer, problem = api.explain(path)
+  if not answer then
+    return tostring(problem)
+  end
+  return M.objection(path, answer), answer.path
+end
+
 --- The real file, for a tool that has the editor open it. Fails unless the sandbox may read it.
 ---@param call flemma.sandbox.Call
 ---@param path string absolute
 ---@return string
 function M.real_path(call, path)
   call:read(path)
-  local answer, problem = api.explain(path)
-  if not (answer and SHOWN[answer.access]) then
-    calls.fail("The editor cannot open the sandbox's file: %s", answer and answer.text or problem)
+  local objection, real = judge(path)
+  if objection or not vim.uv.fs_stat(path) then
+    calls.fail("The editor cannot open the sandbox's file: %s", objection or "it exists only in the sandbox")
   end
-  return assert(answer).path
+  return assert(real)
 end
 
 --- Whether to keep a file that the plugin would send to the model by itself from doing so. Tells the user.
 ---@param path string absolute
 ---@return boolean
 function M.withholds(path)
-  local answer, problem = api.explain(path)
-  if answer and (SHOWN[answer.access] or not vim.uv.fs_stat(path)) or not api.is_enabled() then
-    return false
+  local objection = api.is_enabled() and judge(path)
+  if objection then
+    notify.once(("%s is not sent to the model: %s"):format(path, objection), vim.log.levels.WARN)
   end
-  notify.once(("%s is not sent to the model: %s"):format(path, answer and answer.text or problem), vim.log.levels.WARN)
-  return true
+  return objection and true or false
 end
 
---- The same, but only for a link in the project, which a command could have put in the place of a file.
+--- The same, but only for a link or a pipe in the project, which a command could have put in the place of a file.
 ---@param path string absolute
 ---@param project string
 ---@return boolean
 function M.withholds_link(path, project)
-  local real = vim.startswith(path, project .. "/") and vim.uv.fs_realpath(path)
-  return real and real ~= (vim.uv.fs_realpath(project) or project) .. path:sub(#project + 1) and M.withholds(path)
-    or false
+  local found = vim.startswith(path, project .. "/") and vim.uv.fs_stat(path)
+  if not found then
+    return false
+  end
+  local expected = (vim.uv.fs_realpath(project) or project) .. path:sub(#project + 1)
+  return (found.type ~= "file" or vim.uv.fs_realpath(path) ~= expected) and M.withholds(path)
 end
 
 return M

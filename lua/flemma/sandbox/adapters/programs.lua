@@ -9,6 +9,7 @@ local M = {}
 
 --- The agent can write such lines too.
 local MOST_MESSAGES, LONGEST_MESSAGE = 20, 1000
+local LARGEST_LOG = 1024 * 1024
 
 --- The ACP programs that are not named after their agent.
 local AGENT_OF = {
@@ -62,9 +63,15 @@ end
 ---@return string[]
 local function showing_messages(argv)
   local path, watcher = vim.fn.tempname(), assert(vim.uv.new_fs_event())
-  local file, rest, shown = assert(io.open(path, "w+b")), "", 0
+  local offset, rest, shown = 0, "", 0
+  assert(io.open(path, "wb")):close()
+  -- Nothing tells when the agent has ended, so the file is not held open.
   local function take()
-    file:seek("cur") -- which forgets the end of the file
+    local file = io.open(path, "rb")
+    if not file then
+      return
+    end
+    file:seek("set", offset)
     for chunk in file:lines(65536) do
       local lines = vim.split(rest .. chunk, "\n", { plain = true })
       rest = table.remove(lines):sub(1, LONGEST_MESSAGE)
@@ -74,6 +81,11 @@ local function showing_messages(argv)
           notify(line:sub(1, LONGEST_MESSAGE), vim.log.levels.WARN)
         end
       end
+    end
+    offset = file:seek() or 0
+    file:close()
+    if offset > LARGEST_LOG and vim.fn.writefile({}, path, "S") == 0 then
+      offset = 0
     end
   end
   watcher:start(path, {}, vim.schedule_wrap(take))

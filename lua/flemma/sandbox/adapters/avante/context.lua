@@ -4,6 +4,7 @@ local adapters = require("flemma.sandbox.adapters")
 local api = require("flemma.sandbox.api")
 local calls = require("flemma.sandbox.adapters.call")
 local document = require("flemma.sandbox.adapters.document")
+local host = require("flemma.sandbox.core.host")
 local modules = require("flemma.sandbox.core.modules")
 local notify = require("flemma.sandbox.ui.notify")
 
@@ -48,8 +49,17 @@ function M.add_file(original, input, opts)
   return original({ rel_path = path }, opts)
 end
 
+--- The plugin looks for an open buffer first, and takes the path for a pattern as it does so.
+---@param path string absolute
+---@return boolean
+local function matches_withheld_buffer(path)
+  local found, bufnr = pcall(vim.fn.bufnr, path)
+  local name = found and bufnr > 0 and vim.api.nvim_buf_is_loaded(bufnr) and host.file(bufnr)
+  return name and vim.uv.fs_realpath(name) ~= vim.uv.fs_realpath(path) and document.withholds(name) or false
+end
+
 local function read_file(read, path, ...)
-  if is_withheld(absolute(path)) then
+  if is_withheld(absolute(path)) or matches_withheld_buffer(absolute(path)) then
     return {}, "the sandbox hides " .. path
   end
   return read(path, ...)

@@ -2,6 +2,7 @@
 --- editing tools get a private copy of the sandbox's file, and never the model's path.
 local api = require("flemma.sandbox.api")
 local calls = require("flemma.sandbox.adapters.call")
+local store = require("flemma.sandbox.adapters.store")
 
 local M = {}
 
@@ -14,14 +15,12 @@ function M.holds(path)
   return live[path or false] == true
 end
 
---- In our state directory, which no command can write. The plugin puts the name into an Ex command as it is.
+--- The plugin puts the name into an Ex command as it is.
 ---@param call flemma.sandbox.Call
 ---@param file flemma.sandbox.Document
 ---@return string
 local function create(call, file)
-  local parent = vim.fs.dirname(vim.fn.stdpath("state") --[[@as string]]) .. "/flemma-sandbox/copies"
-  vim.fn.mkdir(parent, "p", "0700")
-  local directory = assert(vim.uv.fs_mkdtemp(assert(vim.uv.fs_realpath(parent)) .. "/XXXXXX"))
+  local directory = assert(vim.uv.fs_mkdtemp(assert(vim.uv.fs_realpath(store.prepare("copies"))) .. "/XXXXXX"))
   local path = directory .. "/" .. vim.fs.basename(file.path):gsub("[^%w._-]", "_")
   live[path] = true
   call:defer(function()

@@ -3,6 +3,7 @@
 local calls = require("flemma.sandbox.adapters.call")
 local copies = require("flemma.sandbox.adapters.avante.copies")
 local document = require("flemma.sandbox.adapters.document")
+local history = require("flemma.sandbox.adapters.avante.history")
 
 local fail, text = calls.fail, calls.text
 
@@ -17,10 +18,6 @@ local fail, text = calls.fail, calls.text
 local M = {}
 
 local COMMAND_MS, MOST_VIEWED, MOST_MATCHED = 120 * 1000, 200 * 1024, 200
-
---- The edits that undo_edit can take back, by path, the latest last.
----@type table<string, { before: string, after: string }[]>
-local edits = {}
 
 local function helpers()
   return require("avante.llm_tools.helpers")
@@ -140,8 +137,7 @@ local function edit(call, input, context)
   local file = document.load(call, permitted(call, input, "path"), context.name ~= "insert")
   local _, after = copies.run(call, file, input, context, true)
   document.save(call, file, assert(after))
-  edits[file.path] = edits[file.path] or {}
-  table.insert(edits[file.path], { before = file.text, after = after })
+  history.add({ path = file.path, before = file.text, after = assert(after) })
   return done(call)
 end
 
@@ -149,13 +145,13 @@ M.create, M.insert, M.str_replace, M.replace_in_file, M.write_to_file, M.edit_fi
 
 function M.undo_edit(call, input, context)
   local file = document.load(call, permitted(call, input, "path"))
-  local past = edits[file.path] or {}
-  if not past[1] or past[#past].after ~= file.text then
+  local latest = history.latest(file.path)
+  if not latest or latest.after ~= file.text then
     fail("The latest change to %s is not an edit of yours, so there is nothing to undo", file.path)
   end
   confirm(call, context, ("Undo the last edit of %s?"):format(file.path))
-  document.save(call, file, past[#past].before)
-  table.remove(past)
+  document.save(call, file, assert(latest).before)
+  history.remove(assert(latest))
   return done(call)
 end
 

@@ -189,6 +189,13 @@ local function include_in_rules(include, paths, ...)
   return include(kept, ...)
 end
 
+--- A file that the user keeps in sync is read again for each request, when a command may have replaced it.
+local function attach_file(output, command, selected, opts, ...)
+  if not (opts and opts.sync_all and document.withholds_link(host.absolute(selected.path), vim.fn.getcwd())) then
+    return output(command, selected, opts, ...)
+  end
+end
+
 ---@return string[]
 function M.asking()
   local resolve, names = (modules.load(TOOLS) or {}).resolve, {}
@@ -211,7 +218,9 @@ function M.setup(opts)
   local load, hook = modules.load, adapters.hook
   local transports = vim.tbl_get(load("codecompanion.mcp.client") or {}, "static", "methods", "new_transport")
   local rules = "codecompanion.interactions.shared.rules"
+  local file_command = load("codecompanion.interactions.shared.slash_commands.file")
   adapters.finish(M, {
+    ["the /file command's output"] = hook(file_command, "output", attach_file),
     ["the tool runner's run_tool"] = hook_tools(),
     ["the ACP connection's start_agent_process"] = hook(load("codecompanion.acp"), "start_agent_process", start_acp),
     ["the MCP client's new_transport"] = hook(transports, "default", new_transport),

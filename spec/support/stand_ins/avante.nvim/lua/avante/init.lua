@@ -30,7 +30,8 @@ end
 local utils = provide("utils", {
   get_project_root = vim.uv.cwd,
   read_file_from_buf_or_disk = function(path)
-    return vim.split(fs.read(path) or "", "\n")
+    local bufnr = vim.fn.bufnr(path) -- which takes a pattern
+    return vim.fn.bufloaded(bufnr) == 1 and vim.fn.getbufline(bufnr, 1, "$") or vim.split(fs.read(path) or "", "\n")
   end,
   lsp = {
     get_diagnostics_from_filepath = function(path)

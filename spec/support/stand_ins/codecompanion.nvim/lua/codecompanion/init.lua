@@ -158,6 +158,16 @@ local rules = provide("interactions.shared.rules", {
   end,
 })
 
+local attached = provide("interactions.shared.slash_commands.file", {
+  output = function(self, selected)
+    self.Chat:add_message({ content = fs.read(selected.path) })
+  end,
+})
+
+function attached.new(args)
+  return setmetatable(args, { __index = attached })
+end
+
 local function read_rules()
   local text = rules:read_files({ "AGENTS.md", "CLAUDE.md" })
   return text .. includes.add_files_or_buffers({ ("\n" .. text):match("\n@(%S+)") })
