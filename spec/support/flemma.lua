@@ -11,11 +11,11 @@ local M = {}
 
 M.ROOT = plugins.paths("flemma.nvim", "spec/support/original")[1]
 
-local function events_for(calls)
+local function events_for(calls, words)
   local usage = { input_tokens = 1, output_tokens = 1 }
   local events = { { type = "message_start", message = { role = "assistant", content = {}, usage = usage } } }
   for index, call in ipairs(calls or { false }) do
-    local block, delta = { type = "text", text = "" }, { type = "text_delta", text = "All done." }
+    local block, delta = { type = "text", text = "" }, { type = "text_delta", text = (words or "") .. "All done." }
     if call then
       block = { type = "tool_use", id = call.id, name = call[1], input = vim.empty_dict() }
       delta = { type = "input_json_delta", partial_json = vim.json.encode(call[2]) }
@@ -33,15 +33,16 @@ end
 
 local served = 0
 
---- A model on a Unix socket that makes `model.calls` once, and a PATH whose curl can reach nothing else.
+--- A model on a Unix socket that makes `model.calls` or says `model.words` once, and a PATH whose curl can reach
+--- nothing else.
 function M.serve_model()
   served = served + 1
   local directory = fs.mkdir(("%s/model-%d"):format(world.root, served))
   local server, model = assert(vim.uv.new_pipe()), { requests = {} }
   assert(server:bind(directory .. "/socket"))
   http.serve_whole(server, function(_, body)
-    local reply = events_for(model.calls)
-    model.requests[#model.requests + 1], model.calls = body, nil
+    local reply = events_for(model.calls, model.words)
+    model.requests[#model.requests + 1], model.calls, model.words = body, nil, nil
     return "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n" .. reply
   end)
   world.defer(function()

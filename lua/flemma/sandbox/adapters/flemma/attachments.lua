@@ -3,8 +3,12 @@
 local api = require("flemma.sandbox.api")
 local buffer = require("flemma.sandbox.chat.buffer")
 local file = require("flemma.sandbox.tools.builtin.file")
+local store = require("flemma.sandbox.adapters.store")
 
 local M = {}
+
+--- The Plan hides `conversations` from commands.
+local FOLDER = "conversations/attachments"
 
 local EXTENSIONS = {
   ["image/png"] = "png",
@@ -18,30 +22,28 @@ local EXTENSIONS = {
 ---@type table<string, string>
 local references = {}
 
---- The Plan hides `conversations` from commands.
----@return string
-local function place()
-  local base = (vim.env.XDG_STATE_HOME or ""):match("^/.*") or vim.uv.os_homedir() .. "/.local/state"
-  return vim.fs.normalize(base .. "/flemma-sandbox/conversations/attachments", { expand_env = false })
-end
-
 --- Whether a chat may include the file though it is hidden. A copy is named by its content, so nobody can guess one.
+--- Asking keeps the copy from being removed.
 ---@param path string absolute and normalised
 ---@return boolean
-function M.is_copy(path)
-  return vim.fs.dirname(path) == place() and (vim.uv.fs_lstat(path) or {}).type == "file"
+function M.uses_copy(path)
+  local is_copy = vim.fs.dirname(path) == store.path(FOLDER) and (vim.uv.fs_lstat(path) or {}).type == "file"
+  if is_copy then
+    store.keep(path)
+  end
+  return is_copy
 end
 
 ---@param content string
 ---@param extension string
 ---@return string? path
 ---@return string? problem
-local function store(content, extension)
-  local directory = place()
+local function save(content, extension)
+  local directory = store.path(FOLDER)
   local path = ("%s/%s.%s"):format(directory, vim.fn.sha256(vim.base64.encode(content)):sub(1, 32), extension)
   local partial = ("%s.%d"):format(path, vim.uv.os_getpid())
   local stored, problem = pcall(function()
-    vim.fn.mkdir(directory, "p", "0700")
+    store.prepare(FOLDER)
     local out = assert(io.open(partial, "wb"))
     local written, err = out:write(content)
     assert(out:close())
@@ -65,7 +67,7 @@ function M.attach(ctx, path, mime, done)
     if outcome.error then
       return done(file.failure(outcome, "read", path))
     end
-    local copy, problem = store(outcome.content, EXTENSIONS[mime])
+    local copy, problem = save(outcome.content, EXTENSIONS[mime])
     if not copy then
       return done({ success = false, error = ("Cannot attach %s: %s"):format(path, problem) })
     end

@@ -59,7 +59,11 @@ end
 local HANDLERS = {
   FlemmaBootComplete = hook_tools,
   FlemmaRequestSending = function(request)
+    require("flemma.sandbox.adapters.flemma.replies").request_sending(request)
     require("flemma.sandbox.adapters.flemma.gate").request_sending(request)
+  end,
+  FlemmaRequestFinished = function(request)
+    require("flemma.sandbox.adapters.flemma.replies").request_finished(request)
   end,
   FlemmaToolExecuting = function(call)
     require("flemma.sandbox.adapters.flemma.backend").call_started(call)

@@ -3,11 +3,9 @@
 local M = {}
 
 local ENTRY = "__flemma_sandbox"
---- What a personality puts into the prompt, from the current directory.
+--- What a personality puts into the prompt, from the directory of the file that includes it.
 local INSTRUCTIONS =
   { "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".cursorrules", ".github/copilot-instructions.md" }
---- The editor reads the host's file, which is not the one that a command finds at a private or absent path.
-local READABLE = { writable = true, staged = true, ["copy-on-write"] = true, ["read-only"] = true }
 
 --- What an environment that is made just now is for.
 ---@type { bufnr: integer?, entry: fun(env: table)? }
@@ -39,18 +37,13 @@ local function judge(state, path)
     return "the frontmatter is not trusted"
   elseif not require("flemma.sandbox").resolve_config(state.bufnr).enabled then
     return nil
-  elseif require("flemma.sandbox.adapters.flemma.attachments").is_copy(path) then
+  elseif require("flemma.sandbox.adapters.flemma.attachments").uses_copy(path) then
     return nil
   end
-  local real = vim.uv.fs_realpath(path)
-  if not real then
-    return nil -- flemma.nvim says that it is missing
-  elseif real:find("^/proc/") or real:find("^/dev/") then
-    return "it would be the editor's own, and not the sandbox's"
-  end
   local answer, problem = state.request:explain(path)
-  if answer and not READABLE[answer.access] then
-    return answer.text .. (answer.secret and ". To show it to this chat, use :FlemmaSandbox allow" or "")
+  local objection = answer and require("flemma.sandbox.adapters.document").objection(path, answer)
+  if answer and objection then
+    return objection .. (answer.secret and ". To show it to this chat, use :FlemmaSandbox allow" or "")
   end
   return problem
 end
@@ -85,7 +78,16 @@ local function without_variables(path)
   return path
 end
 
---- It is handed the very path that was checked, with nothing left in it to expand.
+--- An absolute path with nothing left in it to expand.
+---@param path string
+---@param base string?
+---@return string
+local function settled(path, base)
+  path = require("flemma.sandbox.core.host").absolute(without_variables(path), base)
+  return vim.fs.normalize(without_variables(path), { expand_env = false })
+end
+
+--- It is handed the very path that was checked, and for a personality the very directory.
 ---@param env table
 ---@param bufnr integer?
 ---@param include function
@@ -94,12 +96,20 @@ local function guard_include(env, bufnr, include)
   local function guarded(path, opts)
     if type(path) ~= "string" or path:find("%z") then
       error("include() needs a path", 0)
-    elseif path:find("^urn:flemma:personality:[%w_-]+$") then
-      check_readable(bufnr, vim.tbl_map(require("flemma.sandbox.core.host").absolute, INSTRUCTIONS))
+    end
+    local given = rawget(env, "__dirname")
+    local directory = require("flemma.sandbox.core.host").absolute(type(given) == "string" and given or ".")
+    if path:find("^urn:flemma:personality:[%w_-]+$") then
+      directory = settled(directory)
+      rawset(env, "__dirname", directory)
+      check_readable(
+        bufnr,
+        vim.tbl_map(function(name)
+          return directory .. "/" .. name
+        end, INSTRUCTIONS)
+      )
     else
-      local host, directory = require("flemma.sandbox.core.host"), rawget(env, "__dirname")
-      path = host.absolute(without_variables(path), type(directory) == "string" and host.absolute(directory) or nil)
-      path = vim.fs.normalize(without_variables(path), { expand_env = false })
+      path = settled(path, directory)
       check_readable(bufnr, { path })
     end
     return within({ bufnr = bufnr }, include, path, opts)

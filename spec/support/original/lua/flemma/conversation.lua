@@ -120,12 +120,13 @@ local function ask_model(bufnr, env, problem)
     for data in result.stdout:gmatch("data: ([^\n]*)") do
       local event = vim.json.decode(data)
       local block, delta = event.content_block or {}, event.delta or {}
-      lines[#lines + 1] = block.name and ("**Tool Use:** `%s` (`%s`)"):format(block.name, block.id) or delta.text
+      lines[#lines + 1] = block.name and ("**Tool Use:** `%s` (`%s`)"):format(block.name, block.id) or nil
+      vim.list_extend(lines, delta.text and vim.split(delta.text, "\n") or {})
       vim.list_extend(lines, delta.partial_json and { "", "```json", delta.partial_json, "```", "" } or {})
     end
     vim.api.nvim_buf_set_lines(bufnr, -1, -1, true, vim.list_extend(lines, { "", "@You:" }))
     announce("FlemmaRequestFinished", { bufnr = bufnr, status = "completed" })
-    if result.stdout:find('"tool_use"', 1, true) then
+    if table.concat(lines):find("**Tool Use:**", 1, true) then
       M.send(bufnr)
     end
   end

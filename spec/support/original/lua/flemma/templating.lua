@@ -37,7 +37,8 @@ end
 function M.add_include(env)
   env.include = function(path, opts)
     if path == "urn:flemma:personality:coding-assistant" then
-      return vim.uv.fs_stat("AGENTS.md") and read("AGENTS.md") or ""
+      path = vim.fs.normalize(env.__dirname .. "/AGENTS.md")
+      return vim.uv.fs_stat(path) and read(path) or ""
     end
     path = vim.fs.normalize(path:find("^[/~]") and path or env.__dirname .. "/" .. path)
     if opts and opts[BINARY] then
