@@ -11,11 +11,17 @@ struct scope {
   const struct region *boundary;
 };
 
+/* A guard may be lost with a warning and a hard rule may not, so of two that say the same the hard one has to stand. */
+static int weight_of(const struct rule *rule) {
+  return 2 * (int)rule->access + (rule->kind == RULE_FIRM && schema[rule->key].flags & KEY_HARD);
+}
+
 static int compare_rules(const void *left, const void *right) {
   const struct rule *a = *(const struct rule *const *)left, *b = *(const struct rule *const *)right;
   int order = a->node == b->node ? 0 : node_compare(a->node, b->node);
+  order = order ? order : weight_of(a) - weight_of(b);
   /* Among equals the one added first comes last, and so is the one that an explanation names. */
-  return order ? order : a->access != b->access ? (int)a->access - (int)b->access : (a < b) - (a > b);
+  return order ? order : (a < b) - (a > b);
 }
 
 static const struct rule *stricter(const struct rule *old, const struct rule *new) {

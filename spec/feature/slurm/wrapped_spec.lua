@@ -65,6 +65,22 @@ describe("a wrapped Slurm job", function()
     expect.contains(outcome(options, "mktemp"), world.project .. "/tmp.")
   end)
 
+  it("is refused under a backend that would leave the program that starts it writable", function()
+    policy.needs_socket_rules()
+    local program = fs.mkdir(world.project .. "/bin") .. "/flemma-sandbox"
+    for _, suffix in ipairs({ "", "-enter" }) do
+      assert(vim.uv.fs_copyfile(process.PROGRAM .. suffix, program .. suffix))
+    end
+    local function run(enabled)
+      local setting = "policy.slurm.enabled=" .. tostring(enabled)
+      return process.run({ program, "run", "--backend", "landlock", "--set", setting, "--", "true" })
+    end
+    assert.equal(0, run(false).code) -- the editor guard protects the program too, but may be lost
+    local result = run(true)
+    assert.equal(125, result.code, result.stderr)
+    expect.contains(result.stderr, "cannot enforce policy.slurm.enabled", program)
+  end)
+
   describe("on a node where bwrap fails", function()
     local function run_there(strict)
       policy.needs_socket_rules()
