@@ -84,12 +84,13 @@ static bool prepare_tmp(struct setup *setup, struct failure *why) {
 
 bool setup_prepare(struct setup *setup, struct failure *why) {
   const struct backend *backend = setup->choice->builtin;
-  bool prepared = prepare_tmp(setup, why);
+  /* The backend comes first, so that a file of the Plan's or a feature's covers any that it puts in the same place. */
+  bool prepared = prepare_tmp(setup, why) && (!backend->prepare || backend->prepare(setup, why));
   list_each(file, &setup->plan->substitutes) {
     prepared = prepared && prepare_substitute(setup, file, why);
   }
   features_each(feature) {
     prepared = prepared && (!(*feature)->prepare || (*feature)->prepare(setup, why));
   }
-  return prepared && (!backend->prepare || backend->prepare(setup, why));
+  return prepared;
 }

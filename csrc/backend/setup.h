@@ -29,6 +29,6 @@ struct setup {
 
 /* The Plan once the directories that it needs have been made; for untrusted frontmatter, only those that protect. */
 const struct plan *plan_create_missing(const struct plan *plan, bool trusted, struct failure *why);
-/* Has the Plan's own files written, and lets each feature and then the backend prepare. */
+/* Lets the backend prepare, has the Plan's own files written, and then lets each feature prepare. */
 bool setup_prepare(struct setup *setup, struct failure *why);
 bool setup_replace_file(struct setup *setup, const char *path, const char *contents, struct failure *why);

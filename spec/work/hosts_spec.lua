@@ -91,4 +91,20 @@ describe("ssh #root", function()
     assert.equal(0, result.code, result.stderr)
     expect.contains(result.stdout, "port 2201\n", "user deep\n")
   end)
+
+  it("does not bring back a file that is filtered by including it", function()
+    local etc = world.root .. "/etc"
+    fs.write(etc .. "/ssh_config", "Include /etc/passwd\n", "644")
+    process.output({ "chown", "-R", "bin:", world.home, world.project, world.tmp, world.runtime })
+    local function accounts(filtered)
+      local setting = "policy.filter_passwd=" .. tostring(filtered)
+      local result = as_user(etc, process.PROGRAM, "run", "--set", setting, "--", "cat", "/etc/passwd")
+      assert.equal(0, result.code, result.stderr)
+      return result.stdout
+    end
+    local included = accounts(true)
+    assert.are_not.equal(accounts(false), included)
+    fs.write(etc .. "/ssh_config", "", "644")
+    assert.equal(accounts(true), included)
+  end)
 end)
