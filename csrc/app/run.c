@@ -116,12 +116,9 @@ int run_request(const struct invocation *invocation, struct request *request, st
 }
 
 bool job_read(struct arena *arena, const char *text, const struct value **encoded, struct failure *why) {
-  struct buffer saved = {.arena = arena};
-  if (*text == '/') {
-    if (!file_read(text, LARGEST_JOB, &saved)) {
-      return fail_errno(why, "this command was prepared for a chat that has been closed: %s", text);
-    }
-    text = buffer_text(&saved);
+  const char *path = *text == '/' ? text : NULL;
+  if (path && !(text = file_text(arena, path, LARGEST_JOB, NULL))) {
+    return fail_errno(why, "this command was prepared for a chat that has been closed: %s", path);
   }
   return json_read(arena, text, encoded, NULL, why);
 }

@@ -29,8 +29,7 @@ static const struct limit *limit_of(enum key_id key) {
 }
 
 static const char *read_text(struct arena *arena, const char *path) {
-  struct buffer text = {.arena = arena};
-  return file_read(path, LARGEST_FILE, &text) ? text_trimmed(arena, buffer_text(&text)) : "";
+  return text_trimmed(arena, file_text(arena, path, LARGEST_FILE, ""));
 }
 
 static bool lists(struct arena *arena, const char *text, char separator, const char *name) {

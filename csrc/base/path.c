@@ -58,3 +58,7 @@ const char *path_simplify(struct arena *arena, const char *path) {
   const char *joined = strings_join(arena, &kept, "/");
   return path[0] == '/' ? path_join(arena, "/", joined) : *joined ? joined : ".";
 }
+
+const char *path_shorten(struct arena *arena, const char *home, const char *path) {
+  return home && home[1] && path_contains(home, path) ? text_format(arena, "~%s", path + strlen(home)) : path;
+}

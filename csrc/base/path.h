@@ -14,3 +14,5 @@ const char *path_name(const char *path);
 int path_compare(const char *a, const char *b);
 /* Folds ".", ".." and repeated slashes. */
 const char *path_simplify(struct arena *arena, const char *path);
+/* With ~ in place of home, which may be NULL. */
+const char *path_shorten(struct arena *arena, const char *home, const char *path);

@@ -104,6 +104,14 @@ size_t text_character(const char *text, size_t available, unsigned *codepoint) {
   return code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff) ? 0 : length;
 }
 
+bool text_is_utf8(const char *text) {
+  size_t left = strlen(text), length = 1;
+  for (unsigned codepoint; left > 0 && length > 0; text += length, left -= length) {
+    length = text_character(text, left, &codepoint);
+  }
+  return left == 0;
+}
+
 static bool is_deceptive(unsigned code) {
   static const unsigned ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0xad, 0xad},
                                        {0x61c, 0x61c},   {0x200b, 0x200f}, {0x2028, 0x202e},

@@ -38,6 +38,7 @@ __attribute__((format(printf, 2, 3))) char *text_format(struct arena *arena, con
 struct strings text_split(struct arena *arena, const char *text, char separator);
 /* The length of the valid UTF-8 character at text, or 0. */
 size_t text_character(const char *text, size_t available, unsigned *codepoint);
+bool text_is_utf8(const char *text);
 /* Spells out what could steer a terminal or mislead a reader: control, direction and invalid bytes. */
 const char *text_inert(struct arena *arena, const char *text, size_t length);
 

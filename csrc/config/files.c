@@ -8,11 +8,6 @@
 
 enum { LARGEST_FILE = 1 << 20 };
 
-static const char *display_name(struct host *host, const char *path) {
-  const char *home = host_home(host);
-  return home[1] && path_contains(home, path) ? text_format(host->arena, "~%s", path + strlen(home)) : path;
-}
-
 static bool has_extension(const char *path, const char *extension) {
   const char *dot = strrchr(path, '.');
   return dot && strcasecmp(dot, extension) == 0;
@@ -34,7 +29,7 @@ bool config_read_file(struct host *host, const struct evaluator *evaluator, cons
   struct value *input = value_map(arena);
   value_set_string(arena, input, "text", buffer_text(&text));
   value_set_string(arena, input, "language", has_extension(path, ".json") ? "json" : "lua");
-  value_set_string(arena, input, "name", display_name(host, path));
+  value_set_string(arena, input, "name", path_shorten(host->arena, host_home(host), path));
   value_set_string(arena, input, "file", path);
   value_set_string(arena, input, "workspace", walk_path(host, host->workspace).node->path);
   value_set_string(arena, input, "home", host_home(host));

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "os/file.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -62,7 +63,7 @@ static void sweep(struct host *host) {
   struct directory editors = {0};
   (void)directory_list(host->arena, directory, &editors);
   list_each(editor, &editors) {
-    if (is_id(editor->name) && kill((pid_t)strtol(editor->name, NULL, 10), 0) != 0 && errno == ESRCH) {
+    if (is_id(editor->name) && process_is_gone(editor->name)) {
       (void)remove_with_links(host, path_join(host->arena, directory, editor->name)); /* or by the next sweep */
     }
   }

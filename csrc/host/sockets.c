@@ -37,9 +37,7 @@ static void consider(struct search *self, const char *path) {
 }
 
 static void read_bound_names(struct search *self) {
-  struct buffer table = {.arena = self->arena};
-  struct strings lines =
-      text_split(self->arena, file_read("/proc/net/unix", LARGEST_TABLE, &table) ? buffer_text(&table) : "", '\n');
+  struct strings lines = text_split(self->arena, file_text(self->arena, "/proc/net/unix", LARGEST_TABLE, ""), '\n');
   for (size_t i = 1; i < lines.count; i++) {
     int start = 0;
     (void)sscanf(lines.items[i], "%*s %*s %*s %*s %*s %*s %*s%n", &start);

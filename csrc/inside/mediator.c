@@ -145,11 +145,6 @@ static bool read_address(const struct seccomp_notif *call, const struct caller *
          caller_read(caller, call->data.args[1], address->bytes, address->size);
 }
 
-static bool has_option(int socket, int name, int wanted) {
-  int value = -1;
-  return getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 && value == wanted;
-}
-
 /* Errs towards yes, which only means that the address is judged. */
 static bool may_be_unix(int socket) {
   int domain = AF_UNIX;
@@ -168,7 +163,7 @@ static int serve_connect(const struct seccomp_notif *call, struct caller *caller
   if (error) {
     return error;
   }
-  if (fcntl(*socket, F_GETFL) & O_NONBLOCK || has_option(*socket, SO_TYPE, SOCK_DGRAM)) {
+  if (fcntl(*socket, F_GETFL) & O_NONBLOCK || socket_option(*socket, SO_TYPE) == SOCK_DGRAM) {
     return connect(*socket, &address.any, address.size) == 0 ? 0 : errno;
   }
   struct attempt *attempt = malloc(sizeof *attempt);
@@ -220,9 +215,9 @@ static int serve(const struct seccomp_notif *call) {
     return socket < 0 ? errno : serve_connect(call, &caller, &socket);
   }
   struct address address;
-  if (has_option(socket, SO_DOMAIN, AF_UNIX) && call->data.nr == SYS_listen) {
+  if (socket_option(socket, SO_DOMAIN) == AF_UNIX && call->data.nr == SYS_listen) {
     reachable_note_listen(socket, (int)call->data.args[1]);
-  } else if (has_option(socket, SO_DOMAIN, AF_UNIX) && read_address(call, &caller, &address)) {
+  } else if (socket_option(socket, SO_DOMAIN) == AF_UNIX && read_address(call, &caller, &address)) {
     reachable_note_bind(&caller, socket, &address);
   }
   return LET_THROUGH;

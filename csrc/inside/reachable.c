@@ -44,7 +44,7 @@ static bool is_same_name(const struct address *a, const struct address *b) {
   return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
-static int option_of(int socket, int name) {
+int socket_option(int socket, int name) {
   int value = -1;
   return getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 ? value : -1;
 }
@@ -126,7 +126,7 @@ static struct own *record_of(int socket) {
   if (own || !(own = malloc(sizeof *own))) {
     return own;
   }
-  *own = (struct own){owned, info.st_ino, epoll_create1(EPOLL_CLOEXEC), -1, option_of(socket, SO_TYPE)};
+  *own = (struct own){owned, info.st_ino, epoll_create1(EPOLL_CLOEXEC), -1, socket_option(socket, SO_TYPE)};
   owned = own;
   owned_count++;
   if (epoll_ctl(own->watch, EPOLL_CTL_ADD, socket, &(struct epoll_event){0}) != 0) {
@@ -137,8 +137,7 @@ static struct own *record_of(int socket) {
 }
 
 static const char *file_name_of(const struct address *address) {
-  const char *slash = strrchr(address->local.sun_path, '/');
-  return slash ? slash + 1 : address->local.sun_path;
+  return path_name(address->local.sun_path);
 }
 
 /* By the time it listens, the caller may have left the directory that a relative name started from. */
@@ -179,7 +178,7 @@ static bool is_file_of(int file, int listener, int type, int backlog) {
 
 void reachable_note_listen(int socket, int backlog) {
   struct address name = {.size = sizeof name.local};
-  struct own *own = option_of(socket, SO_ACCEPTCONN) == 0 && getsockname(socket, &name.any, &name.size) == 0 &&
+  struct own *own = socket_option(socket, SO_ACCEPTCONN) == 0 && getsockname(socket, &name.any, &name.size) == 0 &&
                             name.size > sizeof name.any.sa_family
                         ? record_of(socket)
                         : NULL;
@@ -209,7 +208,7 @@ void reachable_note_listen(int socket, int backlog) {
 }
 
 static bool is_own_name(int socket, const struct address *address) {
-  int type = option_of(socket, SO_TYPE); /* each type has names of its own */
+  int type = socket_option(socket, SO_TYPE); /* each type has names of its own */
   for (const struct own *own = owned; own; own = own->next) {
     if (own->type == type && is_same_name(&own->name, address) && is_open(own)) {
       return true;

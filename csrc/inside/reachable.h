@@ -17,6 +17,8 @@ struct address {
   socklen_t size;
 };
 
+int socket_option(int socket, int name); /* or -1 */
+
 /* Before the command starts. */
 bool reachable_begin(const struct options *given);
 /* The caller is about to bind this Unix socket, or to listen on it. */

@@ -1,6 +1,7 @@
 #include "os/cache.h"
 
 #include "base/path.h"
+#include "os/descriptor.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KEPT_SECONDS = 90 * 24 * 60 * 60 };
+enum { KEPT_SECONDS = 90 * DAY_SECONDS };
 
 static void remove_unused(struct arena *arena, const char *root) {
   struct directory entries = {0};

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -27,6 +28,16 @@ bool descriptor_pipe(int ends[2]) {
 #else
   return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
 #endif
+}
+
+int terminal_open(int *slave) {
+  int master = posix_openpt(O_RDWR | O_NOCTTY);
+  bool ready = master >= 0 && fcntl(master, F_SETFD, FD_CLOEXEC) == 0 && grantpt(master) == 0 && unlockpt(master) == 0;
+  const char *name = ready ? ptsname(master) : NULL;
+  if ((*slave = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1) < 0) {
+    descriptor_close(&master);
+  }
+  return master;
 }
 
 bool descriptors_same_file(int a, int b) {
@@ -163,4 +174,10 @@ long long clock_milliseconds(void) {
   struct timespec now = {0};
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+long long clock_nanoseconds(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
 }

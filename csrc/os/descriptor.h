@@ -1,15 +1,22 @@
 /* File descriptors. Nothing here allocates, so it is safe after fork and on any thread. */
 #pragma once
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+#ifndef O_PATH
+#define O_PATH O_RDONLY
+#endif
 
 void descriptor_close(int *fd); /* and sets it to -1 */
 #define cleanup_fd __attribute__((cleanup(descriptor_close)))
 
 /* Both ends are closed on exec. */
 bool descriptor_pipe(int ends[2]);
+/* A pseudo-terminal, likewise. Returns the master; or -1, and then so is the slave. */
+int terminal_open(int *slave);
 /* Whether a read would return at once, or comes to within the time. A signal ends the wait. */
 bool descriptor_is_ready(int fd, int timeout_ms);
 /* These go on after a signal, and wait even if somebody has made the descriptor non-blocking. */
@@ -27,4 +34,7 @@ int descriptor_receive(int socket);
 void descriptors_close_from(int first);
 bool descriptors_same_file(int a, int b);
 
-long long clock_milliseconds(void);
+enum { DAY_SECONDS = 24 * 60 * 60 };
+
+long long clock_milliseconds(void); /* never goes back */
+long long clock_nanoseconds(void);  /* as files' times are told */

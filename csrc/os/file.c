@@ -42,22 +42,33 @@ bool file_read(const char *path, size_t limit, struct buffer *contents) {
   return fd >= 0 && file_read_from(fd, limit, contents);
 }
 
-bool file_replace(struct arena *arena, const char *path, const char *bytes, size_t length) {
+const char *file_text(struct arena *arena, const char *path, size_t limit, const char *otherwise) {
+  struct buffer contents = {.arena = arena};
+  return file_read(path, limit, &contents) ? buffer_text(&contents) : otherwise;
+}
+
+bool file_put(const char *path, const char *text) {
+  cleanup_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
+  return fd >= 0 && descriptor_write(fd, text, strlen(text));
+}
+
+bool file_publish(struct arena *arena, const char *path, const char *bytes, size_t length, mode_t mode) {
   char *draft = text_format(arena, "%s.XXXXXX", path);
-  if (!directory_create(path_parent(arena, path), 0700)) {
-    return false;
-  }
   cleanup_fd int fd = mkstemp(draft);
   if (fd < 0) {
     return false;
   }
-  if (descriptor_write(fd, bytes, length) && rename(draft, path) == 0) {
+  if ((mode == 0600 || fchmod(fd, mode) == 0) && descriptor_write(fd, bytes, length) && rename(draft, path) == 0) {
     return true;
   }
   int error = errno;
   unlink(draft);
   errno = error;
   return false;
+}
+
+bool file_replace(struct arena *arena, const char *path, const char *bytes, size_t length) {
+  return directory_create(path_parent(arena, path), 0700) && file_publish(arena, path, bytes, length, 0600);
 }
 
 static bool create_one(const char *path, mode_t mode) {
@@ -101,8 +112,18 @@ static void close_directory(DIR **stream) {
   errno = error;
 }
 
-bool directory_list(struct arena *arena, const char *path, struct directory *entries) {
-  __attribute__((cleanup(close_directory))) DIR *stream = opendir(path);
+static DIR *open_directory(int parent, const char *name, int flags) {
+  int fd = openat(parent, name, flags | O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+  if (!stream) {
+    descriptor_close(&fd);
+  }
+  return stream;
+}
+
+/* Closes the stream, which may be NULL. */
+static bool list(struct arena *arena, DIR *opened, struct directory *entries) {
+  __attribute__((cleanup(close_directory))) DIR *stream = opened;
   if (!stream) {
     return false;
   }
@@ -118,6 +139,27 @@ bool directory_list(struct arena *arena, const char *path, struct directory *ent
   }
 }
 
+bool directory_list(struct arena *arena, const char *path, struct directory *entries) {
+  return list(arena, opendir(path), entries);
+}
+
+bool directory_list_at(struct arena *arena, int fd, struct directory *entries) {
+  return list(arena, open_directory(fd, ".", 0), entries);
+}
+
+struct strings directory_paths(struct arena *arena, const char *path, const char *prefix, const char *suffix) {
+  struct directory entries = {0};
+  struct strings paths = {0};
+  (void)directory_list(arena, path, &entries);
+  list_each(entry, &entries) {
+    if (text_after(entry->name, prefix) && text_ends_with(entry->name, suffix)) {
+      list_push(arena, &paths, path_join(arena, path, entry->name));
+    }
+  }
+  strings_sort(&paths);
+  return paths;
+}
+
 /* By descriptor, so that a directory swapped for a link meanwhile leads nowhere. */
 static bool remove_at(int parent, const char *name, int depth) {
   enum { DEEPEST = 512 };
@@ -125,15 +167,14 @@ static bool remove_at(int parent, const char *name, int depth) {
     return true;
   }
   (void)fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW); /* if this was needed, opening says so */
-  int fd = depth < DEEPEST ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-  __attribute__((cleanup(close_directory))) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+  __attribute__((cleanup(close_directory))) DIR *stream =
+      depth < DEEPEST ? open_directory(parent, name, O_NOFOLLOW) : NULL;
   if (!stream) {
-    descriptor_close(&fd);
     return false;
   }
   for (const struct dirent *entry; (entry = readdir(stream));) {
     if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
-        !remove_at(fd, entry->d_name, depth + 1)) {
+        !remove_at(dirfd(stream), entry->d_name, depth + 1)) {
       return false;
     }
   }

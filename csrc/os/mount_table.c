@@ -21,11 +21,11 @@ static const char *unescape(struct arena *arena, const char *field) {
 }
 
 bool mount_table_read(struct arena *arena, struct mount_table *table, struct failure *why) {
-  struct buffer text = {.arena = arena};
-  if (!file_read("/proc/self/mountinfo", LARGEST_TABLE, &text)) {
+  const char *text = file_text(arena, "/proc/self/mountinfo", LARGEST_TABLE, NULL);
+  if (!text) {
     return fail_errno(why, "cannot read the table of mounts");
   }
-  struct strings lines = text_split(arena, buffer_text(&text), '\n');
+  struct strings lines = text_split(arena, text, '\n');
   list_each(line, &lines) {
     struct strings fields = text_split(arena, *line, ' ');
     const char *const *field = fields.items;

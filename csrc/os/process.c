@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -169,6 +170,10 @@ void process_release(struct process *process) {
     process->pid = 0;
     descriptor_close(&process->pidfd);
   }
+}
+
+bool process_is_gone(const char *id) {
+  return kill((pid_t)strtol(id, NULL, 10), 0) != 0 && errno == ESRCH;
 }
 
 int process_status(int raw) {

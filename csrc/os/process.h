@@ -58,6 +58,8 @@ void process_kill(struct process *process); /* the same, at once */
 #define cleanup_process __attribute__((cleanup(process_kill)))
 /* Closes our ends, and leaves it running. */
 void process_release(struct process *process);
+/* Whether no process has the id that the text starts with, so that files named after it can go. */
+bool process_is_gone(const char *id);
 /* From what waitpid gives. */
 int process_status(int raw);
 

@@ -4,11 +4,6 @@
 
 enum { LONGEST_COMMAND = 400 };
 
-static const char *field(const struct value *record, const char *name) {
-  const char *text = value_get_string(record, name);
-  return text ? text : "?";
-}
-
 static struct chunk describe_end(struct arena *arena, const struct value *record) {
   double code = value_get_number(record, "exit");
   const char *stopped = value_get_string(record, "stopped");
@@ -21,12 +16,12 @@ static struct chunk describe_end(struct arena *arena, const struct value *record
 
 static void add_record(struct page *page, const struct value *record) {
   struct arena *arena = page->arena;
-  const char *command = field(record, "command"), *error = value_get_string(record, "error");
+  const char *command = page_field(record, "command"), *error = value_get_string(record, "error");
   page_line(
-      page, {text_format(arena, "%s  ", field(record, "time")), "faint"}, describe_end(arena, record),
+      page, {text_format(arena, "%s  ", page_field(record, "time")), "faint"}, describe_end(arena, record),
       {text_format(arena, "%.*s%s", LONGEST_COMMAND, command, strlen(command) > LONGEST_COMMAND ? "..." : ""), NULL});
-  page_line(page, {text_format(arena, "  in %s; backend %s; approved by %s", field(record, "workspace"),
-                               field(record, "backend"), field(record, "approved_by")),
+  page_line(page, {text_format(arena, "  in %s; backend %s; approved by %s", page_field(record, "workspace"),
+                               page_field(record, "backend"), page_field(record, "approved_by")),
                    "faint"});
   const char *risk = value_get_string(record, "risk");
   if (risk) {
@@ -36,8 +31,8 @@ static void add_record(struct page *page, const struct value *record) {
     page_line(page, {"  ", NULL}, {error, "bad"});
   }
   list_each(refusal, value_get_items(record, "refusals")) {
-    page_line(page, {text_format(arena, "  refused %s: %s (%s)", field(refusal->value, "kind"),
-                                 field(refusal->value, "target"), field(refusal->value, "rule")),
+    page_line(page, {text_format(arena, "  refused %s: %s (%s)", page_field(refusal->value, "kind"),
+                                 page_field(refusal->value, "target"), page_field(refusal->value, "rule")),
                      "warning"});
   }
   list_each(alarm, value_get_items(record, "alarms")) {

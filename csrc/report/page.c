@@ -61,3 +61,8 @@ const char *page_text(struct arena *arena, const struct value *lines) {
   }
   return buffer_text(&text);
 }
+
+const char *page_field(const struct value *record, const char *name) {
+  const char *text = value_get_string(record, name);
+  return text ? text : "?";
+}

@@ -37,11 +37,6 @@ static bool is_exposed(const struct checkup *self, const char *path) {
          (!is_confined(self) || access_reaches_host(plan_region(self->plan, walk.node)->access));
 }
 
-static const char *shorten(const struct checkup *self, const char *path) {
-  const char *home = host_home(self->host);
-  return home[1] && path_contains(home, path) ? text_format(self->arena, "~%s", path + strlen(home)) : path;
-}
-
 static void report_names(struct checkup *self, struct strings *names, const char *what, const char *cure) {
   strings_sort(names);
   if (names->count == 0) {
@@ -81,7 +76,7 @@ static void check_files(struct checkup *self, const struct policy *careful) {
     const char *path = plan_expand(self->host, *entry, &unset);
     path = path ? path_anchor(self->arena, self->plan->workspace->path, path) : NULL;
     if (path && is_exposed(self, path) && !is_harmless_npmrc(self->plan, walk_path(self->host, path).node)) {
-      strings_add_once(self->arena, &paths, shorten(self, path));
+      strings_add_once(self->arena, &paths, path_shorten(self->arena, host_home(self->host), path));
     }
   }
   report_names(self, &paths, "credential files",
@@ -137,7 +132,8 @@ static size_t check_config(struct checkup *self, struct nodes *files, const stru
   }
   list_each(url, &urls) {
     checkup_add(self, LEVEL_WARNING,
-                text_format(self->arena, "A remote in %s has credentials in it: %s", shorten(self, file->path), *url),
+                text_format(self->arena, "A remote in %s has credentials in it: %s",
+                            path_shorten(self->arena, host_home(self->host), file->path), *url),
                 "Take them out of the URL (git remote set-url), use a credential helper, and revoke the old ones");
   }
   return urls.count;

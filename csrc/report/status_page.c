@@ -21,8 +21,7 @@ static const char *layer_of(const struct value *status, enum key_id key) {
 }
 
 static const char *shorten(struct arena *arena, const struct value *status, const char *path) {
-  const char *home = value_get_string(status, "home");
-  return home && home[1] && path_contains(home, path) ? text_format(arena, "~%s", path + strlen(home)) : path;
+  return path_shorten(arena, value_get_string(status, "home"), path);
 }
 
 static void add_backend(struct page *page, const struct value *status) {

@@ -45,14 +45,6 @@ static const char *without(struct arena *arena, const char *text, const char *un
   return buffer_text(&out);
 }
 
-static bool is_utf8(const char *text) {
-  size_t left = strlen(text), length = 1;
-  for (unsigned codepoint; left > 0 && length > 0; text += length, left -= length) {
-    length = text_character(text, left, &codepoint);
-  }
-  return left == 0;
-}
-
 /* The entries that a shell would make of the first {a,b}; none if there is no such thing. */
 static struct strings alternatives(struct arena *arena, const char *text) {
   struct strings entries = {0};
@@ -183,7 +175,7 @@ static const char *slip_in_path(const struct check *self, const char *entry) {
   if (!text_equal(without_blanks(arena, unproven), unproven)) {
     return text_format(arena, "it has a stray space; write \"%s\"", without_blanks(arena, entry));
   }
-  if (!is_utf8(unproven)) {
+  if (!text_is_utf8(unproven)) {
     return "it is in another encoding; save the file as UTF-8";
   }
   if (alternatives(arena, unproven).count > 0) {

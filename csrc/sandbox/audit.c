@@ -16,7 +16,6 @@
 
 enum {
   RETAIN_DAYS = 30,
-  DAY_SECONDS = 24 * 60 * 60,
   LARGEST_LOG = 50 << 20,
   LARGEST_FILE = 5 << 20,
   LONGEST_COMMAND = 16384,
@@ -32,17 +31,7 @@ static const char *now(struct arena *arena, const char *format) {
 }
 
 struct strings audit_files(struct host *host, const char *folder) {
-  const char *directory = host_own(host, BASE_STATE, folder);
-  struct directory entries = {0};
-  struct strings files = {0};
-  (void)directory_list(host->arena, directory, &entries); /* no directory, no files */
-  list_each(entry, &entries) {
-    if (text_ends_with(entry->name, ".jsonl")) {
-      list_push(host->arena, &files, path_join(host->arena, directory, entry->name));
-    }
-  }
-  strings_sort(&files);
-  return files;
+  return directory_paths(host->arena, host_own(host, BASE_STATE, folder), "", ".jsonl");
 }
 
 static void prune(const struct audit *audit, const char *current) {

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "os/descriptor.h"
 #include "os/file.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,9 +36,7 @@ static const struct control {
 };
 
 static bool put(struct arena *arena, const char *cgroup, const char *file, double number) {
-  const char *text = text_format(arena, "%.0f", number);
-  cleanup_fd int fd = open(path_join(arena, cgroup, file), O_WRONLY | O_CLOEXEC);
-  return fd >= 0 && descriptor_write(fd, text, strlen(text));
+  return file_put(path_join(arena, cgroup, file), text_format(arena, "%.0f", number));
 }
 
 /* Of supervisors that were killed. One that still holds a process cannot be removed. */
@@ -46,7 +45,7 @@ static void sweep(struct arena *arena, const char *parent) {
   (void)directory_list(arena, parent, &entries);
   list_each(entry, &entries) {
     const char *owner = text_after(entry->name, prefix);
-    if (owner && kill((pid_t)strtol(owner, NULL, 10), 0) != 0 && errno == ESRCH) {
+    if (owner && process_is_gone(owner)) {
       rmdir(path_join(arena, parent, entry->name));
     }
   }
@@ -110,9 +109,8 @@ bool cgroups_ran_out_of_memory(const struct cgroups *cgroups) {
   static const char *const files[] = {"memory.events", "memory.oom_control"};
   list_each(path, &cgroups->made) {
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-      struct buffer text = {.arena = cgroups->arena};
-      if (file_read(path_join(cgroups->arena, *path, files[i]), LARGEST_FILE, &text) &&
-          strstr(buffer_text(&text), "\noom_kill ") && !strstr(buffer_text(&text), "\noom_kill 0\n")) {
+      const char *text = file_text(cgroups->arena, path_join(cgroups->arena, *path, files[i]), LARGEST_FILE, "");
+      if (strstr(text, "\noom_kill ") && !strstr(text, "\noom_kill 0\n")) {
         return true;
       }
     }

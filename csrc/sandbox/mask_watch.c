@@ -6,10 +6,6 @@
 
 #include <fcntl.h>
 
-#ifndef O_PATH
-#define O_PATH O_RDONLY
-#endif
-
 enum {
   /* Taking inotify down again costs milliseconds, which a short command should not pay. */
   LISTEN_AFTER_MS = 25,
@@ -66,6 +62,17 @@ static void on_event(uv_fs_event_t *event, const char *name, int events, int sta
   }
 }
 
+void directories_listen(struct arena *arena, uv_loop_t *loop, const struct strings *paths, uv_fs_event_cb hear,
+                        void *data) {
+  list_each(path, paths) {
+    uv_fs_event_t *event = arena_new(arena, uv_fs_event_t);
+    if (uv_fs_event_init(loop, event) == 0) {
+      event->data = data;
+      (void)uv_fs_event_start(event, hear, *path, 0);
+    }
+  }
+}
+
 static void listen_to_parents(struct masks *masks, uv_loop_t *loop) {
   struct strings parents = {0};
   list_each(item, masks->snapshot) {
@@ -73,13 +80,7 @@ static void listen_to_parents(struct masks *masks, uv_loop_t *loop) {
       strings_add_once(masks->arena, &parents, path_parent(masks->arena, item->path));
     }
   }
-  list_each(parent, &parents) {
-    uv_fs_event_t *event = arena_new(masks->arena, uv_fs_event_t);
-    if (uv_fs_event_init(loop, event) == 0) {
-      event->data = masks;
-      (void)uv_fs_event_start(event, on_event, *parent, 0); /* when watches have run out, the poll remains */
-    }
-  }
+  directories_listen(masks->arena, loop, &parents, on_event, masks);
 }
 
 static void on_timer(uv_timer_t *timer) {

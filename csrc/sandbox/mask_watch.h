@@ -1,6 +1,5 @@
 /* A mount holds a file, not a name: when the host replaces the file, as :w does, the name is uncovered inside.
- * hidden_check.c reports that after the run. For a hidden file that is too late, so this looks while the command runs.
- */
+ * hidden_check.c reports that afterwards. For a hidden file that is too late, so this looks while the command runs. */
 #pragma once
 
 #include "sandbox/hidden_check.h"
@@ -24,3 +23,7 @@ void masks_take_namespace(struct masks *masks, int namespace);
 /* Returns a libuv error or 0. The loop's owner closes the handles. */
 int masks_watch(struct masks *masks, uv_loop_t *loop, void (*on_lost)(uv_loop_t *loop));
 void masks_release(struct masks *masks);
+
+/* Watches can run out, so the caller has to look from time to time as well. */
+void directories_listen(struct arena *arena, uv_loop_t *loop, const struct strings *paths, uv_fs_event_cb hear,
+                        void *data);

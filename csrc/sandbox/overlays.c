@@ -92,11 +92,6 @@ static bool prepare(const struct plan *plan, struct candidate *candidate) {
   return candidate->lock >= 0 && take_turn(candidate->lock) && find_shared(plan->arena, candidate);
 }
 
-static bool write_text(const char *path, const char *text) {
-  cleanup_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
-  return fd >= 0 && descriptor_write(fd, text, strlen(text));
-}
-
 static bool enter_user_namespace(struct arena *arena, const struct candidates *candidates) {
   list_each(candidate, candidates) {
     if (candidate->shared >= 0) {
@@ -106,8 +101,8 @@ static bool enter_user_namespace(struct arena *arena, const struct candidates *c
   }
   const char *users = text_format(arena, "%u %u 1", geteuid(), geteuid());
   const char *groups = text_format(arena, "%u %u 1", getegid(), getegid());
-  return unshare(CLONE_NEWUSER) == 0 && write_text("/proc/self/setgroups", "deny") &&
-         write_text("/proc/self/uid_map", users) && write_text("/proc/self/gid_map", groups);
+  return unshare(CLONE_NEWUSER) == 0 && file_put("/proc/self/setgroups", "deny") &&
+         file_put("/proc/self/uid_map", users) && file_put("/proc/self/gid_map", groups);
 }
 
 static int open_directory(int parent, const char *name) {

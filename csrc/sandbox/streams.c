@@ -13,11 +13,9 @@ static bool is_interactive(void) {
 }
 
 static bool open_terminal(struct streams *streams, struct scanner *scanner) {
-  int terminal = streams->terminal = posix_openpt(O_RDWR | O_NOCTTY);
-  const char *name = terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0 ? ptsname(terminal) : NULL;
-  streams->made = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1;
-  if (streams->made < 0 || fcntl(terminal, F_SETFD, FD_CLOEXEC) != 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 ||
-      tcgetattr(STDIN_FILENO, &streams->saved) != 0 || tcsetattr(streams->made, TCSANOW, &streams->saved) != 0) {
+  int terminal = streams->terminal = terminal_open(&streams->made);
+  if (terminal < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 || tcgetattr(STDIN_FILENO, &streams->saved) != 0 ||
+      tcsetattr(streams->made, TCSANOW, &streams->saved) != 0) {
     return false;
   }
   for (int fd = 0; fd <= STDERR_FILENO; fd++) {

@@ -1,5 +1,6 @@
 #include "shell/cooldown.h"
 
+#include "os/descriptor.h"
 #include "shell/arguments.h"
 
 #include <ctype.h>

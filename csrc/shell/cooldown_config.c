@@ -1,6 +1,7 @@
 #include "shell/cooldown_config.h"
 
 #include "base/path.h"
+#include "os/descriptor.h"
 #include "os/file.h"
 #include "shell/arguments.h"
 
@@ -129,12 +130,8 @@ static const char *value_in_line(struct arena *arena, const char *line, const st
 
 /* The strictest in one file. */
 static struct cooldown read_config(struct arena *arena, const char *path, const struct source *source) {
-  struct buffer contents = {.arena = arena};
   struct cooldown found = {0};
-  if (!file_read(path, LARGEST_CONFIG, &contents)) {
-    return found;
-  }
-  const char *text = buffer_text(&contents), *marked = text_after(text, "\xEF\xBB\xBF");
+  const char *text = file_text(arena, path, LARGEST_CONFIG, ""), *marked = text_after(text, "\xEF\xBB\xBF");
   struct strings lines = text_split(arena, marked ? marked : text, '\n');
   bool counts = true;
   list_each(raw, &lines) {

@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 
-enum { DAY_SECONDS = 24 * 60 * 60 };
-
 enum cooldown_unit { UNIT_DATE, UNIT_DATE_OR_SPAN, UNIT_DAYS, UNIT_MINUTES, UNIT_SECONDS, UNIT_EXEMPTION };
 enum manager { MANAGER_NPM, MANAGER_PNPM, MANAGER_BUN, MANAGER_UV, MANAGER_UV_PIP, MANAGER_PIP };
 

@@ -94,7 +94,7 @@ static int open_regular(struct spot spot) {
   return fd;
 }
 
-int spot_open_file(struct spot spot) {
+static int spot_open_file(struct spot spot) {
   int fd = open_regular(spot);
   if (fd < 0 && errno == EACCES && spot.ours) {
     unsigned mode = spot_look(spot).mode;
@@ -194,22 +194,4 @@ bool spot_copy(struct spot from, struct spot to, const struct version *version, 
   bool alone = share && fstatat(from.parent, from.name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(info.st_mode) &&
                info.st_nlink == 1;
   return (alone && linkat(from.parent, from.name, to.parent, to.name, 0) == 0) || copy_file(from, to, version->mode);
-}
-
-bool directory_list_at(struct arena *arena, int fd, struct directory *entries) {
-  int own = spot_open_directory((struct spot){fd, "."});
-  DIR *stream = own < 0 ? NULL : fdopendir(own);
-  if (!stream) {
-    descriptor_close(&own);
-    return false;
-  }
-  for (const struct dirent *entry; (errno = 0, entry = readdir(stream));) {
-    if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..")) {
-      list_push(arena, entries, (struct directory_entry){text_copy(arena, entry->d_name), entry->d_type});
-    }
-  }
-  int error = errno;
-  closedir(stream);
-  errno = error;
-  return error == 0;
 }

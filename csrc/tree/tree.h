@@ -50,7 +50,6 @@ struct version spot_look(struct spot spot);
 /* Fills in the sum of a file or a link. */
 struct version spot_sum(struct spot spot, struct version version);
 int spot_open_directory(struct spot spot);
-int spot_open_file(struct spot spot);
 /* A file's content, or a link's target. */
 bool spot_read(struct spot spot, enum form form, size_t limit, struct buffer *contents);
 /* The same, in pieces. */
@@ -60,8 +59,6 @@ bool spot_stream(struct spot spot, enum form form, void (*take)(void *context, c
 bool spot_set_mode(struct spot spot, unsigned mode);
 /* Makes `to`, which is new, a file or link like `from`. With `share`, a hard link will do. */
 bool spot_copy(struct spot from, struct spot to, const struct version *version, bool share);
-/* Adds the entries of an open directory. */
-bool directory_list_at(struct arena *arena, int fd, struct directory *entries);
 
 static inline bool has_content(const struct version *version) {
   return version->form == FORM_FILE || version->form == FORM_LINK;

@@ -16,9 +16,8 @@ enum { HELD_FD = 3, ANSWER_MS = 20000, SLICE_MS = 100, LAST_EXIT_MS = 100 };
 volatile sig_atomic_t prober_interruption;
 
 static bool open_terminal(struct prober *self) {
-  int terminal = self->terminal = posix_openpt(O_RDWR | O_NOCTTY);
-  const char *name = terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0 ? ptsname(terminal) : NULL;
-  self->keyboard = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1;
+  int terminal = self->terminal = terminal_open(&self->keyboard);
+  const char *name = terminal >= 0 ? ptsname(terminal) : NULL;
   self->terminal_name = name ? text_copy(self->arena, name) : NULL;
   struct termios modes;
   if (self->keyboard < 0 || tcgetattr(self->keyboard, &modes) != 0) {

@@ -31,5 +31,5 @@ const char *survey_show(const struct survey *survey, const char *path) {
   if (path_contains(workspace, path) && !path_contains(workspace, home)) {
     return path + strlen(workspace) + 1;
   }
-  return home[1] && path_contains(home, path) ? text_format(survey->arena, "~%s", path + strlen(home)) : path;
+  return path_shorten(survey->arena, home, path);
 }

@@ -18,12 +18,6 @@ struct taking {
   size_t entries, bytes;
 };
 
-long long clock_nanoseconds(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_REALTIME, &now);
-  return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 long long changed_at(struct spot spot) {
   struct stat info;
   return fstatat(spot.parent, spot.name, &info, AT_SYMLINK_NOFOLLOW) == 0

@@ -72,7 +72,6 @@ struct baseline {
   bool unsaved;
 };
 
-long long clock_nanoseconds(void);
 /* The change time, which no command can set; 0 for what is not there. */
 long long changed_at(struct spot spot);
 /* For a look that may follow links on the way. Whatever changes a file goes through reach.h. */

@@ -82,16 +82,16 @@ static int guard(const void *context) {
   return EXIT_SUCCESS;
 }
 
-bool guardian_start(struct guardian *guardian, struct host *host, struct baseline *baseline, struct running *running,
-                    int channel, struct failure *why) {
+bool guardian_start(struct process *guardian, struct host *host, struct baseline *baseline, struct running *running,
+                    int channel, int *lifeline, struct failure *why) {
   /* Holding anything else would keep a pipe open or a stage locked. */
   struct child child = {
       .function = guard,
       .context = &(struct charge){host, baseline, running, channel >= 0},
       DESCRIPTORS(DEV_NULL, DEV_NULL, STDERR_FILENO, PIPE_TO_CHILD, PIPE_TO_CHILD, running->fd, channel),
       CHILD_DETACHED};
-  bool started = process_start(&guardian->process, child);
-  guardian->lifeline = guardian->process.ends[LIFELINE_FD];
+  bool started = process_start(guardian, child);
+  *lifeline = guardian->ends[LIFELINE_FD];
   return started || fail_errno(why, "cannot start the process that checks after the command");
 }
 
@@ -101,12 +101,12 @@ static void give_order(struct process *guardian, char order) {
   }
 }
 
-void guardian_dismiss(struct guardian *guardian) {
-  give_order(&guardian->process, DISMISS);
-  process_kill(&guardian->process); /* somebody may have stopped it */
+void guardian_dismiss(struct process *guardian) {
+  give_order(guardian, DISMISS);
+  process_kill(guardian); /* somebody may have stopped it */
 }
 
-void guardian_delegate(struct guardian *guardian) {
-  give_order(&guardian->process, SEARCH);
-  process_release(&guardian->process);
+void guardian_delegate(struct process *guardian) {
+  give_order(guardian, SEARCH);
+  process_release(guardian);
 }

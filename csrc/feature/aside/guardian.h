@@ -5,14 +5,10 @@
 #include "feature/aside/running.h"
 #include "os/process.h"
 
-struct guardian {
-  struct process process;
-  int lifeline; /* for the backend to hold, so that the guardian can tell when the sandbox has gone */
-};
-
-/* `channel` is the editor's, or -1. No other thread may be running. */
-bool guardian_start(struct guardian *guardian, struct host *host, struct baseline *baseline, struct running *running,
-                    int channel, struct failure *why);
-void guardian_dismiss(struct guardian *guardian);
+/* `channel` is the editor's, or -1. `lifeline` is for the backend to hold, so that the guardian can tell when the
+ * sandbox has gone. No other thread may be running. */
+bool guardian_start(struct process *guardian, struct host *host, struct baseline *baseline, struct running *running,
+                    int channel, int *lifeline, struct failure *why);
+void guardian_dismiss(struct process *guardian);
 /* Leaves it the rest of the search for repositories, and the file. */
-void guardian_delegate(struct guardian *guardian);
+void guardian_delegate(struct process *guardian);

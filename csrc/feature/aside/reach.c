@@ -7,10 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef O_PATH
-#define O_PATH O_RDONLY
-#endif
-
 /* Only a directory's owner can have taken a right away, and only the owner can give it back. */
 static int pass(struct reach *reach, struct spot spot, mode_t rights) {
   struct stat info;

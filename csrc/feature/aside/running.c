@@ -29,17 +29,7 @@ static const char *prefix_of(struct host *host, const char *workspace) {
 }
 
 static struct strings files_in(struct host *host, const char *folder, const char *prefix) {
-  const char *directory = host_own(host, BASE_STATE, folder);
-  struct directory entries = {0};
-  struct strings files = {0};
-  (void)directory_list(host->arena, directory, &entries); /* no directory, no files */
-  list_each(entry, &entries) {
-    if (text_after(entry->name, prefix)) {
-      list_push(host->arena, &files, path_join(host->arena, directory, entry->name));
-    }
-  }
-  strings_sort(&files);
-  return files;
+  return directory_paths(host->arena, host_own(host, BASE_STATE, folder), prefix, "");
 }
 
 /* The names of one workspace sort by age. */

@@ -1,5 +1,6 @@
 /* Setting aside, for each call: before the command, while it runs, and after it. */
 #include "sandbox/service.h"
+#include "sandbox/mask_watch.h"
 
 #include "base/path.h"
 #include "feature/aside/check.h"
@@ -10,10 +11,6 @@
 #include "sandbox/audit.h"
 
 #include <fcntl.h>
-
-#ifndef O_PATH
-#define O_PATH O_RDONLY
-#endif
 
 enum {
   FIRST_TICK_MS = 25, /* taking inotify down again costs milliseconds, which a short command should not pay */
@@ -27,7 +24,7 @@ struct watcher {
   const struct plan *plan;
   struct baseline baseline;
   struct running running;
-  struct guardian guardian;
+  struct process guardian;
   struct strings alarms;
   LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
   uv_timer_t timer;
@@ -57,13 +54,7 @@ static void listen_for_replacements(struct watcher *self, uv_loop_t *loop) {
       strings_add_once(arena, &parents, path_parent(arena, subject->path));
     }
   }
-  list_each(parent, &parents) {
-    uv_fs_event_t *event = arena_new(arena, uv_fs_event_t);
-    if (uv_fs_event_init(loop, event) == 0) {
-      event->data = self;
-      (void)uv_fs_event_start(event, on_event, *parent, 0); /* when watches have run out, the ticks remain */
-    }
-  }
+  directories_listen(arena, loop, &parents, on_event, self);
   check_mounts(&self->baseline);
 }
 
@@ -117,14 +108,13 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   }
   self->running = running_create(plan->host, plan->workspace->path);
   running_save(&self->running, plan->arena, &self->baseline);
-  bool guarded =
-      guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, call->sandbox->spec.channel, why);
+  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running,
+                                call->sandbox->spec.channel, &call->lifeline, why);
   list_each(subject, &self->baseline.subjects) {
     if (subject->held && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
     }
   }
-  call->lifeline = self->guardian.lifeline;
   uv_update_time(&call->loop);
   int error = uv_timer_init(&call->loop, &self->timer);
   self->timer.data = self;

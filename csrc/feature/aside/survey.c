@@ -7,6 +7,7 @@
 #include "feature/aside/repositories.h"
 #include "feature/aside/running.h"
 #include "host/repository.h"
+#include "os/descriptor.h"
 #include "plan/explain.h"
 
 #include <fcntl.h>

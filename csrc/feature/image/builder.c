@@ -89,11 +89,8 @@ bool builder_give(struct builder *builder, const char *name, const char *content
 }
 
 const char *builder_read(struct builder *builder, const char *name) {
-  struct buffer contents = {.arena = builder->arena};
-  const char *path = builder_path(builder, name);
-  return file_read(path, LARGEST_FILE, &contents) || fail_errno(builder->why, "cannot read %s", path)
-             ? buffer_text(&contents)
-             : NULL;
+  const char *path = builder_path(builder, name), *text = file_text(builder->arena, path, LARGEST_FILE, NULL);
+  return text || fail_errno(builder->why, "cannot read %s", path) ? text : NULL;
 }
 
 static const char *host_authorities(struct host *host) {

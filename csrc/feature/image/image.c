@@ -172,19 +172,6 @@ bool image_build(const struct plan *plan, enum image_renewal renewal, bool *buil
   return renew(plan, true, renewal, built, why);
 }
 
-/* As file_replace, but for a file that others will read. Renaming follows no link that a command has left there. */
-static bool publish(struct arena *arena, const char *path, const char *text) {
-  char *draft = text_format(arena, "%s.XXXXXX", path);
-  cleanup_fd int fd = mkstemp(draft);
-  if (fd < 0 || (fchmod(fd, 0644) == 0 && descriptor_write(fd, text, strlen(text)) && rename(draft, path) == 0)) {
-    return fd >= 0;
-  }
-  int error = errno;
-  unlink(draft);
-  errno = error;
-  return false;
-}
-
 const struct value *image_lock(const struct plan *plan, const char *path, struct failure *why) {
   struct builder builder;
   struct system system;
@@ -194,7 +181,8 @@ const struct value *image_lock(const struct plan *plan, const char *path, struct
   }
   const struct value *lock = builder_open(&builder, plan, why) ? resolve(&builder, &system) : NULL;
   builder_close(&builder);
-  return lock && (publish(plan->arena, path, lock_text(plan->arena, lock)) || fail_errno(why, "cannot write %s", path))
+  const char *text = lock ? lock_text(plan->arena, lock) : NULL;
+  return text && (file_publish(plan->arena, path, text, strlen(text), 0644) || fail_errno(why, "cannot write %s", path))
              ? lock
              : NULL;
 }

@@ -16,12 +16,12 @@ enum { LARGEST_NPMRC = 1 << 20 };
 static const char *npm_registry(struct host *host) {
   struct arena *arena = host->arena;
   const char *registry = host_variable(host, "npm_config_registry"), *filed = NULL;
-  struct buffer npmrc = {.arena = arena};
   registry = registry ? registry : host_variable(host, "NPM_CONFIG_REGISTRY");
-  if (registry || !file_read(path_join(arena, host_home(host), ".npmrc"), LARGEST_NPMRC, &npmrc)) {
+  if (registry) {
     return registry;
   }
-  struct strings lines = text_split(arena, buffer_text(&npmrc), '\n');
+  struct strings lines =
+      text_split(arena, file_text(arena, path_join(arena, host_home(host), ".npmrc"), LARGEST_NPMRC, ""), '\n');
   list_each(line, &lines) {
     const char *rest = text_after(text_trimmed(arena, *line), "registry");
     rest = rest ? text_after(rest + strspn(rest, " \t"), "=") : NULL;

@@ -63,7 +63,7 @@ bool shape_require(const char *text, enum shape shape, const char *where, struct
   return has_shape(text, shape) || fail(why, "%s: \"%.200s\" is not %s", where, text, shapes[shape].meaning);
 }
 
-const struct field *field_named(const struct field *fields, const char *name) {
+static const struct field *field_named(const struct field *fields, const char *name) {
   while (fields->name && !text_equal(fields->name, name)) {
     fields++;
   }

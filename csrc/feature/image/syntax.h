@@ -50,7 +50,6 @@ struct field {
   bool required;
 };
 
-const struct field *field_named(const struct field *fields, const char *name);
 /* A member that the table lacks is an error too. */
 bool record_check(struct arena *arena, const struct value *record, const struct field *fields, const char *where,
                   struct failure *why);

@@ -22,10 +22,7 @@ const char *answers_directory(const struct plan *plan, enum answer answer) {
 
 bool answer_is_kept(struct arena *arena, const char *directory, const char *target) {
   static const char label[] = "\"version\":";
-  struct buffer record = {.arena = arena};
-  const char *version = file_read(path_join(arena, directory, target), LARGEST_ANSWER, &record)
-                            ? strstr(buffer_text(&record), label)
-                            : NULL;
+  const char *version = strstr(file_text(arena, path_join(arena, directory, target), LARGEST_ANSWER, ""), label);
   return version && strtol(version + strlen(label), NULL, 10) == ANSWER_FORMAT;
 }
 

@@ -1,4 +1,5 @@
 #include "feature/slurm/broker.h"
+#include "os/process.h"
 
 #include "base/digest.h"
 #include "base/path.h"
@@ -22,7 +23,7 @@
 #include <unistd.h>
 
 enum { LISTENER_FD = 3, LIFELINE_FD, CONNECTION_FD = 3 /* in the process of a request */ };
-enum { MOST_REQUESTS = 256, REAP_MS = 1000, STOP_MS = 30000, DAY_SECONDS = 24 * 60 * 60 };
+enum { MOST_REQUESTS = 256, REAP_MS = 1000, STOP_MS = 30000 };
 
 static const char *random_digits(struct arena *arena) {
   unsigned long long bits[2];
@@ -83,7 +84,7 @@ static void sweep(struct arena *arena, const char *directory, double days, const
   (void)directory_list(arena, directory, &entries); /* what stays is found by the next sweep */
   list_each(entry, &entries) {
     const char *path = path_join(arena, directory, entry->name), *pid = prefix ? text_after(entry->name, prefix) : NULL;
-    bool unused = !prefix || (pid && kill((pid_t)strtol(pid, NULL, 10), 0) != 0 && errno == ESRCH);
+    bool unused = !prefix || (pid && process_is_gone(pid));
     struct stat info;
     if (unused && days > 0 && lstat(path, &info) == 0 && difftime(time(NULL), info.st_mtime) > days * DAY_SECONDS) {
       (void)unlink(path);

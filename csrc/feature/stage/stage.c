@@ -95,9 +95,7 @@ static bool write_mark(struct stage *stage, long long since, struct failure *why
 }
 
 bool stage_unsettle(struct stage *stage, struct failure *why) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_REALTIME, &now);
-  return stage->since || write_mark(stage, now.tv_sec * 1000000000LL + now.tv_nsec, why);
+  return stage->since || write_mark(stage, clock_nanoseconds(), why);
 }
 
 bool stage_settle(struct stage *stage, struct failure *why) {

@@ -71,20 +71,9 @@ static const char *read_all(struct arena *arena, const char *text, bool bytes) {
   return text ? buffer_text(&out) : NULL;
 }
 
-static bool is_utf8(const char *text) {
-  unsigned code;
-  for (size_t left = strlen(text), length; left > 0; left -= length, text += length) {
-    length = text_character(text, left, &code);
-    if (length == 0) {
-      return false;
-    }
-  }
-  return true;
-}
-
 const char *escapes_read(struct arena *arena, const char *text, bool bytes) {
   const char *read = read_all(arena, text, true);
-  return !read ? text : bytes || is_utf8(read) ? read : read_all(arena, text, false);
+  return !read ? text : bytes || text_is_utf8(read) ? read : read_all(arena, text, false);
 }
 
 const char *escapes_read_word(struct arena *arena, const char *text, const char **word) {

@@ -40,9 +40,7 @@ static bool share(struct ends *ends, enum lane_id down, enum lane_id up, int our
 }
 
 static bool open_terminal(struct ends *ends) {
-  int master = posix_openpt(O_RDWR | O_NOCTTY);
-  const char *name = master >= 0 && grantpt(master) == 0 && unlockpt(master) == 0 ? ptsname(master) : NULL;
-  int slave = name ? open(name, O_RDWR | O_NOCTTY) : -1;
+  int slave = -1, master = terminal_open(&slave);
   struct termios modes;
   if (slave < 0 || tcgetattr(slave, &modes) != 0) {
     return false;

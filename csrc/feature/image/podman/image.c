@@ -121,9 +121,7 @@ static bool remove_volume(const struct plan *plan, const char *name, struct fail
 static bool has_controller(struct arena *arena, const char *controller) {
   const char *path = text_format(arena, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service/cgroup.controllers",
                                  geteuid(), geteuid());
-  struct buffer text = {.arena = arena};
-  (void)file_read(path, LARGEST_LIST, &text); /* then none is */
-  struct strings delegated = text_split(arena, text_trimmed(arena, buffer_text(&text)), ' ');
+  struct strings delegated = text_split(arena, text_trimmed(arena, file_text(arena, path, LARGEST_LIST, "")), ' ');
   return geteuid() == 0 || !platform_is_linux() || strings_contain(&delegated, controller);
 }
 

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LARGEST_LOCK = 8 << 20, DAY = 24 * 60 * 60, DATE_LENGTH = sizeof "2026-01-31" - 1 };
+enum { LARGEST_LOCK = 8 << 20, DATE_LENGTH = sizeof "2026-01-31" - 1 };
 
 static bool read_lock(struct host *host, const char *entry, struct recipe *recipe, struct failure *why) {
   struct buffer contents = {.arena = host->arena};
@@ -91,7 +91,7 @@ static long days_since(const char *label) {
   struct tm date = {.tm_year = (int)strtol(label, NULL, 10) - 1900,
                     .tm_mon = (int)strtol(label + 5, NULL, 10) - 1,
                     .tm_mday = (int)strtol(label + 8, NULL, 10)};
-  return (long)((time(NULL) - timegm(&date)) / DAY);
+  return (long)((time(NULL) - timegm(&date)) / DAY_SECONDS);
 }
 
 enum { AT_ID, AT_BUILT, AT_CUTOFF, AT_BASE, AT_FLOATING, FACT_COUNT };

@@ -17,14 +17,9 @@
 
 enum { PROOF_FORMAT = 1, PROOF_TIMEOUT_MS = 3000, RETRY_SECONDS = 60, LARGEST_TABLE = 1 << 20 };
 
-static const char *read_text(struct arena *arena, const char *path) {
-  struct buffer contents = {.arena = arena};
-  return file_read(path, LARGEST_TABLE, &contents) ? buffer_text(&contents) : "";
-}
-
 /* Each line of the kernel's table starts with an interface, a destination and a gateway. */
 static struct address default_gateway(struct arena *arena, const char *path) {
-  struct strings lines = text_split(arena, read_text(arena, path), '\n');
+  struct strings lines = text_split(arena, file_text(arena, path, LARGEST_TABLE, ""), '\n');
   list_each(line, &lines) {
     struct strings fields = text_split(arena, *line, '\t');
     uint32_t gateway =
@@ -105,8 +100,8 @@ static const char *record_path(const struct plan *plan) {
 static const char *heading(const struct plan *plan, const struct choice *choice, const struct tools *tools) {
   struct arena *arena = plan->arena;
   struct buffer facts = {.arena = arena};
-  buffer_add(&facts, read_text(arena, "/proc/sys/kernel/random/boot_id"));
-  buffer_add(&facts, read_text(arena, "/proc/self/net/route"));
+  buffer_add(&facts, file_text(arena, "/proc/sys/kernel/random/boot_id", LARGEST_TABLE, ""));
+  buffer_add(&facts, file_text(arena, "/proc/self/net/route", LARGEST_TABLE, ""));
   for (const char *const *path = WORDS(choice->program, tools->pasta, tools->nft, "/dev/net/tun"); *path; path++) {
     struct stat info = {0};
     (void)stat(*path, &info); /* being missing is a fact too */
@@ -129,8 +124,9 @@ bool filter_prove(const struct plan *plan, const struct choice *choice, struct f
   }
   const char *path = record_path(plan), *head = heading(plan, choice, &tools);
   /* A forged failure would bring the fallback on, so a record that commands can write is not believed. */
-  const char *objection =
-      plan_judge(plan, path).access == ACCESS_WRITE ? NULL : text_after(read_text(plan->arena, path), head);
+  const char *objection = plan_judge(plan, path).access == ACCESS_WRITE
+                              ? NULL
+                              : text_after(file_text(plan->arena, path, LARGEST_TABLE, ""), head);
   struct stat info;
   if (objection && (!*objection || (stat(path, &info) == 0 && time(NULL) - info.st_mtime < RETRY_SECONDS))) {
     return !*objection || fail(why, "%s", objection);

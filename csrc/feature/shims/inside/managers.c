@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "inside/enter.h"
+#include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
 #include "shell/arguments.h"

@@ -82,8 +82,7 @@ static void add_options(const struct uv *self, struct strings *words, const char
 }
 
 static const char *contents_of(struct arena *arena, const char *path, size_t limit) {
-  struct buffer contents = {.arena = arena};
-  return path && file_read(path, limit, &contents) ? buffer_text(&contents) : NULL;
+  return path ? file_text(arena, path, limit, NULL) : NULL;
 }
 
 static void find_script(struct uv *self, const char *directory) {

@@ -101,9 +101,7 @@ static bool open_doors(struct proxy *proxy, struct failure *why) {
 /* The firewall comes first, so that there is never a route without it. */
 static bool start_filter(struct proxy *proxy, struct failure *why) {
   struct arena *arena = proxy->plan->arena;
-  struct buffer text = {.arena = arena};
-  (void)file_read("/etc/resolv.conf", LARGEST_RESOLV_CONF, &text); /* without it, the default resolver */
-  struct destinations resolvers = resolvers_in(arena, buffer_text(&text));
+  struct destinations resolvers = resolvers_in(arena, file_text(arena, "/etc/resolv.conf", LARGEST_RESOLV_CONF, ""));
   list_each(resolver, &resolvers) {
     if (address_is_loopback(&resolver->address) && resolver_is_allowed(proxy->judge, resolver)) {
       (void)open_door(proxy, DOOR_DNS, *resolver, *resolver); /* or lookups fail, as they say themselves */
