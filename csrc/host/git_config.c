@@ -1,6 +1,5 @@
 #include "host/git_config.h"
 
-#include "os/file.h"
 
 #include <ctype.h>
 

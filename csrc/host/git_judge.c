@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "host/git_config.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>

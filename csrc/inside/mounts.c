@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static const struct mount *last_at(const struct mount_table *table, const char *place) {
   const struct mount *found = NULL;

@@ -3,7 +3,6 @@
 #include "rules/rules.h"
 
 #include "base/digest.h"
-#include "base/path.h"
 #include "rules/broad_paths.h"
 
 #include <sys/stat.h>

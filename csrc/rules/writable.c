@@ -1,10 +1,8 @@
 /* From the entries of rw_paths to rules. */
 #include "rules/rules.h"
 
-#include "base/path.h"
 #include "rules/broad_paths.h"
 
-#include <stdlib.h>
 
 /* A link on the way that a command could have made, through some other entry. */
 static const struct node *replaceable_link(const struct places *places, const struct place *place) {

@@ -2,12 +2,10 @@
 
 #include "backend/limits.h"
 #include "base/path.h"
-#include "os/descriptor.h"
 #include "os/file.h"
 #include "os/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -3,7 +3,6 @@
 #include "os/descriptor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/socket.h>
 
 static void on_ready(uv_poll_t *poll, int status, int events);

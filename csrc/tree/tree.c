@@ -1,7 +1,6 @@
 #include "tree/tree.h"
 
 #include "base/digest.h"
-#include "base/path.h"
 #include "os/descriptor.h"
 
 #include <dirent.h>

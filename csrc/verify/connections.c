@@ -2,7 +2,6 @@
 #include "verify/probes.h"
 
 #include "backend/sockets.h"
-#include "base/path.h"
 #include "feature/net/explain.h"
 #include "policy/net_judge.h"
 

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_ENTRIES = 2000, MOST_BYTES = 4 << 20, DEEPEST = 32 }; /* for one subject */

@@ -2,7 +2,6 @@
 #include "app/invocation.h"
 
 #include "base/path.h"
-#include "base/version.h"
 #include "feature/aside/finish.h"
 #include "feature/aside/page.h"
 #include "feature/aside/store.h"

@@ -1,7 +1,6 @@
 #include "feature/aside/guardian.h"
 
 #include "base/json.h"
-#include "feature/aside/check.h"
 #include "feature/aside/finish.h"
 #include "os/descriptor.h"
 

@@ -1,7 +1,6 @@
 /* `image build` and `image lock`, and the image's line of --version. */
 #include "app/invocation.h"
 
-#include "base/path.h"
 #include "base/version.h"
 #include "feature/image/image.h"
 #include "feature/image/podman/recipe.h"

@@ -2,7 +2,6 @@
 
 #include "feature/image/podman/client.h"
 #include "feature/image/podman/recipe.h"
-#include "feature/image/rules.h"
 #include "os/platform.h"
 
 enum { OLD_DAYS = 30 };

@@ -5,13 +5,10 @@
 #include "feature/image/lock.h"
 #include "feature/image/packages.h"
 #include "feature/image/podman/recipe.h"
-#include "os/descriptor.h"
 #include "os/file.h"
 #include "shell/cooldown.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

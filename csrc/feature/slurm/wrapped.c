@@ -6,7 +6,6 @@
 #include "feature/slurm/text/names.h"
 #include "os/environ.h"
 #include "plan/environment.h"
-#include "plan/explain.h"
 
 #include <stdlib.h>
 

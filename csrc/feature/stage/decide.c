@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "feature/stage/journal.h"
 #include "feature/stage/upper.h"
-#include "os/descriptor.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 #include "os/descriptor.h"
 #include "tree/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>

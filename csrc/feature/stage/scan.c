@@ -5,7 +5,6 @@
 #include "tree/system.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 

@@ -14,7 +14,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { RETRY_MS = 5, MARK_SIZE = 20 };

@@ -8,7 +8,6 @@
 #include "feature/image/podman/container.h"
 #include "feature/image/podman/image.h"
 #include "feature/image/rules.h"
-#include "os/platform.h"
 
 #include <stdint.h>
 #include <sys/stat.h>
