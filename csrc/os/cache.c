@@ -14,13 +14,11 @@
 enum { KEPT_SECONDS = 90 * DAY_SECONDS };
 
 static void remove_unused(struct arena *arena, const char *root) {
-  struct directory entries = {0};
-  (void)directory_list(arena, root, &entries); /* only tidying */
-  list_each(entry, &entries) {
-    const char *path = path_join(arena, root, entry->name);
+  struct strings paths = directory_paths(arena, root, "", "");
+  list_each(path, &paths) {
     struct stat status;
-    if (lstat(path, &status) == 0 && time(NULL) - status.st_mtime > KEPT_SECONDS) {
-      (void)tree_remove(path);
+    if (lstat(*path, &status) == 0 && time(NULL) - status.st_mtime > KEPT_SECONDS) {
+      (void)tree_remove(*path);
     }
   }
 }

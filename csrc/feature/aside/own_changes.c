@@ -39,11 +39,9 @@ void own_changes_apply(struct host *host, struct baseline *baseline) {
     const char *file = path_join(arena, folder, entry->name);
     long long time = changed_at(spot_at(file));
     const char *key = text_format(arena, "%s %lld", entry->name, time);
-    struct buffer text = {.arena = arena};
     const struct value *note = NULL;
     if (time < baseline->began || strings_contain(&baseline->vouched, key) ||
-        !file_read(file, 8UL * LARGEST_KEPT, &text) ||
-        !json_read(arena, buffer_text(&text), &note, NULL, &(struct failure){0}) ||
+        !json_read(arena, file_text(arena, file, 8UL * LARGEST_KEPT, ""), &note, NULL, &(struct failure){0}) ||
         value_get_number(note, "version") != USER_CHANGE_FORMAT || !value_get_string(note, "path")) {
       continue;
     }

@@ -128,10 +128,8 @@ void untold_add(struct host *host, const char *workspace, const struct strings *
 struct strings untold_take(struct host *host, const char *workspace) {
   struct strings files = files_in(host, "untold", prefix_of(host, workspace)), alarms = {0};
   list_each(path, &files) {
-    struct buffer text = {.arena = host->arena};
     const struct value *record = NULL;
-    if (file_read(*path, LARGEST_FILE, &text) &&
-        json_read(host->arena, buffer_text(&text), &record, NULL, &(struct failure){0}) &&
+    if (json_read(host->arena, file_text(host->arena, *path, LARGEST_FILE, ""), &record, NULL, &(struct failure){0}) &&
         value_get_number(record, "version") == UNTOLD_FORMAT && unlink(*path) == 0) {
       struct strings earlier = value_to_strings(host->arena, value_get_items(record, "alarms"));
       list_each(alarm, &earlier) {

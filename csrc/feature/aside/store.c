@@ -190,11 +190,9 @@ bool store_put(struct host *host, const struct removal *removal, struct failure 
 static struct value *read_record(struct host *host, long id) {
   struct arena *arena = host->arena;
   const char *folder = folder_of(host, id);
-  struct buffer text = {.arena = arena};
+  const char *text = file_text(arena, path_join(arena, folder, "record.json"), LARGEST_RECORD, "");
   const struct value *read = NULL;
-  if (!file_read(path_join(arena, folder, "record.json"), LARGEST_RECORD, &text) ||
-      !json_read(arena, buffer_text(&text), &read, NULL, &(struct failure){0}) ||
-      value_get_number(read, "version") != STORE_FORMAT) {
+  if (!json_read(arena, text, &read, NULL, &(struct failure){0}) || value_get_number(read, "version") != STORE_FORMAT) {
     return NULL;
   }
   for (const char *const *key = WORDS("time", "nanoseconds", "path", "workspace", "rule", "what", "left"); *key;

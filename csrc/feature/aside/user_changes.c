@@ -23,15 +23,11 @@ static bool watches(struct arena *arena, const char *baseline, const char *path)
 }
 
 bool user_changes_matter(struct host *host, const char *path) {
-  const char *folder = host_own(host, BASE_STATE, RUNNING_FOLDER);
-  struct directory running = {0};
+  struct strings running = directory_paths(host->arena, host_own(host, BASE_STATE, RUNNING_FOLDER), "", "");
   char real[PATH_MAX];
-  (void)directory_list(host->arena, folder, &running); /* no directory, no launches */
-  list_each(entry, &running) {
-    struct buffer baseline = {.arena = host->arena};
+  list_each(file, &running) {
     if (!path ||
-        (realpath(path, real) && file_read(path_join(host->arena, folder, entry->name), LARGEST_BASELINE, &baseline) &&
-         watches(host->arena, buffer_text(&baseline), real))) {
+        (realpath(path, real) && watches(host->arena, file_text(host->arena, *file, LARGEST_BASELINE, ""), real))) {
       return true;
     }
   }

@@ -80,14 +80,12 @@ static bool add_variables(const struct slurm_broker *self, struct strings *varia
 
 /* Removes files that have not changed for so long. `prefix` keeps to those named PREFIX.PID whose process is gone. */
 static void sweep(struct arena *arena, const char *directory, double days, const char *prefix) {
-  struct directory entries = {0};
-  (void)directory_list(arena, directory, &entries); /* what stays is found by the next sweep */
-  list_each(entry, &entries) {
-    const char *path = path_join(arena, directory, entry->name), *pid = prefix ? text_after(entry->name, prefix) : NULL;
-    bool unused = !prefix || (pid && process_is_gone(pid));
+  struct strings paths = directory_paths(arena, directory, prefix ? prefix : "", "");
+  list_each(path, &paths) {
+    bool unused = !prefix || process_is_gone(text_after(path_name(*path), prefix));
     struct stat info;
-    if (unused && days > 0 && lstat(path, &info) == 0 && difftime(time(NULL), info.st_mtime) > days * DAY_SECONDS) {
-      (void)unlink(path);
+    if (unused && days > 0 && lstat(*path, &info) == 0 && difftime(time(NULL), info.st_mtime) > days * DAY_SECONDS) {
+      (void)unlink(*path); /* what stays is found by the next sweep */
     }
   }
 }

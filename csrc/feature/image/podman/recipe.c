@@ -112,7 +112,6 @@ static bool take_facts(struct arena *arena, const char *answer, struct image_sta
   state->built_days = days_since(facts.items[AT_BUILT]);
   if (!text_equal(facts.items[AT_CUTOFF], "none")) {
     state->cutoff = text_format(arena, "%.*s", DATE_LENGTH, facts.items[AT_CUTOFF]);
-    state->cutoff_days = days_since(state->cutoff);
   }
   if (!text_equal(facts.items[AT_FLOATING], "none")) {
     state->floating = text_split(arena, facts.items[AT_FLOATING], '+');

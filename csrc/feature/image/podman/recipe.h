@@ -39,9 +39,9 @@ struct image_state {
   bool locked;
   /* The rest are about the image that has `tag`, and are empty when there is none. */
   const char *id;
-  const char *cutoff;           /* 2026-01-31; NULL if it was built with no cooldown */
-  long built_days, cutoff_days; /* how long ago each was */
-  struct strings floating;      /* the sources that were not held to the cutoff */
+  const char *cutoff;      /* 2026-01-31; NULL if it was built with no cooldown */
+  long built_days;         /* how long ago */
+  struct strings floating; /* the sources that were not held to the cutoff */
 };
 
 /* Asks podman, once for a current image. */

@@ -1,5 +1,6 @@
 /* enter as a shim: it refuses what the deny list names, and otherwise becomes the real program. */
 #include "inside/feature.h"
+#include "wire/frame.h"
 
 #include "base/path.h"
 #include "base/version.h"
@@ -36,10 +37,7 @@ static void read_rules(struct arena *arena, const char *directory, unsigned long
   if (!file_read(path_join(arena, directory, SHIM_RULES), LARGEST_RULES, &rules)) {
     refuse("cannot read the rules in %s", directory);
   }
-  struct strings words = {0};
-  for (size_t at = 0; at < rules.length; at += strlen(rules.bytes + at) + 1) {
-    list_push(arena, &words, rules.bytes + at);
-  }
+  struct strings words = frame_words(arena, rules.bytes, rules.length);
   bool known = words.count > 0 && text_equal(words.items[0], SHIM_VERSION);
   for (size_t i = 1, shims = 0; known && i + 1 < words.count; i += 2) {
     const char *tag = words.items[i], *value = words.items[i + 1];
