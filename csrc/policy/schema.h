@@ -169,11 +169,11 @@ struct key {
   enum key_type type;
   enum stricter stricter;
   unsigned flags;
+  enum capability needs;
   double number;           /* the default of a boolean or a number */
   const char *string;      /* the default of a string */
   const char *const *list; /* the default of a list, or the choices */
   const char *help;
-  enum capability needs;
   const char *variable; /* of the environment, which gives the program its value when nothing else does */
 };
 

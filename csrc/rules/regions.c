@@ -144,7 +144,7 @@ static const struct rule *without_writes(const struct plan *plan, const struct r
 static void stage_region(struct plan *plan, struct region *region) {
   if (region->node == plan->workspace) {
     region->boundary |= access_reaches_host(region->access);
-  } else if (region->boundary && region_is_staged(plan, region)) {
+  } else if (region->outer && region->boundary && region_is_staged(plan, region)) {
     /* A bind can only come from the host, so the overlay cannot be brought back within a hole in it. */
     struct rule *rule = arena_new(plan->arena, struct rule);
     *rule = rule_from(plan, KEY_STAGED, RULE_FIRM, ACCESS_READ, "within a part of the workspace that is not staged");
