@@ -20,13 +20,15 @@ static const char *find_canary(const struct plan *plan) {
   return NULL;
 }
 
-static void evidence_options(const struct plan *plan, const struct backend *backend, struct strings *options) {
+static void evidence_options(const struct setup *setup, struct strings *options) {
+  const struct plan *plan = setup->plan;
+  const struct backend *backend = setup->choice->builtin;
   /* The user's own arguments may open anything, so then only the namespace is evidence. */
   const char *canary = plan->relies_on[backend->arguments_key] ? NULL : find_canary(plan);
   struct stat mounts;
   if (canary) {
     strings_add(plan->arena, options, "--refused", canary);
-  } else if (!backend->without_mounts && stat("/proc/self/ns/mnt", &mounts) == 0) {
+  } else if (!backend->without_mounts && stat(setup->mounts ? setup->mounts : "/proc/self/ns/mnt", &mounts) == 0) {
     strings_add(plan->arena, options, "--outside-mounts", text_format(plan->arena, "%ju", (uintmax_t)mounts.st_ino));
   }
 }
@@ -47,7 +49,7 @@ void redirect_options(const struct setup *setup, struct strings *options) {
 static void common_options(const struct setup *setup, struct strings *options) {
   const struct plan *plan = setup->plan;
   struct arena *arena = plan->arena;
-  evidence_options(plan, setup->choice->builtin, options);
+  evidence_options(setup, options);
   list_each(name, &plan->unset) {
     strings_add(arena, options, "--unset", *name);
   }

@@ -20,6 +20,7 @@ struct setup {
   bool supervised;        /* enter stays as the first process and talks to the supervisor */
   bool terminal;          /* its input and output are the supervisor's pseudo-terminal */
   struct strings prefix;  /* a program that the backend is started through */
+  const char *mounts;     /* the namespace that the prefix starts the backend in; NULL for ours */
   struct nodes overlaid;  /* the Plan's overlays that are mounted there */
   struct strings options; /* for enter */
   struct binds files;     /* in place of the host's; only under a backend that covers */

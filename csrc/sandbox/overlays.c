@@ -222,8 +222,8 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
     list_push(plan->arena, &self->locks, candidate->lock);
   }
   if (mounted) {
-    strings_add(plan->arena, &setup->prefix, plan->host->enter, "--join",
-                text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace));
+    setup->mounts = text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace);
+    strings_add(plan->arena, &setup->prefix, plan->host->enter, "--join", setup->mounts);
   }
 }
 

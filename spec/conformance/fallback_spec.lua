@@ -56,6 +56,22 @@ describe("auto", function()
   end)
 end)
 
+describe("a bwrap that starts the command as it is", function()
+  for name, extra_args in pairs({ ["by a write"] = {}, ["by its mounts, under extra_args"] = { "--unshare-uts" } }) do
+    it("is found out " .. name, function()
+      local lazy = '[ -e "$0.lazy" ] || exec %s "$@"; while [ "$1" != -- ]; do shift; done; shift; exec "$@"'
+      local program = fs.script(world.outside .. "/bwrap", lazy:format(requires("bwrap")))
+      local opts =
+        { sandbox = { backend = "bwrap", backends = { bwrap = { path = program, extra_args = extra_args } } } }
+      assert.equal(0, api.run({ "true" }, opts):wait().code)
+      fs.write(program .. ".lazy")
+      local complaint = extra_args[1] and "it has the host's mounts" or "was not refused"
+      expect.contains(api.run({ "touch", "made" }, opts):wait().error, complaint)
+      assert.is_false(fs.exists("made"))
+    end)
+  end
+end)
+
 describe("firejail", function()
   it("is not believed inside another sandbox, where it would run the command as it is", function()
     local nested = { "bwrap", "--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc", "--" }
