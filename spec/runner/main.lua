@@ -47,8 +47,13 @@ local function find_specs(paths)
   return files
 end
 
+--- A file may take its specs from a module that several share.
 local function mentions_root(file)
-  return table.concat(vim.fn.readfile(checkout .. "/" .. file), "\n"):find("#root", 1, true) ~= nil
+  local text = table.concat(vim.fn.readfile(checkout .. "/" .. file), "\n")
+  return text:find("#root", 1, true) ~= nil
+    or vim.iter(text:gmatch('\nlocal [%w_]+ = require%("(spec%.[%w_.]+)"%)')):any(function(module)
+      return not vim.startswith(module, "spec.support.") and mentions_root(module:gsub("%.", "/") .. ".lua")
+    end)
 end
 
 --- The passes to make: who runs which files, and what becomes of the specs tagged #root.
@@ -78,8 +83,12 @@ local function run(scratch, options)
 end
 
 local scratch = stage.create_scratch()
+vim.api.nvim_create_autocmd("VimLeave", {
+  callback = function()
+    require("spec.support.fs").remove(scratch)
+  end,
+})
 local ran, passed = pcall(run, scratch, parse_arguments())
-require("spec.support.fs").remove(scratch)
 if not ran then
   io.stderr:write("cannot run the specs: ", tostring(passed), "\n")
 end

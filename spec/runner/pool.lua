@@ -57,6 +57,14 @@ function M.run(jobs, on_done)
   end)
 
   local running, next_job = {}, 1
+  -- A recent Neovim exits on a signal before our handler is heard, and the jobs are out of the terminal's reach.
+  vim.api.nvim_create_autocmd("VimLeavePre", {
+    callback = function()
+      for job in pairs(running) do
+        kill_group(job)
+      end
+    end,
+  })
   repeat
     while not interrupted and jobs[next_job] and vim.tbl_count(running) < CONCURRENCY do
       start(jobs[next_job])
