@@ -165,6 +165,15 @@ socket.socketpair(); open("made", "w").write("x"); open("made", "w")]]
     assert.matches("^[^\n]*cannot enforce policy.hidden_paths[^\n]*/.ssh[^\n]*\n$", result.stderr)
   end)
 
+  it("refuses a command that was wrapped before there was a file to hide", function()
+    local argv = assert(api.wrap_command({ "cat", "key" }, nil, { sandbox = settings(0, { hidden_paths = { "k*" } }) }))
+    expect.contains(process.run(argv).stderr, "No such file")
+    fs.write("key", "secret")
+    local result = process.run(argv)
+    assert.same({ 125, "" }, { result.code, result.stdout })
+    expect.contains(result.stderr, "cannot enforce policy.hidden_paths")
+  end)
+
   it("refuses under strict what it would otherwise warn about", function()
     local result = process.program({ "run", "--backend", "landlock", "--set", "strict=true", "touch", "made" })
     assert.same({ 125, false }, { result.code, fs.exists("made") })

@@ -3,6 +3,7 @@ local editor = require("spec.support.editor")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local guard = require("spec.support.guard")
+local policy = require("spec.support.policy")
 local process = require("spec.support.process")
 local sandbox = require("flemma.sandbox")
 local world = require("spec.support.world")
@@ -339,6 +340,18 @@ describe("a program that runs outside", function()
       plant(world[case[2]] .. "/bin")
       vim.env.PATH = case[3]:format(world[case[2]]) .. ":" .. vim.env.PATH
       assert.equal(case[4] or false, planted_ran())
+    end)
+  end
+
+  for what, case in pairs({
+    ["a workspace that is read-only for now"] = { "project", {} },
+    ["a directory that rw_paths opens"] = { "outside", { "../outside" } },
+  }) do
+    it("is never taken from " .. what, function()
+      plant(world[case[1]] .. "/bin")
+      world.put_on_path(world[case[1]] .. "/bin")
+      policy.file({ policy = { rw_paths = case[2] } })
+      assert.is_false(planted_ran())
     end)
   end
 

@@ -218,6 +218,21 @@ describe("masks", function()
     assert.equal(0, on_host_with({ "--unshare-net" }, settings("bwrap", 1, { sockets = true }), script).code)
   end)
 
+  it("cover a socket that appears in the runtime directory during the command", function()
+    for index, sockets in ipairs({ {}, true }) do
+      local path, mark = ("%s/late%d"):format(world.runtime, index), world.project .. "/mark" .. index
+      local script = 'touch "$1"; while test -e "$1"; do sleep 0.02; done; ' .. policy.connect(path)
+      local given = settings("bwrap", 1, { sockets = sockets })
+      local running = assert(sandbox.run(process.sh(script, mark), { sandbox = given }))
+      world.eventually(function()
+        return fs.exists(mark)
+      end)
+      policy.listen(path)
+      fs.remove(mark)
+      assert.equal(sockets == true, running:wait(20000).code == 0)
+    end
+  end)
+
   it("fail no launch while the host's sockets come and go", function()
     local churn = [[while (1) { socket(L, AF_UNIX, SOCK_STREAM, 0); $p = "$ARGV[0]/s" . $n++; ]]
       .. [[bind(L, pack_sockaddr_un($p)); select(undef, undef, undef, 0.2); unlink $p }]]

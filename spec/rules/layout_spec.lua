@@ -210,6 +210,14 @@ describe("filter_passwd #root", function()
     end
     assert.same({ "me\nme\nroot\n3\n", "me\nme\nroot\n0\n" }, { seen("false"), seen("true") })
   end)
+
+  it("hides the copies of the list too", function()
+    floor.etc("passwd-", "other:x:4002:4002::/o:/bin/sh\n")
+    local function seen(filter)
+      return floor.shell({ policy = { filter_passwd = filter } }, "echo started; cut -c-5 /etc/passwd-").stdout
+    end
+    assert.same({ "started\nother\n", "started\n" }, { seen(false), seen(true) })
+  end)
 end)
 
 describe("devices #root", function()

@@ -42,6 +42,17 @@ describe("a file that comes and goes as a launch starts", function()
     assert.same({ 1, "ran\n", 2 }, { result.code, result.stdout, result.starts }, result.stderr)
   end)
 
+  it("brings in none by being such a link only while bwrap looks for it", function()
+    fs.write(world.project .. "/secret", "key")
+    fs.write(world.project .. "/.envrc", "x")
+    local follow = [[for word; do shift; [ "$last $word" != "--ro-bind $PWD/.envrc" ] || word=$PWD/secret
+      set -- "$@" "$word"; last=$word; done]]
+    follow = follow:gsub("%$PWD", world.project)
+    local result = run_after(follow, "cat .envrc", "--set", 'policy.hidden_paths=["secret"]')
+    assert.same({ 125, "" }, { result.code, result.stdout })
+    expect.contains(result.stderr, "went astray")
+  end)
+
   it("leaves no empty file where a mask was to go", function()
     local path = fs.write(world.project .. "/secret", "x")
     local result =

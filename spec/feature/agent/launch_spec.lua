@@ -19,6 +19,15 @@ describe("flemma-sandbox agent", function()
     assert.same({ 7, "-p\ntwo words\n--reset\n" }, { result.code, result.stdout })
   end)
 
+  it("keeps credentials out under a profile and a config that would let them in", function()
+    fs.write(world.home .. "/.aws/credentials", "in a file")
+    vim.env.GITHUB_TOKEN = "in a variable"
+    agent.configure({ profile = "default", policy = { guards = { secrets = false } } })
+    local script = 'cat ~/.aws/credentials 2>/dev/null; echo "|$GITHUB_TOKEN"'
+    assert.equal("in a file|in a variable", process.output({ process.PROGRAM, "run", "--", "sh", "-c", script }))
+    assert.equal("|", agent.output("pi", script))
+  end)
+
   it("uses the hardened profile, the whole deny list and a cooldown, unless told otherwise", function()
     expect.contains(process.output({ process.PROGRAM, "status", "--agent", "pi" }), "hardened  (agent pi)")
     expect.contains(agent.output("pi", "cat $PI_CODING_AGENT_DIR/AGENTS.md"), "younger than 14 days")

@@ -135,6 +135,15 @@ describe("the container profile", function()
     refuses({ list = "ls private", file = "cat key", mode = "chmod 700 private" })
   end)
 
+  it("gives podman no directory on PATH that a command can write, since it starts helpers from there", function()
+    local seen = world.outside .. "/seen"
+    local program = fs.script(world.outside .. "/podman", ('echo "$PATH" >"%s"; exit 125'):format(seen))
+    container.configure({ backends = { podman = { path = program } } })
+    vim.env.PATH = table.concat({ fs.mkdir(world.project .. "/bin"), "bin", world.outside, "/usr/bin" }, ":")
+    assert.not_equal(0, container.run("true").code)
+    assert.equal(world.outside .. ":/usr/bin\n", fs.read(seen))
+  end)
+
   it("mounts a path with any punctuation, and refuses one that podman would alter", function()
     vim.api.nvim_set_current_dir(fs.mkdir(world.root .. '/a,b:c="d" é'))
     process.output({ "git", "init", "-q" })
