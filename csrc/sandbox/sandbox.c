@@ -64,9 +64,9 @@ bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failur
 static bool make_ready(struct sandbox *self, struct failure *why) {
   bool ready = start_services(self, why);
   while (ready && self->outdated) {
-    self->outdated = false;
     const struct plan *plan = plan_rebuild(self->spec.request->plan, why);
-    ready = plan && sandbox_update(self, plan, why) && start_services(self, why);
+    self->outdated = !plan || !sandbox_update(self, plan, why);
+    ready = !self->outdated && start_services(self, why);
   }
   return ready;
 }
@@ -85,10 +85,14 @@ struct outcome sandbox_exec(struct sandbox *self, const struct exec_spec *exec) 
   struct outcome outcome;
   long long first_failure = 0;
   int failures = 0;
+  bool again;
+  self->outdated |= self->calls > 0; /* an earlier call may have made what a guard now has to hold */
   do {
     outcome = make_ready(self, &why) ? call_run(self, exec, audit.record) : outcome_of_failure(arena, &why);
     first_failure = first_failure ? first_failure : clock_milliseconds();
-  } while ((self->outdated = deserves_retry(self, &outcome, ++failures, first_failure)));
+    again = deserves_retry(self, &outcome, ++failures, first_failure);
+    self->outdated |= again;
+  } while (again);
   if (!audit_end(&audit, &outcome, &why)) {
     list_push(arena, &outcome.alarms, text_copy(arena, why.message));
   }

@@ -47,6 +47,11 @@ describe("a sandbox", function()
     assert.same({ "exit 0", "real\n" }, { lines[3], fs.read("a") })
   end)
 
+  it("protects what an earlier call has made", function()
+    local lines = drive(set("backend", "bwrap"), "git init -q", "echo 2>&- >>.git/config || exit 9")
+    assert.same({ "exit 0", "exit 9" }, lines)
+  end)
+
   it("starts the proxy for a Plan that asks for one", function()
     local show = 'echo "${HTTPS_PROXY:-none}"'
     local lines = drive(set("backend", "bwrap"), show, set("policy.net.mode", "proxied"), show, show)
