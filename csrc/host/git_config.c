@@ -1,6 +1,5 @@
 #include "host/git_config.h"
 
-
 #include <ctype.h>
 
 enum { LARGEST_FILE = 16 << 20 };

@@ -3,7 +3,6 @@
 
 #include "rules/broad_paths.h"
 
-
 /* A link on the way that a command could have made, through some other entry. */
 static const struct node *replaceable_link(const struct places *places, const struct place *place) {
   list_each(detour, &place->walk.detours) {

@@ -19,12 +19,12 @@ struct control {
 };
 
 /* Returns a libuv error or 0. control_close has to follow, once the loop has ended. */
-int control_open(struct control *control, struct arena *arena, uv_loop_t *loop);
-void control_send(struct control *control, struct frame frame, const struct strings *words);
+int control_open(struct control *self, struct arena *arena, uv_loop_t *loop);
+void control_send(struct control *self, struct frame frame, const struct strings *words);
 /* While it is held, frames queue up. */
-void control_hold(struct control *control, bool holding);
+void control_hold(struct control *self, bool holding);
 /* Takes whatever has arrived. */
-void control_receive(struct control *control);
+void control_receive(struct control *self);
 /* Tells enter that nothing more will come. */
-void control_hang_up(const struct control *control);
-void control_close(struct control *control);
+void control_hang_up(const struct control *self);
+void control_close(struct control *self);

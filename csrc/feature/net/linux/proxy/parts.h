@@ -134,7 +134,7 @@ void lookup_start(struct connection *self);
 
 /* questions.c */
 void question_ask(struct connection *self);
-void proxy_hear(void *proxy, const char *bytes, size_t length);
+void proxy_hear(void *state, const char *bytes, size_t length);
 void questions_expire(struct proxy *proxy);
 
 /* dns.c */
