@@ -1,5 +1,6 @@
 local aside = require("spec.support.aside")
 local chat = require("spec.support.chat")
+local editor = require("spec.support.editor")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
@@ -377,7 +378,7 @@ describe("the check", function()
       world.outside .. "/run.lua",
       [[require("flemma.sandbox").run({ "sh", "-c", "touch .envrc started; sleep 60" }):wait()]]
     )
-    local nvim = process.start({ vim.v.progpath, "--clean", "--cmd", "set rtp^=" .. world.checkout, "-l", script })
+    local nvim = process.start({ editor.program(), "--clean", "--cmd", "set rtp^=" .. world.checkout, "-l", script })
     world.eventually(function()
       return fs.exists("started")
     end)
