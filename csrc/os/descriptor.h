@@ -11,7 +11,7 @@
 #endif
 
 void descriptor_close(int *fd); /* and sets it to -1 */
-#define cleanup_fd __attribute__((cleanup(descriptor_close)))
+#define cleanup_fd __attribute__((cleanup(descriptor_close), unused))
 
 /* Both ends are closed on exec. */
 bool descriptor_pipe(int ends[2]);
