@@ -1,6 +1,7 @@
 /* A package manager's config file, and a uv.lock. A project can hold either. */
 #include "fuzz.h"
 
+#include "os/descriptor.h"
 #include "shell/cooldown.h"
 #include "shell/uv_lock.h"
 

@@ -26,6 +26,12 @@ bool read_the_input(const char *path, size_t limit, struct buffer *contents) {
   return true;
 }
 
+/* No input gets as far as running a program. */
+const char *const *hold_to_cooldown(const struct manager_call *call) {
+  (void)call;
+  abort();
+}
+
 bool skip_the_step(struct builder *builder, const char *image, const char *step, const char *output, const char *task) {
   (void)builder, (void)image, (void)step, (void)output, (void)task;
   return true;
