@@ -77,6 +77,9 @@ static size_t take_option(struct invocation *invocation, const struct command *c
 }
 
 bool invocation_parse(struct invocation *invocation, const struct command *command, char **words, struct failure *why) {
+  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
+    *option_values(invocation, option) = (struct strings){0}; /* a feature's outlast the invocation */
+  }
   for (bool more_options = true; *words;) {
     size_t used = 1;
     if (more_options && text_equal(*words, "--")) {

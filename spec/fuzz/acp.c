@@ -30,7 +30,8 @@ static void check_lines(struct arena *arena, const struct buffer *queue, const c
   for (const char *end; *text; text = end + 1) {
     struct failure why;
     require((end = strchr(text, '\n')));
-    cleanup_json json_object *message = wire_read(arena, text, (size_t)(end - text), &why);
+    const char *line = text_slice(arena, text, (size_t)(end - text));
+    cleanup_json json_object *message = wire_read(arena, line, strlen(line), &why);
     const char *method = wire_text(wire_get(message, "method"));
     require(message && (!wire_has(message, "method") || (method && methods && text_index(methods, method) >= 0)));
   }

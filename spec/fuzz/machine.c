@@ -74,7 +74,7 @@ static void find_logins(struct arena *arena, const char *text) {
 
 static void follow_ssh_includes(struct arena *arena, const char *text) {
   (void)text;
-  struct setup setup = {plan_plainly(arena)};
+  struct setup setup = {plan_with(arena, KEY_GUARD_SECRETS, value_boolean(arena, false))};
   ssh_config_rebind(&setup);
   require(setup.files.count >= 1);
 }
