@@ -154,12 +154,12 @@ int LLVMFuzzerInitialize(int *count, char ***words) {
 static inline struct plan *pretend_plan(struct arena *arena, const char *profile, enum key_id key,
                                         const struct value *value) {
   struct layer *layer = layer_new(arena, "fuzz", false);
-  const struct layer *layers[] = {layer};
+  struct layers layers = {0};
+  list_push(arena, &layers, layer);
   struct request request;
   struct failure why;
   require(layer_assign(arena, layer, schema[KEY_PROFILE].name, value_string(arena, profile), NULL, &why));
-  bool resolved =
-      layer_assign(arena, layer, schema[key].name, value, NULL, &why) &&
-      request_resolve(&request, host_new(arena, PROJECT, PROGRAM), &(struct layers){layers, 1, 1}, NULL, &why);
+  bool resolved = layer_assign(arena, layer, schema[key].name, value, NULL, &why) &&
+                  request_resolve(&request, host_new(arena, PROJECT, PROGRAM), &layers, NULL, &why);
   return resolved && request_plan(&request, &why) ? plan_amend(request.plan) : NULL;
 }
