@@ -315,7 +315,10 @@ describe("the avante.nvim adapter", function()
       if adapt then
         child.adapt()
       end
-      child.lua("vim.fn.bufload(vim.fn.bufadd(...))", world.project .. "/private/" .. adapted.NAME .. ".lua")
+      child.lua(
+        "vim.cmd.filetype('off'); vim.fn.bufload(vim.fn.bufadd(...))",
+        world.project .. "/private/" .. adapted.NAME .. ".lua"
+      )
       return child.call("add_file_to_context", { rel_path = fs.write(world.project .. "/priv*", "") }).all
     end
     expect.contains(call(false), SECRET)
