@@ -19,9 +19,10 @@ static int hold(const struct fingerprint *item) {
 }
 
 void masks_hold(struct masks *masks, const struct plan *plan, struct snapshot *snapshot) {
+  size_t count = 0;
   *masks = (struct masks){plan, plan->arena, snapshot, .namespace = -1};
-  for (size_t i = 0; i < snapshot->count && i < MOST_HELD; i++) {
-    list_push(plan->arena, &masks->held, snapshot->items[i].kind == WATCH_MASK ? hold(&snapshot->items[i]) : -1);
+  list_each(item, snapshot) {
+    item->held = item->kind == WATCH_MASK && count++ < MOST_HELD ? hold(item) : -1;
   }
 }
 
@@ -31,16 +32,15 @@ void masks_take_namespace(struct masks *masks, int namespace) {
 
 /* Programs rewrite their credential files all the time, as git does with each push, and that must stop no command. */
 static bool hide_again(struct masks *masks, struct fingerprint *item) {
-  size_t index = (size_t)(item - masks->snapshot->items);
   const char *mask = "/dev/null";
   list_each(file, &masks->plan->substitutes) {
     mask = text_equal(file->path, item->path) ? host_stored_path(masks->plan->host, file->contents) : mask;
   }
-  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->namespace < 0 || index >= masks->held.count) {
+  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->namespace < 0 || item->held < 0) {
     return false;
   }
-  descriptor_close(&masks->held.items[index]);
-  masks->held.items[index] = hold(item);
+  descriptor_close(&item->held);
+  item->held = hold(item);
   watch_accept(item); /* first, so that a second replacement is noticed too */
   return item->hidden_again = mount_file_over(masks->namespace, mask, item->path);
 }
@@ -105,7 +105,7 @@ int masks_watch(struct masks *masks, uv_loop_t *loop, void (*on_lost)(uv_loop_t 
 
 void masks_release(struct masks *masks) {
   descriptor_close(&masks->namespace);
-  list_each(fd, &masks->held) {
-    descriptor_close(fd);
+  list_each(item, masks->snapshot) {
+    descriptor_close(&item->held);
   }
 }

@@ -10,8 +10,7 @@ struct masks {
   const struct plan *plan;
   struct arena *arena;
   struct snapshot *snapshot;
-  int namespace;  /* the command's, once it has started; or -1 */
-  LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
+  int namespace; /* the command's, once it has started; or -1 */
   void (*on_lost)(uv_loop_t *loop);
   uv_timer_t timer;
   bool listening;
