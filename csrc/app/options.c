@@ -57,10 +57,10 @@ const char *option_value(const struct strings *values) {
 }
 
 /* Takes one option, and its argument after "=" or in the next word. Returns the words used, or 0. */
-static size_t take_option(struct invocation *invocation, const struct command *command, char **words,
-                          struct failure *why) {
+static size_t take_option(struct invocation *invocation, const struct command *command, const struct option *options,
+                          char **words, struct failure *why) {
   const char *word = text_equal(*words, "-h") ? "--help" : *words;
-  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
+  for (const struct option *option = options; option->name; option++) {
     const char *rest = option_applies(option, command) ? text_after(word, option->name) : NULL;
     if (!rest || (*rest && (*rest != '=' || !option->argument))) {
       continue;
@@ -77,7 +77,8 @@ static size_t take_option(struct invocation *invocation, const struct command *c
 }
 
 bool invocation_parse(struct invocation *invocation, const struct command *command, char **words, struct failure *why) {
-  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
+  const struct option *options = all_options(invocation->arena);
+  for (const struct option *option = options; option->name; option++) {
     *option_values(invocation, option) = (struct strings){0}; /* a feature's outlast the invocation */
   }
   for (bool more_options = true; *words;) {
@@ -85,7 +86,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
     if (more_options && text_equal(*words, "--")) {
       more_options = false;
     } else if (more_options && **words == '-' && (*words)[1]) {
-      used = take_option(invocation, command, words, why);
+      used = take_option(invocation, command, options, words, why);
     } else {
       list_push(invocation->arena, &invocation->operands, *words);
       more_options = more_options && command->most != SIZE_MAX; /* what follows a command is the command's */
