@@ -12,9 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TIMEOUT_MS = 1000 };
-/* From linux/mount.h, which clashes with some C libraries' own headers. */
-enum { CLONE_TREE = 1, BETWEEN_DESCRIPTORS = 0x44, READ_ONLY_NO_SETUID_NO_DEVICES = 7 };
+enum { TIMEOUT_MS = 1000, READ_ONLY_NO_SETUID_NO_DEVICES = 7 /* for mount_setattr */ };
 
 struct order {
   int namespace;
@@ -34,7 +32,7 @@ static int mount_in_child(const void *context) {
                 setns(order->namespace, CLONE_NEWNS) == 0;
   long target = inside ? syscall(SYS_openat2, AT_FDCWD, order->target, &how, sizeof how) : -1;
   return target < 0 || fstat((int)target, &info) != 0 || !S_ISREG(info.st_mode) ||
-         syscall(SYS_move_mount, tree, "", target, "", BETWEEN_DESCRIPTORS) != 0;
+         syscall(SYS_move_mount, tree, "", target, "", FROM_DESCRIPTOR | TO_DESCRIPTOR) != 0;
 }
 
 bool mount_file_over(int namespace, const char *source, const char *target) {

@@ -1,6 +1,7 @@
 #include "sandbox/overlays.h"
 
 #include "os/descriptor.h"
+#include "os/remount.h"
 
 #ifdef __linux__
 #include "base/path.h"
@@ -23,10 +24,6 @@
  * a byte whose offset ends in the descriptor of its namespace, so the kernel names a live holder and nothing goes
  * stale. Only write locks count, which no command can take. */
 enum { DESCRIPTOR_BITS = 20, TURN_TIMEOUT_MS = 5000, MOUNT_TIMEOUT_MS = 30000, MOST_HOLDERS_TRIED = 16 };
-enum {
-  CLONE_TREE = 1,
-  FROM_DESCRIPTOR = 4
-}; /* OPEN_TREE_CLONE and MOVE_MOUNT_F_EMPTY_PATH, missing from old headers */
 
 struct candidate {
   const struct overlay *overlay;
