@@ -1,11 +1,50 @@
-/* Adding a mount to a sandbox that is running, from outside, with the rights of its namespace's owner. */
+/* Adding mounts to a sandbox that is running, from outside, with the rights of its namespace's owner. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/arena.h"
+#include "base/failure.h"
+
+#include <sys/types.h>
 
 /* Flags of open_tree and move_mount, from linux/mount.h, which clashes with some C libraries' own headers. */
 enum { CLONE_TREE = 1, FROM_DESCRIPTOR = 0x4, TO_DESCRIPTOR = 0x40 };
 
-/* Mounts a file of ours, read-only and with no devices, over a regular file in that mount namespace. It needs Linux
- * 5.12. Both paths are absolute, and the target has no link in it. */
-bool mount_file_over(int namespace, const char *source, const char *target);
+/* None allows set-user-id programs, and only MOUNT_DEVICE allows devices. */
+enum mount_kind {
+  MOUNT_READ,    /* `source`, a file or a tree of the host's, with every mount beneath it read-only too */
+  MOUNT_WRITE,   /* the same, as writable as it is on the host */
+  MOUNT_DEVICE,  /* likewise */
+  MOUNT_MASK,    /* a file that cannot be opened or a directory that cannot be entered, as the target is */
+  MOUNT_EMPTY,   /* a read-only directory */
+  MOUNT_PRIVATE, /* a tmpfs */
+  MOUNT_LINK,    /* a symbolic link to `source`, over a file; where there is none, made in `within` */
+  MOUNT_PIN,     /* nothing that shows: the sandbox can no longer rename or remove that directory of the host's */
+  MOUNT_KEEP,    /* among `inner` orders: the mounts that the sandbox has there now, and any that either gets later */
+};
+
+/* Paths are absolute. A link anywhere in the target or in a source that is mounted fails the order. */
+struct mount_order {
+  enum mount_kind kind;
+  const char *target;
+  const char *source; /* NULL for the target's own path */
+  dev_t device;       /* with `inode`, unless that is 0: what the source has to be */
+  ino_t inode;
+  bool in_place;      /* the source has to be the very file that the target shows, so that nothing new comes in sight */
+  const char *within; /* a directory of the sandbox's own, even a read-only one, where a missing target may be made */
+  size_t inner;       /* so many of the next orders lie beneath this one, and are in place before it appears */
+  double size;        /* of a tmpfs, in bytes; 0 for no limit */
+};
+
+struct mount_orders {
+  struct mount_order *items;
+  size_t count, capacity;
+};
+
+/* Whether the kernel has the calls, as it does from Linux 5.12. It costs one system call. */
+bool remount_is_possible(void);
+/* Carries the orders out in one child: the pins, which come in path order, and then the others in turn. It stops at
+ * the first that fails, and leaves the cause in errno: ESTALE for a source that is not the one expected. Then `failed`,
+ * unless it is NULL, gets that order's index, or the count if the namespace could not be worked on at all. */
+bool remount(int namespace, const struct mount_orders *orders, size_t *failed, struct failure *why);
+/* The same for one order. */
+bool remount_one(int namespace, struct mount_order order, struct failure *why);

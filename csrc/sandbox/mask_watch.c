@@ -34,7 +34,9 @@ void masks_take_namespace(struct masks *masks, int namespace) {
 static bool hide_again(struct masks *masks, struct fingerprint *item) {
   const char *mask = "/dev/null";
   list_each(file, &masks->plan->substitutes) {
-    mask = text_equal(file->path, item->path) ? host_stored_path(masks->plan->host, file->contents) : mask;
+    mask = text_equal(file->path, item->path)
+               ? walk_path(masks->plan->host, host_stored_path(masks->plan->host, file->contents)).node->path
+               : mask;
   }
   if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->namespace < 0 || item->held < 0) {
     return false;
@@ -42,7 +44,8 @@ static bool hide_again(struct masks *masks, struct fingerprint *item) {
   descriptor_close(&item->held);
   item->held = hold(item);
   watch_accept(item); /* first, so that a second replacement is noticed too */
-  return item->hidden_again = mount_file_over(masks->namespace, mask, item->path);
+  struct failure why;
+  return item->hidden_again = remount_one(masks->namespace, (struct mount_order){MOUNT_READ, item->path, mask}, &why);
 }
 
 static void check(struct masks *masks, uv_loop_t *loop) {
