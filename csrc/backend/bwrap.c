@@ -3,6 +3,7 @@
 
 #include "backend/launch.h"
 #include "backend/limits.h"
+#include "backend/mounts.h"
 #include "backend/ssh_config.h"
 #include "base/path.h"
 
@@ -19,42 +20,16 @@ struct command_line {
 
 #define add(self, ...) strings_add((self)->plan->arena, (self)->argv, __VA_ARGS__)
 
-static bool is_mounted(const struct region *region) {
-  return region->boundary && !region->missing && !region->shadowed;
-}
-
-static const struct region *end_of(const struct plan *plan) {
-  return plan->regions.items + plan->regions.count;
-}
-
-static bool is_beneath(const struct plan *plan, const struct region *top, const struct region *region) {
-  return region < end_of(plan) && node_contains(top->node, region->node);
-}
-
-static void pin_ancestors(struct command_line *self, struct strings *pins, const struct region *top,
-                          const struct node *node) {
-  for (node = node->parent; node && !text_equal(node->path, top->node->path); node = node->parent) {
-    if (node->kind == NODE_DIRECTORY || access(node->path, F_OK) == 0) {
-      strings_add_once(self->plan->arena, pins, node->path);
-    }
-  }
-}
-
 /* A mount point cannot be renamed, even when a later mount covers it. So a pin is an empty tmpfs that the
  * writable bind then buries: it grants nothing, and renames and hard links within the tree keep working. */
 static void add_pins(struct command_line *self, const struct region *top) {
-  struct strings pins = {0};
-  for (const struct region *region = top + 1; is_beneath(self->plan, top, region); region++) {
-    if (region->outer == top && is_mounted(region) && !rule_has(region->rule, TRAIT_FIXTURE)) {
-      pin_ancestors(self, &pins, top, region->node);
-    }
-  }
+  struct nodes pins = {0};
+  region_pins(self->plan->arena, self->plan, top, &pins);
   if (pins.count > 0 && (!top->outer || top->outer->access != ACCESS_READ)) {
     add(self, "--ro-bind", top->node->path, top->node->path);
   }
-  strings_sort(&pins);
   for (size_t i = pins.count; i-- > 0;) { /* deepest first, while its parent is still the real one */
-    add(self, "--tmpfs", pins.items[i]);
+    add(self, "--tmpfs", pins.items[i]->path);
   }
 }
 
@@ -65,8 +40,8 @@ static void add_mask(struct command_line *self, const struct region *top) {
     return;
   }
   bool passable = false;
-  for (const struct region *region = top + 1; is_beneath(self->plan, top, region); region++) {
-    passable |= is_mounted(region);
+  for (const struct region *region = top + 1, *end = region_after(self->plan, top); region < end; region++) {
+    passable |= region_is_mounted(region);
   }
   add(self, "--perms", passable ? "0111" : "0000", "--tmpfs", path);
   list_push(self->plan->arena, &self->sealed, path);
@@ -101,7 +76,6 @@ static void add_proc(struct command_line *self) {
   }
 }
 
-/* It needs no pins: an overlay renames no directory of its lower layer. */
 static void add_overlay(struct command_line *self, const struct region *region) {
   const char *path = region->node->path, *stage = self->plan->stage;
   add(self, "--overlay-src", path, "--overlay", path_join(self->plan->arena, stage, "upper"),
@@ -120,14 +94,14 @@ static void add_readable(struct command_line *self, const struct region *region)
 
 static void add_region(struct command_line *self, const struct region *region) {
   const char *path = region->node->path;
-  if (!is_mounted(region) || text_equal(path, "/proc")) {
+  if (!region_is_mounted(region) || text_equal(path, "/proc")) {
     return;
   }
   if (region->node->kind == NODE_LINK) {
     add(self, "--symlink", region->node->target, path);
     return;
   }
-  if (self->plan->stage && region->node == self->plan->workspace && access_reaches_host(region->access)) {
+  if (region_is_stage(self->plan, region)) {
     add_overlay(self, region);
     return;
   }
@@ -195,7 +169,7 @@ static bool too_many_mounts(const struct plan *plan, struct failure *why) {
   size_t counts[KEY_COUNT] = {0};
   enum key_id worst = 0;
   list_each(region, &plan->regions) {
-    counts[region->rule->key] += is_mounted(region);
+    counts[region->rule->key] += region_is_mounted(region);
     worst = counts[region->rule->key] > counts[worst] ? region->rule->key : worst;
   }
   return fail(why, "%s needs %zu mounts, and bwrap's limit is 9000 arguments; name whole directories instead",
@@ -209,8 +183,8 @@ static void confirm_mounts(const struct plan *plan, struct strings *options) {
                   plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
   list_each(region, &plan->regions) {
     const struct region *outer = region->outer;
-    if (conceals && is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK && outer &&
-        outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
+    if (conceals && region_is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK &&
+        outer && outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
         !rule_has(region->rule, TRAIT_FIXTURE)) {
       strings_add(plan->arena, options, "--rebound", region->node->path);
     }
