@@ -25,6 +25,11 @@ static bool holds_objects(struct host *host, const struct node *directory) {
          walk_child(host, directory, "HEAD")->kind != NODE_MISSING;
 }
 
+const char *repository_moved_worktree(struct host *host, const struct node *own) {
+  const struct node *file = walk_from(host, own, "config.worktree").node;
+  return file->kind == NODE_FILE ? git_config_read(host->arena, file).worktree : NULL;
+}
+
 /* A command can write any .git file that it likes, so only the other end is evidence. */
 static bool links_back(struct host *host, const struct repository *found, const struct node *dot_git) {
   if (!holds_objects(host, found->common)) {
@@ -36,7 +41,8 @@ static bool links_back(struct host *host, const struct repository *found, const 
            follow(host, found->own, repository_pointer(host, found->own, "gitdir", "")) == dot_git;
   }
   struct git_config config = git_config_read(host->arena, walk_from(host, found->own, "config").node);
-  return follow(host, found->own, config.worktree) == found->worktree;
+  const char *named = config.worktree ? config.worktree : repository_moved_worktree(host, found->own);
+  return follow(host, found->own, named) == found->worktree;
 }
 
 struct repository repository_at(struct host *host, const struct node *worktree) {

@@ -3,6 +3,9 @@
 
 #include "host/walk.h"
 
+/* The directory in a git directory where a sandbox has its private copies of the config. See feature/git/copy.h. */
+#define COPY_CARRIER "branches"
+
 struct repository {
   const struct node *worktree; /* holds .git; NULL when there is no repository */
   const struct node *own;      /* this worktree's git directory; NULL when .git leads nowhere */
@@ -15,3 +18,5 @@ struct repository repository_at(struct host *host, const struct node *worktree);
 struct repository repository_around(struct host *host, const struct node *directory);
 /* The path written in one of git's one-line files, or NULL. */
 const char *repository_pointer(struct host *host, const struct node *directory, const char *name, const char *prefix);
+/* The core.worktree that `git sparse-checkout` has moved to config.worktree, or NULL. */
+const char *repository_moved_worktree(struct host *host, const struct node *own);

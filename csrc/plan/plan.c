@@ -75,6 +75,17 @@ bool region_is_staged(const struct plan *plan, const struct region *region) {
   return plan->stage && region->access == ACCESS_WRITE && node_contains(plan->workspace, region->node);
 }
 
+const struct git_copy *region_copy(const struct plan *plan, const struct region *region) {
+  const struct region *outer = region->outer;
+  if (!region->rule->copy || region->rule->node != region->node || region->access != ACCESS_READ) {
+    return NULL;
+  }
+  if (!region->boundary && !region->rule->copy->common && rule_has(outer->rule, TRAIT_GIT_HOOKS)) {
+    outer = outer->outer;
+  }
+  return outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) ? region->rule->copy : NULL;
+}
+
 static int compare_paths(const void *a, const void *b) {
   return path_compare(*(const char *const *)a, *(const char *const *)b);
 }

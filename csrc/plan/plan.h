@@ -112,6 +112,8 @@ const char *plan_enter(const struct plan *plan);
 const char *plan_shell(const struct plan *plan);
 /* Whether writes in this region go to the stage. */
 bool region_is_staged(const struct plan *plan, const struct region *region);
+/* NULL unless commands may be given a private copy of it: only the git guard stands between them and the original. */
+const struct git_copy *region_copy(const struct plan *plan, const struct region *region);
 /* Whether it is the rule of a foreign root itself, so that no mount covers the path that it decides. */
 static inline bool rule_is_foreign_root(const struct plan *plan, const struct rule *rule) {
   return plan->root.foreign && !rule->node->parent;

@@ -36,6 +36,12 @@ struct overlay {
   const char *stand_in;     /* the directory that they name in its place, or NULL */
 };
 
+/* A guarded place that git's own tools write. Where a backend can show a private copy there, they write that. */
+struct git_copy {
+  const struct node *common;   /* the git directory that the config belongs to; NULL for husky's directory of stubs */
+  const struct node *worktree; /* where git runs, and so where relative addresses start */
+};
+
 /* What a rule is for. Code that treats some rules differently asks for these, and names the key only to explain. */
 enum trait {
   TRAIT_FIXTURE = 1 << 0,      /* part of every sandbox: no setting asks for it */
@@ -57,6 +63,7 @@ enum trait {
   TRAIT_GIT_CONFIG = 1 << 16,  /* these three say what git reads there */
   TRAIT_GIT_HOOKS = 1 << 17,
   TRAIT_GIT_MODULES = 1 << 18,
+  TRAIT_REMOVABLE = 1 << 19, /* watches what may be removed, along with the worktree that it belongs to */
 };
 
 struct rule {
@@ -74,6 +81,7 @@ struct rule {
   const struct overlay *overlay; /* on a grant to read: writes succeed too, where a backend can send them to the copy */
   double size;                   /* of that tmpfs, in bytes; 0 for no limit */
   unsigned traits;
+  const struct git_copy *copy; /* see region_copy */
 };
 
 static inline bool rule_has(const struct rule *rule, unsigned traits) {

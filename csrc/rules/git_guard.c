@@ -14,7 +14,9 @@
 enum {
   DEEPEST_INCLUDE = 10, /* git's own limit */
   DEEPEST_MODULE = 32,
-  FEW_WORKTREES = 8, /* past this, one mount covers them all, at the price of `git worktree add` */
+  /* Past either, one mount covers them all, at the price of `git worktree add`. */
+  MOST_HELD_WORKTREES = 8,
+  MOST_WORKTREES = 64,
 };
 
 static const char pointer_reason[] = "the file that tells git where its directory is";
@@ -25,6 +27,8 @@ struct git_guard {
   struct plan *plan;
   struct nodes done;           /* git directories and config files already covered */
   struct strings global_hooks; /* core.hooksPath from the user's and the system's config */
+  const struct node *own;      /* the git directory of the worktree around the workspace, or NULL */
+  struct nodes removable;      /* the worktree being covered and its git directory, if a command may remove them */
 };
 
 static struct rule rule_for(const struct git_guard *self, const char *reason) {
@@ -40,18 +44,26 @@ static struct rule rule_for_part(const struct git_guard *self, enum trait part) 
   return rule;
 }
 
-static const struct node *protect(struct git_guard *self, const struct node *from, const char *path, struct rule rule) {
-  struct plan *plan = self->plan;
-  const char *beneath_home = text_after(path, "~/");
-  struct walk walk = walk_from(plan->host, beneath_home ? plan->home : from, beneath_home ? beneath_home : path);
-  plan_protect(plan, rule, &walk);
-  return walk.node;
-}
-
 static void watch(struct git_guard *self, const struct node *node, struct rule rule) {
   struct rule *cause = arena_new(self->plan->arena, struct rule);
   *cause = rule;
   list_push(self->plan->arena, &self->plan->watches, (struct watch){node, cause});
+}
+
+/* A mount could not be removed, so what lies in a worktree that may be is only watched. */
+static const struct node *protect(struct git_guard *self, const struct node *from, const char *path, struct rule rule) {
+  struct plan *plan = self->plan;
+  const char *beneath_home = text_after(path, "~/");
+  struct walk walk = walk_from(plan->host, beneath_home ? plan->home : from, beneath_home ? beneath_home : path);
+  list_each(top, &self->removable) {
+    if (!walk.error && walk.detours.count == 0 && node_contains(*top, walk.node)) {
+      rule.traits |= TRAIT_REMOVABLE;
+      watch(self, walk.node, rule);
+      return walk.node;
+    }
+  }
+  plan_protect(plan, rule, &walk);
+  return walk.node;
 }
 
 static bool first_visit(struct git_guard *self, const struct node *node) {
@@ -64,8 +76,12 @@ static bool first_visit(struct git_guard *self, const struct node *node) {
   return true;
 }
 
-static struct git_config guard_config(struct git_guard *self, const struct node *from, const char *path, int depth) {
-  const struct node *file = protect(self, from, path, rule_for_part(self, TRAIT_GIT_CONFIG));
+/* `copy` is NULL for a file that git inside has no business to write. */
+static struct git_config guard_config(struct git_guard *self, const struct node *from, const char *path,
+                                      const struct git_copy *copy, int depth) {
+  struct rule rule = rule_for_part(self, TRAIT_GIT_CONFIG);
+  rule.copy = copy && walk_child(self->plan->host, from, path)->kind == NODE_FILE ? copy : NULL;
+  const struct node *file = protect(self, from, path, rule);
   struct arena *arena = self->plan->arena;
   if (file->kind != NODE_FILE || depth > DEEPEST_INCLUDE || (depth > 0 && !first_visit(self, file))) {
     return (struct git_config){0};
@@ -75,16 +91,19 @@ static struct git_config guard_config(struct git_guard *self, const struct node 
   const char *directory = path_parent(arena, *path == '~' ? path : path_anchor(arena, from->path, path));
   list_each(include, &config.includes) {
     const char *included = **include == '~' ? *include : path_anchor(arena, directory, *include);
-    strings_extend(arena, &config.hooks, guard_config(self, from, included, depth + 1).hooks.items);
+    strings_extend(arena, &config.hooks, guard_config(self, from, included, NULL, depth + 1).hooks.items);
   }
   return config;
 }
 
 static void guard_hooks(struct git_guard *self, const struct node *from, const char *path) {
-  const struct node *hooks = protect(self, from, path, rule_for_part(self, TRAIT_GIT_HOOKS));
+  static const struct git_copy stubs = {0}; /* which husky writes again with each `npm install` */
+  struct rule rule = rule_for_part(self, TRAIT_GIT_HOOKS);
+  rule.copy = text_equal(path, ".husky/_") ? &stubs : NULL;
+  const struct node *hooks = protect(self, from, path, rule);
   plan_protect_link_targets(self->plan, rule_for(self, "a git hook"), hooks);
   if (text_ends_with(hooks->path, "/.husky/_")) { /* whose stubs run the scripts one level up */
-    protect(self, hooks, "..", rule_for_part(self, TRAIT_GIT_HOOKS));
+    protect(self, hooks->parent, "", rule_for_part(self, TRAIT_GIT_HOOKS));
   }
 }
 
@@ -105,10 +124,20 @@ static struct directory list_or_protect(struct git_guard *self, const struct nod
 
 static void guard_modules(struct git_guard *self, const struct node *own, int depth);
 
-static void guard_worktree_directory(struct git_guard *self, const struct node *own, const struct node *worktree) {
+static struct git_copy *copy_for(const struct git_guard *self, const struct node *common, const struct node *worktree) {
+  struct git_copy *copy = arena_new(self->plan->arena, struct git_copy);
+  *copy = (struct git_copy){common, worktree};
+  return copy;
+}
+
+static void guard_worktree_directory(struct git_guard *self, const struct node *own, const struct node *common,
+                                     const struct node *worktree) {
+  worktree = worktree ? worktree : own;
+  bool usual = own == common || (own->parent && own->parent->parent == common);
   protect(self, own, "commondir", rule_for(self, "the file that tells git where its config is"));
-  struct git_config config = guard_config(self, own, "config.worktree", 0);
-  guard_hook_paths(self, worktree ? worktree : own, &config.hooks);
+  struct git_config config =
+      guard_config(self, own, "config.worktree", usual ? copy_for(self, common, worktree) : NULL, 0);
+  guard_hook_paths(self, worktree, &config.hooks);
 }
 
 /* The .git file of the worktree that a git directory was made for, or NULL. */
@@ -118,15 +147,40 @@ static const struct node *pointer_to(struct host *host, const struct node *own) 
   return pointer && pointer->kind == NODE_FILE ? pointer : NULL;
 }
 
-static void guard_linked_worktree(struct git_guard *self, const struct node *own, const struct strings *hooks) {
+/* Whether `git worktree remove` or `prune` would get rid of it, were it not for the guard. One that the user named,
+ * or works in, stays. */
+static bool is_removable(const struct git_guard *self, const struct node *own) {
+  const struct plan *plan = self->plan;
+  const struct node *pointer = pointer_to(plan->host, own);
+  if (own->kind != NODE_DIRECTORY || !plan_lists_writable(plan, own) || own == self->own) {
+    return false;
+  }
+  bool removable = !pointer || (pointer->parent->parent && plan_lists_writable(plan, pointer->parent->parent) &&
+                                !node_contains(pointer->parent, plan->workspace));
+  list_each(root, &plan->writable) {
+    removable = removable && !(pointer && node_contains(pointer->parent, *root));
+  }
+  return removable;
+}
+
+static void guard_linked_worktree(struct git_guard *self, const struct node *own, const struct node *common,
+                                  const struct strings *hooks) {
   const struct node *pointer = pointer_to(self->plan->host, own), *worktree = pointer ? pointer->parent : NULL;
-  protect(self, own, "gitdir", rule_for(self, "the file that ties a worktree to its repository"));
+  struct nodes around = self->removable;
+  if (is_removable(self, own)) {
+    self->removable = (struct nodes){0};
+    list_push(self->plan->arena, &self->removable, own);
+    list_push(self->plan->arena, &self->removable, worktree ? worktree : own);
+  } else {
+    protect(self, own, "gitdir", rule_for(self, "the file that ties a worktree to its repository"));
+  }
   if (worktree) {
     protect(self, pointer, "", rule_for(self, pointer_reason));
     guard_hook_paths(self, worktree, hooks);
   }
-  guard_worktree_directory(self, own, worktree);
+  guard_worktree_directory(self, own, common, worktree);
   guard_modules(self, own, 0);
+  self->removable = around;
 }
 
 static void watch_linked_worktree(struct git_guard *self, const struct node *own, const struct strings *hooks) {
@@ -145,9 +199,13 @@ static void guard_linked_worktrees(struct git_guard *self, const struct reposito
   struct plan *plan = self->plan;
   const struct node *registry = walk_from(plan->host, repository->common, "worktrees").node;
   struct directory entries = list_or_protect(self, registry);
-  if (entries.count <= FEW_WORKTREES) {
+  size_t held = 0;
+  for (size_t i = 0; entries.count <= MOST_WORKTREES && i < entries.count; i++) {
+    held += !is_removable(self, walk_from(plan->host, registry, entries.items[i].name).node);
+  }
+  if (entries.count <= MOST_WORKTREES && held <= MOST_HELD_WORKTREES) {
     list_each(entry, &entries) {
-      guard_linked_worktree(self, walk_from(plan->host, registry, entry->name).node, hooks);
+      guard_linked_worktree(self, walk_from(plan->host, registry, entry->name).node, repository->common, hooks);
     }
     return;
   }
@@ -157,7 +215,7 @@ static void guard_linked_worktrees(struct git_guard *self, const struct reposito
   }
   if (repository->own->parent == registry) {
     plan_add(plan, (struct rule){.node = repository->own, .kind = RULE_YIELD});
-    guard_linked_worktree(self, repository->own, hooks);
+    guard_linked_worktree(self, repository->own, repository->common, hooks);
   }
 }
 
@@ -220,11 +278,14 @@ static bool guard_git_directory(struct git_guard *self, struct repository reposi
   if (!first_visit(self, common)) {
     return false;
   }
-  struct git_config config = guard_config(self, common, "config", 0);
+  struct git_copy *copy = copy_for(self, common, NULL);
+  struct git_config config = guard_config(self, common, "config", copy, 0);
+  config.worktree = config.worktree ? config.worktree : repository_moved_worktree(host, common);
   strings_extend(host->arena, &config.hooks, self->global_hooks.items);
   const struct node *main = config.worktree                    ? walk_from(host, common, config.worktree).node
                             : text_equal(common->name, ".git") ? common->parent
                                                                : common;
+  copy->worktree = repository.worktree ? repository.worktree : main;
   if (config.worktree && walk_from(host, main, ".git").node->kind == NODE_FILE) {
     protect(self, main, ".git", rule_for(self, pointer_reason));
   }
@@ -233,7 +294,7 @@ static bool guard_git_directory(struct git_guard *self, struct repository reposi
   if (repository.worktree && repository.worktree != main) {
     guard_hook_paths(self, repository.worktree, &config.hooks);
   }
-  guard_worktree_directory(self, common, main);
+  guard_worktree_directory(self, common, common, main);
   guard_linked_worktrees(self, &repository, &config.hooks);
   guard_modules(self, common, depth);
   guard_embedded_submodules(self, main, depth);
@@ -245,18 +306,17 @@ static void guard_repository(struct git_guard *self, struct repository repositor
   if (!repository.worktree) {
     return;
   }
+  if (repository.own) { /* first, since of two rules for one file the first counts */
+    guard_git_directory(self, repository, 0);
+  }
   if (walk_from(host, repository.worktree, ".git").node != repository.own) {
     protect(self, repository.worktree, ".git", rule_for(self, pointer_reason));
   } else {
     protect(self, repository.worktree, ".git/config",
             rule_for_part(self, TRAIT_GIT_CONFIG)); /* by way of .git, in case that is a link */
   }
-  if (!repository.own) {
-    return;
-  }
-  guard_git_directory(self, repository, 0);
   if (repository.own != repository.common) {
-    guard_worktree_directory(self, repository.own, repository.worktree);
+    guard_worktree_directory(self, repository.own, repository.common, repository.worktree);
     guard_modules(self, repository.own, 0);
     /* A commondir that a command planted must not take the guard off the real config. */
     if (!repository.links_back) {
@@ -272,7 +332,8 @@ static void guard_global_config(struct git_guard *self) {
                          path_join(host->arena, host_base(host, BASE_CONFIG), "git/config"),
                          host_path_variable(host, "GIT_CONFIG_GLOBAL")};
   for (size_t i = 0; i < COUNT_OF(files) && files[i]; i++) {
-    strings_extend(host->arena, &self->global_hooks, guard_config(self, self->plan->home, files[i], 0).hooks.items);
+    strings_extend(host->arena, &self->global_hooks,
+                   guard_config(self, self->plan->home, files[i], NULL, 0).hooks.items);
   }
   list_each(path, &self->global_hooks) {
     if (**path == '/' || **path == '~') { /* these serve every repository, not only the ones in reach */
@@ -346,7 +407,7 @@ bool add_git_rules(struct plan *plan, struct failure *why) {
   if (!policy_flag(plan->policy, KEY_GUARD_GIT)) {
     return true;
   }
-  struct git_guard self = {.plan = plan};
+  struct git_guard self = {.plan = plan, .own = around.own};
   guard_global_config(&self);
   guard_repository(&self, around);
   /* A repository that a command made in front of the real one must not take the guard off that. */

@@ -78,7 +78,7 @@ static void add_home(struct plan *plan) {
   }
 }
 
-/* They hold each chat's private /tmp, and jobs with the values of env.set. */
+/* They hold each chat's private /tmp, jobs with the values of env.set, and each sandbox's copies of git's config. */
 static void hide_conversations(struct plan *plan, enum key_id key, bool create) {
   struct rule rule = rule_from(plan, key, RULE_HIDE, ACCESS_HIDDEN, "each chat's own files");
   struct walk walk = walk_path(plan->host, host_own(plan->host, BASE_STATE, "conversations"));
@@ -100,6 +100,8 @@ static void add_tmp(struct plan *plan) {
     hide_conversations(plan, rule.key, rule.source);
   } else if (policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
     hide_conversations(plan, KEY_GUARD_SECRETS, true);
+  } else if (policy_value(plan->policy, KEY_HIDDEN_PATHS)->count > 0) {
+    hide_conversations(plan, KEY_HIDDEN_PATHS, true);
   }
 }
 

@@ -85,9 +85,23 @@ describe("the git guard", function()
 
   it("covers linked worktrees, and their submodules, from the main one", function()
     git.submodule(git.init(project), "lib")
+    git.run(git.worktree(project, world.outside .. "/one"), "submodule", "-q", "update", "--init")
+    guard.protects("git", beneath(project .. "/.git/worktrees/one", "gitdir", "commondir", "modules/lib/config"))
+  end)
+
+  it("puts back what a command changes in a worktree that it could remove", function()
+    git.submodule(git.init(project), "lib")
+    git.run(project, "config", "core.hooksPath", "hooks")
     git.run(git.worktree(project, project .. "/trees/one"), "submodule", "-q", "update", "--init")
+    fs.script("trees/one/hooks/pre-commit", "true")
     local own = ".git/worktrees/one/"
-    guard.protects("git", beneath(project, "trees/one/.git", own .. "commondir", own .. "modules/lib/config"))
+    local paths = { "trees/one/.git", "trees/one/hooks/pre-commit", own .. "commondir", own .. "modules/lib/config" }
+    local before = vim.tbl_map(fs.read, paths)
+    local said = guard.run("echo 'pager = planted' | tee -a " .. table.concat(paths, " ")).said
+    assert.same(before, vim.tbl_map(fs.read, paths))
+    for _, path in ipairs(paths) do
+      assert.truthy(said:find(path .. " was changed", 1, true), said)
+    end
   end)
 
   it("covers 300 worktrees with a few mounts", function()

@@ -7,9 +7,11 @@
 #include "feature/aside/store.h"
 #include "host/git_index.h"
 #include "host/git_judge.h"
+#include "host/repository.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 enum { LONGEST_SAVE_MS = 500, LARGEST_JUDGED = 4 << 20, MOST_NAMED = 5, DEEPEST = 40 };
@@ -187,8 +189,24 @@ static void check_pointer(struct pass *self, struct spot spot, bool unchanged, c
   }
 }
 
+/* A repository that was copied inside has a link for a config, and what that led to. The file takes its place. */
+static void restore_copied_config(const struct pass *self, struct spot spot) {
+  const char *inner = path_join(self->arena, COPY_CARRIER, spot.name);
+  struct buffer target = {.arena = self->arena};
+  if (!spot_read(spot, FORM_LINK, 0, &target) || !text_equal(buffer_text(&target), inner) ||
+      changed_at(spot) < self->baseline->began ||
+      !baseline_root(self->baseline, path_join(self->arena, path_parent(self->arena, self->subject->path), inner))) {
+    return;
+  }
+  cleanup_fd int carrier = spot_open_directory((struct spot){spot.parent, COPY_CARRIER});
+  (void)renameat(carrier, spot.name, spot.parent, spot.name); /* a link that stays is set aside */
+}
+
 static void check_spot(struct pass *self, struct spot spot) {
   const struct subject *subject = self->subject;
+  if (subject->content == CONTENT_GIT_CONFIG) {
+    restore_copied_config(self, spot);
+  }
   const struct original *original = baseline_original(self->baseline, subject->path);
   struct version now = spot_look(spot);
   if (now.form == FORM_ABSENT || now.form == FORM_UNKNOWN) {

@@ -63,7 +63,7 @@ static void add(struct baseline *baseline, const struct baselines *others, const
     return;
   }
   struct subject subject = {node->path, rule_describe(baseline->arena, rule), content_of(node, rule),
-                            .guard = !(schema[rule->key].flags & KEY_HARD)};
+                            .guard = !(schema[rule->key].flags & KEY_HARD), .nested = rule_has(rule, TRAIT_REMOVABLE)};
   struct stat info;
   enum form form = spot_look(spot_at(node->path)).form;
   subject.unreachable = form == FORM_UNKNOWN;
