@@ -6,6 +6,7 @@
 #include "plan/explain.h"
 #include "plan/sockets.h"
 #include "policy/secrets.h"
+#include "sandbox/notes/hook_notes.h"
 #include "sandbox/notes/mentions.h"
 #include "sandbox/notes/network_notes.h"
 
@@ -314,6 +315,7 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
   if (about_paths) {
     advise_on_paths(&self);
   }
+  hook_notes(plan, exec, scanner, outcome);
   explain_agent(&self, scanner);
   explain_variables(&self, scanner);
   network_notes(plan, scanner, outcome);
