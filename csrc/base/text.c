@@ -143,6 +143,15 @@ const char *text_inert(struct arena *arena, const char *text, size_t length) {
   return buffer_text(&out);
 }
 
+const char *text_quoted(struct arena *arena, const char *text) {
+  static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,";
+  if (*text && !text[strspn(text, plain)]) {
+    return text;
+  }
+  struct strings pieces = text_split(arena, text, '\'');
+  return text_format(arena, "'%s'", strings_join(arena, &pieces, "'\\''"));
+}
+
 void strings_extend(struct arena *arena, struct strings *list, const char *const *items) {
   for (; items && *items; items++) {
     list_push(arena, list, *items);

@@ -41,6 +41,8 @@ size_t text_character(const char *text, size_t available, unsigned *codepoint);
 bool text_is_utf8(const char *text);
 /* Spells out what could steer a terminal or mislead a reader: control, direction and invalid bytes. */
 const char *text_inert(struct arena *arena, const char *text, size_t length);
+/* As one word of a shell's, in quotes if it needs them. */
+const char *text_quoted(struct arena *arena, const char *text);
 
 void strings_extend(struct arena *arena, struct strings *list, const char *const *items);
 #define strings_add(arena, list, ...) strings_extend((arena), (list), WORDS(__VA_ARGS__))

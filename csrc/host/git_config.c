@@ -58,6 +58,8 @@ static bool read_header(struct git_reader *self) {
   }
   self->section_length = self->name.length;
   self->header = text_slice(self->name.arena, self->text + self->start, ++self->at - self->start);
+  list_push(self->name.arena, &self->headers,
+            (struct git_header){text_copy(self->name.arena, self->name.bytes), self->start, self->at});
   return true;
 }
 

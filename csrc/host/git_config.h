@@ -3,6 +3,12 @@
 
 #include "host/walk.h"
 
+/* Where a section's header stands in the text. */
+struct git_header {
+  const char *name;
+  size_t start, end;
+};
+
 /* The fields describe the item last read. */
 struct git_reader {
   const char *text;
@@ -11,6 +17,7 @@ struct git_reader {
   bool bare;                 /* it has no value, which means true */
   const char *header;        /* of its section, as written */
   size_t section_length;
+  LIST(struct git_header) headers; /* all so far */
 };
 
 enum git_item { GIT_END, GIT_SETTING, GIT_MALFORMED /* up to the end of its line */ };

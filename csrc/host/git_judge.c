@@ -15,23 +15,32 @@
 static const char *const *const harmless = WORDS(
     "advice.*", "author.*", "blame.ignorerevsfile", "branch.*.description", "branch.*.gh-merge-base",
     "branch.*.github-pr-*", "branch.*.merge", "branch.*.rebase", "branch.*.vscode-merge-base", "branch.autosetup*",
-    "branch.sort", "checkout.defaultremote", "color.*", "commit.cleanup", "commit.gpgsign", "commit.verbose",
-    "committer.*", "core.abbrev", "core.autocrlf", "core.bare", "core.commentchar", "core.commitgraph",
-    "core.compression", "core.eol", "core.filemode", "core.ignorecase", "core.logallrefupdates", "core.longpaths",
-    "core.precomposeunicode", "core.preloadindex", "core.quotepath", "core.repositoryformatversion", "core.safecrlf",
-    "core.sharedrepository", "core.sparsecheckout", "core.sparsecheckoutcone", "core.symlinks", "core.trustctime",
-    "core.untrackedcache", "core.whitespace", "diff.algorithm", "diff.colormoved", "diff.mnemonicprefix",
-    "diff.noprefix", "diff.renamelimit", "diff.renames", "extensions.objectformat", "extensions.refstorage",
-    "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.prune", "fetch.prunetags",
-    "gc.auto", "gc.autodetach", "gc.pruneexpire", "gc.reflogexpire", "gc.reflogexpireunreachable", "gpg.format",
-    "http.lowspeedlimit", "http.lowspeedtime", "http.postbuffer", "http.version", "index.*", "init.defaultbranch",
-    "lfs.*.access", "lfs.*.locksverify", "lfs.repositoryformatversion", "log.date", "log.decorate", "log.follow",
-    "maintenance.auto", "maintenance.strategy", "merge.conflictstyle", "merge.ff", "merge.renamelimit", "pack.*",
-    "pull.ff", "pull.rebase", "push.autosetupremote", "push.default", "push.followtags", "rebase.autosquash",
-    "rebase.autostash", "rebase.updaterefs", "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved",
-    "remote.*.mirror", "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push",
-    "remote.*.tagopt", "rerere.*", "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore",
-    "submodule.active", "tag.gpgsign", "tag.sort", "user.email", "user.name", "user.signingkey", "user.useconfigonly");
+    "branch.sort", "checkout.defaultremote", "color.*", "column.*", "commit.cleanup", "commit.gpgsign",
+    "commit.verbose", "committer.*", "core.abbrev", "core.autocrlf", "core.bare", "core.commentchar",
+    "core.commitgraph", "core.compression", "core.eol", "core.filemode", "core.ignorecase", "core.logallrefupdates",
+    "core.longpaths", "core.precomposeunicode", "core.preloadindex", "core.quotepath", "core.repositoryformatversion",
+    "core.safecrlf", "core.sharedrepository", "core.sparsecheckout", "core.sparsecheckoutcone", "core.splitindex",
+    "core.symlinks", "core.trustctime", "core.untrackedcache", "core.whitespace", "diff.algorithm", "diff.colormoved",
+    "diff.mnemonicprefix", "diff.noprefix", "diff.renamelimit", "diff.renames", "extensions.objectformat",
+    "extensions.refstorage", "extensions.relativeworktrees", "extensions.worktreeconfig", "feature.*", "fetch.all",
+    "fetch.parallel", "fetch.writecommitgraph", "fetch.prune", "grep.linenumber", "grep.patterntype", "i18n.*",
+    "fetch.prunetags", "gc.auto", "gc.autodetach", "gc.pruneexpire", "gc.reflogexpire", "gc.reflogexpireunreachable",
+    "gpg.format", "http.lowspeedlimit", "http.lowspeedtime", "http.postbuffer", "http.version", "index.*",
+    "init.defaultbranch", "lfs.*.access", "lfs.*.locksverify", "lfs.repositoryformatversion", "log.date",
+    "log.decorate", "log.follow", "maintenance.auto", "maintenance.strategy", "merge.conflictstyle", "merge.ff",
+    "merge.autostash", "merge.log", "merge.renamelimit", "notes.displayref", "notes.rewriteref", "pack.*", "pull.ff",
+    "pull.rebase", "push.autosetupremote", "push.default", "push.followtags", "rebase.autosquash", "rebase.autostash",
+    "rebase.updaterefs", "receive.denynonfastforwards", "remote.*.fetch", "remote.*.gh-resolved", "remote.*.mirror",
+    "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.prune", "remote.*.push", "remote.*.followremotehead",
+    "remote.*.prunetags", "remote.*.skipdefaultupdate", "remote.*.skipfetchall", "remote.*.tagopt", "rerere.*",
+    "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore", "submodule.*.fetchrecursesubmodules",
+    "submodule.*.shallow", "submodule.active", "submodule.fetchjobs", "tag.gpgsign", "tag.sort", "user.email",
+    "user.name", "user.signingkey", "user.useconfigonly", "worktree.guessremote", "worktree.userelativepaths");
+
+/* A strategy is a program, so these are all that branch.*.mergeOptions may hold. */
+static const char *const *const merge_options =
+    WORDS("", "--ff", "--no-ff", "--ff-only", "--squash", "--no-squash", "--commit", "--no-commit", "--log", "--no-log",
+          "--edit", "--no-edit", "--stat", "--no-stat", "--signoff", "--autostash");
 
 static const char *const *const addresses =
     WORDS("remote.*.url", "remote.*.pushurl", "remote.pushdefault", "branch.*.remote", "branch.*.pushremote",
@@ -62,7 +71,7 @@ static struct parser parse(struct arena *arena, const struct buffer *text) {
   return self;
 }
 
-static bool matches_any(const char *const *patterns, const char *name) {
+bool git_name_matches(const char *const *patterns, const char *name) {
   while (*patterns && fnmatch(*patterns, name, FNM_NOESCAPE) != 0) {
     patterns++;
   }
@@ -76,7 +85,7 @@ static bool is_plain_address(const char *value) {
     return false;
   }
   return !text_after(value + scheme, "://") ||
-         matches_any(WORDS("https://*", "http://*", "ssh://*", "git://*", "file://*", "git+ssh://*"), value);
+         git_name_matches(WORDS("https://*", "http://*", "ssh://*", "git://*", "file://*", "git+ssh://*"), value);
 }
 
 const char *git_plain_path(struct arena *arena, const char *directory, const char *written) {
@@ -104,23 +113,37 @@ static bool is_submodule_worktree(struct arena *arena, const char *directory, co
          !strstr(text_format(arena, "%s/", worktree), "/.git/");
 }
 
-static bool is_harmless(struct arena *arena, const struct entry *entry, const char *directory, const char *workspace) {
-  const char *name = entry->name, *value = entry->value ? entry->value : "true";
+static bool are_plain_merge_options(struct arena *arena, const char *value) {
+  struct strings words = text_split(arena, value, ' ');
+  list_each(word, &words) {
+    if (text_index(merge_options, *word) < 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool git_is_harmless(struct arena *arena, const char *name, const char *value, const char *directory,
+                     const char *workspace) {
+  value = value ? value : "true";
   /* To fetch a missing object, even `git status` passes a remote's name on as if it were an address. */
   const char *remote = text_after(name, "remote.");
   if (remote && !is_plain_address(remote)) {
     return false;
   }
-  if (matches_any(addresses, name)) {
+  if (git_name_matches(addresses, name)) {
     return is_plain_address(value);
   }
-  if (matches_any(WORDS("submodule.*.update"), name)) {
+  if (git_name_matches(WORDS("submodule.*.update"), name)) {
     return text_index(WORDS("checkout", "rebase", "merge", "none"), value) >= 0;
+  }
+  if (git_name_matches(WORDS("branch.*.mergeoptions"), name)) {
+    return are_plain_merge_options(arena, value);
   }
   if (text_equal(name, "core.worktree")) {
     return is_submodule_worktree(arena, directory, git_plain_path(arena, directory, value), workspace);
   }
-  return matches_any(harmless, name) || (text_equal(name, "core.fsmonitor") && strcasecmp(value, "false") == 0) ||
+  return git_name_matches(harmless, name) || (text_equal(name, "core.fsmonitor") && strcasecmp(value, "false") == 0) ||
          (text_equal(name, "core.hookspath") && text_equal(value, "/dev/null"));
 }
 
@@ -140,7 +163,7 @@ struct judgement git_judge_config(struct arena *arena, const struct buffer *text
   struct judgement result = {.kept.arena = arena};
   size_t copied = 0;
   list_each(entry, &now.entries) {
-    if (!is_harmless(arena, entry, directory, workspace) && !has_entry(&before, entry)) {
+    if (!git_is_harmless(arena, entry->name, entry->value, directory, workspace) && !has_entry(&before, entry)) {
       size_t start = entry->start;
       while (start > copied && strchr(" \t", now.text[start - 1])) {
         start--;

@@ -26,7 +26,13 @@ bool file_read_from(int fd, size_t limit, struct buffer *contents) {
 }
 
 int file_open_regular(const char *path, int flags) {
-  int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+  enum { LEASE_WAIT_MS = 50 }; /* another sandbox holds a lease for the moment in which it writes git's config */
+  int fd = -1;
+  for (int waited = 0; (fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666)) < 0 && errno == EWOULDBLOCK &&
+                       waited < LEASE_WAIT_MS;
+       waited++) {
+    usleep(1000);
+  }
   struct stat info;
   if (fd >= 0 && fstat(fd, &info) != 0) {
     descriptor_close(&fd);

@@ -1,12 +1,42 @@
 /* git's config and index, both of which a confined command may have written. */
 #include "fuzz.h"
 
+#include "feature/git/held.h"
 #include "host/git_config.h"
 #include "host/git_index.h"
 #include "host/git_judge.h"
 #include "os/descriptor.h"
 
 #include <sys/mman.h>
+
+static bool is_open(const void *context, const char *path) {
+  (void)context;
+  return *path != '/';
+}
+
+/* Whatever the copy holds, the real file gains nothing that the allow-list would take out, and loses no safeguard. */
+static void merge(struct arena *arena, const struct buffer *copy) {
+  static const struct setting_place place = {"/nonexistent/.git", "/nonexistent", is_open};
+  struct buffer base = {.arena = arena}, real = {.arena = arena}, merged = {.arena = arena};
+  buffer_add(&base, "[core]\n\tpager = less\n[remote \"a\"]\n\turl = h:p\n\tfetch = x\n[branch \"b\"]\n\tremote = a");
+  buffer_add(&real, text_format(arena, "%s\n# mine\n[user] name = Me\n", buffer_text(&base)));
+  struct merge result = merge_copy(arena, &place, &base, copy, &real);
+  if (result.trouble) {
+    return;
+  }
+  buffer_add(&merged, result.real);
+  require(git_judge_config(arena, &merged, &real, place.directory, place.workspace).removed.count == 0);
+  require(strstr(result.real, "\tpager = less\n") && strstr(result.real, "# mine\n"));
+  struct strings notes = held_describe(arena, "/nonexistent/.git/config", &result.held);
+  list_each(note, &notes) {
+    require(text_equal(*note, text_inert(arena, *note, strlen(*note))));
+  }
+  (void)merge_held(arena, &merged, &result.held);
+  /* Unchanged, a document keeps every byte. */
+  struct document document = document_parse(arena, copy);
+  const char *text = document_text(&document);
+  require(text && text_equal(text, buffer_text(copy)));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct arena arena = fuzz_arena(size);
@@ -19,6 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   buffer_add(&earlier, "[core]\n\tpager = less\n");
   struct judgement first = git_judge_config(&arena, &text, &earlier, "/nonexistent/.git", "/nonexistent");
   require(git_judge_config(&arena, &first.kept, &earlier, "/nonexistent/.git", "/nonexistent").removed.count == 0);
+  merge(&arena, &text);
   const char *name = size % 2 ? "git-rebase-todo" : "strategy";
   first = git_judge_unfinished(&arena, &text, &earlier, name);
   require(git_judge_unfinished(&arena, &first.kept, &earlier, name).removed.count == 0);
