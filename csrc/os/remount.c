@@ -388,6 +388,45 @@ bool remount(int namespace, const struct mount_orders *orders, size_t *failed, s
   return false;
 }
 
+struct remounter {
+  struct worker worker;
+};
+
+struct remounter *remounter_open(struct arena *arena, int namespace) {
+  struct remounter *self = arena_new(arena, struct remounter);
+  self->worker = (struct worker){.inside.namespace = namespace, .current = -1, .bench = -1, .opened = -1};
+  return begin(&self->worker) && go(&self->worker, &self->worker.outside) ? self : NULL;
+}
+
+int remounter_root(const struct remounter *remounter) {
+  return remounter->worker.inside.root;
+}
+
+/* Nothing may pile up on the bench. */
+static bool clear_up(struct worker *self, bool done) {
+  int error = errno;
+  bool back = go(self, &self->outside) && (self->bench < 0 || umount2(spare_place, MNT_DETACH) == 0);
+  descriptor_close(&self->bench);
+  descriptor_close(&self->opened);
+  self->within = NULL;
+  errno = done ? errno : error;
+  return done && back;
+}
+
+bool remounter_apply(struct remounter *remounter, const struct mount_orders *orders) {
+  struct worker *self = &remounter->worker;
+  self->orders = orders;
+  return clear_up(self, place_all(self, &self->inside, 0, orders->count));
+}
+
+bool remounter_hold(struct remounter *remounter, const char *path) {
+  struct worker *self = &remounter->worker;
+  struct open_how how = {.flags = O_PATH | O_CLOEXEC | O_NOFOLLOW, .resolve = RESOLVE_NO_SYMLINKS};
+  cleanup_fd int target = (int)syscall(SYS_openat2, self->inside.root, path + 1, &how, sizeof how);
+  cleanup_fd int tree = target >= 0 && go(self, &self->inside) ? clone_tree(target, "", 0) : -1;
+  return clear_up(self, tree >= 0 && attach(tree, target, ""));
+}
+
 #else
 
 bool remount_is_possible(void) {

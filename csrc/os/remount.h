@@ -48,3 +48,15 @@ bool remount_is_possible(void);
 bool remount(int namespace, const struct mount_orders *orders, size_t *failed, struct failure *why);
 /* The same for one order. */
 bool remount_one(int namespace, struct mount_order order, struct failure *why);
+
+/* The same with no child, which takes a tenth of the time. It is for a process with one thread and no other job, since
+ * that stays in the sandbox's user namespace, among a copy of the host's mounts. Failures leave their cause in errno.
+ */
+struct remounter; /* on Linux only */
+struct remounter *remounter_open(struct arena *arena, int namespace);
+/* The sandbox's root directory. */
+int remounter_root(const struct remounter *remounter);
+/* Takes no pins. */
+bool remounter_apply(struct remounter *remounter, const struct mount_orders *orders);
+/* Mounts a directory or a link on itself. That holds it in place as a pin does, and goes when the host removes it. */
+bool remounter_hold(struct remounter *remounter, const char *path);
