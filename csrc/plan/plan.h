@@ -26,6 +26,13 @@ struct watch {
   const struct rule *rule;
 };
 
+/* An entry of hidden_paths that has a wildcard, or is an exception. */
+struct glob {
+  const struct node *base; /* what precedes the first wildcard */
+  struct strings names;    /* the rest */
+  const struct rule *rule;
+};
+
 struct link {
   const char *path, *target;
 };
@@ -64,6 +71,8 @@ struct plan {
   LIST(struct rule) rules;
   LIST(const struct region) regions; /* in path order; the first is the root */
   LIST(struct watch) watches;
+  LIST(struct watch) absent_secrets; /* to be hidden if they appear, like a new match for one of the globs */
+  LIST(struct glob) globs;
   struct strings unset;     /* names of variables */
   struct strings variables; /* NAME=value; never secret */
   LIST(struct link) links;  /* made inside at launch, where they are missing */

@@ -212,3 +212,27 @@ bool glob_match(struct host *host, struct patterns *patterns, struct failure *wh
   }
   return matched;
 }
+
+/* Whether the path is a match, or lies beneath one. Both lists end with NULL. */
+static bool names_match(const char *const *wanted, const char *const *names) {
+  if (!wanted || !*wanted || !*names) {
+    return !wanted || !*wanted;
+  }
+  if (text_equal(*wanted, "**")) {
+    return names_match(wanted + 1, names) || names_match(wanted, names + 1);
+  }
+  return (fnmatch(*wanted, *names, 0) == 0 || text_equal(*wanted, *names)) && names_match(wanted + 1, names + 1);
+}
+
+const struct rule *glob_hiding(struct arena *arena, const struct plan *plan, const char *path) {
+  const struct rule *hiding[2] = {0}; /* the user's and the admin's */
+  bool excepted[2] = {false, false};
+  list_each(glob, &plan->globs) {
+    const char *rest = path_contains(glob->base->path, path) ? path + glob->base->length : NULL;
+    if (rest && names_match(glob->names.items, *rest ? text_split(arena, rest + 1, '/').items : WORDS(NULL))) {
+      excepted[glob->rule->floor] |= glob->rule->kind == RULE_UNHIDE;
+      hiding[glob->rule->floor] = glob->rule->kind == RULE_HIDE ? glob->rule : hiding[glob->rule->floor];
+    }
+  }
+  return hiding[1] && !excepted[1] ? hiding[1] : excepted[0] ? NULL : hiding[0];
+}

@@ -23,3 +23,5 @@ bool glob_parse(struct host *host, const char *entry, struct pattern *pattern, s
                 struct failure *why);
 /* Fails rather than return part of the matches, and for a protecting pattern that misses only by its case. */
 bool glob_match(struct host *host, struct patterns *patterns, struct failure *why);
+/* The rule of the glob that would hide this path, were it there; or NULL. It looks at no file. */
+const struct rule *glob_hiding(struct arena *arena, const struct plan *plan, const char *path);

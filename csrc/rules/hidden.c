@@ -120,7 +120,10 @@ bool add_hidden_paths(struct plan *plan, struct failure *why) {
     return fail(why, "policy.hidden_paths: %s", why->message);
   }
   for (size_t i = 0; i < self.patterns.count; i++) {
-    list_each(match, &self.patterns.items[i].matches) {
+    const struct pattern *pattern = &self.patterns.items[i];
+    self.rules.items[i].traits = key_traits(KEY_HIDDEN_PATHS);
+    list_push(plan->arena, &plan->globs, (struct glob){pattern->base, pattern->names, &self.rules.items[i]});
+    list_each(match, &pattern->matches) {
       add_match(plan, self.rules.items[i], *match);
     }
   }

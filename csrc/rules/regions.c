@@ -189,6 +189,9 @@ static bool add_region(struct plan *plan, struct region *regions, struct scope *
     } else if (outer->access == ACCESS_WRITE) {
       list_push(plan->arena, &plan->watches, (struct watch){scope->node, rule});
     }
+    if (rule->access == ACCESS_HIDDEN && rule_has(rule, TRAIT_SECRET)) {
+      list_push(plan->arena, &plan->absent_secrets, (struct watch){scope->node, rule});
+    }
     return false;
   }
   regions[plan->regions.count] = region;

@@ -124,6 +124,11 @@ static void hide(struct plan *plan, const char *path) {
   const struct node *node = walk.node;
   /* Somebody else's closed directory hides its contents by itself, and a variable may name anything at all. */
   bool absent = walk.error ? node_stat(node)->owner != geteuid() : node->kind == NODE_MISSING;
+  if (absent && !walk.error && !is_granted(plan, node)) {
+    struct rule *rule = arena_new(plan->arena, struct rule);
+    *rule = hiding(plan);
+    list_push(plan->arena, &plan->absent_secrets, (struct watch){node, rule});
+  }
   if (absent || node->kind == NODE_SPECIAL || node_contains(node, plan->home) || is_granted(plan, node) ||
       is_harmless_npmrc(plan, node)) {
     return;
