@@ -1,5 +1,7 @@
 #include "base/value.h"
 
+#include "base/lookup.h"
+
 #include <stdlib.h>
 
 static struct value *make(struct arena *arena, struct value contents) {
@@ -162,4 +164,18 @@ bool value_contains(const struct value *list, const struct value *item) {
     }
   }
   return false;
+}
+
+const struct value *value_without(struct arena *arena, const struct value *list, const struct value *other) {
+  struct value *rest = value_list(arena);
+  other = other ? other : value_list(arena);
+  struct strings texts = value_to_strings(arena, other);
+  struct lookup lookup = {0};
+  list_each(item, list) {
+    if (item->value->type == VALUE_STRING ? !lookup_find(arena, &lookup, &texts, item->value->string)
+                                          : !value_contains(other, item->value)) {
+      value_append(arena, rest, item->value);
+    }
+  }
+  return rest;
 }

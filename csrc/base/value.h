@@ -62,3 +62,5 @@ bool value_is_map(const struct value *value); /* counts the empty table */
 struct strings value_to_strings(struct arena *arena, const struct value *list);
 bool value_equal(const struct value *a, const struct value *b);
 bool value_contains(const struct value *list, const struct value *item);
+/* The items of a list that the other, which may be NULL, does not contain. */
+const struct value *value_without(struct arena *arena, const struct value *list, const struct value *other);

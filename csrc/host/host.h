@@ -5,8 +5,6 @@
 #include "base/failure.h"
 #include "base/value.h"
 
-enum { NODE_BUCKETS = 128 };
-
 struct host {
   struct arena *arena;
   const char *workspace;             /* absolute */
@@ -25,9 +23,10 @@ struct host {
   /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever
    * environment it was started in. */
   struct value *variables;
-  struct value *answers;                   /* of programs that are slow to ask, by the question */
-  struct node *root, *nodes[NODE_BUCKETS]; /* see walk.h */
-  const struct nodes *sockets;             /* see sockets.h */
+  struct value *answers;        /* of programs that are slow to ask, by the question */
+  struct node *root, **buckets; /* see walk.h */
+  size_t bucket_count, node_count;
+  const struct nodes *sockets; /* see sockets.h */
 };
 
 enum base_directory { BASE_CONFIG, BASE_DATA, BASE_CACHE, BASE_STATE, BASE_COUNT };

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { MOST_LINKS = 40 }; /* the kernel's limit for one path */
+enum { FIRST_BUCKETS = 251 };
 
 static enum node_kind kind_of(mode_t mode) {
   return S_ISDIR(mode)    ? NODE_DIRECTORY
@@ -70,13 +71,35 @@ static const struct node *root_of(struct host *host) {
   return host->root;
 }
 
-static const struct node *child(struct host *host, const struct node *directory, const char *name, size_t length) {
-  size_t head = directory->length;
+static struct node **bucket_of(const struct host *host, const struct node *directory, const char *name, size_t length) {
   uintptr_t hash = (uintptr_t)directory >> 4;
   for (size_t i = 0; i < length; i++) {
     hash = hash * 31 + (unsigned char)name[i];
   }
-  struct node **bucket = &host->nodes[hash % NODE_BUCKETS];
+  return &host->buckets[hash % host->bucket_count];
+}
+
+static void add_buckets(struct host *host) {
+  struct node **old = host->buckets;
+  size_t old_count = host->bucket_count, count = old_count ? old_count * 4 + 1 : FIRST_BUCKETS;
+  host->buckets = arena_alloc(host->arena, count * sizeof(struct node *));
+  host->bucket_count = count;
+  for (size_t i = 0; i < old_count; i++) {
+    for (struct node *node = old[i], *next; node; node = next) {
+      struct node **bucket = bucket_of(host, node->parent, node->name, strlen(node->name));
+      next = node->next_in_bucket;
+      node->next_in_bucket = *bucket;
+      *bucket = node;
+    }
+  }
+}
+
+static const struct node *child(struct host *host, const struct node *directory, const char *name, size_t length) {
+  size_t head = directory->length;
+  if (host->node_count >= host->bucket_count * 2) {
+    add_buckets(host);
+  }
+  struct node **bucket = bucket_of(host, directory, name, length);
   for (struct node *node = *bucket; node; node = node->next_in_bucket) {
     if (node->parent == directory && node->length == head + 1 + length && memcmp(node->name, name, length) == 0) {
       return node;
@@ -92,6 +115,7 @@ static const struct node *child(struct host *host, const struct node *directory,
   if (directory->kind == NODE_DIRECTORY) {
     examine(host, node);
   }
+  host->node_count++;
   node->next_in_bucket = *bucket;
   return *bucket = node;
 }
@@ -204,8 +228,8 @@ static bool is_same_entry(struct node *node) {
 }
 
 static bool every_node(const struct host *host, bool (*holds)(struct node *node)) {
-  for (size_t i = 0; i < NODE_BUCKETS; i++) {
-    for (struct node *node = host->nodes[i]; node; node = node->next_in_bucket) {
+  for (size_t i = 0; i < host->bucket_count; i++) {
+    for (struct node *node = host->buckets[i]; node; node = node->next_in_bucket) {
       if (!holds(node)) {
         return false;
       }
@@ -227,7 +251,8 @@ bool walk_is_current(const struct host *host) {
 void walk_forget(struct host *host) {
   host->root = NULL;
   host->sockets = NULL;
-  memset(host->nodes, 0, sizeof host->nodes);
+  host->buckets = NULL;
+  host->bucket_count = host->node_count = 0;
 }
 
 bool node_contains(const struct node *directory, const struct node *node) {

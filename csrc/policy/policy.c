@@ -61,10 +61,9 @@ const struct value *policy_expand_presets(struct arena *arena, const struct poli
 }
 
 static void append_all(struct arena *arena, struct value *out, const struct value *list, const struct value *except) {
+  list = except ? value_without(arena, list, except) : list;
   list_each(item, list) {
-    if (!except || !value_contains(except, item->value)) {
-      value_append(arena, out, item->value);
-    }
+    value_append(arena, out, item->value);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "request/difference.h"
 
 #include "base/json.h"
+#include "base/lookup.h"
 #include "plan/diff.h"
 #include "rules/build.h"
 
@@ -8,13 +9,17 @@ struct comparison {
   const struct plan *beneath;
   const struct policy *policy;
   struct strings lines;
+  struct lookup reported;
   struct policy rest; /* the policy without the switches that have been reported */
 };
 
 static void report(struct comparison *self, enum key_id key, const char *change) {
   struct arena *arena = self->beneath->arena;
   const char *line = text_format(arena, "%s: %s", schema[key].name, change);
-  strings_add_once(arena, &self->lines, text_inert(arena, line, strlen(line)));
+  line = text_inert(arena, line, strlen(line));
+  if (!lookup_find(arena, &self->reported, &self->lines, line)) {
+    list_push(arena, &self->lines, line);
+  }
 }
 
 static void report_change(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
@@ -25,10 +30,10 @@ static void report_change(struct comparison *self, enum key_id key, const struct
 /* An entry is judged by where it leads, so a subdirectory is no news and a link moved since is. */
 static void compare_writable(struct comparison *self, const struct value *old, const struct value *new) {
   const struct plan *beneath = self->beneath;
-  list_each(entry, new) {
+  const struct value *added = value_without(beneath->arena, new, old);
+  list_each(entry, added) {
     struct failure unused;
-    const char *path =
-        value_contains(old, entry->value) ? NULL : plan_expand(beneath->host, entry->value->string, &unused);
+    const char *path = plan_expand(beneath->host, entry->value->string, &unused);
     if (!path) {
       continue;
     }
@@ -53,12 +58,14 @@ static void report_if_opened(struct comparison *self, const struct path_change *
 
 /* A read-only path that does not exist yet has no mount, only the check after each run. */
 static void report_lost_watches(struct comparison *self, const struct plan *plan) {
+  struct strings watched = {0};
+  struct lookup lookup = {0};
+  list_each(new, &plan->watches) {
+    list_push(plan->arena, &watched, new->node->path);
+  }
   list_each(old, &self->beneath->watches) {
     bool kept = !rule_has(old->rule, TRAIT_READABLE) || plan_region(plan, old->node)->access != ACCESS_WRITE;
-    list_each(new, &plan->watches) {
-      kept |= new->node == old->node;
-    }
-    if (!kept) {
+    if (!kept && !lookup_find(plan->arena, &lookup, &watched, old->node->path)) {
       report(self, KEY_RO_PATHS, text_format(plan->arena, "removes %s", old->node->path));
     }
   }
@@ -97,8 +104,9 @@ static void compare_plans(struct comparison *self) {
 
 static void report_items(struct comparison *self, enum key_id key, const char *verb, const struct value *items,
                          const struct value *except, const char *prefix, bool having) {
+  items = value_without(self->beneath->arena, items, except);
   list_each(item, items) {
-    if (!value_contains(except, item->value) && (text_after(item->value->string, prefix) != NULL) == having) {
+    if ((text_after(item->value->string, prefix) != NULL) == having) {
       report(self, key, text_format(self->beneath->arena, "%s %s", verb, item->value->string));
     }
   }

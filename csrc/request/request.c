@@ -1,5 +1,6 @@
 #include "request/request.h"
 
+#include "base/lookup.h"
 #include "host/modules.h"
 #include "request/difference.h"
 #include "request/trust.h"
@@ -99,9 +100,10 @@ bool request_respects_lock(const struct request *request, const struct layers *l
   }
   struct strings difference = plan_difference(plan, request->policy), loosened = {0};
   strings_extend(arena, &difference, locked == &prefix ? NULL : request->difference.items); /* keys held back too */
+  struct lookup told = {0};
   list_each(line, &difference) {
     if (text_after(*line, "sandbox.")) {
-      strings_add_once(arena, &loosened, *line);
+      strings_add(arena, &loosened, lookup_find(arena, &told, &loosened, *line) ? NULL : *line);
     }
   }
   return loosened.count == 0 ||

@@ -1,6 +1,7 @@
 /* From hidden_paths to rules. */
 #include "rules/rules.h"
 
+#include "base/lookup.h"
 #include "rules/entries.h"
 #include "rules/glob.h"
 
@@ -11,9 +12,20 @@ struct hiding {
   LIST(struct rule) rules; /* one for each pattern */
 };
 
-struct holes {
-  struct rule *items;
+/* Rules by their paths. They point into the Plan's list as it was, which growing leaves intact. */
+struct marks {
+  struct mark {
+    const char *path;
+    const struct rule *rule;
+  } * items;
   size_t count, capacity;
+  struct lookup lookup;
+};
+
+/* Of the user, or of the admin. */
+struct holes {
+  struct marks hidden, open;
+  struct marks spread; /* directories whose entries have been hidden one by one */
 };
 
 static void add_entry(struct plan *plan, struct hiding *self, const struct value *entry, bool floor) {
@@ -51,39 +63,32 @@ static void add_entry(struct plan *plan, struct hiding *self, const struct value
   }
 }
 
-static const struct rule *find_hide(const struct plan *plan, const struct node *node, bool floor) {
-  list_each(rule, &plan->rules) {
-    if (rule->node == node && rule->kind == RULE_HIDE && rule_is_listed_secret(rule) && rule->floor == floor) {
-      return rule;
-    }
-  }
-  return NULL;
+static const struct rule *find_mark(const struct plan *plan, const struct marks *marks, const struct node *node) {
+  const struct mark *mark = lookup_find(plan->arena, &marks->lookup, marks, node->path);
+  return mark ? mark->rule : NULL;
 }
 
-static bool is_hole(const struct holes *holes, const struct node *node, bool floor) {
-  list_each(hole, holes) {
-    if (hole->node == node && hole->floor == floor) {
-      return true;
-    }
-  }
-  return false;
+static void add_mark(const struct plan *plan, struct marks *marks, const struct node *node, const struct rule *rule) {
+  list_push(plan->arena, marks, (struct mark){node->path, rule});
 }
 
 /* A mask with a hole in it makes the other files seem deleted, and `git commit -a` would commit that. So within
  * the workspace the directories on the way to a hole stay, and their other entries are hidden one by one. */
-static void hide_around(struct plan *plan, const struct holes *holes, const struct node *hole, bool floor) {
+static void hide_around(struct plan *plan, struct holes *holes, const struct node *hole) {
   struct rule top = {0};
   for (const struct node *node = hole->parent;
-       node && node_contains(plan->workspace, node) && !is_hole(holes, node, floor); node = node->parent) {
-    const struct rule *rule = find_hide(plan, node, floor);
+       node && node_contains(plan->workspace, node) && !find_mark(plan, &holes->open, node); node = node->parent) {
+    const struct rule *rule = find_mark(plan, &holes->hidden, node);
     top = rule ? *rule : top;
   }
   struct rule rule = top;
   for (const struct node *node = hole; top.node && node != top.node; node = node->parent) {
     struct directory entries = {0};
-    if (node_contains(plan->workspace, plan->home) || !node_list(plan->host, node->parent, &entries)) {
+    if (node_contains(plan->workspace, plan->home) ||
+        (!find_mark(plan, &holes->spread, node->parent) && !node_list(plan->host, node->parent, &entries))) {
       return;
     }
+    add_mark(plan, &holes->spread, node->parent, plan->rules.items);
     rule.kind = RULE_HIDE;
     list_each(entry, &entries) {
       rule.node = walk_child(plan->host, node->parent, entry->name);
@@ -131,22 +136,31 @@ bool add_hidden_paths(struct plan *plan, struct failure *why) {
 }
 
 /* A listed path within a hidden directory is a hole just as an exception is. */
-static bool opens_hole(const struct plan *plan, const struct rule *rule) {
+static bool opens_hole(const struct plan *plan, const struct holes *users, const struct rule *rule) {
   bool listed =
       rule->kind == RULE_GRANT && (!rule->derived || rule_has(rule, TRAIT_SOCKET)) && access_reaches_host(rule->access);
-  return listed && !find_hide(plan, rule->node, false);
+  return listed && !find_mark(plan, &users->hidden, rule->node);
 }
 
 void keep_hidden_entries(struct plan *plan) {
-  struct holes holes = {0};
-  for (size_t i = 0; i < plan->rules.count && policy_value(plan->policy, KEY_HIDDEN_PATHS)->count > 0; i++) {
-    const struct rule *rule = &plan->rules.items[i];
-    if (node_contains(plan->workspace, rule->node) && rule->node->kind != NODE_MISSING &&
-        (rule->kind == RULE_UNHIDE || opens_hole(plan, rule))) {
-      list_push(plan->arena, &holes, *rule);
+  struct holes holes[2] = {0};
+  if (policy_value(plan->policy, KEY_HIDDEN_PATHS)->count == 0) {
+    return;
+  }
+  list_each(rule, &plan->rules) {
+    if (rule->kind == RULE_HIDE && rule_is_listed_secret(rule)) {
+      add_mark(plan, &holes[rule->floor].hidden, rule->node, rule);
     }
   }
-  list_each(hole, &holes) {
-    hide_around(plan, &holes, hole->node, hole->floor);
+  list_each(rule, &plan->rules) {
+    if (node_contains(plan->workspace, rule->node) && rule->node->kind != NODE_MISSING &&
+        (rule->kind == RULE_UNHIDE || opens_hole(plan, &holes[false], rule))) {
+      add_mark(plan, &holes[rule->floor].open, rule->node, rule);
+    }
+  }
+  for (size_t i = 0; i < COUNT_OF(holes); i++) {
+    list_each(hole, &holes[i].open) {
+      hide_around(plan, &holes[i], hole->rule->node);
+    }
   }
 }

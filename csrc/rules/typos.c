@@ -1,5 +1,6 @@
 #include "rules/typos.h"
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "os/environ.h"
 #include "plan/environment.h"
@@ -60,9 +61,22 @@ static struct strings alternatives(struct arena *arena, const char *text) {
   return entries;
 }
 
+/* Read once, however many entries are missing from it. */
+struct listing {
+  const char *path;
+  struct directory entries;
+};
+
+struct listings {
+  struct listing *items;
+  size_t count, capacity;
+  struct lookup lookup;
+};
+
 struct check {
   struct plan *plan;
   enum key_id key;
+  struct listings *listings;
 };
 
 static bool is_exposed(const struct check *self, const char *path) {
@@ -105,11 +119,22 @@ static bool would_protect_more(const struct check *self, const char *entry) {
   return false;
 }
 
-static const struct node *child_in_any_case(struct host *host, const struct node *directory, const char *name) {
+static const struct directory *entries_of(const struct check *self, const struct node *directory) {
+  struct listings *all = self->listings;
+  if (!lookup_find(self->plan->arena, &all->lookup, all, directory->path)) {
+    struct listing listing = {directory->path};
+    (void)node_list(self->plan->host, directory, &listing.entries); /* or there is nothing to suggest */
+    list_push(self->plan->arena, all, listing);
+  }
+  return &lookup_find(self->plan->arena, &all->lookup, all, directory->path)->entries;
+}
+
+static const struct node *child_in_any_case(const struct check *self, const struct node *directory, const char *name) {
+  struct host *host = self->plan->host;
   const struct node *child = walk_from(host, directory, name).node;
-  struct directory entries = {0};
-  if (child->kind == NODE_MISSING && directory->kind == NODE_DIRECTORY && node_list(host, directory, &entries)) {
-    list_each(entry, &entries) {
+  if (child->kind == NODE_MISSING && directory->kind == NODE_DIRECTORY) {
+    const struct directory *entries = entries_of(self, directory);
+    list_each(entry, entries) {
       child = strcasecmp(entry->name, name) == 0 ? walk_from(host, directory, entry->name).node : child;
     }
   }
@@ -117,7 +142,8 @@ static const struct node *child_in_any_case(struct host *host, const struct node
 }
 
 /* The entry with the names before its first wildcard spelled as they are on disk. */
-static const char *in_real_case(struct plan *plan, const char *entry) {
+static const char *in_real_case(const struct check *self, const char *entry) {
+  struct plan *plan = self->plan;
   struct pattern pattern;
   struct walk walk;
   if (!glob_parse(plan->host, entry, &pattern, &walk, &(struct failure){0})) {
@@ -126,7 +152,7 @@ static const char *in_real_case(struct plan *plan, const char *entry) {
   const struct node *node = walk_path(plan->host, "/").node;
   struct strings names = text_split(plan->arena, walk.node->path + 1, '/');
   list_each(name, &names) {
-    node = child_in_any_case(plan->host, node, *name);
+    node = child_in_any_case(self, node, *name);
   }
   const char *path = entry_literal(plan->arena, node->path);
   if (node != plan->workspace && node_contains(plan->workspace, node) && !strchr("/~$", *entry)) {
@@ -187,7 +213,7 @@ static const char *slip_in_path(const struct check *self, const char *entry) {
   }
   struct strings windows_names = text_split(arena, entry, '\\');
   const char *repairs[][2] = {
-      {"names are case-sensitive", in_real_case(self->plan, entry)},
+      {"names are case-sensitive", in_real_case(self, entry)},
       {"a leading / means the root of the file system, not of the workspace", entry + strspn(entry, "/")},
       {"quotes, braces and backslashes are part of the name", without(arena, entry, "\"'`{}\\")},
       {"directories are separated by /", strings_join(arena, &windows_names, "/")},
@@ -226,13 +252,14 @@ static const char *slip_in_variable(struct plan *plan, const char *entry) {
 bool check_for_typos(struct plan *plan, struct failure *why) {
   static const enum key_id keys[] = {KEY_HIDDEN_PATHS, KEY_RO_PATHS, KEY_DENIED_RW_PATHS, KEY_DEVICES_DENY,
                                      KEY_ENV_BLOCK};
+  struct listings listings = {0};
   for (size_t i = 0; i < COUNT_OF(keys); i++) {
     list_each(item, policy_value(plan->policy, keys[i])) {
       const char *entry = item->value->string;
       bool passed_over = item_is_builtin(item->value) || (keys[i] == KEY_HIDDEN_PATHS && *entry == '!');
       const char *typo = passed_over                ? NULL
                          : keys[i] == KEY_ENV_BLOCK ? slip_in_variable(plan, entry)
-                                                    : slip_in_path(&(struct check){plan, keys[i]}, entry);
+                                                    : slip_in_path(&(struct check){plan, keys[i], &listings}, entry);
       if (typo) {
         const char *text = text_format(plan->arena, "%s has \"%.300s\" (%s), which protects nothing: %s",
                                        schema_short_name(keys[i]), entry, item_origin(item->value), typo);

@@ -46,8 +46,11 @@ void add_writable_paths(struct plan *plan) {
     home->origin = plan->policy->settings[KEY_HOME].layer;
     list_push(plan->arena, &places, (struct place){home, walk_path(plan->host, host_home(plan->host))});
   }
+  const struct node *harmless = NULL; /* a link such as /home is on the way to thousands */
   list_each(place, &places) {
-    const struct node *link = replaceable_link(&places, place);
+    const struct node *only = place->walk.detours.count == 1 ? place->walk.detours.items[0] : NULL;
+    const struct node *link = only && only == harmless ? NULL : replaceable_link(&places, place);
+    harmless = only && !link && !node_contains(place->walk.node, only) ? only : harmless;
     if (link && !stays_inside(&places, place->walk.node)) {
       plan_notice(
           plan, true,

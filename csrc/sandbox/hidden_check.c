@@ -1,6 +1,7 @@
 #include "sandbox/hidden_check.h"
 
 #include "backend/allow_list.h"
+#include "base/lookup.h"
 #include "base/path.h"
 #include "os/file.h"
 #include "plan/explain.h"
@@ -45,13 +46,10 @@ static unsigned long long measure(struct arena *arena, enum watch_kind kind, con
   return kind == WATCH_NAME ? identify_with_entries(arena, path) : identify(path, false);
 }
 
-static void add(struct arena *arena, struct snapshot *snapshot, struct fingerprint item) {
-  list_each(earlier, snapshot) {
-    if (text_equal(earlier->path, item.path)) {
-      return;
-    }
+static void add(struct arena *arena, struct snapshot *snapshot, struct lookup *known, struct fingerprint item) {
+  if (!lookup_find(arena, known, snapshot, item.path)) {
+    list_push(arena, snapshot, item);
   }
-  list_push(arena, snapshot, item);
 }
 
 /* Landlock closes it by its name, so under another name the next command would reach it. */
@@ -62,14 +60,15 @@ static bool is_movable_socket(const struct plan *plan, const struct region *regi
 
 struct snapshot watch_begin(const struct plan *plan, bool mounts) {
   struct snapshot snapshot = {0};
+  struct lookup known = {0};
   list_each(watch, &plan->watches) {
     if (watch->rule->access != ACCESS_READ) {
-      add(plan->arena, &snapshot, (struct fingerprint){watch->node->path, watch->rule, WATCH_NAME, 0});
+      add(plan->arena, &snapshot, &known, (struct fingerprint){watch->node->path, watch->rule, WATCH_NAME, 0});
     }
   }
   list_each(region, &plan->regions) {
     if (!mounts && is_movable_socket(plan, region)) {
-      add(plan->arena, &snapshot, (struct fingerprint){region->node->path, region->rule, WATCH_NAME, 0});
+      add(plan->arena, &snapshot, &known, (struct fingerprint){region->node->path, region->rule, WATCH_NAME, 0});
     }
     bool hidden = region->access == ACCESS_HIDDEN && rule_has(region->rule, TRAIT_SECRET);
     if (!region->boundary || region->missing || !hidden) {

@@ -28,35 +28,31 @@ struct spot spot_at(const char *path) {
   return (struct spot){STDIN_FILENO, path}; /* an absolute name makes no use of the descriptor */
 }
 
-static const char *deepest_around(const struct strings *tops, const char *path) {
-  const char *found = NULL;
-  list_each(top, tops) {
-    found = path_contains(*top, path) ? *top : found; /* they are in path order */
-  }
-  return found;
-}
+#define find(list, path, length) lookup_part(baseline->arena, &baseline->lookups.list, &baseline->list, path, length)
 
 const char *baseline_root(const struct baseline *baseline, const char *path) {
-  const char *open = deepest_around(&baseline->writable, path), *closed = deepest_around(&baseline->closed, path);
-  return open && (!closed || strlen(closed) < strlen(open)) ? open : NULL;
+  for (size_t length = strlen(path); length > 0; length--) {
+    if (length > 1 && path[length] && path[length] != '/') {
+      continue;
+    }
+    const char **open = find(writable, path, length);
+    if (open || find(closed, path, length)) {
+      return open ? *open : NULL;
+    }
+  }
+  return NULL;
+}
+
+bool baseline_has_boundary(const struct baseline *baseline, const char *path) {
+  return find(writable, path, strlen(path)) || find(closed, path, strlen(path));
 }
 
 struct subject *baseline_subject(const struct baseline *baseline, const char *path) {
-  list_each(subject, &baseline->subjects) {
-    if (text_equal(subject->path, path)) {
-      return subject;
-    }
-  }
-  return NULL;
+  return find(subjects, path, strlen(path));
 }
 
 const struct original *baseline_original(const struct baseline *baseline, const char *path) {
-  list_each(original, &baseline->originals) {
-    if (text_equal(original->path, path)) {
-      return original;
-    }
-  }
-  return NULL;
+  return find(originals, path, strlen(path));
 }
 
 void baseline_set(struct baseline *baseline, struct original original) {

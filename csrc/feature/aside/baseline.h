@@ -2,6 +2,7 @@
  * process can finish the check. */
 #pragma once
 
+#include "base/lookup.h"
 #include "base/value.h"
 #include "tree/tree.h"
 
@@ -70,6 +71,9 @@ struct baseline {
   /* Not stored: */
   struct strings vouched; /* the notes that have been taken in */
   bool unsaved;
+  struct {
+    struct lookup writable, closed, subjects, originals;
+  } lookups; /* so those lists can only be added to */
 };
 
 /* The change time, which no command can set; 0 for what is not there. */
@@ -79,6 +83,8 @@ struct spot spot_at(const char *path);
 
 /* The top of the writable tree that holds the path, or NULL. */
 const char *baseline_root(const struct baseline *baseline, const char *path);
+/* Whether the Plan has a boundary there that bears on writing. */
+bool baseline_has_boundary(const struct baseline *baseline, const char *path);
 struct subject *baseline_subject(const struct baseline *baseline, const char *path);
 const struct original *baseline_original(const struct baseline *baseline, const char *path);
 void baseline_set(struct baseline *baseline, struct original original);

@@ -285,7 +285,7 @@ static void visit(struct searcher *self, const char *path) {
   list_each(name, &children) {
     const char *child = path_join(self->scratch, path, *name);
     if (is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
-        !strings_contain(&self->baseline->closed, child) && !strings_contain(&self->baseline->writable, child)) {
+        !baseline_has_boundary(self->baseline, child)) {
       list_push(self->scratch, is_urgent(self, changed, *name) ? &self->urgent.paths : &self->rest.paths, child);
     }
   }
@@ -326,8 +326,8 @@ static void add_roots(struct searcher *self) {
     list_push(self->scratch, &self->urgent.paths, baseline->workspace);
   }
   list_each(top, &baseline->writable) {
-    if (path_contains(baseline->workspace, *top)) {
-      strings_add_once(self->scratch, &self->urgent.paths, *top);
+    if (path_contains(baseline->workspace, *top) && !text_equal(baseline->workspace, *top)) {
+      list_push(self->scratch, &self->urgent.paths, *top);
     }
   }
   if (baseline->common && !path_contains(baseline->workspace, baseline->common) &&

@@ -36,22 +36,27 @@ static enum content content_of(const struct node *node, const struct rule *rule)
                                              : CONTENT_ANY;
 }
 
+static bool is_open_in(const struct subject *theirs, const struct subject *subject) {
+  bool covers = theirs->content != CONTENT_REPOSITORY || subject->content != CONTENT_ANY ||
+                text_equal(theirs->path, subject->path);
+  /* A config whose mount has been lifted, whether or not they have noticed, may hold their command's settings. */
+  struct stat info;
+  bool is_config = theirs->content == CONTENT_GIT_CONFIG;
+  return covers && (theirs->held ? is_config && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
+                                 : is_config || !theirs->lifted);
+}
+
 static bool inherit(struct baseline *baseline, struct subject *subject, const struct baselines *others) {
   list_each(other, others) {
-    list_each(theirs, &other->subjects) {
-      bool covers = theirs->content == CONTENT_REPOSITORY && subject->content == CONTENT_ANY
-                        ? text_equal(theirs->path, subject->path)
-                        : path_contains(theirs->path, subject->path);
-      /* A config whose mount has been lifted, whether or not they have noticed, may hold their command's settings. */
-      struct stat info;
-      bool is_config = theirs->content == CONTENT_GIT_CONFIG;
-      bool open = theirs->held ? is_config && covers && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
-                               : is_config || !theirs->lifted;
-      if (covers && open) {
-        baseline_copy(baseline, subject->path, other, subject->path);
-        subject->nested = theirs->nested || is_config || theirs->content == CONTENT_REPOSITORY;
-        return true;
-      }
+    const struct subject *first = NULL;
+    for (const char *path = subject->path; path[1]; path = path_parent(baseline->arena, path)) {
+      const struct subject *theirs = baseline_subject(other, path);
+      first = theirs && (!first || theirs < first) && is_open_in(theirs, subject) ? theirs : first;
+    }
+    if (first) {
+      baseline_copy(baseline, subject->path, other, subject->path);
+      subject->nested = first->nested || first->content == CONTENT_GIT_CONFIG || first->content == CONTENT_REPOSITORY;
+      return true;
     }
   }
   return false;
@@ -148,8 +153,8 @@ static void find_repositories(struct baseline *baseline, struct host *host) {
 /* Only from a launch that could write all that this one can, or it would not know all that this one may find. */
 static bool inherit_repositories(struct baseline *baseline, const struct baseline *other) {
   bool alike = other->searches && other->writable.count == baseline->writable.count;
-  list_each(top, &baseline->writable) {
-    alike = alike && strings_contain(&other->writable, *top);
+  for (size_t i = 0; alike && i < baseline->writable.count; i++) { /* both are in path order */
+    alike = text_equal(baseline->writable.items[i], other->writable.items[i]);
   }
   if (!alike) {
     return false;
