@@ -103,8 +103,6 @@ if(SANITIZE)
 endif()
 
 if(SPECS)
-  add_executable(spec-sandbox spec/sandbox/driver.c)
-  target_link_libraries(spec-sandbox PRIVATE core ${program_libraries} Threads::Threads m)
   add_executable(spec-remount spec/sandbox/mounts/driver.c)
   target_link_libraries(spec-remount PRIVATE core)
 endif()

@@ -11,6 +11,7 @@ enum option_group {
   OPTIONS_REPORT = 2,
   OPTIONS_JOB = 4, /* this and the next are for the editor's use */
   OPTIONS_EDITOR = 8,
+  OPTIONS_NAME = 16,
 };
 
 struct command {

@@ -8,14 +8,21 @@ struct invocation {
   struct arena *arena;
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
+  struct strings name, detach;
   struct strings operands;
   /* For the sandbox_spec, from a feature's add_layers. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
   const void *context;
+  /* For a lasting sandbox: */
+  const char *conversation;
+  enum standing standing;
+  int owner;
 };
 
 bool invocation_parse(struct invocation *invocation, const struct command *command, char **words, struct failure *why);
 struct strings *option_values(struct invocation *invocation, const struct option *option);
+/* Whether any option bears on the policy. */
+bool invocation_sets_policy(struct invocation *invocation);
 /* The last value of an option, or NULL. */
 const char *option_value(const struct strings *values);
 /* The machine and the layers, from config files and flags, or from the editor's job. */
@@ -28,7 +35,7 @@ bool invocation_request(struct invocation *invocation, struct request *request, 
 /* An absolute path for one that was given on the command line; NULL if the working directory is gone. */
 const char *invocation_path(const struct invocation *invocation, const char *path);
 
-enum { EDITOR_FD = 3 };
+enum { EDITOR_FD = 3, EDITOR_OWNER_FD /* a pipe that ends with the editor */ };
 /* The next message from the editor, or NULL when it is gone. */
 const char *editor_line(struct arena *arena);
 
@@ -47,4 +54,7 @@ bool plan_provide(const struct plan *plan, struct failure *why);
 /* Chooses a backend, runs the job, and tells a person what became of it. These return an exit status. */
 int run_confined(struct arena *arena, struct job *job);
 int run_request(const struct invocation *invocation, struct request *request, struct strings command);
+/* Gives the request a lasting sandbox that ends with this process, under the first free name that starts so. Without
+ * one, a launch still works. */
+bool own_a_name(struct invocation *invocation, struct request *request, const char *stem, struct failure *why);
 int report_to_terminal(struct arena *arena, const struct outcome *outcome);

@@ -93,6 +93,7 @@ static bool take_editor_layers(const struct invocation *invocation, struct host 
       !(*host = job_decode_settings(arena, encoded, invocation->program, &evaluator, layers, why))) {
     return false;
   }
+  (*host)->name = NULL; /* that is for the editor's own calls */
   if (flags->edits.count > 0 && policy_flag(policy_merge(arena, layers), KEY_LOCKED)) {
     return fail(why, "the policy is locked (sandbox.locked) until Neovim restarts; remove the options that change it");
   }
@@ -114,6 +115,8 @@ bool invocation_layers(const struct invocation *invocation, struct host **host, 
   *host = host_new(invocation->arena, workspace, invocation->program);
   struct walk walk = walk_path(*host, workspace);
   (*host)->workspace = walk.error ? workspace : walk.node->path; /* the links in it are the user's own choice */
+  (*host)->name = option_value(&invocation->name);
+  (*host)->conversation = invocation->conversation;
   bool gathered = gather_layers(invocation, *host, layers, why);
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
     gathered = gathered && add_variable(*host, key, layers, why);

@@ -23,6 +23,9 @@ static const struct option own_options[] = {
     {"--set", "KEY=VALUE", "Set a key, as in policy.network=false; the value is JSON or a bare string", OPTIONS_POLICY,
      FIELD(set)},
     {"--staged", NULL, "Keep writes to the workspace for review", OPTIONS_POLICY, FIELD(staged)},
+    {"--name", "NAME", "Use the lasting sandbox of this name", OPTIONS_NAME, FIELD(name)},
+    {"--detach", NULL, "Start a job that stays in that sandbox, and print where its output goes", .command = "run",
+     FIELD(detach)},
     {"--json", NULL, "Print JSON", OPTIONS_REPORT, FIELD(json)},
     {"--limit", "N", "How many entries to show (50)", .command = "log", FIELD(limit)},
     {"--job", "JSON", NULL, OPTIONS_JOB, FIELD(job)},
@@ -50,6 +53,15 @@ bool option_applies(const struct option *option, const struct command *command) 
 
 struct strings *option_values(struct invocation *invocation, const struct option *option) {
   return option->values ? option->values : (struct strings *)((char *)invocation + option->field);
+}
+
+bool invocation_sets_policy(struct invocation *invocation) {
+  bool any = false;
+  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
+    const struct strings *values = option_values(invocation, option);
+    any |= option->group == OPTIONS_POLICY && values != &invocation->quiet && values->count > 0;
+  }
+  return any;
 }
 
 const char *option_value(const struct strings *values) {

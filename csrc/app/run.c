@@ -6,12 +6,13 @@
 #include "os/descriptor.h"
 #include "os/file.h"
 #include "plan/environment.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/lasting/client.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { LARGEST_JOB = 64 << 20 };
+enum { LARGEST_JOB = 64 << 20, MOST_NAMESAKES = 1000 };
 
 bool plan_provide(const struct plan *plan, struct failure *why) {
   bool provided = true;
@@ -24,6 +25,9 @@ bool plan_provide(const struct plan *plan, struct failure *why) {
 int report_to_terminal(struct arena *arena, const struct outcome *outcome) {
   if (outcome->error) {
     complain(arena, 0, text_format(arena, "the sandbox could not start: %s", outcome->error));
+  }
+  if (outcome->job && outcome->started) { /* in its output file */
+    complain(arena, 0, text_format(arena, "job %d has ended with status %d", outcome->job, outcome->code));
   }
   list_each(note, &outcome->notes) {
     complain(arena, 0, *note);
@@ -38,7 +42,7 @@ static bool choose(struct job *job, struct registry *registry, struct failure *w
   struct sandbox_spec *spec = &job->sandbox;
   const char *wanted = policy_string(spec->request->policy, KEY_BACKEND);
   return registry_select(registry, NULL, spec->request, wanted, &spec->selection, why) == SELECTED &&
-         (!spec->ready || spec->ready(spec, why));
+         job_complete(spec, why);
 }
 
 static void warn(struct arena *arena, const struct job *job) {
@@ -59,10 +63,11 @@ static void announce(struct arena *arena, const struct job *job) {
   if (isatty(STDERR_FILENO) && !policy_flag(plan->policy, KEY_QUIET) &&
       environment_build(plan, &environment, &reported_by_the_launch)) {
     complain(arena, 0,
-             text_format(arena, "backend %s, project %s, home %s, %zu variable%s removed",
+             text_format(arena, "backend %s, project %s, home %s, %zu variable%s removed%s%s",
                          job->sandbox.selection.choice.name, plan->workspace->path,
                          policy_string(plan->policy, KEY_HOME), environment.removed.count,
-                         environment.removed.count == 1 ? "" : "s"));
+                         environment.removed.count == 1 ? "" : "s", plan->host->name ? ", name " : "",
+                         plan->host->name ? plan->host->name : ""));
   }
 }
 
@@ -97,10 +102,32 @@ int run_confined(struct arena *arena, struct job *job) {
   return report_to_terminal(arena, &outcome);
 }
 
-int run_request(const struct invocation *invocation, struct request *request, struct strings command) {
+bool own_a_name(struct invocation *invocation, struct request *request, const char *stem, struct failure *why) {
+  int ends[2], first = -1;
   descriptors_close_from(STDERR_FILENO + 1);
-  struct job job = {{request, .channel = -1, .ready = invocation->ready, .context = invocation->context},
-                    {command, .directory = invocation_path(invocation, "")}};
+  if (!name_check(stem, why) || (!descriptor_pipe(ends) && !fail_errno(why, "cannot make a pipe"))) {
+    return false;
+  }
+  errno = EEXIST;
+  for (int n = 1; first < 0 && errno == EEXIST && n <= MOST_NAMESAKES; n++) {
+    const char *name = n > 1 ? text_format(invocation->arena, "%.58s-%d", stem, n) : stem;
+    first = holder_start(request->host, name, ends[0], why);
+    request->host->name = first >= 0 ? name : NULL;
+  }
+  descriptor_close(&first);
+  invocation->standing = STANDING_OWNER;
+  invocation->owner = ends[0]; /* the other end stays open until we exit */
+  return request->host->name;
+}
+
+int run_request(const struct invocation *invocation, struct request *request, struct strings command) {
+  bool background = invocation->detach.count > 0;
+  if (!request->host->name) { /* for a name that has been done, before the holder was started */
+    descriptors_close_from(STDERR_FILENO + 1);
+  }
+  struct job job = {{request, .channel = background ? EDITOR_FD : -1, invocation->ready, invocation->context,
+                     .evaluator = forking_evaluator(invocation->arena), invocation->standing, invocation->owner},
+                    {command, .directory = invocation_path(invocation, ""), .background = background}};
   if (!job.exec.directory ||
       !node_contains(request->plan->workspace, walk_path(request->host, job.exec.directory).node)) {
     job.exec.directory = request->plan->workspace->path;
@@ -110,6 +137,9 @@ int run_request(const struct invocation *invocation, struct request *request, st
   }
   if (invocation->staged.count > 0) {
     return complain(invocation->arena, EXIT_USAGE, "--staged needs the sandbox, which is switched off");
+  }
+  if (request->host->name) {
+    return complain(invocation->arena, EXIT_USAGE, "--name needs the sandbox, which is switched off");
   }
   struct outcome outcome = job_run(&job);
   return report_to_terminal(invocation->arena, &outcome);

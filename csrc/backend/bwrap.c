@@ -262,6 +262,7 @@ const struct backend bwrap_backend = {
             [CAN_DROP_PRIVILEGE] = {no_loss},
             [CAN_FILTER_VARIABLES] = {no_loss},
             [CAN_OVERLAY] = {no_loss},
+            [CAN_LAST] = {no_loss},
             [CAN_TAKE_BWRAP_ARGUMENTS] = {no_loss},
             [CAN_LIMIT_RESOURCES] = {limit_loss_apart},
             [CAN_SHIM] = {shim_loss_covered},

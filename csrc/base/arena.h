@@ -24,6 +24,11 @@ extern long arena_fail_countdown;
 /* Zeroed memory. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 void arena_release(struct arena *arena);
+/* Another that fails in the same way, for what is not to last. */
+static inline struct arena arena_scratch(const struct arena *model) {
+  return (struct arena){.exhausted = model->exhausted, .owner = model->owner};
+}
+#define cleanup_arena __attribute__((cleanup(arena_release)))
 #define arena_new(arena, type) ((type *)arena_alloc((arena), sizeof(type)))
 
 /* A growable array. A zeroed element follows the last, so a list of strings is also an argv. */

@@ -8,8 +8,17 @@ const struct command *all_commands(struct arena *arena);
 extern const char exit_status_help[];
 int print_help(struct arena *arena, const struct command *command);
 
+/* For --name: has the name held, and sets what the policy takes from it. */
+bool take_up_name(struct invocation *invocation, struct failure *why);
+/* For --detach: calls the function on the invocation in a process that stays, and waits until the job has started. */
+int detach(const struct invocation *invocation, int (*run)(const void *invocation));
+
 int command_run(struct invocation *invocation);
 int command_shell(struct invocation *invocation);
+int command_ps(struct invocation *invocation);
+int command_stop(struct invocation *invocation);
+int command_hold(struct invocation *invocation);
+int command_serve(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_why(struct invocation *invocation);
 int command_verify(struct invocation *invocation);

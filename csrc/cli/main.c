@@ -12,9 +12,12 @@
 #include <uv.h>
 
 static const struct command own_commands[] = {
-    {"run", "-- COMMAND...", "Run a command in the sandbox", OPTIONS_POLICY | OPTIONS_JOB | OPTIONS_EDITOR, 0, SIZE_MAX,
-     command_run},
-    {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY, 0, 0, command_shell},
+    {"run", "-- COMMAND...", "Run a command in the sandbox",
+     OPTIONS_POLICY | OPTIONS_NAME | OPTIONS_JOB | OPTIONS_EDITOR, 0, SIZE_MAX, command_run},
+    {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY | OPTIONS_NAME, 0, 0, command_shell},
+    {"ps", "", "List the lasting sandboxes and their jobs", OPTIONS_REPORT, 0, 0, command_ps},
+    {"stop", "[NAME [JOB]]", "Close a lasting sandbox or end one of its jobs; with no name, those of this project", 0,
+     0, 2, command_stop},
     {"status", "", "Show the policy in force, and where each part comes from", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_status},
     {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,
@@ -27,6 +30,8 @@ static const struct command own_commands[] = {
     {"completion", "SHELL", "Print completion for bash, zsh or fish", 0, 1, 1, command_completion, "bash zsh fish"},
     {"manual", "", NULL, 0, 0, 0, command_manual},
     {"options", "", NULL, 0, 0, 0, command_options},
+    {"hold", "LINK", NULL, 0, 1, 1, command_hold},
+    {"serve", "", NULL, 0, 0, 0, command_serve},
     {"evaluate", "", NULL, 0, 0, 0, command_evaluate},
 };
 

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "os/descriptor.h"
-#include "sandbox/sandbox.h"
+#include "os/process.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -18,6 +18,9 @@
 static int run_from_flags(struct invocation *invocation, struct strings command) {
   struct request request;
   struct failure why;
+  if (invocation->name.count > 0 && !take_up_name(invocation, &why)) {
+    return complain(invocation->arena, EXIT_USAGE, why.message);
+  }
   if (!invocation_request(invocation, &request, &why)) {
     return complain(invocation->arena, EXIT_USAGE, why.message);
   }
@@ -28,24 +31,26 @@ static int run_from_flags(struct invocation *invocation, struct strings command)
 }
 
 static bool read_job(const struct invocation *invocation, const char *text, struct job *job, struct failure *why) {
-  struct evaluator evaluator = forking_evaluator(invocation->arena);
   const struct value *encoded = NULL;
+  job->sandbox.evaluator = forking_evaluator(invocation->arena);
   return job_read(invocation->arena, text, &encoded, why) &&
-         job_decode(invocation->arena, encoded, invocation->program, &evaluator, job, why);
+         job_decode(invocation->arena, encoded, invocation->program, &job->sandbox.evaluator, job, why);
 }
 
 /* The job arrives as one line, and the outcome goes back the same way. */
 static int run_for_editor(const struct invocation *invocation) {
-  descriptors_close_from(EDITOR_FD + 1);
   const char *line = editor_line(invocation->arena);
   if (!line) {
     return complain(invocation->arena, EXIT_CANNOT_START, "the editor sent no job");
   }
-  struct job job = {.sandbox.channel = EDITOR_FD};
+  struct job job = {{.channel = EDITOR_FD, .owner = EDITOR_OWNER_FD}};
   struct failure why;
   struct outcome outcome = read_job(invocation, line, &job, &why)
                                ? job_run(&job)
                                : (struct outcome){.error = why.message, .code = EXIT_CANNOT_START};
+  if (outcome.job && outcome.started) { /* the editor has had its answer */
+    return report_to_terminal(invocation->arena, &outcome);
+  }
   const char *answer = json_write_exact(invocation->arena, outcome_encode(invocation->arena, &outcome));
   (void)descriptor_write(EDITOR_FD, answer, strlen(answer)); /* if the editor is gone, the log has it */
   return outcome.code;
@@ -72,24 +77,19 @@ static int run_prepared(const struct invocation *invocation) {
     return complain(invocation->arena, EXIT_CANNOT_START, why.message);
   }
   job.exec.command = invocation->operands;
-
   job.exec.directory = job.exec.directory ? job.exec.directory : invocation_path(invocation, "");
   struct outcome outcome = job_run(&job);
   return report_to_terminal(invocation->arena, &outcome);
 }
 
-static bool sets_policy(struct invocation *invocation) {
-  bool any = false;
-  for (const struct option *option = all_options(invocation->arena); option->name; option++) {
-    const struct strings *values = option_values(invocation, option);
-    any |= option->group == OPTIONS_POLICY && values != &invocation->quiet && values->count > 0;
-  }
-  return any;
+static int run_as_job(const void *context) {
+  struct invocation invocation = *(const struct invocation *)context;
+  return run_from_flags(&invocation, invocation.operands);
 }
 
 int command_run(struct invocation *invocation) {
   bool prepared = invocation->from_editor.count + invocation->job.count > 0;
-  if (prepared && sets_policy(invocation)) {
+  if (prepared && (invocation_sets_policy(invocation) || invocation->name.count + invocation->detach.count > 0)) {
     return complain(invocation->arena, EXIT_USAGE,
                     "a job from the editor brings its own policy; remove the other options");
   }
@@ -98,6 +98,9 @@ int command_run(struct invocation *invocation) {
   }
   if (invocation->operands.count == 0) {
     return complain(invocation->arena, EXIT_USAGE, "run needs a command: flemma-sandbox run [OPTIONS] -- COMMAND...");
+  }
+  if (invocation->detach.count > 0) {
+    return detach(invocation, run_as_job);
   }
   return prepared ? run_prepared(invocation) : run_from_flags(invocation, invocation->operands);
 }

@@ -10,15 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A process id means something only on one machine, and in one process namespace. */
-static const char *machine_directory(struct host *host) {
+const char *machine_directory(struct host *host, const char *folder) {
   char machine[256] = "";
   struct stat processes = {0};
   (void)gethostname(machine, sizeof machine - 1);
   (void)stat("/proc/self/ns/pid", &processes);
-  return host_own(
-      host, BASE_STATE,
-      text_format(host->arena, "conversations/%s-%lx", path_name(machine), (unsigned long)processes.st_ino));
+  return host_own(host, BASE_STATE,
+                  text_format(host->arena, "%s/%s-%lx", folder, path_name(machine), (unsigned long)processes.st_ino));
 }
 
 /* The id is "PID/BUFFER", or "PID" for all of an editor's. */
@@ -26,10 +24,12 @@ static bool is_id(const char *id) {
   return id && *id >= '1' && *id <= '9' && !id[strspn(id, "0123456789/")];
 }
 
+const char *conversation_file(struct host *host, const char *id, const char *name) {
+  return is_id(id) ? text_format(host->arena, "%s/%s/%s", machine_directory(host, "conversations"), id, name) : NULL;
+}
+
 const char *conversation_path(struct host *host, const char *name) {
-  return is_id(host->conversation)
-             ? text_format(host->arena, "%s/%s/%s", machine_directory(host), host->conversation, name)
-             : NULL;
+  return conversation_file(host, host->conversation, name);
 }
 
 static const char *link_to(struct host *host, const char *path) {
@@ -58,7 +58,7 @@ static bool remove_with_links(struct host *host, const char *directory) {
 }
 
 static void sweep(struct host *host) {
-  const char *directory = machine_directory(host);
+  const char *directory = machine_directory(host, "conversations");
   struct directory editors = {0};
   (void)directory_list(host->arena, directory, &editors);
   list_each(editor, &editors) {

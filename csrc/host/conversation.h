@@ -14,3 +14,8 @@ void conversation_clear_way(struct arena *arena, const char *directory, const ch
 const char *conversation_short_name(struct host *host, const char *path);
 /* Removes a conversation's files; those of all this editor's, when the id names no buffer. */
 bool conversation_end(struct host *host, struct failure *why);
+/* The same as conversation_path, for any conversation. */
+const char *conversation_file(struct host *host, const char *id, const char *name);
+/* Our place in a folder of the state directory for what names a process id, which means something only on one machine
+ * and in one process namespace. */
+const char *machine_directory(struct host *host, const char *folder);

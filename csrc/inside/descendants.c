@@ -1,4 +1,4 @@
-/* Without a process namespace, "everything that the command started" has to be read from /proc. */
+/* Without a process namespace of its own, "everything that the command started" has to be read from /proc. */
 #include "inside/enter.h"
 
 #include <dirent.h>
@@ -24,27 +24,35 @@ static pid_t parent_of(pid_t pid) {
   return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor) {
+/* The ancestor's child that the process is or descends from; or 0. */
+static pid_t branch_of(pid_t pid, pid_t ancestor) {
   for (int depth = 0; pid > 1 && depth < DEEPEST_ANCESTRY; depth++) {
-    pid = parent_of(pid);
-    if (pid == ancestor) {
-      return true;
+    pid_t parent = parent_of(pid);
+    if (parent == ancestor) {
+      return pid;
     }
+    pid = parent;
   }
-  return false;
+  return 0;
 }
 
-void signal_descendants(int signal) {
+bool signal_descendants(int signal, const pid_t *spared) {
   DIR *processes = opendir("/proc");
   if (!processes) {
-    return;
+    return false;
   }
+  bool any = false;
   pid_t self = getpid();
   for (const struct dirent *entry; (entry = readdir(processes));) {
-    pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-    if (descends_from(pid, self)) {
+    pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10), branch = branch_of(pid, self);
+    for (const pid_t *other = spared; other && *other; other++) {
+      branch = branch == *other ? 0 : branch;
+    }
+    if (branch) {
       kill(pid, signal);
+      any = true;
     }
   }
   closedir(processes);
+  return any;
 }

@@ -14,7 +14,7 @@ struct options {
   struct strings landlock, allow, deny;
   struct strings closed, read_only, open, masked, outside_network, limited;
   struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
-  struct strings hand_over_network;
+  struct strings hand_over, serve, umask;
   struct strings read, write, list;
   struct strings no_keyrings;
   bool own_processes; /* a namespace holds nothing but the call's and ours, although we are not its first */
@@ -39,16 +39,19 @@ void restrict_resources(const struct options *options);
 void close_keyrings(void);
 _Noreturn void join_namespace(const char *path, char *const *backend);
 /* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
-void monitor_begin(uint32_t call, bool own_processes);
+void monitor_begin(bool own_processes);
 /* The same with no supervisor, where the parent stays only for the mediator's sake. */
 void monitor_begin_unsupervised(void);
+/* Stays for as long as the supervisor does, and returns in a new process for each call, with its door as CONTROL_FD. */
+void server_run(void);
 /* Before the fork; then in the parent, if it has been prepared; and in the child, which it restricts for good. */
 void mediator_prepare(const struct options *given);
 void mediator_start(pid_t child);
 void mediator_attach(void);
 /* Returns the descriptor that the mediator listens on, or -1 with nothing restricted. */
 int notify_of_socket_calls(void);
-void signal_descendants(int signal);
+/* But for the children in a list that ends with 0, and theirs. Returns whether there were any. */
+bool signal_descendants(int signal, const pid_t *spared);
 /* Says why exec failed, going by errno, and returns the exit status for that. */
 int report_failed_exec(struct arena *arena, const char *name);
 /* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */

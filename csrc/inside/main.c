@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct inside_feature *const features[] = {
@@ -56,7 +57,9 @@ static const struct enter_option own_options[] = {
     {"--rebound", 1, &enter_options.rebound},
     {"--outside-network", 1, &enter_options.outside_network},
     {"--limited", 1, &enter_options.limited},
-    {"--hand-over-network", 0, &enter_options.hand_over_network},
+    {"--hand-over", 0, &enter_options.hand_over},
+    {"--serve", 0, &enter_options.serve},
+    {"--umask", 1, &enter_options.umask},
     {"--read", 1, &enter_options.read},
     {"--write", 2, &enter_options.write},
     {"--list", 2, &enter_options.list},
@@ -112,10 +115,10 @@ static void parse(struct arena *arena, const char *const *words) {
   enter_options.command = *words ? words + 1 : words;
 }
 
-static struct frame receive(struct arena *arena, enum frame_kind kind) {
+static void receive(struct arena *arena, enum frame_kind kind, int *fds, size_t count) {
   struct frame frame;
   errno = 0;
-  if (!frame_receive(CONTROL_FD, &frame, NULL, 0)) {
+  if (!frame_receive(CONTROL_FD, &frame, fds, count)) {
     refuse("the supervisor is gone");
   }
   if (frame.kind != kind || (kind == FRAME_SETUP && frame.number != WIRE_VERSION)) {
@@ -127,28 +130,57 @@ static struct frame receive(struct arena *arena, enum frame_kind kind) {
   }
   struct strings words = frame_words(arena, bytes, frame.size);
   parse(arena, words.items ? words.items : arena_new(arena, const char *));
-  return frame;
 }
 
-/* Returns the call's id. The supervisor sends the call only once it has set the network up. */
-static uint32_t receive_call(struct arena *arena) {
-  receive(arena, FRAME_SETUP);
-  if (enter_options.hand_over_network.count > 0) {
-    cleanup_fd int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    if (own < 0 || !frame_send(CONTROL_FD, (struct frame){FRAME_NETWORK}, &own, 1)) {
-      refuse("the network was not set up");
+static void hand_over(void) {
+  static const char *const paths[READY_COUNT] = {[READY_MOUNTS] = "/proc/self/ns/mnt",
+                                                 [READY_NETWORK] = "/proc/self/ns/net",
+                                                 [READY_MOUNT_TABLE] = "/proc/self/mountinfo",
+                                                 [READY_TERMINALS] = "/dev/pts"};
+  int fds[READY_COUNT];
+  size_t count = 0;
+  while (count < READY_COUNT && (fds[count] = open(paths[count], O_RDONLY | O_CLOEXEC)) >= 0) {
+    count++;
+  }
+  if (!frame_send(CONTROL_FD, (struct frame){FRAME_READY}, fds, count)) {
+    refuse("the supervisor is gone");
+  }
+  while (count > 0) {
+    close(fds[--count]);
+  }
+}
+
+/* The supervisor sends the call only once it has done its part in our namespaces. */
+static void receive_orders(struct arena *arena) {
+  receive(arena, FRAME_SETUP, NULL, 0);
+  if (enter_options.hand_over.count > 0) {
+    hand_over();
+  }
+  receive(arena, FRAME_EXEC, NULL, 0);
+}
+
+/* The streams arrive in order at the lowest free numbers, so none is replaced before it has been moved. */
+static void receive_call(struct arena *arena) {
+  static const int places[DOOR_STREAM_COUNT] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, COMMAND_STDERR_FD,
+                                                LIFELINE_FD};
+  int streams[DOOR_STREAM_COUNT];
+  receive(arena, FRAME_EXEC, streams, DOOR_STREAM_COUNT);
+  for (size_t i = 0; i < DOOR_STREAM_COUNT; i++) {
+    if ((i != DOOR_LIFELINE || streams[i] >= 0) && dup2(streams[i], places[i]) < 0) {
+      refuse("cannot take the command's streams");
     }
   }
-  return receive(arena, FRAME_EXEC).call;
+  descriptors_close_from(streams[DOOR_LIFELINE] < 0 ? LIFELINE_FD : LIFELINE_FD + 1);
 }
 
-static void arrange_surroundings(struct arena *arena, const struct options *options) {
+static void arrange_variables(struct arena *arena, const struct options *options) {
   if (options->clear.count > 0) {
     environ = arena_new(arena, char *);
   }
   list_each(variable, &options->defaults) {
     size_t length = strcspn(*variable, "=");
-    if ((*variable)[length] && setenv(text_slice(arena, *variable, length), *variable + length + 1, 0) != 0) {
+    if (length > 0 && (*variable)[length] &&
+        setenv(text_slice(arena, *variable, length), *variable + length + 1, 0) != 0) {
       refuse("cannot set a variable");
     }
   }
@@ -167,7 +199,10 @@ static void arrange_surroundings(struct arena *arena, const struct options *opti
       (*feature)->arrange(arena);
     }
   }
-  /* Made from inside, so that a link planted on the way leads nowhere that a command could not go itself. */
+}
+
+/* Made from inside, so that a link planted on the way leads nowhere that a command could not go itself. */
+static void arrange_files(struct arena *arena, const struct options *options) {
   list_each(directory, &options->create) {
     (void)directory_create(*directory, 0700); /* whatever needs it says so */
   }
@@ -183,6 +218,14 @@ static void arrange_surroundings(struct arena *arena, const struct options *opti
       refuse("cannot seed %s", path);
     }
   }
+}
+
+static void arrange_surroundings(struct arena *arena, const struct options *options) {
+  list_each(mask, &options->umask) {
+    umask((mode_t)strtoul(*mask, NULL, 8));
+  }
+  arrange_variables(arena, options);
+  arrange_files(arena, options);
   list_each(directory, &options->directory) {
     if (chdir(*directory) != 0 || setenv("PWD", *directory, 1) != 0) {
       refuse("cannot start in %s", *directory);
@@ -196,10 +239,14 @@ static void detach(const struct options *options) {
   }
 }
 
-static void announce_start(uint32_t call) {
-  cleanup_fd int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-  if (!frame_send(CONTROL_FD, (struct frame){FRAME_STARTED, call}, &mounts, mounts >= 0) ||
-      dup2(COMMAND_STDERR_FD, STDERR_FILENO) < 0) {
+static void confine(struct arena *arena, const struct options *options) {
+  restrict_self(options);
+  confirm_mounts(arena, options);
+  confirm_confinement(options);
+}
+
+static void announce_start(void) {
+  if (!frame_send(CONTROL_FD, (struct frame){FRAME_STARTED}, NULL, 0) || dup2(COMMAND_STDERR_FD, STDERR_FILENO) < 0) {
     refuse("the supervisor is gone");
   }
 }
@@ -250,26 +297,32 @@ int main(int argc, char **argv) {
     return serve_probes();
   }
   bool supervised = argc == taken + 1 && text_equal(argv[taken], "--supervised");
-  uint32_t call = supervised ? receive_call(&arena) : 0;
-  if (!supervised) {
-    parse(&arena, (const char *const *)argv + taken);
-  }
+  supervised ? receive_orders(&arena) : parse(&arena, (const char *const *)argv + taken);
+  bool serves = supervised && options->serve.count > 0;
   if (options->mediate_sockets.count > 0) {
     mediator_prepare(options);
   }
-  if (supervised) {
-    monitor_begin(call, options->own_processes);
-    detach(options);
-  } else if (options->mediate_sockets.count > 0) {
+  if (options->mediate_sockets.count > 0 && (serves || !supervised)) {
     monitor_begin_unsupervised();
   }
-  restrict_self(options);
-  confirm_mounts(&arena, options);
-  confirm_confinement(options);
+  if (serves) { /* All calls share one set of restrictions, so each can reach the sockets of the others. */
+    confine(&arena, options);
+    arrange_files(&arena, options);
+    enter_options.file.count = 0;
+    server_run();
+    receive_call(&arena);
+  }
+  if (supervised) {
+    monitor_begin(options->own_processes);
+    detach(options);
+  }
+  if (!serves) {
+    confine(&arena, options);
+  }
   arrange_surroundings(&arena, options);
   restrict_resources(options);
   if (supervised) {
-    announce_start(call);
+    announce_start();
   }
   descriptors_close_from(STDERR_FILENO + 1);
   return execute(&arena, options);

@@ -53,6 +53,7 @@ struct attempt {
 
 static const struct options *options;
 static int channel[2] = {-1, -1}; /* the parent's end and the command's */
+static bool attached;             /* this process is served, and so are all that it starts */
 static pid_t command;
 static int listener = -1;
 static struct attempt *attempts;
@@ -273,7 +274,7 @@ void mediator_prepare(const struct options *given) {
 }
 
 void mediator_start(pid_t child) {
-  if (!options) {
+  if (!options || attached) {
     return;
   }
   command = child;
@@ -295,6 +296,9 @@ void mediator_attach(void) {
   close(channel[0]);
   bool served = prctl(PR_SET_DUMPABLE, 1) == 0 && send(channel[1], &ready, 1, MSG_NOSIGNAL) == 1 &&
                 descriptor_read(channel[1], &ready, 1) == 1;
+  if (prctl(PR_SET_DUMPABLE, 0) != 0) { /* until exec; the filter would make this do nothing */
+    refuse("cannot restrict sockets");
+  }
   cleanup_fd int notifications = served ? notify_of_socket_calls() : -1;
   if (notifications < 0) {
     refuse_unix_sockets();
@@ -305,6 +309,7 @@ void mediator_attach(void) {
     refuse("cannot restrict sockets");
   }
   close(channel[1]);
+  attached = true;
 }
 
 #else

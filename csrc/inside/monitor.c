@@ -23,7 +23,6 @@ enum {
 
 struct monitor {
   pid_t command;
-  uint32_t call;
   int control;        /* -1 once the supervisor is gone */
   bool has_namespace; /* of processes, with nothing in it but the command's and ours */
   bool ended;         /* the command itself */
@@ -46,7 +45,7 @@ static void signal_everything(const struct monitor *self, int signal) {
     kill(-1, signal);
     return;
   }
-  signal_descendants(signal);
+  (void)signal_descendants(signal, NULL);
 #ifndef __linux__
   kill(-self->command, signal);
 #endif
@@ -62,12 +61,9 @@ static void obey(struct monitor *self) {
   struct frame frame;
   if (!frame_receive(self->control, &frame, NULL, 0)) {
     descriptor_close(&self->control);
-    frame = (struct frame){FRAME_SIGNAL, self->call, SIGTERM};
+    frame = (struct frame){FRAME_SIGNAL, .number = SIGTERM};
   }
   int signal = frame.number;
-  if (frame.call != self->call) {
-    return;
-  }
   if (frame.kind == FRAME_SIGNAL_COMMAND) {
     if (!self->ended) {
       kill(self->command, signal);
@@ -117,9 +113,8 @@ static void advance(struct monitor *self) {
   }
 }
 
-static _Noreturn void watch_over(pid_t command, uint32_t call, bool own_processes) {
-  struct monitor self = {
-      .command = command, .call = call, .control = CONTROL_FD, .has_namespace = own_processes || getpid() == 1};
+static _Noreturn void watch_over(pid_t command, bool own_processes) {
+  struct monitor self = {.command = command, .control = CONTROL_FD, .has_namespace = own_processes || getpid() == 1};
   while (reap(&self)) {
     advance(&self);
     long long left = self.deadline - clock_milliseconds();
@@ -138,7 +133,7 @@ static _Noreturn void watch_over(pid_t command, uint32_t call, bool own_processe
   const struct {
     struct frame frame;
     struct ending ending;
-  } report = {{FRAME_ENDED, call, .size = sizeof self.ending}, self.ending};
+  } report = {{FRAME_ENDED, .size = sizeof self.ending}, self.ending};
   (void)descriptor_write(self.control, &report, sizeof report); /* the status below says the same */
   _exit(self.ending.code);
 }
@@ -155,7 +150,7 @@ static void become_parent(bool own_processes) {
 #endif
 }
 
-void monitor_begin(uint32_t call, bool own_processes) {
+void monitor_begin(bool own_processes) {
   become_parent(own_processes);
   struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
   if (!descriptor_pipe(wake) || fcntl(wake[1], F_SETFL, O_NONBLOCK) != 0 || sigaction(SIGCHLD, &action, NULL) != 0) {
@@ -171,7 +166,7 @@ void monitor_begin(uint32_t call, bool own_processes) {
       (void)signal(ignored[i], SIG_IGN);
     }
     mediator_start(command);
-    watch_over(command, call, own_processes);
+    watch_over(command, own_processes);
   }
 }
 
@@ -183,9 +178,9 @@ void monitor_begin_unsupervised(void) {
   }
   if (command > 0) {
     mediator_start(command);
-    int status = 0;
+    int status = 0, flags = enter_options.serve.count > 0 ? WUNTRACED : 0; /* a server that is stopped is lost */
     for (pid_t ended = 0; ended != command;) {
-      if ((ended = wait(&status)) < 0 && errno != EINTR) {
+      if ((ended = waitpid(-1, &status, flags)) < 0 && errno != EINTR) {
         refuse("cannot wait for the command");
       }
     }

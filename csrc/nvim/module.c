@@ -188,6 +188,8 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"set_evaluator", set_evaluator},
       {"set_lock", set_lock},
       {"end_conversation", end_conversation},
+      {"order_supervisor", order_supervisor},
+      {"close_sandbox", close_sandbox},
       {"forget_answers", forget_answers},
       {"inert", inert},
       {"find_settings", find_settings},

@@ -33,5 +33,7 @@ int set_evaluator(lua_State *lua);
 int set_lock(lua_State *lua);
 int end_conversation(lua_State *lua);
 int forget_answers(lua_State *lua);
+int order_supervisor(lua_State *lua);
+int close_sandbox(lua_State *lua);
 int new_registry(lua_State *lua);
 extern const luaL_Reg request_methods[], launch_methods[], registry_methods[];

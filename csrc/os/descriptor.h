@@ -15,8 +15,11 @@ void descriptor_close(int *fd); /* and sets it to -1 */
 
 /* Both ends are closed on exec. */
 bool descriptor_pipe(int ends[2]);
+bool descriptor_socket_pair(int ends[2]);
 /* A pseudo-terminal, likewise. Returns the master; or -1, and then so is the slave. */
 int terminal_open(int *slave);
+/* The same in another instance of /dev/pts. */
+int terminal_open_in(int terminals, int *slave);
 /* Whether a read would return at once, or comes to within the time. A signal ends the wait. */
 bool descriptor_is_ready(int fd, int timeout_ms);
 /* These go on after a signal, and wait even if somebody has made the descriptor non-blocking. */
@@ -24,7 +27,7 @@ ssize_t descriptor_read(int fd, void *bytes, size_t size);
 bool descriptor_write(int fd, const void *bytes, size_t size);
 bool descriptor_read_all(int fd, void *bytes, size_t size);
 bool descriptor_copy(int from, int to);
-enum { MOST_PASSED_DESCRIPTORS = 3 };
+enum { MOST_PASSED_DESCRIPTORS = 5 };
 /* Bytes over a Unix socket, with descriptors. Those that did not come are -1, and any beyond `count` are closed. */
 bool socket_send(int socket, const void *bytes, size_t size, const int *fds, size_t count);
 ssize_t socket_receive(int socket, void *bytes, size_t size, int *fds, size_t count);

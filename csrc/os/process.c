@@ -115,10 +115,7 @@ static int start_by_spawn(pid_t *pid, const struct child *child) {
 
 static bool open_ends(int kind, int *theirs, int *ours) {
   int ends[2] = {-1, -1};
-  bool made = kind != SOCKET_TO_CHILD
-                  ? descriptor_pipe(ends)
-                  : socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
-                        fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+  bool made = kind == SOCKET_TO_CHILD ? descriptor_socket_pair(ends) : descriptor_pipe(ends);
   *theirs = ends[kind == PIPE_FROM_CHILD];
   *ours = ends[kind != PIPE_FROM_CHILD];
   return made;

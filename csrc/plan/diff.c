@@ -4,33 +4,30 @@ static bool same_text(const char *a, const char *b) {
   return a && b ? text_equal(a, b) : a == b;
 }
 
-static bool same_strings(const struct strings *a, const struct strings *b) {
-  bool same = a->count == b->count;
-  for (size_t i = 0; same && i < a->count; i++) {
-    same = text_equal(a->items[i], b->items[i]);
-  }
-  return same;
-}
-
 static bool same_outcome(const struct region *a, const struct region *b) {
   return a->access == b->access && !a->rule->overlay == !b->rule->overlay &&
          same_text(a->rule->source, b->rule->source) && same_text(a->rule->volume, b->rule->volume);
 }
 
-static bool same_besides_paths(const struct plan *a, const struct plan *b) {
-  bool same = a->net.mode == b->net.mode && a->policy->read_only == b->policy->read_only &&
-              text_equal(a->workspace->path, b->workspace->path) && same_text(a->stage, b->stage) &&
-              same_strings(&a->sockets, &b->sockets) && same_strings(&a->variables, &b->variables) &&
-              same_strings(&a->unset, &b->unset) && a->substitutes.count == b->substitutes.count;
-  for (size_t i = 0; same && i < a->substitutes.count; i++) {
-    same = text_equal(a->substitutes.items[i].path, b->substitutes.items[i].path) &&
-           text_equal(a->substitutes.items[i].contents, b->substitutes.items[i].contents);
+bool key_shapes_sandbox(enum key_id key) {
+  return key == KEY_ENABLED || key == KEY_MODULES || text_after(schema[key].name, "sandbox.policy.") ||
+         text_after(schema[key].name, "sandbox.backends.");
+}
+
+const char *plan_fixed_difference(const struct plan *before, const struct plan *after) {
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    bool live = schema[key].type == TYPE_PATHS || (key >= KEY_NET_BLOCK && key <= KEY_NET_PUBLISH);
+    if (key_shapes_sandbox(key) && !live &&
+        !value_equal(policy_value(before->policy, key), policy_value(after->policy, key))) {
+      return schema_short_name(key);
+    }
   }
-  for (enum key_id key = 0; same && key < KEY_COUNT; key++) { /* the regions stand for the lists of paths */
-    same = schema[key].type == TYPE_PATHS || !text_after(schema[key].name, "sandbox.") ||
-           value_equal(policy_value(a->policy, key), policy_value(b->policy, key));
-  }
-  return same;
+  return before->net.mode != after->net.mode                            ? "the network"
+         : before->policy->read_only != after->policy->read_only        ? "whether it is read-only"
+         : !text_equal(before->workspace->path, after->workspace->path) ? "the workspace"
+         : !text_equal(before->home->path, after->home->path)           ? "the home directory"
+         : !same_text(before->stage, after->stage)                      ? "the stage"
+                                                                        : NULL;
 }
 
 static bool has_boundary_at(const struct plan *plan, const struct node *node) {
@@ -39,7 +36,7 @@ static bool has_boundary_at(const struct plan *plan, const struct node *node) {
 }
 
 struct plan_diff plan_diff(const struct plan *before, const struct plan *after) {
-  struct plan_diff diff = {.other = !same_besides_paths(before, after)};
+  struct plan_diff diff = {0};
   const struct plan *both[] = {after, before};
   for (size_t i = 0; i < COUNT_OF(both); i++) {
     list_each(region, &both[i]->regions) {

@@ -11,11 +11,10 @@ struct path_change {
 
 struct plan_diff {
   LIST(struct path_change) paths;
-  bool other; /* the settings, the network, sockets, variables or the files that stand in for the host's */
 };
 
 struct plan_diff plan_diff(const struct plan *before, const struct plan *after);
-
-static inline bool plan_diff_is_empty(const struct plan_diff *diff) {
-  return diff->paths.count == 0 && !diff->other;
-}
+/* Whether a key bears on what a backend is launched with. */
+bool key_shapes_sandbox(enum key_id key);
+/* Names a difference that no running sandbox can follow; or NULL. */
+const char *plan_fixed_difference(const struct plan *before, const struct plan *after);

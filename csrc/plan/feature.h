@@ -19,6 +19,8 @@ struct feature {
   bool (*prove_network)(const struct plan *plan, const struct choice *choice, struct failure *why);
   /* Writes the files that a launch needs, and adds its mounts and options. */
   bool (*prepare)(struct setup *setup, struct failure *why);
+  /* The files and directories, beside the Plan's, after a change to which `prepare` would do something else. */
+  void (*list_inputs)(const struct plan *plan, struct strings *paths);
   /* For status, and for doctor. */
   void (*describe)(const struct plan *plan, struct value *status, struct strings *risks);
   void (*check)(struct checkup *checkup);

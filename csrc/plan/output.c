@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "host/conversation.h"
+#include "host/names.h"
 #include "os/file.h"
 
 static const struct node *visible_directory(const struct plan *plan, const char *path) {
@@ -28,7 +29,7 @@ bool plan_place_output(const struct plan *plan, const char *wanted, bool mounts_
     place->seen = mounts_tmp ? path_join(plan->arena, tmp->node->path, path_name(wanted)) : place->real;
     return conversation_create(plan->host, tmp->rule->source, why);
   }
-  const char *own = conversation_path(plan->host, "output");
+  const char *own = output_directory(plan->host);
   if (!directory && own) {
     directory = walk_path(plan->host, own).node; /* which the next Plan shows */
   }

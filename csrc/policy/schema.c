@@ -26,6 +26,8 @@ const struct key schema[KEY_COUNT] = {
     .help = "Let nothing loosen the policy until Neovim restarts."},
   [KEY_QUIET] = {"sandbox.quiet", TYPE_BOOLEAN, STRICTER_NEITHER,
     .help = "Leave out the line that run and shell print on a terminal."},
+  [KEY_IDLE_TIMEOUT] = {"sandbox.idle_timeout", TYPE_SECONDS, STRICTER_NEITHER, .number = 600,
+    .help = "How long a lasting sandbox stays open with no call and no job."},
   [KEY_MODULES] = {"sandbox.modules", TYPE_NAMES, STRICTER_UNKNOWN, KEY_NEEDS_TRUST,
     .help = "Lmod modules to load before looking for a backend. Commands get their environment too."},
   [KEY_AGENTS] = {"sandbox.agents.*", TYPE_TABLES, STRICTER_UNKNOWN, KEY_NEEDS_TRUST,

@@ -12,6 +12,7 @@ enum key_id {
   KEY_TRUST_FRONTMATTER,
   KEY_LOCKED,
   KEY_QUIET,
+  KEY_IDLE_TIMEOUT,
   KEY_MODULES,
   KEY_AGENTS,
   KEY_RW_PATHS,
@@ -159,6 +160,7 @@ enum capability {
   CAN_LIMIT_RESOURCES,
   CAN_SHIM,
   CAN_OVERLAY,
+  CAN_LAST, /* one launch serves many calls, and can be changed while it runs */
   CAN_TAKE_BWRAP_ARGUMENTS,
   CAN_TAKE_ENGINE_ARGUMENTS,
   CAPABILITY_COUNT

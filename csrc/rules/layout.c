@@ -2,6 +2,7 @@
 #include "rules/rules.h"
 
 #include "host/conversation.h"
+#include "host/names.h"
 #include "host/repository.h"
 #include "plan/explain.h"
 #include "rules/broad_paths.h"
@@ -105,11 +106,15 @@ static void add_tmp(struct plan *plan) {
   }
 }
 
-/* Where a long output is saved when nowhere else is both lasting and in sight. */
+/* A lasting sandbox needs the directory from the start, to see what is saved there later. */
 static void add_output(struct plan *plan) {
-  const char *path = conversation_path(plan->host, "output");
+  const char *path = output_directory(plan->host);
+  struct rule rule = rule_from(plan, KEY_ENABLED, RULE_GRANT, ACCESS_READ, "saved outputs");
+  rule.create = plan->host->name;
   if (path) {
-    grant(plan, path, rule_from(plan, KEY_ENABLED, RULE_GRANT, ACCESS_READ, "saved outputs"));
+    grant(plan, path, rule);
+    rule.kind = RULE_FIRM; /* or the guard on the state directory would decide there, and not create it */
+    grant(plan, path, rule);
   }
 }
 

@@ -1,29 +1,71 @@
 #include "sandbox/call.h"
 
+#include "base/json.h"
 #include "base/version.h"
-#include "host/conversation.h"
+#include "sandbox/hidden_check.h"
 #include "sandbox/notes/refusals.h"
-#include "sandbox/overlays.h"
-#include "sandbox/replan.h"
 #include "sandbox/service.h"
 #include "sandbox/supervisor.h"
 
 #include <unistd.h>
 
-struct outcome outcome_of_failure(struct arena *arena, const struct failure *why) {
-  return (struct outcome){.error = text_copy(arena, why->message), .code = EXIT_CANNOT_START};
+enum { MOST_KEPT = 32 }; /* of each kind of event, since a call may run for days */
+
+void call_fail(struct call *call, const char *error) {
+  call->outcome.error = call->outcome.error ? call->outcome.error : text_copy(call->spec->request->host->arena, error);
+  call->outcome.code = EXIT_CANNOT_START;
 }
 
-static void close_handle(uv_handle_t *handle, void *unused) {
-  (void)unused;
-  if (!uv_is_closing(handle)) {
-    uv_close(handle, NULL);
+static void keep(struct arena *arena, struct strings *list, const char *text) {
+  if (list->count < MOST_KEPT && !strings_contain(list, text)) {
+    list_push(arena, list, text_copy(arena, text));
   }
 }
 
-void call_release(struct call *call) {
-  if (--call->holds == 0) {
-    uv_walk(&call->loop, close_handle, NULL);
+static void keep_blocked(struct arena *arena, struct outcome *outcome, const struct event *event) {
+  list_each(known, &outcome->blocked) {
+    if (text_equal(known->target, event->text)) {
+      return;
+    }
+  }
+  if (outcome->blocked.count < MOST_KEPT) {
+    list_push(arena, &outcome->blocked,
+              (struct blocked){text_copy(arena, event->text), text_copy(arena, event->rule ? event->rule : ""),
+                               event->cure ? text_copy(arena, event->cure) : NULL});
+  }
+}
+
+static bool put_to_editor(struct arena *arena, int channel, const struct event *event) {
+  struct value *message = value_map(arena);
+  value_set_number(arena, message, event->kind == EVENT_QUESTION ? "ask" : "withdrawn", event->question);
+  value_set_string(arena, message, "target", event->text);
+  value_set_number(arena, message, "milliseconds", ANSWER_MS);
+  const char *line = text_format(arena, "%s\n", json_write(arena, message));
+  return channel >= 0 && descriptor_write(channel, line, strlen(line));
+}
+
+bool call_hear(struct call *call, const struct event *event) {
+  struct arena *arena = call->spec->request->host->arena;
+  cleanup_arena struct arena scratch = arena_scratch(arena);
+  switch (event->kind) {
+  case EVENT_NOTE:
+    keep(arena, &call->outcome.notes, event->text);
+    return true;
+  case EVENT_ALARM:
+    keep(arena, &call->outcome.alarms, event->text);
+    return true;
+  case EVENT_BLOCKED:
+    keep_blocked(arena, &call->outcome, event);
+    return true;
+  case EVENT_WAITING: {
+    const char *line = text_format(&scratch, "flemma-sandbox: %s\n", event->text);
+    return isatty(STDERR_FILENO) && descriptor_write(STDERR_FILENO, line, strlen(line));
+  }
+  case EVENT_QUESTION:
+  case EVENT_WITHDRAWN:
+    return put_to_editor(&scratch, call->spec->channel, event);
+  default:
+    return false;
   }
 }
 
@@ -38,89 +80,80 @@ static void watch_for_refusals(const struct call *call, struct scanner *scanner)
 }
 
 static void add_notes(struct call *call, const struct scanner *scanner) {
+  const struct host *host = call->setup.plan->host;
   if (call->setup.choice->name && call->exec->command.count > 0) {
     refusals_explain(&call->setup, call->exec, scanner, &call->outcome);
   }
   if (call->outcome.leftovers > 0) {
-    list_push(
-        call->setup.plan->arena, &call->outcome.notes,
-        "Background processes were stopped when the command ended. Start a server and use it within one command.");
+    list_push(host->arena, &call->outcome.notes,
+              text_format(host->arena, "Background processes were stopped when the command ended. %s",
+                          call->exec->background ? "A job has to stay in the foreground."
+                          : host->module         ? "To keep a server, run it with the bash tool's background = true."
+                                                 : "To keep a server, start it with run --name NAME --detach."));
   }
 }
 
-/* Returns what was hidden as the command started. */
-static struct snapshot run_command(struct call *call, struct scanner *scanner) {
+static struct snapshot watch_names(const struct call *call) {
   const struct plan *plan = call->setup.plan;
-  const struct backend *backend = call->setup.choice->builtin;
-  struct snapshot before =
-      policy_flag(plan->policy, KEY_ENABLED) ? watch_begin(plan, backend_has_mounts(backend)) : (struct snapshot){0};
-  struct overlays overlays = {.namespace = -1};
-  if (backend_can(backend, CAN_OVERLAY)) {
-    overlays_mount(&overlays, &call->setup);
+  struct snapshot names = {0}, all = policy_flag(plan->policy, KEY_ENABLED)
+                                         ? watch_begin(plan, backend_has_mounts(call->setup.choice->builtin))
+                                         : names;
+  list_each(item, &all) {
+    if (item->kind == WATCH_NAME) {
+      list_push(plan->arena, &names, *item);
+    }
   }
-  supervise(call, scanner, &before);
-  overlays_release(&overlays);
-  if (backend_can(backend, CAN_OVERLAY)) {
-    remove_mount_points(plan);
-  }
-  return before;
+  return names;
 }
 
-static struct snapshot run_with_services(struct call *call, struct scanner *scanner) {
-  struct sandbox *sandbox = call->sandbox;
-  struct snapshot before = {0};
+static void close_handle(uv_handle_t *handle, void *unused) {
+  (void)unused;
+  if (!uv_is_closing(handle)) {
+    uv_close(handle, NULL);
+  }
+}
+
+/* Returns how many services have been told. */
+static size_t tell_services(struct call *call, void **states) {
   struct failure why;
   size_t told = 0;
-  bool ready = true;
-  for (; ready && services[told]; told++) {
-    ready = !services[told]->before_call || services[told]->before_call(sandbox->states[told], call, &why);
+  for (; !call->outcome.error && told < service_count; told++) {
+    states[told] = arena_alloc(call->setup.plan->arena, services[told]->call_size);
+    if (services[told]->before_call && !services[told]->before_call(states[told], call, &why)) {
+      call_fail(call, why.message);
+    }
   }
-  if (ready) {
-    before = run_command(call, scanner);
-  } else {
-    call->outcome.error = text_copy(call->setup.plan->arena, why.message);
-    call->outcome.code = EXIT_CANNOT_START;
+  return told;
+}
+
+void call_run(struct call *call) {
+  static struct scanner scanner; /* large, and mostly never touched */
+  const struct plan *plan = call->spec->request->plan;
+  struct arena *arena = plan->arena;
+  call->setup = (struct setup){plan, &call->spec->selection.choice, .overlaid = call->visit->overlaid};
+  call->lifeline = -1;
+  int error = uv_loop_init(&call->loop);
+  if (error) {
+    call_fail(call, text_format(arena, "cannot start an event loop: %s", uv_strerror(error)));
+    return;
   }
-  uv_walk(&call->loop, close_handle, NULL); /* of a call that never got as far as running the loop */
+  watch_for_refusals(call, &scanner);
+  struct supervisor *supervisor = supervisor_open(call);
+  void **states = arena_alloc(arena, service_count * sizeof *states);
+  size_t told = tell_services(call, states);
+  struct snapshot before = call->outcome.error ? (struct snapshot){0} : watch_names(call);
+  supervisor_run(supervisor, &scanner);
+  uv_walk(&call->loop, close_handle, NULL);
   (void)uv_run(&call->loop, UV_RUN_DEFAULT);
   (void)uv_loop_close(&call->loop);
   while (told-- > 0) {
     if (services[told]->after_call) {
-      services[told]->after_call(sandbox->states[told], call);
+      services[told]->after_call(states[told], call);
     }
   }
-  return before;
-}
-
-struct outcome call_run(struct sandbox *sandbox, const struct exec_spec *exec, const struct value *record) {
-  static struct scanner scanner; /* large, and mostly never touched */
-  struct request *request = sandbox->spec.request;
-  const struct choice *choice = &sandbox->spec.selection.choice;
-  struct host *host = request->host;
-  struct failure why;
-  const struct plan *plan = choice->name ? plan_create_missing(request->plan, request->trusted, &why) : request->plan;
-  struct call call = {sandbox,       exec, ++sandbox->calls, record, .setup = {plan, choice, .supervised = true},
-                      .lifeline = -1};
-  int error = plan ? uv_loop_init(&call.loop) : 0;
-  if (!plan || (error && !fail(&why, "cannot start an event loop: %s", uv_strerror(error)))) {
-    return outcome_of_failure(host->arena, &why);
+  supervisor_close(supervisor);
+  strings_extend(arena, &call->outcome.alarms, watch_check(plan, &before).items);
+  if (!call->outcome.error) {
+    add_notes(call, &scanner);
   }
-  request->plan = plan;
-  strings_extend(host->arena, &call.variables, exec->variables.items);
-  watch_for_refusals(&call, &scanner);
-
-  /* A backend with no private /tmp needs a directory in its place, also for one run of the program. */
-  const char *conversation = host->conversation;
-  host->conversation = conversation ? conversation : text_format(host->arena, "%d", (int)getpid());
-  struct snapshot before = run_with_services(&call, &scanner);
-  if (!conversation && !(choice->builtin && choice->builtin->covers) && !conversation_end(host, &why)) {
-    list_push(host->arena, &call.outcome.alarms, text_copy(host->arena, why.message));
-  }
-  host->conversation = conversation;
-
-  strings_extend(host->arena, &call.outcome.alarms, watch_check(plan, &before).items);
-  if (!call.outcome.error) {
-    add_notes(&call, &scanner);
-  }
-  return call.outcome;
 }

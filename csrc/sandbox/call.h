@@ -1,27 +1,24 @@
-/* One attempt to run a command in a sandbox. */
+/* One attempt to run a command, in a sandbox of its own or through the door of a lasting one. */
 #pragma once
 
-#include "backend/setup.h"
+#include "sandbox/lasting/visit.h"
 #include "sandbox/sandbox.h"
 
-#include <uv.h>
-
 struct call {
-  struct sandbox *sandbox;
+  const struct sandbox_spec *spec;
   const struct exec_spec *exec;
-  unsigned id;
   const struct value *record; /* in the audit log */
+  struct visit *visit;
+  int starter; /* for a job that stays: hears that it has started; else -1 */
   struct outcome outcome;
-  /* A service may add to these before the command starts: */
-  struct setup setup;
-  struct strings variables;
-  uv_loop_t loop; /* every handle on it is closed when the call ends */
-  int lifeline;   /* for the backend to hold until it ends; or -1 */
-  bool hands_network_over;
-  int holds; /* while above 0, the loop outlasts the command */
+  struct sandbox *sandbox; /* its own; NULL behind a door */
+  struct setup setup;      /* what is known here of the launch */
+  uv_loop_t loop;          /* every handle on it is closed when the call ends */
+  int lifeline;            /* a service may give one, to be held until no process of the call is left; or -1 */
 };
 
-struct outcome call_run(struct sandbox *sandbox, const struct exec_spec *exec, const struct value *record);
-/* Gives a hold up. */
-void call_release(struct call *call);
-struct outcome outcome_of_failure(struct arena *arena, const struct failure *why);
+/* The members up to the outcome have been set. */
+void call_run(struct call *call);
+/* Takes an event into the outcome, or puts it to the editor. Returns whether somebody has been told. */
+bool call_hear(struct call *call, const struct event *event);
+void call_fail(struct call *call, const char *error);

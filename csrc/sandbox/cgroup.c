@@ -11,18 +11,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PERIOD_US = 100000, OUR_PROCESSES = 3 }; /* the backend, enter, and we ourselves while we fork */
+enum { PERIOD_US = 100000 };
+enum {
+  OUR_PROCESSES = 3,    /* the backend, enter, and we ourselves while we fork */
+  SERVER_PROCESSES = 2, /* in a sandbox that lasts */
+};
 
 enum { REMOVAL_TRIES = 200, REMOVAL_PAUSE_US = 5000, LARGEST_FILE = 4096 };
 
 static const char prefix[] = "flemma-sandbox-";
 
-static const struct control {
+static const struct knob {
   enum key_id key;
   bool unified, optional;
   const char *file;
   double scale, offset;
-} controls[] = {
+} knobs[] = {
     {KEY_LIMIT_MEMORY, true, false, "memory.max", 1, 0},
     {KEY_LIMIT_MEMORY, true, true, "memory.swap.max", 0, 0},
     {KEY_LIMIT_MEMORY, false, false, "memory.limit_in_bytes", 1, 0},
@@ -51,19 +55,19 @@ static void sweep(struct arena *arena, const char *parent) {
 
 /* In version 2 a process is in one cgroup only, so all limits share the highest place that any of them needs. */
 static const char *place_for(const struct plan *plan, struct cgroup_site site) {
-  for (size_t i = 0; i < COUNT_OF(controls) && site.unified; i++) {
-    struct cgroup_site other = plan->relies_on[controls[i].key] ? limit_cgroup(plan, controls[i].key) : site;
+  for (size_t i = 0; i < COUNT_OF(knobs) && site.unified; i++) {
+    struct cgroup_site other = plan->relies_on[knobs[i].key] ? limit_cgroup(plan, knobs[i].key) : site;
     site.parent =
         other.parent && other.unified && path_contains(other.parent, site.parent) ? other.parent : site.parent;
   }
   return site.parent;
 }
 
-static bool apply(const struct plan *plan, const struct control *control, struct cgroups *cgroups,
+static bool apply(const struct plan *plan, const struct knob *knob, bool lasts, struct cgroups *cgroups,
                   struct failure *why) {
   struct arena *arena = plan->arena;
-  struct cgroup_site site = limit_cgroup(plan, control->key);
-  if (!site.parent || site.unified != control->unified) {
+  struct cgroup_site site = limit_cgroup(plan, knob->key);
+  if (!site.parent || site.unified != knob->unified) {
     return true;
   }
   const char *parent = place_for(plan, site), *path = text_format(arena, "%s/%s%d", parent, prefix, (int)getpid());
@@ -75,17 +79,16 @@ static bool apply(const struct plan *plan, const struct control *control, struct
     list_push(arena, &cgroups->made, path);
     list_push(arena, &cgroups->origins, site.own);
   }
-  return put(arena, path, control->file,
-             policy_number(plan->policy, control->key) * control->scale + control->offset) ||
-         control->optional ||
-         fail_errno(why, "cannot set %s in %s/%s", schema_short_name(control->key), path, control->file);
+  double offset = knob->offset + (lasts && knob->key == KEY_LIMIT_PROCESSES ? SERVER_PROCESSES : 0);
+  return put(arena, path, knob->file, policy_number(plan->policy, knob->key) * knob->scale + offset) ||
+         knob->optional || fail_errno(why, "cannot set %s in %s/%s", schema_short_name(knob->key), path, knob->file);
 }
 
-bool cgroups_join(const struct setup *setup, struct cgroups *cgroups, struct failure *why) {
+bool cgroups_join(const struct setup *setup, bool lasts, struct cgroups *cgroups, struct failure *why) {
   const struct plan *plan = setup->plan;
   *cgroups = (struct cgroups){.arena = plan->arena};
-  for (size_t i = 0; i < COUNT_OF(controls) && setup->choice->builtin && !plan->root.foreign; i++) {
-    if (plan->relies_on[controls[i].key] && !apply(plan, &controls[i], cgroups, why)) {
+  for (size_t i = 0; i < COUNT_OF(knobs) && setup->choice->builtin && !plan->root.foreign; i++) {
+    if (plan->relies_on[knobs[i].key] && !apply(plan, &knobs[i], lasts, cgroups, why)) {
       return false;
     }
   }
@@ -103,17 +106,18 @@ void cgroups_leave(struct cgroups *cgroups) {
   }
 }
 
-bool cgroups_ran_out_of_memory(const struct cgroups *cgroups) {
+unsigned long cgroups_memory_kills(const struct cgroups *cgroups) {
   static const char *const files[] = {"memory.events", "memory.oom_control"};
+  static const char label[] = "\noom_kill ";
+  unsigned long kills = 0;
   list_each(path, &cgroups->made) {
+    cleanup_arena struct arena arena = arena_scratch(cgroups->arena);
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-      const char *text = file_text(cgroups->arena, path_join(cgroups->arena, *path, files[i]), LARGEST_FILE, "");
-      if (strstr(text, "\noom_kill ") && !strstr(text, "\noom_kill 0\n")) {
-        return true;
-      }
+      const char *line = strstr(file_text(&arena, path_join(&arena, *path, files[i]), LARGEST_FILE, ""), label);
+      kills += line ? strtoul(line + strlen(label), NULL, 10) : 0;
     }
   }
-  return false;
+  return kills;
 }
 
 /* When the backend itself was killed, the other processes take a moment to follow. What stays, a sweep removes. */

@@ -113,7 +113,61 @@ bool job_decode_work(struct arena *arena, const struct value *encoded, const cha
   job->exec.variables = value_to_strings(arena, value_get_items(encoded, "variables"));
   job->exec.directory = value_get_string(encoded, "directory");
   job->exec.timeout = value_get_number(encoded, "timeout");
+  job->exec.background = value_get_boolean(encoded, "background");
   job->exec.audit = value_get_items(encoded, "audit");
+  return true;
+}
+
+static struct value *encode_pair(struct arena *arena, const char *path, const char *key, const char *text) {
+  struct value *pair = value_map(arena);
+  value_set_string(arena, pair, "path", path);
+  value_set_string(arena, pair, key, text);
+  return pair;
+}
+
+bool job_complete(struct sandbox_spec *spec, struct failure *why) {
+  const struct plan *old = spec->request->plan;
+  if (!spec->ready || !spec->ready(spec, why)) {
+    return !spec->ready;
+  }
+  const struct plan *plan = spec->request->plan;
+  struct arena *arena = plan->arena;
+  struct value *additions = value_list(arena);
+  for (size_t i = old->substitutes.count; i < plan->substitutes.count; i++) {
+    const struct substitute *file = &plan->substitutes.items[i];
+    struct value *item = encode_pair(arena, file->path, "contents", file->contents);
+    value_set_boolean(arena, item, "writable", file->writable);
+    value_set_string(arena, item, "variable", file->variable);
+    value_append(arena, additions, item);
+  }
+  for (size_t i = old->links.count; i < plan->links.count; i++) {
+    value_append(arena, additions,
+                 encode_pair(arena, plan->links.items[i].path, "target", plan->links.items[i].target));
+  }
+  for (size_t i = old->variables.count; i < plan->variables.count; i++) {
+    value_append(arena, additions, value_string(arena, plan->variables.items[i]));
+  }
+  spec->additions = additions;
+  return true;
+}
+
+static bool apply_additions(const struct sandbox_spec *spec, struct failure *why) {
+  struct plan *plan = plan_amend(spec->request->plan);
+  (void)why;
+  list_each(member, (const struct value *)spec->context) {
+    const struct value *item = member->value;
+    const char *path = value_get_string(item, "path"), *contents = value_get_string(item, "contents");
+    if (item->type == VALUE_STRING) {
+      list_push(plan->arena, &plan->variables, item->string);
+    } else if (path && contents) {
+      list_push(
+          plan->arena, &plan->substitutes,
+          (struct substitute){path, contents, value_get_boolean(item, "writable"), value_get_string(item, "variable")});
+    } else if (path && value_get_string(item, "target")) {
+      list_push(plan->arena, &plan->links, (struct link){path, value_get_string(item, "target")});
+    }
+  }
+  spec->request->plan = plan;
   return true;
 }
 
@@ -123,6 +177,9 @@ bool job_decode(struct arena *arena, const struct value *encoded, const char *pr
     return false;
   }
   struct choice *choice = &job->sandbox.selection.choice;
+  job->sandbox.standing = value_get_boolean(encoded, "shared") ? STANDING_OWNER : job->sandbox.standing;
+  job->sandbox.context = value_get(encoded, "additions");
+  job->sandbox.ready = job->sandbox.context ? apply_additions : NULL;
   choice->name = value_get_string(encoded, "backend");
   choice->reduced = value_get_boolean(encoded, "reduced");
   if (!value_get_boolean(encoded, "builtin")) {
@@ -133,7 +190,7 @@ bool job_decode(struct arena *arena, const struct value *encoded, const char *pr
   choice->builtin = choice->name ? backend_named(choice->name) : NULL;
   return choice->builtin
              ? backend_locate(job->sandbox.request->plan, choice, why) && settle_network(encoded, job, why) &&
-                   backend_bears(job->sandbox.request->plan, choice->builtin, why)
+                   backend_bears(job->sandbox.request->plan, choice->builtin, why) && job_complete(&job->sandbox, why)
              : fail(why, "an unknown backend was asked for");
 }
 
@@ -157,6 +214,8 @@ const struct value *outcome_encode(struct arena *arena, const struct outcome *ou
   value_set(arena, encoded, "signal", outcome->signal ? value_number(arena, outcome->signal) : NULL);
   value_set_boolean(arena, encoded, "timed_out", outcome->timed_out);
   value_set_boolean(arena, encoded, "cancelled", outcome->cancelled);
+  value_set(arena, encoded, "job", outcome->job ? value_number(arena, outcome->job) : NULL);
+  value_set_string(arena, encoded, "output", outcome->output);
   value_set(arena, encoded, "refusals", refusals_encode(arena, outcome));
   value_set(arena, encoded, "notes", value_from_strings(arena, outcome->notes.items));
   value_set(arena, encoded, "alarms", value_from_strings(arena, outcome->alarms.items));

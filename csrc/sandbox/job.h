@@ -5,15 +5,28 @@
 #include "config/files.h"
 #include "request/request.h"
 
+/* What a caller is to the lasting sandbox that its host names, and so what its policy means there. */
+enum standing {
+  STANDING_APART,   /* it opens a sandbox of its own */
+  STANDING_PLAIN,   /* it comes from config files alone, so a sandbox that is stricter will do */
+  STANDING_EXACT,   /* options ask for this very one */
+  STANDING_OWNER,   /* the name is the caller's own, and follows it */
+  STANDING_ADOPTED, /* it was taken from the holder */
+};
+
 /* What a sandbox is opened with. */
 struct sandbox_spec {
   struct request *request;
   struct selection selection; /* with no builtin, commands are already wrapped or are to run unconfined */
   int channel;                /* to the editor, whose closing it cancels a call; or -1 */
-  /* Called once the backend is chosen, to complete each Plan or to refuse it; or NULL. */
+  /* Called once the backend is chosen, to add files, links and variables to each Plan or to refuse it; or NULL. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
   const void *context;
-  const char *session; /* of the sandbox on whose behalf this one runs; or NULL */
+  const struct value *additions; /* what that has added, for a holder */
+  const char *session;           /* of the sandbox on whose behalf this one runs; or NULL */
+  struct evaluator evaluator;    /* for the admin floor, should the Plan come from a holder */
+  enum standing standing;
+  int owner; /* for an owner: a pipe at whose end the name is given up */
 };
 
 /* What is run in it. */
@@ -24,11 +37,13 @@ struct exec_spec {
   const char *directory;
   double timeout;            /* in seconds; 0 for none */
   const struct value *audit; /* what the caller wants in the log: tool, id, command, approved_by */
+  /* A job that stays. Its outcome goes down the channel as it starts, and from then on it has only its output file. */
+  bool background;
   /* What becomes of our signals. The last two are for a caller that signals, and ends, all processes by itself. */
   enum { SIGNALS_RELAYED, SIGNALS_TO_COMMAND, SIGNALS_IGNORED } signals;
 };
 
-/* A sandbox for one command. */
+/* One command, and its sandbox. */
 struct job {
   struct sandbox_spec sandbox;
   struct exec_spec exec;
@@ -51,16 +66,22 @@ struct outcome {
   int code, signal, leftovers;
   bool started, timed_out, cancelled;
   bool backend_failed; /* it ended by itself before the command started */
+  int job;             /* its number, if it is one that stays */
+  const char *output;  /* and its file */
   LIST(struct refusal) refusals;
   LIST(struct blocked) blocked; /* these join the refusals afterwards */
   struct strings notes;         /* for the model */
   struct strings alarms;        /* for the user, at once: protected names that changed */
 };
 
+/* Runs a command from start to finish: logs, prepares, supervises, checks and explains. */
+struct outcome job_run(const struct job *job);
+/* Calls `ready`, and notes what it adds. */
+bool job_complete(struct sandbox_spec *spec, struct failure *why);
 /* Whether it is a file tool's task that changes nothing. */
 bool exec_only_reads(const struct exec_spec *exec);
-/* How the editor hands a job to the supervisor. `details` holds command, task, variables, directory, timeout
- * and audit. */
+/* How the editor hands a job to the supervisor. `details` holds command, task, variables, directory, timeout,
+ * background, shared, audit and additions. */
 const char *job_encode(struct request *request, const struct choice *choice, const struct value *details);
 /* The start of an argv that runs a job, up to and including "--". It holds no value of env.set. */
 bool job_argv(const struct request *request, const char *job, struct strings *argv, struct failure *why);

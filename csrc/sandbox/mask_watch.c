@@ -3,6 +3,9 @@
 #include "base/path.h"
 #include "os/descriptor.h"
 #include "os/remount.h"
+#include "plan/diff.h"
+#include "sandbox/hidden_check.h"
+#include "sandbox/service.h"
 
 #include <fcntl.h>
 
@@ -14,20 +17,16 @@ enum {
   MOST_HELD = 256,
 };
 
+struct masks {
+  struct sandbox *sandbox;
+  const struct plan *plan;
+  struct snapshot snapshot;
+  uv_timer_t timer;
+  bool listening;
+};
+
 static int hold(const struct fingerprint *item) {
   return open(item->path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
-}
-
-void masks_hold(struct masks *masks, const struct plan *plan, struct snapshot *snapshot) {
-  size_t count = 0;
-  *masks = (struct masks){plan, plan->arena, snapshot, .namespace = -1};
-  list_each(item, snapshot) {
-    item->held = item->kind == WATCH_MASK && count++ < MOST_HELD ? hold(item) : -1;
-  }
-}
-
-void masks_take_namespace(struct masks *masks, int namespace) {
-  masks->namespace = fcntl(namespace, F_DUPFD_CLOEXEC, 0);
 }
 
 /* Programs rewrite their credential files all the time, as git does with each push, and that must stop no command. */
@@ -38,22 +37,23 @@ static bool hide_again(struct masks *masks, struct fingerprint *item) {
                ? walk_path(masks->plan->host, host_stored_path(masks->plan->host, file->contents)).node->path
                : mask;
   }
-  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->namespace < 0 || item->held < 0) {
+  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->sandbox->mount_namespace < 0 || item->held < 0) {
     return false;
   }
   descriptor_close(&item->held);
   item->held = hold(item);
   watch_accept(item); /* first, so that a second replacement is noticed too */
   struct failure why;
-  return item->hidden_again = remount_one(masks->namespace, (struct mount_order){MOUNT_READ, item->path, mask}, &why);
+  return item->hidden_again =
+             remount_one(masks->sandbox->mount_namespace, (struct mount_order){MOUNT_READ, item->path, mask}, &why);
 }
 
-static void check(struct masks *masks, uv_loop_t *loop) {
-  list_each(item, masks->snapshot) {
-    if (masks->on_lost && item->kind == WATCH_MASK && watch_replaced(item) && !hide_again(masks, item)) {
+/* No grace: the file is in plain sight for as long as anything runs. */
+static void check(struct masks *masks) {
+  list_each(item, &masks->snapshot) {
+    if (!masks->sandbox->killed && watch_replaced(item) && !hide_again(masks, item)) {
       item->stopped = true;
-      masks->on_lost(loop);
-      masks->on_lost = NULL;
+      sandbox_kill(masks->sandbox);
     }
   }
 }
@@ -61,7 +61,7 @@ static void check(struct masks *masks, uv_loop_t *loop) {
 static void on_event(uv_fs_event_t *event, const char *name, int events, int status) {
   (void)name, (void)status;
   if (events & UV_RENAME) {
-    check(event->data, event->loop);
+    check(event->data);
   }
 }
 
@@ -76,39 +76,83 @@ void directories_listen(struct arena *arena, uv_loop_t *loop, const struct strin
   }
 }
 
-static void listen_to_parents(struct masks *masks, uv_loop_t *loop) {
+static void listen_to_parents(struct masks *masks) {
+  struct arena *arena = masks->sandbox->arena;
   struct strings parents = {0};
-  list_each(item, masks->snapshot) {
-    if (item->kind == WATCH_MASK) {
-      strings_add_once(masks->arena, &parents, path_parent(masks->arena, item->path));
+  list_each(item, &masks->snapshot) {
+    strings_add_once(arena, &parents, path_parent(arena, item->path));
+  }
+  list_each(path, &parents) {
+    uv_fs_event_t *event = arena_new(arena, uv_fs_event_t);
+    if (uv_fs_event_init(masks->sandbox->loop, event) == 0) {
+      sandbox_adopt(masks->sandbox, event);
+      event->data = masks;
+      (void)uv_fs_event_start(event, on_event, *path, 0);
     }
   }
-  directories_listen(masks->arena, loop, &parents, on_event, masks);
 }
 
 static void on_timer(uv_timer_t *timer) {
   struct masks *masks = timer->data;
   if (!masks->listening) {
     masks->listening = true;
-    listen_to_parents(masks, timer->loop);
+    listen_to_parents(masks);
   }
-  check(masks, timer->loop);
+  check(masks);
 }
 
-int masks_watch(struct masks *masks, uv_loop_t *loop, void (*on_lost)(uv_loop_t *loop)) {
-  bool any = false;
-  list_each(item, masks->snapshot) {
-    any |= item->kind == WATCH_MASK;
+static void on_busy(void *state, bool busy) {
+  struct masks *masks = state;
+  if (masks->snapshot.count > 0) {
+    (void)(busy ? uv_timer_start(&masks->timer, on_timer, LISTEN_AFTER_MS, POLL_MS) : uv_timer_stop(&masks->timer));
   }
-  masks->on_lost = on_lost;
-  int error = any ? uv_timer_init(loop, &masks->timer) : 0;
+}
+
+static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
+  struct masks *masks = state;
+  const struct backend *backend = sandbox->setup.choice->builtin;
+  (void)why;
+  *masks = (struct masks){sandbox, sandbox->plan};
+  struct snapshot all = backend_has_mounts(backend) ? watch_begin(sandbox->plan, true) : (struct snapshot){0};
+  list_each(item, &all) {
+    if (item->kind == WATCH_MASK) {
+      item->held = masks->snapshot.count < MOST_HELD ? hold(item) : -1;
+      list_push(sandbox->arena, &masks->snapshot, *item);
+    }
+  }
+  sandbox->wants_namespaces |= masks->snapshot.count > 0 && backend_can(backend, CAN_LAST);
+  (void)uv_timer_init(sandbox->loop, &masks->timer); /* which cannot fail */
+  sandbox_adopt(sandbox, &masks->timer);
   masks->timer.data = masks;
-  return !any || error ? error : uv_timer_start(&masks->timer, on_timer, LISTEN_AFTER_MS, POLL_MS);
+  on_busy(masks, true);
+  return true;
 }
 
-void masks_release(struct masks *masks) {
-  descriptor_close(&masks->namespace);
-  list_each(item, masks->snapshot) {
+static bool update(void *state, const struct plan *plan, struct failure *why) {
+  const struct masks *masks = state;
+  struct plan_diff diff = plan_diff(masks->plan, plan);
+  return diff.paths.count == 0 || fail(why, "%s cannot be mounted while it runs", diff.paths.items[0].node->path);
+}
+
+static void collect(void *state) {
+  struct masks *masks = state;
+  struct strings alarms = masks->snapshot.count > 0 ? watch_check(masks->plan, &masks->snapshot) : (struct strings){0};
+  list_each(alarm, &alarms) {
+    sandbox_alarm(masks->sandbox, *alarm);
+    masks->sandbox->outdated = true;
+  }
+  list_each(item, &masks->snapshot) {
+    item->stopped = item->hidden_again = false;
+    watch_accept(item);
+  }
+}
+
+static void stop(void *state) {
+  struct masks *masks = state;
+  list_each(item, &masks->snapshot) {
     descriptor_close(&item->held);
   }
 }
+
+const struct service masks_service = {sizeof(struct masks), start,       .update = update, .on_busy = on_busy,
+                                      .collect = collect,   .stop = stop};

@@ -1,4 +1,4 @@
-/* Everything that it takes to start a call: the backend's command line, and what enter is then told. */
+/* The backend's command line, and what enter is told. */
 #pragma once
 
 #include "sandbox/call.h"
@@ -6,7 +6,9 @@
 struct orders {
   struct strings argv;
   const char *const *environment;
-  struct strings setup, exec; /* the words of those two frames */
+  struct strings setup; /* the words of that frame */
 };
 
-bool orders_build(struct call *call, struct orders *orders, struct failure *why);
+bool orders_build(struct sandbox *sandbox, struct orders *orders, struct failure *why);
+/* The words of a call's FRAME_EXEC. */
+bool orders_for_call(const struct call *call, struct strings *words, struct failure *why);

@@ -1,111 +1,166 @@
+/* A sandbox's life and its services. launch.c has its backend. */
 #include "sandbox/sandbox.h"
 
-#include "backend/network.h"
-#include "os/descriptor.h"
+#include "host/conversation.h"
 #include "plan/diff.h"
-#include "sandbox/audit.h"
 #include "sandbox/replan.h"
 #include "sandbox/service.h"
 
-enum { RETRIES_IN_DOUBT = 3, RETRY_FOR_MS = 10000 };
+#include <unistd.h>
 
 const struct service *const services[] = {
 #define SERVICE(name) &name##_service,
 #include "features.def"
-    NULL};
+    &masks_service, NULL};
+
+const size_t service_count = COUNT_OF(services) - 1;
+
+bool sandbox_tell(const struct sandbox *self, struct event event) {
+  return self->owner.hear(self->owner.self, &event);
+}
+
+void sandbox_note(const struct sandbox *self, const char *text) {
+  (void)sandbox_tell(self, (struct event){EVENT_NOTE, text});
+}
+
+void sandbox_alarm(const struct sandbox *self, const char *text) {
+  (void)sandbox_tell(self, (struct event){EVENT_ALARM, text});
+}
+
+void sandbox_adopt(struct sandbox *self, void *handle) {
+  list_push(self->arena, &self->handles, (uv_handle_t *)handle);
+}
+
+static void on_closed(uv_handle_t *handle) {
+  struct sandbox *self = handle->data;
+  if (--self->closing == 0 && self->owner.on_ended) {
+    self->owner.on_ended(self->owner.self);
+  }
+}
+
+void sandbox_release(struct sandbox *self) {
+  if (--self->holds > 0) {
+    return;
+  }
+  self->closing = self->handles.count + self->control.open;
+  self->control.poll.data = self;
+  control_close(&self->control, on_closed);
+  list_each(handle, &self->handles) {
+    (*handle)->data = self;
+    uv_close(*handle, on_closed);
+  }
+}
+
+void sandbox_abandon(struct sandbox *self) {
+  self->exited = true;
+  for (size_t i = 0; i < self->started; i++) {
+    if (services[i]->on_exit) {
+      services[i]->on_exit(self->states[i]);
+    }
+  }
+  sandbox_release(self);
+}
 
 static bool start_services(struct sandbox *self, struct failure *why) {
-  while (services[self->started]) {
+  bool ready = true;
+  self->states = arena_alloc(self->arena, service_count * sizeof(void *));
+  while (ready && self->started < service_count) {
     const struct service *service = services[self->started];
-    void *state = self->states[self->started++] = arena_alloc(self->spec.request->host->arena, service->size);
-    if (service->start && !service->start(state, self, why)) {
-      sandbox_close(self);
+    void *state = self->states[self->started++] = arena_alloc(self->arena, service->size);
+    ready = !service->start || service->start(state, self, why);
+  }
+  return ready;
+}
+
+bool sandbox_open(struct sandbox *self, struct failure *why) {
+  const struct plan *plan = self->plan = self->spec->request->plan;
+  struct host *host = plan->host;
+  self->arena = self->complaint.arena = host->arena;
+  self->setup = (struct setup){plan, &self->spec->selection.choice, .supervised = true};
+  self->mount_namespace = self->network_namespace = self->mount_table = self->terminals = -1;
+  self->overlays.namespace = -1;
+  self->wants_namespaces = !self->only;
+  self->busy = true;
+  self->holds = 1;
+  (void)uv_timer_init(self->loop, &self->backstop); /* which cannot fail */
+  sandbox_adopt(self, &self->backstop);
+  /* A backend with no private /tmp needs a directory in its place, also for one run of the program. */
+  self->lends_conversation = !host->conversation;
+  host->conversation = host->conversation ? host->conversation : text_format(host->arena, "%d", (int)getpid());
+  bool started = start_services(self, why);
+  if (!started) {
+    sandbox_abandon(self);
+  }
+  return started;
+}
+
+bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why) {
+  const char *fixed = plan_fixed_difference(self->plan, plan);
+  if (fixed) {
+    return fail(why, "%s cannot change while it runs", fixed);
+  }
+  self->outdated = true; /* a fresh launch follows the Plan in every detail */
+  for (size_t i = 0; i < self->started; i++) {
+    if (services[i]->update && !services[i]->update(self->states[i], plan, why)) {
       return false;
     }
   }
+  self->plan = plan;
   return true;
 }
 
-bool sandbox_open(struct sandbox *self, const struct sandbox_spec *spec, struct failure *why) {
-  *self = (struct sandbox){*spec, arena_alloc(spec->request->host->arena, COUNT_OF(services) * sizeof(void *))};
-  return start_services(self, why);
+void sandbox_set_busy(struct sandbox *self, bool busy) {
+  for (size_t i = 0; i < self->started && busy != self->busy && !self->exited; i++) {
+    if (services[i]->on_busy) {
+      services[i]->on_busy(self->states[i], busy);
+    }
+  }
+  self->busy = busy;
+}
+
+void sandbox_answer(struct sandbox *self, int question, const char *answer) {
+  for (size_t i = 0; i < self->started && !self->exited; i++) {
+    if (services[i]->on_answer) {
+      services[i]->on_answer(self->states[i], question, answer);
+    }
+  }
+}
+
+void sandbox_collect(struct sandbox *self) {
+  unsigned long kills = cgroups_memory_kills(&self->cgroups);
+  if (kills > self->memory_kills) {
+    sandbox_note(self, "A process was killed for passing policy.limits.memory.");
+  }
+  self->memory_kills = kills;
+  for (size_t i = self->started; i-- > 0;) {
+    if (services[i]->collect) {
+      services[i]->collect(self->states[i]);
+    }
+  }
 }
 
 void sandbox_close(struct sandbox *self) {
+  const struct backend *backend = self->setup.choice->builtin;
+  struct host *host = self->setup.plan->host;
+  struct failure why;
+  sandbox_collect(self);
+  cgroups_remove(&self->cgroups);
+  overlays_release(&self->overlays);
+  if (backend_can(backend, CAN_OVERLAY)) {
+    remove_mount_points(self->setup.plan);
+  }
   while (self->started > 0) {
     const struct service *service = services[--self->started];
     if (service->stop) {
       service->stop(self->states[self->started]);
     }
   }
-}
-
-bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why) {
-  struct request *request = self->spec.request, old = *request;
-  const struct choice *choice = &self->spec.selection.choice;
-  plan = plan->policy == old.policy ? plan : network_settle(plan, choice, false, why);
-  if (!plan || (choice->builtin && !backend_bears(plan, choice->builtin, why))) {
-    return false;
+  int *descriptors[] = {&self->mount_namespace, &self->network_namespace, &self->mount_table, &self->terminals};
+  for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
+    descriptor_close(descriptors[i]);
   }
-  request->host = plan->host;
-  request->policy = plan->policy;
-  request->plan = plan;
-  if (self->spec.ready && !self->spec.ready(&self->spec, why)) {
-    *request = old;
-    return false;
+  if (self->lends_conversation && !(backend && backend->covers) && !conversation_end(host, &why)) {
+    sandbox_alarm(self, why.message);
   }
-  struct plan_diff diff = plan_diff(old.plan, request->plan);
-  if (!plan_diff_is_empty(&diff)) { /* the next call starts the services again, on the new Plan */
-    sandbox_close(self);
-  }
-  return true;
-}
-
-static bool make_ready(struct sandbox *self, struct failure *why) {
-  bool ready = start_services(self, why);
-  while (ready && self->outdated) {
-    const struct plan *plan = plan_rebuild(self->spec.request->plan, why);
-    self->outdated = !plan || !sandbox_update(self, plan, why);
-    ready = !self->outdated && start_services(self, why);
-  }
-  return ready;
-}
-
-/* Only a built-in backend is given the Plan anew; any other has its argv already. */
-static bool deserves_retry(const struct sandbox *self, const struct outcome *outcome, int failures, long long began) {
-  return outcome->backend_failed && clock_milliseconds() - began < RETRY_FOR_MS &&
-         self->spec.selection.choice.builtin &&
-         plan_is_outdated(self->spec.request->plan, failures <= RETRIES_IN_DOUBT);
-}
-
-struct outcome sandbox_exec(struct sandbox *self, const struct exec_spec *exec) {
-  struct arena *arena = self->spec.request->host->arena;
-  struct audit audit = audit_begin(&self->spec, exec);
-  struct failure why;
-  struct outcome outcome;
-  long long first_failure = 0;
-  int failures = 0;
-  bool again;
-  self->outdated |= self->calls > 0; /* an earlier call may have made what a guard now has to hold */
-  do {
-    outcome = make_ready(self, &why) ? call_run(self, exec, audit.record) : outcome_of_failure(arena, &why);
-    first_failure = first_failure ? first_failure : clock_milliseconds();
-    again = deserves_retry(self, &outcome, ++failures, first_failure);
-    self->outdated |= again;
-  } while (again);
-  if (!audit_end(&audit, &outcome, &why)) {
-    list_push(arena, &outcome.alarms, text_copy(arena, why.message));
-  }
-  return outcome;
-}
-
-struct outcome job_run(const struct job *job) {
-  struct sandbox sandbox;
-  struct failure why;
-  if (!sandbox_open(&sandbox, &job->sandbox, &why)) {
-    return outcome_of_failure(job->sandbox.request->host->arena, &why);
-  }
-  struct outcome outcome = sandbox_exec(&sandbox, &job->exec);
-  sandbox_close(&sandbox);
-  return outcome;
+  host->conversation = self->lends_conversation ? NULL : host->conversation;
 }

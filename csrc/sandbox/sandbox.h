@@ -1,22 +1,90 @@
-/* A sandbox is opened once, runs any number of commands, can be given another Plan, and is closed. */
+/* One launch of a backend, with its services. It is opened for a single call, or for the holder of a name, and can then
+ * be given another Plan while it runs. */
 #pragma once
 
+#include "backend/setup.h"
+#include "sandbox/cgroup.h"
+#include "sandbox/control.h"
+#include "sandbox/event.h"
 #include "sandbox/job.h"
+#include "sandbox/overlays.h"
 
-struct sandbox {
-  struct sandbox_spec spec;
-  void **states;  /* one for each service */
-  size_t started; /* how many of those have been started */
-  unsigned calls;
-  bool outdated; /* set by a service: the Plan has to be built again before the next call */
+struct sandbox_owner {
+  void *self;
+  /* Returns whether somebody has been told. */
+  bool (*hear)(void *self, const struct event *event);
+  void (*on_frame)(void *self, const struct frame *frame, const char *rest); /* of enter's */
+  void (*on_ended)(void *self); /* the loop has nothing of the sandbox's left; may be NULL */
 };
 
-bool sandbox_open(struct sandbox *self, const struct sandbox_spec *spec, struct failure *why);
-/* Runs a command from start to finish: logs, prepares, supervises, checks and explains. */
-struct outcome sandbox_exec(struct sandbox *self, const struct exec_spec *exec);
-/* For the calls from now on. Fails, and changes nothing, if the backend cannot bear that Plan. */
+struct sandbox {
+  /* Given to sandbox_open: */
+  const struct sandbox_spec *spec;
+  const struct exec_spec *only; /* the one call that it is for; NULL if it lasts */
+  uv_loop_t *loop;
+  struct sandbox_owner owner;
+
+  struct arena *arena;
+  const struct plan *plan; /* as of the last update */
+  /* A service may add to these as it starts: */
+  struct setup setup;
+  struct strings variables;
+  bool wants_namespaces;
+  /* From on_ready on; each may be -1. The table is enter's mountinfo: open it again to poll it. */
+  int mount_namespace, network_namespace, mount_table, terminals;
+  bool outdated; /* set by a service: it should be opened again once no call runs */
+  int holds;     /* while above 0, the handles outlast the backend */
+
+  /* How it went: */
+  const char *error; /* why it could not be set up */
+  bool cancelled;    /* while it waited to open */
+  bool killed, exited;
+  int code, signal;
+
+  void **states;  /* one for each service */
+  size_t started; /* how many of those have been started */
+  bool busy, lends_conversation;
+  LIST(uv_handle_t *) handles;
+  size_t closing;
+  const char *program;
+  uv_process_t process;
+  uv_timer_t backstop;
+  struct control control;
+  uv_pipe_t complaints;
+  struct buffer complaint;
+  struct overlays overlays;
+  struct cgroups cgroups;
+  unsigned long memory_kills;
+};
+
+/* Starts the services, on a Plan that has been through plan_create_missing. Whether or not this or the launch succeeds,
+ * the loop has to run until on_ended, and sandbox_close has to follow. */
+bool sandbox_open(struct sandbox *self, struct failure *why);
+/* Starts the backend, and has enter carry out the words. `streams` has the DOOR_ descriptors but for complaints. */
+bool sandbox_launch(struct sandbox *self, const int *streams, const struct strings *words, struct failure *why);
+/* Changes it while it runs. On failure it is no looser than either Plan. */
 bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why);
+void sandbox_set_busy(struct sandbox *self, bool busy);
+void sandbox_answer(struct sandbox *self, int question, const char *answer);
+/* Has the services tell what they have to, as a call ends. */
+void sandbox_collect(struct sandbox *self);
+/* Ends every process in it at once. */
+void sandbox_kill(struct sandbox *self);
+/* For one that has been opened and is not to be launched. */
+void sandbox_abandon(struct sandbox *self);
+/* Why enter never got as far as starting. */
+const char *sandbox_diagnose(const struct sandbox *self);
 void sandbox_close(struct sandbox *self);
 
-/* A sandbox with a short life. */
-struct outcome job_run(const struct job *job);
+/* For services. This takes a handle that has been initialised in memory that lasts, and closes it in the end. */
+void sandbox_adopt(struct sandbox *self, void *handle);
+/* Gives a hold up. */
+void sandbox_release(struct sandbox *self);
+/* These copy what they need. */
+bool sandbox_tell(const struct sandbox *self, struct event event);
+void sandbox_note(const struct sandbox *self, const char *text);
+void sandbox_alarm(const struct sandbox *self, const char *text);
+/* Whether it is for more than a file tool's task. */
+static inline bool sandbox_runs_commands(const struct sandbox *self) {
+  return !self->only || self->only->task.count == 0;
+}

@@ -3,23 +3,34 @@
 
 #include "sandbox/call.h"
 
-/* `self` is `size` bytes of the service's own, zeroed before `start`. Each hook may be NULL. `stop` and `after_call`
- * run in reverse order, and also for a service whose `start` or `before_call` has failed. */
+/* Each hook may be NULL. Those that end something run in reverse order, and also for a service whose beginning failed.
+ */
 struct service {
+  /* In the process that launches the backend. `self` is `size` bytes of the service's own, zeroed before `start`.
+   * A sandbox may last for days, so nothing may pile up in its arena. */
   size_t size;
   bool (*start)(void *self, struct sandbox *sandbox, struct failure *why);
+  /* The namespaces are known and no command has run. Only if a service has set `wants_namespaces`. */
+  bool (*on_ready)(void *self, struct failure *why);
+  /* Makes the running sandbox match the Plan. Once it has returned true, the Plan of the update before may be freed. */
+  bool (*update)(void *self, const struct plan *plan, struct failure *why);
+  void (*on_busy)(void *self, bool busy); /* while no call runs, no timer should */
+  void (*on_answer)(void *self, int question, const char *answer);
+  void (*collect)(void *self); /* a call has ended: what is told now is part of its outcome */
+  void (*on_exit)(void *self); /* no process is left in the sandbox */
+  void (*stop)(void *self);    /* the handles that it had adopted are closed by now */
+
+  /* In the process of each call, which need not be that one. `self` is `call_size` bytes. */
+  size_t call_size;
+  /* Finishes what a killed supervisor left undone. Returns whether the Plan has to be built again. */
+  bool (*recover)(struct host *host);
   bool (*before_call)(void *self, struct call *call, struct failure *why);
   void (*after_call)(void *self, struct call *call);
-  void (*stop)(void *self);
-
-  /* During a call. The first gets the sandbox's network namespace, if a service has asked for it; the command starts
-   * only if all return true. */
-  bool (*on_network)(void *self, int namespace, struct failure *why);
-  void (*on_editor)(void *self, const char *bytes, size_t length);
-  void (*on_exit)(void *self); /* no process of the command is left */
 };
 
 #define SERVICE(name) extern const struct service name##_service;
 #include "features.def"
+extern const struct service masks_service;
 
 extern const struct service *const services[]; /* NULL-terminated */
+extern const size_t service_count;

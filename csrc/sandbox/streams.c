@@ -12,8 +12,9 @@ static bool is_interactive(void) {
   return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
 }
 
-static bool open_terminal(struct streams *streams, struct scanner *scanner) {
-  int terminal = streams->terminal = terminal_open(&streams->made);
+static bool open_terminal(struct streams *streams, struct scanner *scanner, int terminals) {
+  int terminal = streams->terminal =
+      terminals >= 0 ? terminal_open_in(terminals, &streams->made) : terminal_open(&streams->made);
   if (terminal < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 || tcgetattr(STDIN_FILENO, &streams->saved) != 0 ||
       tcsetattr(streams->made, TCSANOW, &streams->saved) != 0) {
     return false;
@@ -41,10 +42,10 @@ static bool open_relay(struct streams *streams, struct scanner *scanner) {
   return true;
 }
 
-bool streams_open(struct streams *streams, struct scanner *scanner, struct failure *why) {
+bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, struct failure *why) {
   *streams = (struct streams){.inner = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, .made = -1, .terminal = -1};
   if (is_interactive()) {
-    return open_terminal(streams, scanner) || fail_errno(why, "cannot open a pseudo-terminal");
+    return open_terminal(streams, scanner, terminals) || fail_errno(why, "cannot open a pseudo-terminal");
   }
   return isatty(STDERR_FILENO) || open_relay(streams, scanner) || fail_errno(why, "cannot make a pipe");
 }

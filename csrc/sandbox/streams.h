@@ -18,7 +18,8 @@ struct streams {
   struct pump output, input;
 };
 
-bool streams_open(struct streams *streams, struct scanner *scanner, struct failure *why);
+/* `terminals` is the /dev/pts of a sandbox that is running, where programs can find their terminal's name; or -1. */
+bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, struct failure *why);
 /* Call once the command has started, so that a launch that fails takes no keystrokes. */
 bool streams_attach(struct streams *streams);
 void streams_resize(const struct streams *streams);

@@ -1,20 +1,20 @@
 #include "sandbox/supervisor.h"
 
+#include "base/json.h"
 #include "base/version.h"
-#include "os/descriptor.h"
-#include "sandbox/cgroup.h"
-#include "sandbox/control.h"
-#include "sandbox/mask_watch.h"
+#include "sandbox/lasting/protocol.h"
 #include "sandbox/orders.h"
-#include "sandbox/service.h"
 #include "sandbox/streams.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-enum { BACKSTOP_MS = GRACE_MS + 2000 }; /* for when enter itself does not answer */
+enum {
+  BACKSTOP_MS = GRACE_MS + 2000, /* for when enter itself does not answer */
+  LAST_BREATH_MS = 50,           /* a process namespace ends just after its first process has closed its descriptors */
+};
 
 static const int handled_signals[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
 
@@ -23,95 +23,100 @@ struct supervisor {
   struct outcome *outcome;
   struct arena *arena;
   struct streams streams;
-  uv_process_t process;
+  struct sandbox own;
+  struct control door, holder, *enter;
+  int complaints; /* of a call behind a door; or -1 */
   uv_timer_t timer;
   uv_signal_t signals[COUNT_OF(handled_signals)];
-  struct control control;
-  uv_pipe_t complaints, channel;
-  struct masks masks;
-  struct cgroups cgroups;
-  struct buffer complaint;
-  bool started, ended, ending, uncovered;
+  uv_pipe_t channel;
+  bool ended, ending, lost;
+  bool over, left; /* no process is left; the holder has had its say */
+  char answer[64]; /* the editor's, as far as it has come */
+  size_t answer_length;
   char chunk[4096];
 };
 
-static void pass_signal(struct supervisor *self, int signal) {
-  control_send(&self->control, (struct frame){FRAME_SIGNAL, self->call->id, signal}, NULL);
+static void pass_signal(struct supervisor *self, enum frame_kind kind, int signal) {
+  control_send(self->enter, (struct frame){kind, .number = signal}, NULL, NULL, 0);
 }
 
 static void on_backstop(uv_timer_t *timer) {
-  struct supervisor *self = timer->loop->data;
-  (void)uv_process_kill(&self->process, SIGKILL);
+  struct supervisor *self = timer->data;
+  if (self->call->sandbox) {
+    (void)(self->own.exited || uv_process_kill(&self->own.process, SIGKILL));
+  } else {
+    control_send(&self->holder, (struct frame){HOLDER_ABORT}, NULL, NULL, 0);
+  }
 }
 
 static void end_command(struct supervisor *self, int signal, bool *cause) {
-  if (!self->ending && !self->ended) {
+  if (!self->ending && !self->ended && !self->over) {
     self->ending = *cause = true;
-    pass_signal(self, signal);
+    pass_signal(self, FRAME_SIGNAL, signal);
     (void)uv_timer_start(&self->timer, on_backstop, BACKSTOP_MS, 0);
   }
 }
 
 static void on_timeout(uv_timer_t *timer) {
-  struct supervisor *self = timer->loop->data;
+  struct supervisor *self = timer->data;
   end_command(self, SIGTERM, &self->outcome->timed_out);
 }
 
-/* No grace: the file is in plain sight for as long as anything runs. */
-static void on_mask_lost(uv_loop_t *loop) {
-  struct supervisor *self = loop->data;
-  self->ending = self->uncovered = true;
-  pass_signal(self, SIGKILL);
-  (void)uv_timer_start(&self->timer, on_backstop, GRACE_MS, 0);
-}
-
 static void on_signal(uv_signal_t *handle, int signal) {
-  struct supervisor *self = handle->loop->data;
+  struct supervisor *self = handle->data;
   if (self->call->exec->signals == SIGNALS_IGNORED) {
     return; /* the command has had its own */
   }
   if (self->call->exec->signals == SIGNALS_TO_COMMAND) {
-    control_send(&self->control, (struct frame){FRAME_SIGNAL_COMMAND, self->call->id, signal}, NULL);
+    pass_signal(self, FRAME_SIGNAL_COMMAND, signal);
   } else if (signal == SIGTERM || signal == SIGHUP) {
     end_command(self, signal, &self->outcome->cancelled);
   } else if (signal == SIGWINCH && self->streams.terminal >= 0) {
     streams_resize(&self->streams);
   } else if (signal == SIGTSTP) {
-    pass_signal(self, SIGSTOP);
+    pass_signal(self, FRAME_SIGNAL, SIGSTOP);
     (void)raise(SIGSTOP);
-    pass_signal(self, SIGCONT);
+    pass_signal(self, FRAME_SIGNAL, SIGCONT);
   } else {
-    pass_signal(self, signal);
+    pass_signal(self, FRAME_SIGNAL, signal);
   }
 }
 
-static void set_network_up(struct supervisor *self, int namespace) {
-  struct failure why;
-  bool ready = true;
-  for (size_t i = 0; ready && services[i]; i++) {
-    ready = !services[i]->on_network || services[i]->on_network(self->call->sandbox->states[i], namespace, &why);
-  }
-  if (ready) {
-    control_hold(&self->control, false);
-  } else {
-    self->outcome->error = text_format(self->arena, "cannot set the network up: %s", why.message);
-    control_hang_up(&self->control);
+static void stop_if_done(struct supervisor *self) {
+  if (self->over && self->left) {
+    uv_stop(&self->call->loop);
   }
 }
 
-static void on_frame(struct control *control, const struct frame *frame, const char *rest, int fd) {
-  struct supervisor *self = control->poll.loop->data;
+static void on_over(void *context) {
+  struct supervisor *self = context;
+  if (!self->over && !self->left) {
+    control_send(&self->holder, (struct frame){HOLDER_LEAVE}, NULL, NULL, 0);
+  }
+  self->over = true;
+  (void)uv_timer_stop(&self->timer);
+  stop_if_done(self);
+}
+
+static void on_started(struct supervisor *self) {
+  self->outcome->started = true;
+  if (!streams_attach(&self->streams)) {
+    call_fail(self->call, text_format(self->arena, "cannot pass output on: %s", strerror(errno)));
+    end_command(self, SIGTERM, &self->outcome->cancelled);
+  }
+  if (self->call->starter >= 0) {
+    const char *report = json_write_exact(self->arena, outcome_encode(self->arena, self->outcome));
+    (void)descriptor_write(self->call->starter, report, strlen(report)); /* the job stays, whoever has gone */
+    descriptor_close(&self->call->starter);
+  }
+}
+
+static void hear_enter(void *context, const struct frame *frame, const char *rest) {
+  struct supervisor *self = context;
   struct ending ending;
-  if (frame->kind == FRAME_NETWORK && control->holding && !self->outcome->error) {
-    set_network_up(self, fd);
-  } else if (frame->kind == FRAME_STARTED && frame->call == self->call->id && !self->started) {
-    self->started = self->outcome->started = true;
-    masks_take_namespace(&self->masks, fd);
-    if (!streams_attach(&self->streams)) {
-      self->outcome->error = text_format(self->arena, "cannot pass output on: %s", strerror(errno));
-      end_command(self, SIGTERM, &self->outcome->cancelled);
-    }
-  } else if (frame->kind == FRAME_ENDED && frame->call == self->call->id && frame->size == sizeof ending) {
+  if (frame->kind == FRAME_STARTED && !self->outcome->started) {
+    on_started(self);
+  } else if (frame->kind == FRAME_ENDED && frame->size == sizeof ending && !self->ended) {
     memcpy(&ending, rest, sizeof ending);
     self->ended = true;
     self->outcome->code = ending.code;
@@ -120,155 +125,227 @@ static void on_frame(struct control *control, const struct frame *frame, const c
   }
 }
 
-static void take_complaint(struct supervisor *self, size_t count) {
-  if (self->complaint.length < sizeof self->chunk) {
-    buffer_append(&self->complaint, self->chunk, count);
+static void on_door_frame(struct control *door, const struct frame *frame, const char *rest, int *fds) {
+  struct supervisor *self = door->owner;
+  (void)fds;
+  hear_enter(self, frame, rest);
+  if (self->ended) {
+    on_over(self);
+  }
+}
+
+static void on_door_end(struct control *door) {
+  struct supervisor *self = door->owner;
+  self->lost = !self->ended;
+  on_over(self);
+}
+
+static bool hear(void *context, const struct event *event) {
+  const struct supervisor *self = context;
+  return call_hear(self->call, event);
+}
+
+static void on_holder_frame(struct control *holder, const struct frame *frame, const char *rest, int *fds) {
+  struct supervisor *self = holder->owner;
+  cleanup_arena struct arena scratch = arena_scratch(self->arena);
+  struct strings words = frame_words(&scratch, rest, frame->size);
+  struct event event;
+  (void)fds;
+  if (frame->kind == HOLDER_EVENT && event_read(&words, &event)) {
+    (void)call_hear(self->call, &event); /* a question that nobody hears expires */
+  } else if (frame->kind == HOLDER_STOP && !self->over) {
+    (void)call_hear(self->call, &(struct event){EVENT_NOTE, rest});
+    end_command(self, SIGTERM, &self->outcome->cancelled);
+  } else if (frame->kind == HOLDER_DONE) {
+    self->left = true;
+    stop_if_done(self);
+  }
+}
+
+static void on_holder_end(struct control *holder) {
+  struct supervisor *self = holder->owner;
+  if (!self->over) {
+    (void)call_hear(self->call, &(struct event){EVENT_NOTE, "It was stopped, because its sandbox's holder has ended."});
+    end_command(self, SIGTERM, &self->outcome->cancelled);
+  }
+  self->left = true;
+  stop_if_done(self);
+}
+
+/* "NUMBER ANSWER" */
+static void take_answer(struct supervisor *self) {
+  char *word = NULL;
+  int number = (int)strtol(self->answer, &word, 10);
+  if (word == self->answer || *word++ != ' ') {
+    return;
+  }
+  if (self->call->sandbox) {
+    sandbox_answer(&self->own, number, word);
+  } else {
+    control_send(&self->holder, (struct frame){HOLDER_ANSWER, .number = number},
+                 &(struct strings){(const char *[]){word}, 1}, NULL, 0);
   }
 }
 
 static void lend_chunk(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
-  struct supervisor *self = handle->loop->data;
+  struct supervisor *self = handle->data;
   (void)suggested;
   *buffer = uv_buf_init(self->chunk, sizeof self->chunk);
 }
 
-static void on_complaint(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
-  (void)buffer;
-  count < 0 ? (void)uv_read_stop(stream) : take_complaint(stream->loop->data, (size_t)count);
-}
-
 static void on_editor(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
-  struct supervisor *self = stream->loop->data;
-  (void)buffer;
+  struct supervisor *self = stream->data;
   if (count < 0) {
     (void)uv_read_stop(stream);
     end_command(self, SIGTERM, &self->outcome->cancelled);
   }
-  for (size_t i = 0; count > 0 && services[i]; i++) {
-    if (services[i]->on_editor) {
-      services[i]->on_editor(self->call->sandbox->states[i], self->chunk, (size_t)count);
+  for (ssize_t i = 0; i < count; i++) {
+    if (buffer->base[i] == '\n') {
+      self->answer[self->answer_length] = '\0';
+      self->answer_length = 0;
+      take_answer(self);
+    } else if (self->answer_length + 1 < sizeof self->answer) {
+      self->answer[self->answer_length++] = buffer->base[i];
     }
   }
 }
 
-static void on_backend_exit(uv_process_t *process, int64_t status, int signal) {
-  struct supervisor *self = process->loop->data;
-  uv_os_fd_t fd = -1;
-  ssize_t count;
-  control_receive(&self->control); /* the exit can be noticed before the last words are */
-  while (uv_fileno((uv_handle_t *)&self->complaints, &fd) == 0 &&
-         (count = read(fd, self->chunk, sizeof self->chunk)) > 0) {
-    take_complaint(self, (size_t)count);
-  }
-  if (!self->ended) {
-    self->outcome->signal = signal;
-    self->outcome->code = signal ? 128 + signal : (int)status;
-  }
-  self->call->holds++;
-  for (size_t i = 0; services[i]; i++) {
-    if (services[i]->on_exit) {
-      services[i]->on_exit(self->call->sandbox->states[i]);
-    }
-  }
-  call_release(self->call);
+static int take_control(struct control *control, uv_loop_t *loop, int *fd) {
+  int taken = *fd;
+  *fd = -1;
+  return taken < 0 ? 0 : control_open(control, loop, taken);
 }
 
-static int spawn(struct supervisor *self, const struct orders *orders) {
-  const int *inner = self->streams.inner;
-  uv_stdio_container_t stdio[] = {
-      {UV_INHERIT_FD, {.fd = inner[STDIN_FILENO]}},
-      {UV_INHERIT_FD, {.fd = inner[STDOUT_FILENO]}},
-      {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&self->complaints}},
-      [CONTROL_FD] = {UV_INHERIT_FD, {.fd = self->control.theirs}},
-      [COMMAND_STDERR_FD] = {UV_INHERIT_FD, {.fd = inner[STDERR_FILENO]}},
-      {self->call->lifeline >= 0 ? UV_INHERIT_FD : UV_IGNORE, {.fd = self->call->lifeline}},
-  };
-  uv_process_options_t options = {
-      .exit_cb = on_backend_exit,
-      .file = orders->argv.items[0],
-      .args = (char **)orders->argv.items,
-      .env = (char **)orders->environment,
-      .flags = UV_PROCESS_DETACHED, /* or a Ctrl-C would kill the backend before the command could react */
-      .stdio = stdio,
-      .stdio_count = COUNT_OF(stdio),
-  };
-  int error = uv_spawn(&self->call->loop, &self->process, &options);
-  descriptor_close(&self->control.theirs);
-  return error;
-}
-
-static int listen_for_events(struct supervisor *self) {
-  int channel = self->call->sandbox->spec.channel, error = control_open(&self->control, self->arena, &self->call->loop);
-  error = error ? error : uv_timer_init(&self->call->loop, &self->timer);
-  uv_pipe_t *pipes[] = {&self->complaints, &self->channel};
-  for (size_t i = 0; i < COUNT_OF(pipes) && !error; i++) {
-    error = uv_pipe_init(&self->call->loop, pipes[i], 0);
-  }
+static bool listen_for_events(struct supervisor *self, struct failure *why) {
+  struct call *call = self->call;
+  self->holder = (struct control){.owner = self, LARGEST_HOLDER_FRAME, on_holder_frame, on_holder_end};
+  self->door = (struct control){.owner = self, sizeof(struct ending), on_door_frame, on_door_end};
+  int channel = call->spec->channel, error = take_control(&self->holder, &call->loop, &call->visit->holder);
+  error = error ? error : take_control(&self->door, &call->loop, &call->visit->door);
   for (size_t i = 0; i < COUNT_OF(handled_signals) && !error; i++) {
-    error = uv_signal_init(&self->call->loop, &self->signals[i]);
+    error = uv_signal_init(&call->loop, &self->signals[i]);
+    self->signals[i].data = self;
     error = error ? error : uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
   }
   if (!error && channel >= 0) {
-    error = uv_pipe_open(&self->channel, fcntl(channel, F_DUPFD_CLOEXEC, COMMAND_STDERR_FD + 1));
+    error = uv_pipe_init(&call->loop, &self->channel, 0);
+    self->channel.data = self;
+    error = error ? error : uv_pipe_open(&self->channel, fcntl(channel, F_DUPFD_CLOEXEC, LIFELINE_FD + 1));
     error = error ? error : uv_read_start((uv_stream_t *)&self->channel, lend_chunk, on_editor);
   }
-  if (!error && self->call->exec->timeout > 0) {
-    error = uv_timer_start(&self->timer, on_timeout, (uint64_t)(self->call->exec->timeout * 1000) + 1, 0);
+  if (!error && call->exec->timeout > 0) {
+    uv_update_time(&call->loop); /* a service may have waited */
+    error = uv_timer_start(&self->timer, on_timeout, (uint64_t)(call->exec->timeout * 1000) + 1, 0);
   }
-  return error;
+  return !error || fail(why, "cannot watch over the command: %s", uv_strerror(error));
 }
 
-static bool carry_out(struct supervisor *self, const struct orders *orders, struct failure *why) {
+static bool send_through_door(struct supervisor *self, int *streams, const struct strings *words, struct failure *why) {
+  int ends[2];
+  if (!descriptor_pipe(ends)) {
+    return fail_errno(why, "cannot make a pipe");
+  }
+  cleanup_fd int theirs = streams[DOOR_COMPLAINTS] = ends[1];
+  self->complaints = ends[0];
+  control_send(&self->door, (struct frame){FRAME_EXEC}, words, streams,
+               streams[DOOR_LIFELINE] < 0 ? DOOR_LIFELINE : DOOR_STREAM_COUNT);
+  return true;
+}
+
+static bool start(struct supervisor *self, struct scanner *scanner, struct failure *why) {
   struct call *call = self->call;
-  call->loop.data = self;
-  uv_update_time(&call->loop); /* a service may have waited */
-  int error = listen_for_events(self);
-  error = error ? error : masks_watch(&self->masks, &call->loop, on_mask_lost);
-  /* A child starts in its parent's cgroups, so we join them for the moment of the fork. */
-  bool joined = error || cgroups_join(&call->setup, &self->cgroups, why);
-  error = error || !joined ? error : spawn(self, orders);
-  cgroups_leave(&self->cgroups);
-  error = joined ? error : UV_ECANCELED;
-  error = error ? error : uv_read_start((uv_stream_t *)&self->complaints, lend_chunk, on_complaint);
-  if (error) {
-    call->holds++;
-    call_release(call);
-  } else {
-    control_send(&self->control, (struct frame){FRAME_SETUP, 0, WIRE_VERSION}, &orders->setup);
-    control_hold(&self->control, call->hands_network_over);
-    control_send(&self->control, (struct frame){FRAME_EXEC, call->id}, &orders->exec);
+  struct strings words = {0};
+  if (!streams_open(&self->streams, scanner, call->visit->terminals, why)) {
+    return false;
   }
-  (void)uv_run(&call->loop, UV_RUN_DEFAULT);
-  control_close(&self->control);
-  if (cgroups_ran_out_of_memory(&self->cgroups)) {
-    list_push(self->arena, &self->outcome->notes, "A process was killed for passing policy.limits.memory.");
-  }
-  cgroups_remove(&self->cgroups);
-  return !error || (joined && fail(why, "cannot run %s: %s", orders->argv.items[0], uv_strerror(error)));
+  self->own.setup.terminal = call->setup.terminal = self->streams.terminal >= 0;
+  const int *inner = self->streams.inner;
+  int streams[DOOR_STREAM_COUNT] = {inner[STDIN_FILENO], inner[STDOUT_FILENO], -1, inner[STDERR_FILENO],
+                                    call->lifeline};
+  return orders_for_call(call, &words, why) && listen_for_events(self, why) &&
+         (call->sandbox ? sandbox_launch(&self->own, streams, &words, why)
+                        : send_through_door(self, streams, &words, why));
 }
 
-void supervise(struct call *call, struct scanner *scanner, struct snapshot *before) {
+struct supervisor *supervisor_open(struct call *call) {
   struct arena *arena = call->setup.plan->arena;
-  const struct choice *choice = call->setup.choice;
-  struct outcome *outcome = &call->outcome;
   struct supervisor *self = arena_new(arena, struct supervisor);
-  *self = (struct supervisor){call, outcome, arena, .control.on_frame = on_frame, .complaint.arena = arena};
-  masks_hold(&self->masks, call->setup.plan, before);
-  struct orders orders;
   struct failure why;
-  bool ran = streams_open(&self->streams, scanner, &why);
-  call->setup.terminal = self->streams.terminal >= 0;
-  ran = ran && orders_build(call, &orders, &why) && carry_out(self, &orders, &why);
-  streams_close(&self->streams);
-  masks_release(&self->masks);
-  if (!ran) {
-    outcome->error = text_copy(arena, why.message);
-  } else if (!self->started && (!self->ending || self->uncovered) && !outcome->error) {
-    outcome->backend_failed = true;
-    outcome->error = self->complaint.length > 0
-                         ? backend_diagnose(arena, choice, self->complaint.bytes)
-                         : text_format(arena, "%s ended with status %d before the command started",
-                                       choice->program ? choice->program : orders.argv.items[0], outcome->code);
+  *self = (struct supervisor){call, &call->outcome, arena, {.made = -1, .terminal = -1}, .complaints = -1};
+  (void)uv_timer_init(&call->loop, &self->timer); /* which cannot fail */
+  self->timer.data = self;
+  self->enter = &self->door;
+  if (call->visit->door >= 0) {
+    return self;
   }
-  outcome->code = outcome->error ? EXIT_CANNOT_START : outcome->code;
+  self->own = (struct sandbox){call->spec, call->exec, &call->loop, {self, hear, hear_enter, on_over}};
+  self->enter = &self->own.control;
+  self->left = true;
+  call->sandbox = &self->own;
+  if (!sandbox_open(&self->own, &why)) {
+    call_fail(call, why.message);
+  }
+  call->outcome.cancelled = self->own.cancelled;
+  call->setup.plan = self->own.plan;
+  return self;
+}
+
+static void conclude_alone(struct supervisor *self) {
+  struct outcome *outcome = self->outcome;
+  self->call->setup.overlaid = self->own.setup.overlaid;
+  if (!self->ended) {
+    outcome->code = self->own.code;
+    outcome->signal = self->own.signal;
+  }
+  if (!outcome->started && !self->ending && !outcome->error && !self->own.error) {
+    outcome->backend_failed = true;
+    call_fail(self->call, sandbox_diagnose(&self->own));
+  }
+}
+
+static void conclude_behind_door(struct supervisor *self) {
+  struct outcome *outcome = self->outcome;
+  if (!outcome->started && !self->ending && !outcome->error) {
+    ssize_t count =
+        descriptor_is_ready(self->complaints, 0) ? read(self->complaints, self->chunk, sizeof self->chunk) : 0;
+    self->call->visit->lost = count <= 0;
+    call_fail(self->call, count > 0 ? backend_diagnose(self->arena, self->call->setup.choice,
+                                                       text_slice(self->arena, self->chunk, (size_t)count))
+                                    : "the sandbox ended, or could take no more processes, before the command started");
+  } else if (self->lost) {
+    outcome->signal = SIGKILL;
+    outcome->code = 128 + SIGKILL;
+    (void)call_hear(self->call, &(struct event){EVENT_NOTE, "The whole sandbox ended while the command ran, and any "
+                                                            "background job with it."});
+    (void)poll(NULL, 0, LAST_BREATH_MS);
+  }
+}
+
+void supervisor_run(struct supervisor *self, struct scanner *scanner) {
+  struct call *call = self->call;
+  struct failure why;
+  if (!call->outcome.error && !start(self, scanner, &why)) {
+    call_fail(call, why.message);
+  }
+  if (call->outcome.error && call->sandbox && !self->own.exited) {
+    sandbox_abandon(&self->own);
+  }
+  if (!call->outcome.error || call->sandbox) {
+    (void)uv_run(&call->loop, UV_RUN_DEFAULT);
+  }
+  control_close(&self->door, NULL);
+  /* Kept until the process ends, so that whoever waits for the call also waits for the check after it. */
+  call->visit->holder = self->holder.open ? fcntl(self->holder.fd, F_DUPFD_CLOEXEC, 0) : call->visit->holder;
+  control_close(&self->holder, NULL);
+  streams_close(&self->streams);
+  call->sandbox ? conclude_alone(self) : conclude_behind_door(self);
+  descriptor_close(&self->complaints);
+}
+
+void supervisor_close(struct supervisor *self) {
+  if (self->call->sandbox) {
+    sandbox_close(&self->own);
+    self->outcome->error = self->own.error ? self->own.error : self->outcome->error;
+  }
+  self->outcome->code = self->outcome->error ? EXIT_CANNOT_START : self->outcome->code;
 }

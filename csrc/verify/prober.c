@@ -2,7 +2,7 @@
 
 #include "base/version.h"
 #include "os/descriptor.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/job.h"
 
 #include <fcntl.h>
 #include <stdio.h>

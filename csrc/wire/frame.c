@@ -26,6 +26,14 @@ bool frame_send(int socket, struct frame frame, const int *fds, size_t count) {
   return socket_send(socket, &frame, sizeof frame, fds, count);
 }
 
+bool frame_send_words(struct arena *arena, int socket, struct frame frame, const struct strings *words, const int *fds,
+                      size_t count) {
+  struct buffer out = {.arena = arena};
+  frame_append(&out, frame, words);
+  return socket_send(socket, out.bytes, sizeof frame, fds, count) &&
+         descriptor_write(socket, out.bytes + sizeof frame, out.length - sizeof frame);
+}
+
 bool frame_receive(int socket, struct frame *frame, int *fds, size_t count) {
   return socket_receive(socket, frame, sizeof *frame, fds, count) == sizeof *frame;
 }

@@ -1,14 +1,17 @@
 /* What passes between the supervisor and enter: frames, each a header and then `size` bytes.
  *
  *   supervisor                   enter --supervised
- *   FRAME_SETUP           ->     confines itself as the options say
- *                         <-     FRAME_NETWORK, if the options ask for it
- *   FRAME_EXEC            ->     starts the command
+ *   FRAME_SETUP           ->
+ *                         <-     FRAME_READY, if the options ask for it
+ *   FRAME_EXEC            ->     confines itself as the options say, and starts the command
  *                         <-     FRAME_STARTED
  *   FRAME_SIGNAL ...      ->
  *                         <-     FRAME_ENDED, once no process of the call is left
  *
- * Options and commands travel as words, which keeps variables out of every argv. The end of the socket means that the
+ * With --serve in place of a command, enter stays. Each FRAME_DOOR then brings it the socket of one call, on which the
+ * same happens from FRAME_EXEC on.
+ *
+ * Options and commands travel as words, which keeps variables out of every argv. The end of a socket means that its
  * supervisor is gone. Both ends share a processor, and so a byte order. */
 #pragma once
 
@@ -17,27 +20,32 @@
 #include <stdint.h>
 
 enum {
-  WIRE_VERSION = 1,
+  WIRE_VERSION = 2,
   CONTROL_FD = 3,
   /* The command's stderr. Descriptor 2 carries only complaints about starting, so the two never mix. */
   COMMAND_STDERR_FD = 4,
+  LIFELINE_FD = 5, /* is held until no process of the call is left */
   GRACE_MS = 2000, /* between TERM and KILL */
 };
 
 enum frame_kind {
   FRAME_SETUP = 1,       /* the number is WIRE_VERSION; words: options */
-  FRAME_NETWORK,         /* comes with enter's network namespace */
-  FRAME_EXEC,            /* words: the call's own options, "--", and the command */
-  FRAME_STARTED,         /* comes with the command's mount namespace, where that can be had */
+  FRAME_READY,           /* comes with as many of the READY_ descriptors as can be had, in their order */
+  FRAME_EXEC,            /* words: the call's own options, "--", and the command. At a door, comes with its streams */
+  FRAME_STARTED,         /* it is confined, and about to execute the command */
+  FRAME_DOOR,            /* comes with a socket */
   FRAME_SIGNAL,          /* the number is the signal; TERM, HUP and KILL end the call */
   FRAME_SIGNAL_COMMAND,  /* the same for the command alone, with no consequences */
   FRAME_ENDED,           /* a struct ending */
   FRAME_OF_FEATURE = 64, /* from here on, a feature has kinds of its own for a connection of its own */
 };
 
+enum { READY_MOUNTS, READY_NETWORK, READY_MOUNT_TABLE, READY_TERMINALS, READY_COUNT };
+enum { DOOR_INPUT, DOOR_OUTPUT, DOOR_COMPLAINTS, DOOR_ERRORS, DOOR_LIFELINE, DOOR_STREAM_COUNT };
+
 struct frame {
   uint32_t kind;
-  uint32_t call; /* which one it is about; 0 for the sandbox as a whole */
+  uint32_t call; /* which one it is about, on a connection that serves several */
   int32_t number;
   uint32_t size;
 };
@@ -54,5 +62,8 @@ struct strings frame_words(struct arena *arena, const char *bytes, size_t size);
 /* For a socket that blocks. The first sends the header alone, and is safe in a signal handler. */
 bool frame_send(int socket, struct frame frame, const int *fds, size_t count);
 bool frame_receive(int socket, struct frame *frame, int *fds, size_t count);
+/* The header and the words. */
+bool frame_send_words(struct arena *arena, int socket, struct frame frame, const struct strings *words, const int *fds,
+                      size_t count);
 /* What follows a header, with a NUL after it; or NULL. */
 const char *frame_receive_rest(struct arena *arena, int socket, const struct frame *frame);

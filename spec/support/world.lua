@@ -155,6 +155,27 @@ local function reset_editor()
   vim.notify = notify
 end
 
+--- A holder would outlast its world, and one that is ending still writes in it.
+local function close_sandboxes()
+  local state = vim.env.XDG_STATE_HOME or (vim.env.HOME or M.home) .. "/.local/state"
+  local folder, holders = state .. "/flemma-sandbox/sandboxes", {}
+  for link, kind in vim.fs.dir(folder, { depth = 2 }) do
+    local pid = kind == "link" and (vim.uv.fs_readlink(folder .. "/" .. link) or ""):match("^1 (%d+)")
+    table.insert(holders, pid or nil)
+  end
+  local function is_running(pid)
+    return (fs.read("/proc/" .. pid .. "/cmdline") or ""):find("\0hold\0" .. folder, 1, true)
+  end
+  for _, pid in ipairs(holders) do
+    if is_running(pid) then
+      vim.uv.kill(tonumber(pid), "sigterm")
+    end
+  end
+  vim.wait(10000, function()
+    return not vim.iter(holders):any(is_running)
+  end, 1)
+end
+
 local function reset_environment()
   for key in pairs(vim.uv.os_environ()) do
     vim.env[key] = environment[key]
@@ -179,6 +200,7 @@ function M.leave()
   while cleanups[1] do
     table.remove(cleanups, 1)()
   end
+  close_sandboxes()
   reset_editor()
   reset_environment()
   reset_plugin()

@@ -151,6 +151,9 @@ static int start(struct invocation *invocation) {
   if (!confined) {
     complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", agent->name));
   }
+  if (confined && !own_a_name(invocation, &request, agent->name, &why)) {
+    complain(arena, 0, text_format(arena, "warning: nothing can be granted while it runs: %s", why.message));
+  }
   return run_request(invocation, &request, command_line(invocation, confined));
 }
 

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ORDERS_FD = 3, LIFELINE_FD, RUNNING_FD, CHANNEL_FD };
+enum { ORDERS_FD = 3, BACKEND_FD, RUNNING_FD, CHANNEL_FD };
 enum { DISMISS = 'd', SEARCH = 's' };
 enum {
   HEARTBEAT_MS = 1000,
@@ -70,7 +70,7 @@ static int guard(const void *context) {
   }
   struct baseline *baseline = running_load(running, host->arena, &saved) ? &saved : charge->baseline;
   if (order != SEARCH && !baseline->ended) {
-    (void)descriptor_is_ready(LIFELINE_FD, LONGEST_ENDING_MS);
+    (void)descriptor_is_ready(BACKEND_FD, LONGEST_ENDING_MS);
     (void)poll(NULL, 0, LAST_BREATH_MS);
   }
   struct strings alarms = finish_instead(host, baseline, baseline->ended);
@@ -90,7 +90,7 @@ bool guardian_start(struct process *guardian, struct host *host, struct baseline
       DESCRIPTORS(DEV_NULL, DEV_NULL, STDERR_FILENO, PIPE_TO_CHILD, PIPE_TO_CHILD, running->fd, channel),
       CHILD_DETACHED};
   bool started = process_start(guardian, child);
-  *lifeline = guardian->ends[LIFELINE_FD];
+  *lifeline = guardian->ends[BACKEND_FD];
   return started || fail_errno(why, "cannot start the process that checks after the command");
 }
 

@@ -85,13 +85,6 @@ static void on_tick(uv_timer_t *timer) {
   arena_release(&scratch);
 }
 
-/* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
-static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
-  (void)state, (void)why;
-  sandbox->outdated |= finish_abandoned(sandbox->spec.request->host);
-  return true;
-}
-
 static bool before_call(void *state, struct call *call, struct failure *why) {
   struct watcher *self = state;
   const struct plan *plan = call->setup.plan;
@@ -108,8 +101,8 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   }
   self->running = running_create(plan->host, plan->workspace->path);
   running_save(&self->running, plan->arena, &self->baseline);
-  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running,
-                                call->sandbox->spec.channel, &call->lifeline, why);
+  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, call->spec->channel,
+                                &call->lifeline, why);
   list_each(subject, &self->baseline.subjects) {
     if (subject->held && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
@@ -165,4 +158,5 @@ static void after_call(void *state, struct call *call) {
   }
 }
 
-const struct service aside_service = {sizeof(struct watcher), start, before_call, after_call};
+/* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
+const struct service aside_service = {.call_size = sizeof(struct watcher), finish_abandoned, before_call, after_call};

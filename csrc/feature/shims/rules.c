@@ -2,6 +2,7 @@
 #include "plan/feature.h"
 
 #include "feature/shims/install.h"
+#include "feature/shims/survey.h"
 #include "policy/commands.h"
 #include "rules/rules.h"
 #include "shell/cooldown.h"
@@ -80,4 +81,5 @@ static bool add_rules(struct plan *plan, struct failure *why) {
   return true;
 }
 
-const struct feature shims_feature = {.add_rules = add_rules, .prepare = shims_install};
+const struct feature shims_feature = {
+    .add_rules = add_rules, .prepare = shims_install, .list_inputs = shims_list_places};

@@ -151,6 +151,13 @@ static struct strings places_to_search(const struct plan *plan, const char *path
   return places;
 }
 
+void shims_list_places(const struct plan *plan, struct strings *paths) {
+  if (plan->shims.directory && !plan->root.foreign) {
+    struct deny_list list = deny_list_of(plan->arena, plan->policy);
+    strings_extend(plan->arena, paths, places_to_search(plan, host_variable(plan->host, "PATH"), &list).items);
+  }
+}
+
 static bool search_foreign_root(struct survey *self, const struct strings *places, struct failure *why) {
   const struct plan *plan = self->plan;
   struct foreign_programs programs = {0};

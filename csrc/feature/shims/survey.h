@@ -19,3 +19,5 @@ struct shims {
 
 /* Only looking into an image can fail. */
 bool shims_survey(const struct plan *plan, bool covers, struct shims *shims, struct failure *why);
+/* The directories of the host's that it would search. */
+void shims_list_places(const struct plan *plan, struct strings *paths);

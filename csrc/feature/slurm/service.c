@@ -22,7 +22,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LISTENER_FD = 3, LIFELINE_FD, CONNECTION_FD = 3 /* in the process of a request */ };
+enum { LISTENER_FD = 3, SUPERVISOR_FD, CONNECTION_FD = 3 /* in the process of a request */ };
 enum { MOST_REQUESTS = 256, REAP_MS = 1000, STOP_MS = 30000 };
 
 static const char *random_digits(struct arena *arena) {
@@ -109,7 +109,7 @@ static int answer_request(const void *self) {
 /* Returns how many requests are still being answered when the supervisor has done with us. */
 static size_t accept_requests(const struct slurm_broker *self, struct process *requests) {
   for (size_t running = 0;; running = reap(requests, running, 0)) {
-    struct pollfd events[] = {{.fd = LIFELINE_FD, .events = POLLIN}, {.fd = LISTENER_FD, .events = POLLIN}};
+    struct pollfd events[] = {{.fd = SUPERVISOR_FD, .events = POLLIN}, {.fd = LISTENER_FD, .events = POLLIN}};
     if (poll(events, running < MOST_REQUESTS ? 2 : 1, running > 0 ? REAP_MS : -1) > 0 && events[0].revents) {
       return running;
     }
@@ -158,9 +158,9 @@ static bool spawn(struct slurm_broker *self, struct failure *why) {
 }
 
 /* No thread may be running. */
-static bool start_broker(struct slurm_broker *broker, const struct call *call, struct failure *why) {
-  const struct plan *plan = call->setup.plan;
-  *broker = (struct slurm_broker){.arena = plan->arena, .sandbox = &call->sandbox->spec, .plan = plan};
+static bool start_broker(struct slurm_broker *broker, const struct sandbox *sandbox, struct failure *why) {
+  const struct plan *plan = sandbox->plan;
+  *broker = (struct slurm_broker){.arena = plan->arena, .sandbox = sandbox->spec, .plan = plan};
   char machine[256] = "";
   (void)gethostname(machine, sizeof machine - 1);
   broker->token = random_digits(plan->arena);
@@ -175,17 +175,17 @@ static bool start_broker(struct slurm_broker *broker, const struct call *call, s
   return broker->stand_ins && spawn(broker, why);
 }
 
-/* The broker starts with the first command, since a file tool has no use for it. */
-static bool before_call(void *state, struct call *call, struct failure *why) {
+static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   struct slurm_broker *broker = state;
-  const struct plan *plan = call->setup.plan;
-  if (call->exec->signals != SIGNALS_RELAYED) {
-    strings_add(plan->arena, &call->setup.prefix, walk_path(plan->host, plan->host->enter).node->path, "--shield");
+  const struct plan *plan = sandbox->plan;
+  const struct exec_spec *only = sandbox->only;
+  if (only && only->signals != SIGNALS_RELAYED) {
+    strings_add(plan->arena, &sandbox->setup.prefix, walk_path(plan->host, plan->host->enter).node->path, "--shield");
   }
-  if (!plan_brokers_slurm(plan) || !call->setup.choice->name || call->exec->command.count == 0) {
+  if (!plan_brokers_slurm(plan) || !sandbox->setup.choice->name || (only && only->command.count == 0)) {
     return true;
   }
-  return (broker->process.pid > 0 || start_broker(broker, call, why)) && add_variables(broker, &call->variables, why);
+  return start_broker(broker, sandbox, why) && add_variables(broker, &sandbox->variables, why);
 }
 
 static void stop(void *state) {
@@ -193,4 +193,4 @@ static void stop(void *state) {
   (void)process_end(&broker->process, STOP_MS);
 }
 
-const struct service slurm_service = {sizeof(struct slurm_broker), .before_call = before_call, .stop = stop};
+const struct service slurm_service = {sizeof(struct slurm_broker), start, .stop = stop};

@@ -183,6 +183,7 @@ bool wrapped_read(struct arena *arena, const char *script_path, const char *prog
   }
   bool batch = value_get(encoded, "script");
   job->exec.signals = batch ? SIGNALS_TO_COMMAND : SIGNALS_IGNORED; /* a step has had its own */
+  job->sandbox.request->host->name = NULL;                          /* which is held on another machine */
   job->sandbox.session = value_get_string(encoded, "session");
   job->exec.variables = merge_variables(job->sandbox.request->plan, encoded, &job->exec.variables);
   job->exec.task = describe_task(arena, encoded);

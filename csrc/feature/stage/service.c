@@ -1,4 +1,4 @@
-/* The stage's part in a call. */
+/* The stage's part in a sandbox, which holds it for as long as it is open. */
 #include "sandbox/service.h"
 
 #include "base/path.h"
@@ -6,32 +6,30 @@
 #include "os/descriptor.h"
 #include "os/mount_table.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 enum { ANNOUNCE_AFTER_MS = 500 };
 
 struct waiting {
-  struct call *call;
+  struct sandbox *sandbox;
   long long began;
   bool announced;
 };
 
 static bool keep_waiting(void *context, struct failure *why) {
-  static const char notice[] = "flemma-sandbox: waiting for another run to leave this project's stage\n";
   struct waiting *self = context;
+  struct sandbox *sandbox = self->sandbox;
   long long waited = clock_milliseconds() - self->began;
-  struct pollfd editor = {.fd = self->call->sandbox->spec.channel, .events = POLLIN};
-  if (poll(&editor, 1, 0) > 0) { /* it has nothing more to send but its closing */
-    self->call->outcome.cancelled = true;
+  double timeout = sandbox->only ? sandbox->only->timeout : 0;
+  if (descriptor_is_ready(sandbox->spec->channel, 0)) { /* it has nothing more to send but its closing */
+    sandbox->cancelled = true;
     return fail(why, "it was cancelled while it waited for the stage");
   }
-  if (!self->announced && waited > ANNOUNCE_AFTER_MS && isatty(STDERR_FILENO)) {
-    self->announced = descriptor_write(STDERR_FILENO, notice, sizeof notice - 1);
+  if (!self->announced && waited > ANNOUNCE_AFTER_MS) {
+    self->announced = true;
+    (void)sandbox_tell(sandbox, (struct event){EVENT_WAITING, "waiting for another run to leave this project's stage"});
   }
-  return self->call->exec->timeout <= 0 || (double)waited < self->call->exec->timeout * 1000 ||
+  return timeout <= 0 || (double)waited < timeout * 1000 ||
          fail(why, "another run has held this project's stage for %g s; staged runs take turns, so end that one",
-              self->call->exec->timeout);
+              timeout);
 }
 
 /* A mount needs the real file that it protects to be in the view. Where the stage has something else, the real one is
@@ -48,20 +46,22 @@ static const struct plan *skip_shadowed_mounts(struct stage *stage) {
 }
 
 struct staging {
+  struct sandbox *sandbox;
   struct stage stage;
   bool open;
 };
 
 /* Waits for the stage, and fits the Plan's mounts to what is staged. */
-static bool before_call(void *state, struct call *call, struct failure *why) {
+static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   struct staging *self = state;
   struct stage *stage = &self->stage;
-  const struct plan *plan = call->setup.plan;
-  struct waiting waiting = {call, clock_milliseconds()};
+  const struct plan *plan = sandbox->plan;
+  struct waiting waiting = {sandbox, clock_milliseconds()};
+  self->sandbox = sandbox;
   if (!plan->stage || !policy_flag(plan->policy, KEY_ENABLED)) {
     return true;
   }
-  if (!backend_can(call->setup.choice->builtin, CAN_OVERLAY)) {
+  if (!backend_can(sandbox->setup.choice->builtin, CAN_OVERLAY)) {
     return fail(why, "policy.staged needs the bwrap backend");
   }
   self->open = stage_open(stage, plan, &(struct patience){keep_waiting, &waiting}, why) && upper_refresh(stage, why) &&
@@ -70,7 +70,7 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
     stage_close(stage);
     return false;
   }
-  call->setup.plan = skip_shadowed_mounts(stage);
+  sandbox->plan = sandbox->setup.plan = skip_shadowed_mounts(stage);
   stage_restore_modes(stage);
   return true;
 }
@@ -86,28 +86,31 @@ static const char *mount_beneath(const struct plan *plan) {
   return NULL;
 }
 
-static void after_call(void *state, struct call *call) {
+static void stop(void *state) {
   struct staging *self = state;
   struct stage *stage = &self->stage;
-  struct outcome *outcome = &call->outcome;
   struct failure why;
   if (!self->open) {
     return;
   }
   self->open = false;
-  const char *mount = outcome->error && strstr(outcome->error, "overlay mount") ? mount_beneath(stage->plan) : NULL;
+  const char *mount =
+      strstr(buffer_text(&self->sandbox->complaint), "overlay mount") ? mount_beneath(stage->plan) : NULL;
   if (mount) {
-    outcome->error = text_format(stage->arena,
-                                 "the workspace cannot be staged, because the kernel lays no overlay on a tree that "
-                                 "holds a mount (%s); unmount that, or switch policy.staged off",
-                                 mount);
+    self->sandbox->error =
+        text_format(stage->arena,
+                    "the workspace cannot be staged, because the kernel lays no overlay on a tree that "
+                    "holds a mount (%s); unmount that, or switch policy.staged off",
+                    mount);
   }
   (void)tree_remove_at(stage->directory, "work/work"); /* its mode of 000 would trip whoever cleans up after us */
   if (!stage_reopen(stage, &why) || !stage_settle(stage, &why)) {
     list_push(stage->arena, &stage->notes, text_copy(stage->arena, why.message));
   }
-  strings_extend(stage->arena, &outcome->alarms, stage->notes.items);
+  list_each(note, &stage->notes) {
+    sandbox_alarm(self->sandbox, *note);
+  }
   stage_close(stage);
 }
 
-const struct service stage_service = {sizeof(struct staging), .before_call = before_call, .after_call = after_call};
+const struct service stage_service = {sizeof(struct staging), start, .stop = stop};

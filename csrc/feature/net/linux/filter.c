@@ -69,13 +69,14 @@ static bool start_sandbox(const struct plan *plan, const struct choice *choice, 
 static bool take_network(struct arena *arena, int control, struct inside *inside, struct failure *why) {
   struct buffer order = {.arena = arena};
   struct strings options = {0};
-  cleanup_fd int namespace = -1;
-  strings_add(arena, &options, "--hand-over-network");
+  int fds[] = {[READY_MOUNTS] = -1, [READY_NETWORK] = -1};
+  strings_add(arena, &options, "--hand-over");
   frame_append(&order, (struct frame){FRAME_SETUP, 0, WIRE_VERSION}, &options);
   if (socket_send(control, order.bytes, order.length, NULL, 0) && !descriptor_is_ready(control, PROOF_TIMEOUT_MS)) {
     return fail(why, "the sandbox did not start in time");
   }
-  (void)frame_receive(control, &(struct frame){0}, &namespace, 1); /* without a namespace, the next step says so */
+  (void)frame_receive(control, &(struct frame){0}, fds, COUNT_OF(fds)); /* without a namespace, the next step says so */
+  cleanup_fd int mounts = fds[READY_MOUNTS], namespace = fds[READY_NETWORK];
   return inside_open(inside, namespace, why);
 }
 

@@ -43,7 +43,7 @@ local function start_job(state, on_end)
       send(wrap_probes(state.request, assert(confinement.backend), question))
     end
   end)
-  send = select(3, supervisor.start(job, { on_stdout = on_stdout }, vim.schedule_wrap(on_end), "verify"))
+  send = select(2, supervisor.start(job, { on_stdout = on_stdout }, vim.schedule_wrap(on_end), "verify"))
 end
 
 --- Why our probes would say nothing about the commands that flemma.nvim runs, or nil.

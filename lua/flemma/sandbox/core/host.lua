@@ -7,6 +7,13 @@ local M = {}
 
 local PROCESS = tostring(vim.uv.os_getpid())
 
+--- The lasting sandbox that a buffer's calls share.
+---@param bufnr integer?
+---@return string
+function M.sandbox_name(bufnr)
+  return ("nvim-%s-%d"):format(PROCESS, bufnr or 0)
+end
+
 -- What a conversation keeps, such as its private /tmp, goes with its buffer.
 vim.api.nvim_create_autocmd({ "BufWipeout", "VimLeavePre" }, {
   group = vim.api.nvim_create_augroup("flemma-sandbox-conversations", {}),
@@ -105,6 +112,7 @@ function M.resolve(bufnr, layers, accepted)
   local facts = {
     workspace = M.workspace(),
     chat_file = M.file(bufnr),
+    name = M.sandbox_name(bufnr),
     conversation = PROCESS .. "/" .. (bufnr or 0),
     servers = vim.fn.serverlist(),
     runtime = runtime.paths(),

@@ -11,6 +11,8 @@ local M = {}
 ---@field registry fun(): table
 ---@field set_evaluator fun(evaluate: function)
 ---@field set_lock fun(request: flemma.sandbox.Request?)
+---@field order_supervisor fun(socket: integer, subcommand: string, ...: integer): boolean
+---@field close_sandbox fun(name: string): boolean
 ---@field forget_answers fun(id: string): boolean?, string?
 ---@field end_conversation fun(id: string): boolean?, string?
 ---@field inert fun(text: string): string

@@ -22,6 +22,7 @@ local M = {}
 ---@field on_stdout fun(chunk: string)? called in a fast context; the result then holds none of this stream
 ---@field on_stderr fun(chunk: string)?
 ---@field require_confined boolean? fail rather than run unconfined, for whatever reason
+---@field background boolean? start a job that stays; the result comes as soon as it has started
 ---@field read_only boolean? no write lasts and there is no network, whatever the policy grants
 ---@field audit { tool: string?, id: string?, command: string?, approved_by: string?, risk: string? }?
 
@@ -42,6 +43,8 @@ local M = {}
 ---@field cancelled boolean
 ---@field confined boolean
 ---@field backend string?
+---@field job integer? the number of a job that stays
+---@field output string? the file that takes its output
 ---@field notes string[]
 ---@field refusals flemma.sandbox.Refusal[]
 
@@ -67,6 +70,7 @@ local OPTION_TYPES = {
   on_stderr = "function",
   require_confined = "boolean",
   read_only = "boolean",
+  background = "boolean",
   audit = "table",
 }
 
@@ -139,6 +143,10 @@ local function prepare(state, work, opts)
     directory = work.task and "/" or opts.cwd and host.absolute(opts.cwd) or host.workspace(),
     timeout = opts.timeout,
     audit = opts.audit,
+    background = opts.background,
+    -- Settings for one call must not reopen the chat's sandbox, and a backend from Lua does not wrap a task.
+    shared = not (opts.sandbox ~= nil or opts.read_only or work.on_terminal)
+      and not (work.task and confinement.backend and not confinement.builtin),
   })
   if job and work.on_terminal then
     local argv, why = state.request:job_argv(job)
@@ -206,13 +214,14 @@ end
 ---@param job string
 ---@param work flemma.sandbox.Work
 ---@param opts flemma.sandbox.RunOptions
+---@param handle flemma.sandbox.Handle
 ---@param on_end fun(outcome: table)
----@return fun()? stop
----@return integer? pid
-local function supervise(job, work, opts, on_end)
-  local withdrawals = {}
-  local stop, pid, send
+local function supervise(job, work, opts, handle, on_end)
+  local withdrawals, send = {}, nil
   local on_question = vim.schedule_wrap(function(asked)
+    if asked.withdrawn then
+      return withdrawals[asked.withdrawn] and withdrawals[asked.withdrawn]()
+    end
     local question = {
       target = asked.target,
       command = opts.audit and opts.audit.command or table.concat(work.command or {}, " "),
@@ -221,21 +230,27 @@ local function supervise(job, work, opts, on_end)
         assert(send)(("%d %s"):format(asked.ask, answer))
       end,
     }
-    table.insert(withdrawals, require("flemma.sandbox.ui.ask").put(question, asked.milliseconds))
+    withdrawals[asked.ask] = require("flemma.sandbox.ui.ask").put(question, asked.milliseconds)
   end)
-  stop, pid, send = supervisor.start(
+  local function on_message(message)
+    if message.pid then
+      handle.pid = message.pid
+    else
+      on_question(message)
+    end
+  end
+  handle.stop, send = supervisor.start(
     job,
-    vim.tbl_extend("error", opts, { on_question = on_question }),
+    vim.tbl_extend("error", opts, { on_message = on_message }),
     function(outcome)
       vim.schedule(function()
-        for _, withdraw in ipairs(withdrawals) do
+        for _, withdraw in pairs(withdrawals) do
           withdraw()
         end
       end)
       on_end(outcome)
     end
   )
-  return stop, pid
 end
 
 ---@param work flemma.sandbox.Work
@@ -265,7 +280,7 @@ function M.start(work, options, on_exit)
     if not prepared then
       return finish({ error = err })
     end
-    handle.stop, handle.pid = supervise(prepared.job, work, opts, function(outcome)
+    supervise(prepared.job, work, opts, handle, function(outcome)
       finish(outcome, prepared.confinement)
     end)
   end

@@ -1,5 +1,7 @@
---- The one place that starts `flemma-sandbox run` for the editor. The job goes down descriptor 3 and the
---- outcome comes back up it; if Neovim dies, its closing ends the command.
+--- The one place that starts a supervisor for the editor, by way of `flemma-sandbox serve`. The job goes down its
+--- channel and the outcome comes back up; closing the channel ends the command. Every chat's sandbox ends with `serve`,
+--- and that with Neovim.
+local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
 
 local M = {}
@@ -12,10 +14,21 @@ local LARGEST_RESULT = 16 * 1024 * 1024
 ---@field open integer how many things have yet to end
 ---@field child_ends integer[] descriptors to close once the child has them
 ---@field on_end fun()
----@field rest string? of what came up descriptor 3
+---@field rest string? of what came up the channel
 
 ---@class flemma.sandbox.StartOptions: flemma.sandbox.RunOptions
----@field on_question fun(question: { ask: integer, target: string, milliseconds: integer })? in a fast context
+---@field on_message fun(message: flemma.sandbox.Message)? in a fast context
+
+--- What a supervisor says before its outcome.
+---@class flemma.sandbox.Message
+---@field pid integer? its own, first of all
+---@field ask integer? the number of a question about `target`, which stands for `milliseconds`
+---@field withdrawn integer? the number of one that has been settled
+---@field target string?
+---@field milliseconds integer?
+
+---@type integer? the socket to `serve`
+local server
 
 ---@param run flemma.sandbox.Run
 local function one_ended(run)
@@ -71,6 +84,9 @@ local function open_streams(run, opts)
     stream:write(opts.stdin, function()
       stream:close()
     end)
+  else
+    stdio[1] = assert(vim.uv.fs_open("/dev/null", "r", 0))
+    table.insert(run.child_ends, stdio[1])
   end
   local output
   output, stdio[2] = open_pipe(run, "read")
@@ -83,20 +99,25 @@ local function open_streams(run, opts)
   return stdio
 end
 
---- Whole lines are questions. What is left at the end is the outcome.
+--- Whole lines are messages. What is left at the end is the outcome.
 ---@param run flemma.sandbox.Run
----@param channel uv.uv_pipe_t
----@param on_question fun(question: table)?
-local function read_channel(run, channel, on_question)
+---@param on_message fun(message: flemma.sandbox.Message)?
+---@return uv.uv_pipe_t
+---@return integer theirs
+local function open_channel(run, on_message)
+  local ends, channel = assert(vim.uv.socketpair()), assert(vim.uv.new_pipe())
+  channel:open(ends[1])
+  table.insert(run.child_ends, ends[2])
   run.rest = ""
   read_into(run, channel, "answer", function(chunk)
-    run.rest = (run.rest .. chunk):gsub('{"ask":[^\n]*\n', function(line)
-      if on_question then
-        on_question(vim.json.decode(line))
+    run.rest = (run.rest .. chunk):gsub("[^\n]*\n", function(line)
+      if on_message then
+        on_message(vim.json.decode(line))
       end
       return ""
     end)
   end)
+  return channel, ends[2]
 end
 
 ---@param outcome table
@@ -107,68 +128,91 @@ local function with_answer(outcome)
   local alarms = decoded and type(answer) == "table" and vim.tbl_count(answer) == 1 and answer.alarms or nil
   decoded = decoded and not alarms
   if not decoded and not outcome.error then
-    local problem = ("the supervisor ended without an answer (%s)"):format(outcome.ending)
-    answer = { error = problem, cancelled = outcome.stopped, alarms = alarms }
+    answer = { error = "the supervisor ended without an answer", cancelled = outcome.stopped, alarms = alarms }
   end
   local merged = vim.tbl_extend("force", outcome, type(answer) == "table" and answer or {})
-  merged.answer, merged.ending, merged.stopped = nil, nil, nil
-  if merged.cancelled and not decoded then -- it was stopped before it could start anything
+  merged.answer, merged.stopped = nil, nil
+  if merged.cancelled and merged.error then -- it was stopped before it could start anything
     merged.error, merged.code = nil, 128 + 15
   end
   return merged
+end
+
+---@return integer socket
+local function start_server()
+  local ends = assert(vim.uv.socketpair())
+  local process, problem
+  local options = { args = { "serve" }, stdio = { nil, nil, nil, ends[2] }, cwd = "/", detached = true }
+  ---@diagnostic disable-next-line: param-type-mismatch, missing-fields
+  process, problem = vim.uv.spawn(native.program, options, function()
+    assert(process):close()
+  end)
+  vim.uv.fs_close(ends[2])
+  if not process then
+    vim.uv.fs_close(ends[1])
+    error(problem, 0)
+  end
+  process:unref()
+  return ends[1]
+end
+
+---@param subcommand string
+---@param stdio integer[]
+local function order(subcommand, stdio)
+  local core = native.require()
+  if server and core.order_supervisor(server, subcommand, unpack(stdio)) then
+    return
+  elseif server then -- somebody has killed it
+    vim.uv.fs_close(server)
+    server = nil
+  end
+  server = start_server()
+  assert(core.order_supervisor(server, subcommand, unpack(stdio)), "it ended at once")
 end
 
 ---@param job string
 ---@param opts flemma.sandbox.StartOptions
 ---@param on_end fun(outcome: table) called in a fast context
 ---@param subcommand string? "run" by default
----@return fun()? stop
----@return integer? pid
----@return fun(line: string)? send writes another line down descriptor 3
+---@return fun() stop
+---@return fun(line: string) send writes another line down the channel
 function M.start(job, opts, on_end, subcommand)
-  local run = { outcome = {}, open = 1, child_ends = {} }
+  local run, channel = { outcome = {}, open = 1, child_ends = {} }, nil
   function run.on_end()
     run.outcome.answer = run.rest
     on_end(with_answer(run.outcome))
   end
-  local channel = assert(vim.uv.new_pipe())
-  local opened, stdio = pcall(open_streams, run, opts)
-  local process, pid = nil, stdio
-  if opened then
-    local options = {
-      args = { subcommand or "run", "--from-editor" },
-      stdio = { stdio[1], stdio[2], stdio[3], channel },
-      cwd = "/",
-      detached = true,
-    }
-    ---@diagnostic disable-next-line: param-type-mismatch, cast-local-type
-    process, pid = vim.uv.spawn(native.program, options, function(code, signal)
-      assert(process):close()
-      run.outcome.ending = signal ~= 0 and "signal " .. signal or "status " .. code
-      one_ended(run)
-    end)
-  end
-  vim.tbl_map(vim.uv.fs_close, run.child_ends)
-  if not process then
-    channel:close()
-    run.outcome.error = ("cannot run %s: %s"):format(native.program, pid)
-    one_ended(run)
-    return nil
-  end
-  read_channel(run, channel, opts.on_question)
   local function send(line)
-    if not channel:is_closing() then
+    if channel and not channel:is_closing() and not run.outcome.stopped then
       channel:write(line .. "\n")
     end
   end
-  send(job)
   local function stop()
-    if not process:is_closing() then
+    if channel and not channel:is_closing() and not run.outcome.stopped then
       run.outcome.stopped = true
-      process:kill("sigterm")
+      channel:shutdown()
     end
   end
-  return stop, tonumber(pid), send
+  local ordered, problem = pcall(function()
+    local stdio = open_streams(run, opts)
+    channel, stdio[4] = open_channel(run, opts.on_message)
+    send(job)
+    order(subcommand or "run", stdio)
+  end)
+  vim.tbl_map(vim.uv.fs_close, run.child_ends)
+  run.outcome.error = not ordered and ("cannot run %s: %s"):format(native.program, problem) or nil
+  one_ended(run)
+  return stop, send
 end
+
+-- Renaming or unlisting a buffer counts as deleting it too, and closes nothing.
+vim.api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
+  group = vim.api.nvim_create_augroup("flemma-sandbox-sandboxes", {}),
+  callback = vim.schedule_wrap(function(event)
+    if server and not vim.api.nvim_buf_is_loaded(event.buf) then
+      native.require().close_sandbox(host.sandbox_name(event.buf))
+    end
+  end),
+})
 
 return M

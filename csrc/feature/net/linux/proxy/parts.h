@@ -3,7 +3,7 @@
 
 #include "feature/net/answers.h"
 #include "feature/net/linux/tools.h"
-#include "sandbox/call.h"
+#include "sandbox/sandbox.h"
 
 enum { MOST_ADDRESSES = 8, MOST_QUERIES = 64 };
 
@@ -63,8 +63,7 @@ struct query {
 
 struct proxy {
   const struct plan *plan;
-  struct call *call;
-  struct outcome *outcome;
+  struct sandbox *sandbox; /* NULL when the Plan needs no proxy */
   uv_loop_t *loop;
   uv_timer_t clock;
   const struct judge *judge;
@@ -82,11 +81,8 @@ struct proxy {
   int lookups_reply;
   size_t lookups_running;
 
-  int channel;
   LIST(struct question) questions;
   struct strings answer_directories;
-  char heard[64];
-  size_t heard_length;
 
   struct query queries[MOST_QUERIES];
   size_t next_query;
@@ -105,9 +101,8 @@ void *end_owner(const uv_poll_t *poll);
 void proxy_record(struct proxy *proxy, const struct destination *to, const char *rule, const char *cure);
 void proxy_notice_departure(struct proxy *proxy);
 static inline struct arena proxy_scratch(const struct proxy *proxy) {
-  return (struct arena){.exhausted = proxy->plan->arena->exhausted, .owner = proxy->plan->arena->owner};
+  return arena_scratch(proxy->plan->arena);
 }
-#define cleanup_arena __attribute__((cleanup(arena_release)))
 
 /* connection.c */
 void connection_accept(const struct door *door, int fd);
@@ -134,7 +129,7 @@ void lookup_start(struct connection *self);
 
 /* questions.c */
 void question_ask(struct connection *self);
-void proxy_hear(void *state, const char *bytes, size_t length);
+void proxy_hear(void *state, int number, const char *answer);
 void questions_expire(struct proxy *proxy);
 
 /* dns.c */

@@ -1,13 +1,7 @@
-/* policy.net.ask. A question goes up the editor's channel as a line of JSON, and "ID ANSWER" comes back. That channel
- * is closed on exec, so nothing in the sandbox holds it. An answer stands for the rest of the command. */
+/* policy.net.ask. An answer stands for the rest of the command. */
 #include "feature/net/linux/proxy/parts.h"
 
-#include "base/json.h"
-#include "os/descriptor.h"
-
-#include <stdlib.h>
-
-enum { ANSWER_MS = 60000, MOST_QUESTIONS = 32 };
+enum { MOST_QUESTIONS = 32 };
 
 static bool waits_for(const struct connection *connection, const char *target) {
   cleanup_arena struct arena arena = proxy_scratch(connection->proxy);
@@ -23,15 +17,6 @@ static void settle(struct proxy *proxy, struct question *question, bool allowed,
       connection_answered(each, allowed, rule);
     }
   }
-}
-
-static bool put(struct proxy *proxy, struct arena *arena, const char *target) {
-  struct value *message = value_map(arena);
-  value_set_number(arena, message, "ask", (double)proxy->questions.count);
-  value_set_string(arena, message, "target", target);
-  value_set_number(arena, message, "milliseconds", ANSWER_MS);
-  const char *line = text_format(arena, "%s\n", json_write(arena, message));
-  return descriptor_write(proxy->channel, line, strlen(line));
 }
 
 static bool was_allowed_before(const struct proxy *proxy, const char *target) {
@@ -61,7 +46,8 @@ void question_ask(struct connection *self) {
     connection_answered(self, true, NULL);
   } else if (proxy->questions.count == MOST_QUESTIONS) {
     connection_answered(self, false, "policy.net.ask: this command has asked about too many hosts");
-  } else if (proxy->channel < 0 || proxy->done || !put(proxy, &arena, target)) {
+  } else if (proxy->done || !sandbox_tell(proxy->sandbox, (struct event){EVENT_QUESTION, target,
+                                                                         .question = (int)proxy->questions.count})) {
     connection_answered(self, false, "policy.net.ask: no rule lists it, and there is no editor to ask");
   } else {
     list_push(proxy->plan->arena, &proxy->questions,
@@ -77,30 +63,16 @@ void questions_expire(struct proxy *proxy) {
   }
 }
 
-static void take_answer(struct proxy *proxy, const char *line) {
-  char *word = NULL;
-  unsigned long id = strtoul(line, &word, 10);
-  if (word == line || *word != ' ' || id >= proxy->questions.count || !proxy->questions.items[id].deadline) {
+void proxy_hear(void *state, int number, const char *answer) {
+  struct proxy *proxy = state;
+  if (number < 0 || (size_t)number >= proxy->questions.count || !proxy->questions.items[number].deadline) {
     return;
   }
-  struct question *question = &proxy->questions.items[id];
-  int answer = text_index(answer_names, word + 1);
+  struct question *question = &proxy->questions.items[number];
+  int kind = text_index(answer_names, answer);
   struct failure why;
-  if (answer > ANSWER_NO && !answers_keep(proxy->plan, question->target, (enum answer)answer, &why)) {
-    list_push(proxy->plan->arena, &proxy->outcome->alarms, text_copy(proxy->plan->arena, why.message));
+  if (kind > ANSWER_NO && !answers_keep(proxy->plan, question->target, (enum answer)kind, &why)) {
+    sandbox_alarm(proxy->sandbox, why.message);
   }
-  settle(proxy, question, answer > ANSWER_NO, "policy.net.ask: the user did not allow it");
-}
-
-void proxy_hear(void *state, const char *bytes, size_t length) {
-  struct proxy *proxy = state;
-  for (size_t i = 0; proxy->call && i < length; i++) {
-    if (bytes[i] == '\n') {
-      proxy->heard[proxy->heard_length] = '\0';
-      proxy->heard_length = 0;
-      take_answer(proxy, proxy->heard);
-    } else if (proxy->heard_length + 1 < sizeof proxy->heard) {
-      proxy->heard[proxy->heard_length++] = bytes[i];
-    }
-  }
+  settle(proxy, question, kind > ANSWER_NO, "policy.net.ask: the user did not allow it");
 }

@@ -8,24 +8,13 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-enum { TICK_MS = 250, WIND_DOWN_MS = 1000, MOST_CONNECTIONS = 1024, MOST_REFUSALS = 32, LARGEST_RESOLV_CONF = 65536 };
+enum { TICK_MS = 250, WIND_DOWN_MS = 1000, MOST_CONNECTIONS = 1024, LARGEST_RESOLV_CONF = 65536 };
 
 static const struct address loopback4 = {32, {127, 0, 0, 1}}, loopback6 = {128, {[15] = 1}};
 
 void proxy_record(struct proxy *proxy, const struct destination *to, const char *rule, const char *cure) {
   cleanup_arena struct arena scratch = proxy_scratch(proxy);
-  struct arena *arena = proxy->plan->arena;
-  struct outcome *outcome = proxy->outcome;
-  const char *target = destination_text(&scratch, to);
-  list_each(known, &outcome->blocked) {
-    if (text_equal(known->target, target)) {
-      return;
-    }
-  }
-  if (outcome->blocked.count < MOST_REFUSALS) {
-    list_push(arena, &outcome->blocked,
-              (struct blocked){text_copy(arena, target), text_copy(arena, rule), cure ? text_copy(arena, cure) : NULL});
-  }
+  (void)sandbox_tell(proxy->sandbox, (struct event){EVENT_BLOCKED, destination_text(&scratch, to), rule, cure});
 }
 
 static void on_knock(uv_poll_t *poll, int status, int events);
@@ -90,9 +79,9 @@ static bool open_doors(struct proxy *proxy, struct failure *why) {
   /* Another command of the same chat may well hold it, and this one may have no use for it. */
   list_each(port, &net->published) {
     if (!open_loopback_door(proxy, DOOR_IN, *port)) {
-      list_push(proxy->plan->arena, &proxy->outcome->notes,
-                text_format(proxy->plan->arena, "Port %u was not published on the host (policy.net.publish): %s.",
-                            *port, strerror(errno)));
+      sandbox_note(proxy->sandbox,
+                   text_format(proxy->plan->arena, "Port %u was not published on the host (policy.net.publish): %s.",
+                               *port, strerror(errno)));
     }
   }
   return true;
@@ -126,11 +115,15 @@ static void raise_file_limit(void) {
   }
 }
 
-static bool on_network(void *state, int namespace, struct failure *why) {
+static bool on_ready(void *state, struct failure *why) {
   struct proxy *proxy = state;
+  if (!proxy->sandbox) {
+    return true;
+  }
   raise_file_limit();
-  return inside_open(&proxy->inside, namespace, why) && open_doors(proxy, why) &&
-         (proxy->plan->net.mode != NET_FILTERED || start_filter(proxy, why));
+  return (inside_open(&proxy->inside, proxy->sandbox->network_namespace, why) && open_doors(proxy, why) &&
+          (proxy->plan->net.mode != NET_FILTERED || start_filter(proxy, why))) ||
+         fail(why, "cannot set the network up: %s", why->message);
 }
 
 static void finish(struct proxy *proxy) {
@@ -142,7 +135,7 @@ static void finish(struct proxy *proxy) {
     end_close(&proxy->queries[i].end);
   }
   end_close(&proxy->lookups);
-  call_release(proxy->call);
+  sandbox_release(proxy->sandbox);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -172,27 +165,26 @@ void proxy_notice_departure(struct proxy *proxy) {
   }
 }
 
-static bool before_call(void *state, struct call *call, struct failure *why) {
+static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   struct proxy *proxy = state;
-  const struct plan *plan = call->setup.plan;
-  proxy->call = NULL;
-  if (!plan->net.bridged || call->exec->task.count > 0) {
+  const struct plan *plan = sandbox->plan;
+  if (!plan->net.bridged || !sandbox_runs_commands(sandbox)) {
     return true;
   }
   *proxy = (struct proxy){.plan = plan,
-                          .call = call,
-                          .outcome = &call->outcome,
-                          .loop = &call->loop,
+                          .sandbox = sandbox,
+                          .loop = sandbox->loop,
                           .judge = judge_new(plan->arena, plan->policy),
                           .inside = INSIDE_CLOSED,
+                          .tools.complaints = -1,
                           .spare_pipe = {-1, -1},
-                          .lookups_reply = -1,
-                          .channel = call->sandbox->spec.channel};
+                          .lookups_reply = -1};
   for (enum answer answer = ANSWER_BUFFER; proxy->judge->asks && answer <= ANSWER_PROJECT; answer++) {
     strings_add(plan->arena, &proxy->answer_directories, answers_directory(plan, answer));
   }
-  call->hands_network_over = true;
+  sandbox->wants_namespaces = true;
   int error = uv_timer_init(proxy->loop, &proxy->clock);
+  sandbox_adopt(sandbox, &proxy->clock);
   proxy->clock.data = proxy;
   error = error ? error : uv_timer_start(&proxy->clock, on_tick, TICK_MS, TICK_MS);
   return !error || fail(why, "cannot start a timer: %s", uv_strerror(error));
@@ -210,10 +202,10 @@ static bool has_unsent_bytes(const struct connection *connection) {
 /* Delivers what the command had sent. */
 static void wind_down(void *state) {
   struct proxy *proxy = state;
-  if (!proxy->call) {
+  if (!proxy->sandbox) {
     return;
   }
-  proxy->call->holds++;
+  proxy->sandbox->holds++;
   proxy->done = true;
   proxy->last_moment = uv_now(proxy->loop) + WIND_DOWN_MS;
   list_each(door, &proxy->doors) {
@@ -232,7 +224,16 @@ static void wind_down(void *state) {
   proxy_notice_departure(proxy);
 }
 
-static void report_on_filter(struct proxy *proxy) {
+static void report_on_filter(void *state) {
+  struct proxy *proxy = state;
+  bool asking = false;
+  list_each(question, &proxy->questions) {
+    asking |= question->deadline;
+  }
+  proxy->questions.count = asking ? proxy->questions.count : 0;
+  if (proxy->tools.running.pid <= 0) {
+    return;
+  }
   struct arena *arena = proxy->plan->arena;
   struct destinations refused = firewall_refused(&proxy->tools, &proxy->inside);
   list_each(to, &refused) {
@@ -245,20 +246,17 @@ static void report_on_filter(struct proxy *proxy) {
     }
   }
   if (process_wait(&proxy->tools.running, 0) >= 0) {
-    list_push(arena, &proxy->outcome->alarms,
-              "pasta ended while the command ran; from then on, only clients of the proxy had a network.");
+    sandbox_alarm(proxy->sandbox,
+                  "pasta ended while the command ran; from then on, only clients of the proxy had a network.");
   }
-  pasta_stop(&proxy->tools);
 }
 
-static void after_call(void *state, struct call *call) {
+static void stop(void *state) {
   struct proxy *proxy = state;
-  if (proxy->call != call) {
+  if (!proxy->sandbox) {
     return;
   }
-  if (proxy->tools.running.pid > 0) {
-    report_on_filter(proxy);
-  }
+  pasta_stop(&proxy->tools);
   inside_close(&proxy->inside);
   int *descriptors[] = {&proxy->lookups_reply, &proxy->spare_pipe[0], &proxy->spare_pipe[1]};
   for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
@@ -266,5 +264,17 @@ static void after_call(void *state, struct call *call) {
   }
 }
 
-const struct service net_service = {sizeof(struct proxy),     .before_call = before_call, .after_call = after_call,
-                                    .on_network = on_network, .on_editor = proxy_hear,    .on_exit = wind_down};
+static bool update(void *state, const struct plan *plan, struct failure *why) {
+  const struct proxy *proxy = state;
+  for (enum key_id key = KEY_NET_BLOCK; key <= KEY_NET_PUBLISH; key++) {
+    if (proxy->sandbox ? !value_equal(policy_value(proxy->plan->policy, key), policy_value(plan->policy, key))
+                       : plan->net.bridged) {
+      return fail(why, "policy.net cannot change while it runs");
+    }
+  }
+  return true;
+}
+
+const struct service net_service = {
+    sizeof(struct proxy), start,       on_ready, update, .on_answer = proxy_hear, .collect = report_on_filter,
+    .on_exit = wind_down, .stop = stop};

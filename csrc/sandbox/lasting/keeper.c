@@ -1,0 +1,167 @@
+/* A holder's sandbox: opened for the first call, made to follow the terms while it is in use, and else opened again. */
+#include "sandbox/lasting/holder.h"
+
+#include "sandbox/lasting/shape.h"
+
+#include <poll.h>
+#include <signal.h>
+
+static void refuse_waiting(struct holder *self, const char *error, bool backend_failed) {
+  guests_each(guest, self) {
+    if (guest->state == GUEST_WAITING) {
+      guest->state = GUEST_GREETED;
+      guest_send(guest, (struct frame){HOLDER_REFUSED, .number = backend_failed}, error);
+    }
+  }
+}
+
+/* A mount is lost when the host replaces its file, and the new file may well get the old one's inode number. */
+static bool mounts_have_changed(const struct holder *self) {
+  return poll(&(struct pollfd){.fd = self->sandbox.mount_table, .events = POLLPRI}, 1, 0) != 0;
+}
+
+static void on_frame(void *context, const struct frame *frame, const char *rest) {
+  struct holder *self = context;
+  (void)rest;
+  if (frame->kind == FRAME_STARTED && self->phase == SANDBOX_OPENING) {
+    (void)mounts_have_changed(self); /* from here on */
+    self->phase = SANDBOX_OPEN;
+    holder_settle(self);
+  }
+}
+
+static void on_ended(void *context) {
+  struct holder *self = context;
+  struct sandbox *sandbox = &self->sandbox;
+  bool never_opened = self->phase == SANDBOX_OPENING;
+  terms_enter(self->first);
+  sandbox_close(sandbox);
+  if (never_opened && !sandbox->cancelled) {
+    refuse_waiting(self, sandbox->error ? sandbox->error : sandbox_diagnose(sandbox), !sandbox->error);
+  }
+  self->phase = SANDBOX_CLOSED;
+  self->first = self->applied = NULL;
+  admission_tidy(self);
+  holder_settle(self);
+}
+
+static void open_sandbox(struct holder *self, struct guest *guest) {
+  struct failure why;
+  if (self->terms->used && !admission_renew(self, NULL, &why)) {
+    refuse_waiting(self, why.message, false);
+    return;
+  }
+  struct terms *terms = self->first = self->applied = self->terms;
+  struct sandbox *sandbox = &self->sandbox;
+  struct strings words = {0};
+  strings_add(&terms->arena, &words, "--serve");
+  terms_enter(terms);
+  terms->used = true;
+  self->served = self->too_loose = false;
+  self->phase = SANDBOX_OPENING;
+  *sandbox = (struct sandbox){&terms->job.sandbox, NULL, self->loop, {self, audience_hear, on_frame, on_ended}};
+  terms->job.sandbox.channel = guest->control.fd; /* a wait for the stage ends when the guest has gone */
+  bool opened = sandbox_open(sandbox, &why);
+  terms->job.sandbox.channel = -1;
+  const int streams[DOOR_STREAM_COUNT] = {0, 0, -1, 0, -1}; /* our own input, which is /dev/null */
+  if (!opened || !sandbox_launch(sandbox, streams, &words, &why)) {
+    sandbox->error = text_copy(&terms->arena, why.message);
+  }
+  guest->state = sandbox->cancelled ? GUEST_GREETED : guest->state;
+}
+
+void keeper_close(struct holder *self) {
+  if (self->phase == SANDBOX_OPEN || self->phase == SANDBOX_OPENING) {
+    self->phase = SANDBOX_CLOSING;
+    sandbox_kill(&self->sandbox);
+  }
+}
+
+bool keeper_update(struct holder *self, struct failure *why) {
+  if (self->applied != self->terms && !self->terms->used) {
+    self->terms->used = true;
+    terms_enter(self->terms);
+    if (self->too_loose) {
+      fail(&self->unchanged, "a command is running there under a looser policy");
+    } else if (sandbox_update(&self->sandbox, terms_plan(self->terms), &self->unchanged)) {
+      self->applied = self->terms;
+      admission_tidy(self);
+      (void)mounts_have_changed(self); /* as the update has changed them */
+    }
+  }
+  return self->applied == self->terms || fail(why, "%s", self->unchanged.message);
+}
+
+static void let_in(struct guest *guest, enum guest_state state, const struct strings *words, const int *fds,
+                   size_t count) {
+  guest->state = state;
+  guest->began = clock_milliseconds();
+  guest->job = guest->flags & KNOCK_JOB ? ++guest->holder->last_job : 0;
+  control_send(&guest->control,
+               (struct frame){state == GUEST_INSIDE ? HOLDER_DOOR : HOLDER_ALONE, .number = guest->job}, words, fds,
+               count);
+}
+
+static void open_door(struct holder *self, struct guest *guest) {
+  cleanup_arena struct arena scratch = arena_scratch(self->arena);
+  struct sandbox *sandbox = &self->sandbox;
+  struct strings overlaid = {0};
+  int ends[2];
+  if (!descriptor_socket_pair(ends)) {
+    let_in(guest, GUEST_ALONE, NULL, NULL, 0);
+    return;
+  }
+  cleanup_fd int inner = ends[0], outer = ends[1];
+  list_each(node, &sandbox->setup.overlaid) {
+    list_push(&scratch, &overlaid, (*node)->path);
+  }
+  self->served = true;
+  control_send(&sandbox->control, (struct frame){FRAME_DOOR}, NULL, &inner, 1);
+  sandbox_set_busy(sandbox, true);
+  let_in(guest, GUEST_INSIDE, &overlaid, (int[]){outer, sandbox->terminals}, 1 + (sandbox->terminals >= 0));
+}
+
+static void send_apart(struct holder *self, struct guest *guest, const char *reason) {
+  cleanup_arena struct arena scratch = arena_scratch(self->arena);
+  guests_each(other, self) {
+    if (other->state == GUEST_INSIDE && other->flags & KNOCK_STAYS) {
+      guest_tell(guest,
+                 &(struct event){EVENT_NOTE, text_format(&scratch,
+                                                         "This ran apart from the jobs of the sandbox %s, and may "
+                                                         "not have reached them: %s. Stop them to reopen it.",
+                                                         self->name, reason)});
+      break;
+    }
+  }
+  let_in(guest, GUEST_ALONE, NULL, NULL, 0);
+}
+
+static void join_open_sandbox(struct holder *self, struct guest *guest) {
+  struct failure why;
+  bool busy = holder_count(self, GUEST_INSIDE) > 0, changed = self->served && mounts_have_changed(self);
+  if (!busy && (changed || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
+    keeper_close(self);
+  } else if ((changed && self->terms->used && !admission_renew(self, NULL, &why)) || !keeper_update(self, &why)) {
+    send_apart(self, guest, why.message);
+  } else if (guest->serial != self->serial) {
+    send_apart(self, guest, "its policy has just changed");
+  } else {
+    open_door(self, guest);
+  }
+}
+
+/* A stage is locked for as long as it is mounted, so it stays open only for what stays. */
+void keeper_admit(struct guest *guest) {
+  struct holder *self = guest->holder;
+  bool closed = self->phase == SANDBOX_CLOSED, brief = terms_plan(self->terms)->stage && !(guest->flags & KNOCK_STAYS);
+  if (guest->serial != self->serial || !is_shareable(&self->terms->job.sandbox) || (closed && brief)) {
+    if (holder_count(self, GUEST_INSIDE) == 0 && guest->serial == self->serial) {
+      keeper_close(self);
+    }
+    let_in(guest, GUEST_ALONE, NULL, NULL, 0);
+  } else if (closed) {
+    open_sandbox(self, guest);
+  } else if (self->phase == SANDBOX_OPEN && !self->sandbox.exited && !self->sandbox.killed) {
+    join_open_sandbox(self, guest);
+  }
+}

@@ -1,0 +1,122 @@
+#include "sandbox/lasting/shape.h"
+
+#include "base/digest.h"
+#include "base/json.h"
+#include "base/version.h"
+#include "plan/diff.h"
+#include "plan/environment.h"
+#include "plan/feature.h"
+
+#include <sys/stat.h>
+
+static void add_text(struct sha256 *sum, const char *text) {
+  sha256_add(sum, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+static void add_number(struct sha256 *sum, unsigned long long number) {
+  sha256_add(sum, &number, sizeof number);
+}
+
+static void add_texts(struct sha256 *sum, const struct strings *texts) {
+  add_number(sum, texts->count);
+  list_each(text, texts) {
+    add_text(sum, *text);
+  }
+}
+
+static void add_file(struct sha256 *sum, const char *path, bool with_changes) {
+  struct stat info = {0};
+  (void)lstat(path, &info); /* what is missing is all zeros */
+  struct stamp stamp = stamp_of(&info);
+  add_text(sum, path);
+  add_number(sum, (unsigned long long)stamp.device);
+  add_number(sum, (unsigned long long)stamp.inode);
+  add_number(sum, with_changes ? (unsigned long long)stamp.changed : 0);
+}
+
+static const char *finish(struct arena *arena, struct sha256 *sum) {
+  (void)sha256_finish(sum);
+  return text_format(arena, "%08x%08x%08x%08x", sum->state[0], sum->state[1], sum->state[2], sum->state[3]);
+}
+
+static void add_policy(struct sha256 *sum, const struct sandbox_spec *spec) {
+  const struct plan *plan = spec->request->plan;
+  add_text(sum, FLEMMA_VERSION);
+  add_text(sum, plan->workspace->path);
+  add_text(sum, plan->host->agent);
+  add_text(sum, spec->selection.choice.name);
+  add_number(sum, plan->policy->read_only);
+  add_number(sum, plan->net.mode);
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    if (key_shapes_sandbox(key)) {
+      add_text(sum, json_write_exact(plan->arena, policy_value(plan->policy, key)));
+    }
+  }
+}
+
+const char *policy_shape(const struct sandbox_spec *spec) {
+  struct sha256 sum = sha256_start();
+  add_policy(&sum, spec);
+  return finish(spec->request->plan->arena, &sum);
+}
+
+static void add_regions(struct sha256 *sum, const struct plan *plan) {
+  list_each(region, &plan->regions) {
+    if (!region->boundary || region->missing) {
+      continue;
+    }
+    const char *source = region->rule->source;
+    add_number(sum, region->access << 1 | (region->rule->overlay != NULL));
+    add_text(sum, region->node->path);
+    if (source || (region->access != ACCESS_PRIVATE && region->access != ACCESS_ABSENT)) {
+      add_file(sum, source ? source : region->node->path, false);
+    }
+  }
+}
+
+const char *plan_shape(const struct sandbox_spec *spec) {
+  const struct plan *plan = spec->request->plan;
+  struct sha256 sum = sha256_start();
+  struct strings inputs = {0};
+  struct environment environment;
+  add_policy(&sum, spec);
+  add_text(&sum, spec->selection.choice.program);
+  add_number(&sum, spec->selection.choice.reduced);
+  add_text(&sum, host_variable(plan->host, "PATH"));
+  add_regions(&sum, plan);
+  list_each(socket, &plan->sockets) {
+    add_file(&sum, *socket, false);
+  }
+  list_each(file, &plan->substitutes) {
+    add_text(&sum, file->path);
+    add_text(&sum, file->contents);
+  }
+  list_each(link, &plan->links) {
+    add_text(&sum, link->path);
+    add_text(&sum, link->target);
+  }
+  add_texts(&sum, &plan->variables);
+  add_texts(&sum, &plan->unset);
+  bool shares_variables = plan->relies_on[KEY_BWRAP_EXTRA_ARGS];
+  if ((shares_variables || plan->relies_on[KEY_ENV_SET]) &&
+      environment_build(plan, &environment, &(struct failure){0})) {
+    add_texts(&sum, &environment.added);
+    add_texts(&sum, shares_variables ? &environment.kept : &inputs);
+  }
+  strings_add(plan->arena, &inputs, plan->host->enter);
+  features_each(feature) {
+    if ((*feature)->list_inputs) {
+      (*feature)->list_inputs(plan, &inputs);
+    }
+  }
+  list_each(path, &inputs) {
+    add_file(&sum, *path, true);
+  }
+  return finish(plan->arena, &sum);
+}
+
+/* Without a /proc of its own, enter cannot tell one call's processes from another's. */
+bool is_shareable(const struct sandbox_spec *spec) {
+  const struct choice *choice = &spec->selection.choice;
+  return backend_can(choice->builtin, CAN_LAST) && !choice->reduced;
+}

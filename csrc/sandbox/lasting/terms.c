@@ -1,0 +1,100 @@
+#include "sandbox/lasting/terms.h"
+
+#include "backend/setup.h"
+#include "config/json_read.h"
+#include "os/environ.h"
+#include "plan/diff.h"
+#include "request/difference.h"
+#include "sandbox/lasting/shape.h"
+
+#include <stdlib.h>
+
+void terms_enter(const struct terms *self) {
+  environ = (char **)self->words.items + 1;
+}
+
+void terms_free(struct terms *self) {
+  static char *nothing[1];
+  if (self) {
+    environ = environ == (char **)self->words.items + 1 ? nothing : environ;
+    arena_release(&self->arena);
+    free(self);
+  }
+}
+
+static bool decode(struct terms *self, const char *program, struct failure *why) {
+  struct sandbox_spec *spec = &self->job.sandbox;
+  const struct value *encoded = NULL;
+  if (!json_read(&self->arena, self->words.items[0], &encoded, NULL, why) ||
+      !job_decode(&self->arena, encoded, program, &spec->evaluator, &self->job, why)) {
+    return false;
+  }
+  struct request *request = spec->request;
+  if (spec->selection.choice.name && !(request->plan = plan_create_missing(request->plan, request->trusted, why))) {
+    return false;
+  }
+  self->policy = policy_shape(spec);
+  self->shape = plan_shape(spec);
+  return true;
+}
+
+struct terms *terms_read(const struct arena *model, const char *program, struct evaluator (*evaluator)(struct arena *),
+                         const struct strings *words, struct failure *why) {
+  struct terms *self = words->count > 0 ? calloc(1, sizeof *self) : NULL;
+  if (!self) {
+    fail(why, "cannot take the job");
+    return NULL;
+  }
+  self->arena = arena_scratch(model);
+  list_each(word, words) {
+    list_push(&self->arena, &self->words, text_copy(&self->arena, *word));
+  }
+  self->job.sandbox = (struct sandbox_spec){.channel = -1, .evaluator = evaluator(&self->arena)};
+  terms_enter(self);
+  if (!decode(self, program, why)) {
+    terms_free(self);
+    return NULL;
+  }
+  return self;
+}
+
+/* An entry that is the same in both can lead elsewhere, as a chat's own directory does once it has been moved. */
+static void add_moved_paths(const struct plan *old, const struct plan *plan, struct strings *lines) {
+  list_each(root, &old->writable) {
+    const struct node *node = walk_path(plan->host, (*root)->path).node;
+    const struct region *region = plan_region(plan, node);
+    if (plan_region(old, *root)->access == ACCESS_WRITE && node->kind != NODE_MISSING &&
+        access_reaches_host(region->access) && region->access != ACCESS_WRITE &&
+        !rule_has(region->rule, TRAIT_RUNS_LATER)) {
+      strings_add_once(plan->arena, lines,
+                       text_format(plan->arena, "%s: adds %s", schema[KEY_RW_PATHS].name, node->path));
+    }
+  }
+}
+
+struct strings terms_lost(const struct terms *old, struct terms *next) {
+  const struct plan *before = terms_plan(old), *plan = terms_plan(next);
+  const char *backend = old->job.sandbox.selection.choice.name, *wanted = next->job.sandbox.selection.choice.name;
+  struct strings lines = {0};
+  if (!text_equal(old->policy, next->policy)) {
+    struct strings all = plan_difference(plan, before->policy);
+    list_each(line, &all) {
+      enum key_id key = schema_find(text_slice(plan->arena, *line, strcspn(*line, ":")));
+      strings_add(plan->arena, &lines, key == KEY_COUNT || key_shapes_sandbox(key) ? *line : NULL);
+    }
+  }
+  if (wanted && (!backend || !text_equal(backend, wanted))) {
+    strings_add(plan->arena, &lines, text_format(plan->arena, "the backend: %s", backend ? backend : "none"));
+  }
+  if (before->net.mode < plan->net.mode) {
+    strings_add(plan->arena, &lines, text_format(plan->arena, "the network: %s", net_mode_name(before->net.mode)));
+  }
+  if (before->host->agent && !(plan->host->agent && text_equal(before->host->agent, plan->host->agent))) {
+    strings_add(plan->arena, &lines, text_format(plan->arena, "the agent: %s", before->host->agent));
+  }
+  if (plan->policy->read_only && !before->policy->read_only) {
+    strings_add(plan->arena, &lines, "it is not read-only");
+  }
+  add_moved_paths(before, plan, &lines);
+  return lines;
+}

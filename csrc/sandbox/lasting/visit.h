@@ -1,0 +1,23 @@
+/* A call's way into a lasting sandbox. */
+#pragma once
+
+#include "sandbox/job.h"
+
+struct call;
+
+struct visit {
+  int holder;    /* the connection; -1 for a call with no name */
+  int door;      /* to its monitor; -1 when the call has to launch a sandbox of its own */
+  int terminals; /* the sandbox's /dev/pts; or -1 */
+  struct nodes overlaid;
+  bool lost; /* the sandbox went before the command could start, so another attempt may succeed */
+};
+
+#define VISIT_NONE ((struct visit){-1, -1, -1})
+
+/* Asks the holder, and starts one if need be. The spec may be replaced by the holder's. For a job that stays, this
+ * process's own streams go to its output file from here on. */
+bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *why);
+void visit_end(struct visit *visit);
+/* The words of a HOLDER_JOB. */
+struct strings visit_job_words(const struct sandbox_spec *spec);
