@@ -118,6 +118,20 @@ void sandbox_set_busy(struct sandbox *self, bool busy) {
   self->busy = busy;
 }
 
+unsigned long sandbox_begin_call(struct sandbox *self) {
+  self->last_call++;
+  for (size_t i = 0; i < self->started; i++) {
+    if (services[i]->on_call) {
+      services[i]->on_call(self->states[i]);
+    }
+  }
+  return self->last_call;
+}
+
+size_t sandbox_count_calls(const struct sandbox *self, unsigned long last) {
+  return self->exited ? 0 : self->owner.count_calls ? self->owner.count_calls(self->owner.self, last) : 1;
+}
+
 void sandbox_answer(struct sandbox *self, int question, const char *answer) {
   for (size_t i = 0; i < self->started && !self->exited; i++) {
     if (services[i]->on_answer) {

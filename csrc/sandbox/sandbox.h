@@ -15,6 +15,8 @@ struct sandbox_owner {
   bool (*hear)(void *self, const struct event *event);
   void (*on_frame)(void *self, const struct frame *frame, const char *rest); /* of enter's */
   void (*on_ended)(void *self); /* the loop has nothing of the sandbox's left; may be NULL */
+  /* See sandbox_count_calls. NULL if there is only one. */
+  size_t (*count_calls)(const void *self, unsigned long last);
 };
 
 struct sandbox {
@@ -32,8 +34,9 @@ struct sandbox {
   bool wants_namespaces;
   /* From on_ready on; each may be -1. The table is enter's mountinfo: open it again to poll it. */
   int mount_namespace, network_namespace, mount_table, terminals;
-  bool outdated; /* set by a service: it should be opened again once no call runs */
-  int holds;     /* while above 0, the handles outlast the backend */
+  bool outdated;           /* set by a service: it should be opened again once no call runs */
+  unsigned long last_call; /* calls are numbered as they are let in */
+  int holds;               /* while above 0, the handles outlast the backend */
 
   /* How it went: */
   const char *error; /* why it could not be set up */
@@ -65,6 +68,8 @@ bool sandbox_launch(struct sandbox *self, const int *streams, const struct strin
 /* Changes it while it runs. On failure it is no looser than either Plan. */
 bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why);
 void sandbox_set_busy(struct sandbox *self, bool busy);
+/* Tells the services that a call has been let in, and returns its number. */
+unsigned long sandbox_begin_call(struct sandbox *self);
 void sandbox_answer(struct sandbox *self, int question, const char *answer);
 /* Has the services tell what they have to, as a call ends. */
 void sandbox_collect(struct sandbox *self);
@@ -80,6 +85,8 @@ void sandbox_close(struct sandbox *self);
 void sandbox_adopt(struct sandbox *self, void *handle);
 /* Gives a hold up. */
 void sandbox_release(struct sandbox *self);
+/* How many calls are running, of those numbered up to `last`. */
+size_t sandbox_count_calls(const struct sandbox *self, unsigned long last);
 /* These copy what they need. */
 bool sandbox_tell(const struct sandbox *self, struct event event);
 void sandbox_note(const struct sandbox *self, const char *text);

@@ -15,6 +15,7 @@ struct service {
   /* Makes the running sandbox match the Plan. Once it has returned true, the Plan of the update before may be freed. */
   bool (*update)(void *self, const struct plan *plan, struct failure *why);
   void (*on_busy)(void *self, bool busy); /* while no call runs, no timer should */
+  void (*on_call)(void *self);            /* one has been let into a lasting sandbox, and hears what is told now */
   void (*on_answer)(void *self, int question, const char *answer);
   void (*collect)(void *self); /* a call has ended: what is told now is part of its outcome */
   void (*on_exit)(void *self); /* no process is left in the sandbox */

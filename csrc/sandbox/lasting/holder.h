@@ -27,6 +27,7 @@ struct guest {
   int flags; /* KNOCK_ */
   int job;   /* its number, or that of the one which a stopper waits for; else 0 */
   int pid;
+  unsigned long call;        /* its number in the sandbox, while it is inside */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
   char *command;             /* from malloc */

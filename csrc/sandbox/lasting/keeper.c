@@ -45,6 +45,15 @@ static void on_ended(void *context) {
   holder_settle(self);
 }
 
+static size_t count_calls(const void *context, unsigned long last) {
+  const struct holder *self = context;
+  size_t count = 0;
+  guests_each(guest, self) {
+    count += guest->state == GUEST_INSIDE && guest->call <= last;
+  }
+  return count;
+}
+
 static void open_sandbox(struct holder *self, struct guest *guest) {
   struct failure why;
   if (self->terms->used && !admission_renew(self, NULL, &why)) {
@@ -59,7 +68,8 @@ static void open_sandbox(struct holder *self, struct guest *guest) {
   terms->used = true;
   self->served = self->too_loose = false;
   self->phase = SANDBOX_OPENING;
-  *sandbox = (struct sandbox){&terms->job.sandbox, NULL, self->loop, {self, audience_hear, on_frame, on_ended}};
+  *sandbox =
+      (struct sandbox){&terms->job.sandbox, NULL, self->loop, {self, audience_hear, on_frame, on_ended, count_calls}};
   terms->job.sandbox.channel = guest->control.fd; /* a wait for the stage ends when the guest has gone */
   bool opened = sandbox_open(sandbox, &why);
   terms->job.sandbox.channel = -1;
@@ -119,6 +129,7 @@ static void open_door(struct holder *self, struct guest *guest) {
   control_send(&sandbox->control, (struct frame){FRAME_DOOR}, NULL, &inner, 1);
   sandbox_set_busy(sandbox, true);
   let_in(guest, GUEST_INSIDE, &overlaid, (int[]){outer, sandbox->terminals}, 1 + (sandbox->terminals >= 0));
+  guest->call = sandbox_begin_call(sandbox);
 }
 
 static void send_apart(struct holder *self, struct guest *guest, const char *reason) {
