@@ -20,11 +20,17 @@ struct command_line {
 
 #define add(self, ...) strings_add((self)->plan->arena, (self)->argv, __VA_ARGS__)
 
+static bool is_ours(const struct setup *setup, const struct region *region) {
+  return region_is_mounted(region) && (!setup->defers_mounts || region_is_early(setup->plan, region));
+}
+
 /* A mount point cannot be renamed, even when a later mount covers it. So a pin is an empty tmpfs that the
  * writable bind then buries: it grants nothing, and renames and hard links within the tree keep working. */
 static void add_pins(struct command_line *self, const struct region *top) {
   struct nodes pins = {0};
-  region_pins(self->plan->arena, self->plan, top, &pins);
+  if (!self->setup->defers_mounts) {
+    region_pins(self->plan->arena, self->plan, top, &pins);
+  }
   if (pins.count > 0 && (!top->outer || top->outer->access != ACCESS_READ)) {
     add(self, "--ro-bind", top->node->path, top->node->path);
   }
@@ -65,6 +71,20 @@ static void add_binds(struct command_line *self, const struct binds *binds) {
   }
 }
 
+/* The mounts that are still to come will cover it, and would cover a working directory that commands could climb from.
+ */
+static void add_enter(struct command_line *self) {
+  const char *enter = plan_enter(self->plan);
+  const struct region *around = region_around(self->plan, enter);
+  while (!is_ours(self->setup, around)) {
+    around = around->outer;
+  }
+  if (!access_reaches_host(around->access)) {
+    add(self, "--ro-bind", enter, enter);
+  }
+  add(self, "--chdir", "/");
+}
+
 static void add_proc(struct command_line *self) {
   if (self->setup->choice->reduced) {
     add(self, "--ro-bind", "/proc", "/proc");
@@ -87,14 +107,14 @@ static void add_overlay(struct command_line *self, const struct region *region) 
 
 static void add_readable(struct command_line *self, const struct region *region) {
   const struct overlay *overlay = region->rule->overlay;
-  bool copied = overlay && nodes_contain(&self->setup->overlaid, overlay->node);
+  bool copied = region_is_overlay(region) && nodes_contain(&self->setup->overlaid, overlay->node);
   add(self, copied && !self->plan->policy->read_only ? "--bind" : "--ro-bind",
       copied ? overlay_view(self->plan->arena, overlay) : region->node->path, region->node->path);
 }
 
 static void add_region(struct command_line *self, const struct region *region) {
   const char *path = region->node->path;
-  if (!region_is_mounted(region) || text_equal(path, "/proc")) {
+  if (!is_ours(self->setup, region) || text_equal(path, "/proc")) {
     return;
   }
   if (region->node->kind == NODE_LINK) {
@@ -178,12 +198,13 @@ static bool too_many_mounts(const struct plan *plan, struct failure *why) {
 
 /* A command that is running can make a guarded name such as .envrc, and swap it for a link as the next launch mounts
  * it. Where that could show a file that is out of reach, enter checks each mount's source. */
-static void confirm_mounts(const struct plan *plan, struct strings *options) {
+static void confirm_mounts(const struct setup *setup, struct strings *options) {
+  const struct plan *plan = setup->plan;
   bool conceals = plan->relies_on[KEY_HIDDEN_PATHS] || plan->relies_on[KEY_GUARD_SECRETS] ||
                   plan->relies_on[KEY_ROOT] || plan->relies_on[KEY_HOME];
   list_each(region, &plan->regions) {
     const struct region *outer = region->outer;
-    if (conceals && region_is_mounted(region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK &&
+    if (conceals && is_ours(setup, region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK &&
         outer && outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
         !rule_has(region->rule, TRAIT_FIXTURE)) {
       strings_add(plan->arena, options, "--rebound", region->node->path);
@@ -205,7 +226,7 @@ static bool compile(const struct setup *setup, struct launch *launch, struct fai
   add(&self, setup->choice->program);
   add_regions(&self, false);
   add_proc(&self);
-  add_binds(&self, &setup->files);
+  setup->defers_mounts ? add_enter(&self) : add_binds(&self, &setup->files);
   seal(&self);
   add_isolation(&self);
   if (plan->relies_on[KEY_BWRAP_EXTRA_ARGS]) {
@@ -215,9 +236,11 @@ static bool compile(const struct setup *setup, struct launch *launch, struct fai
     add_regions(&self, true);
     seal(&self);
   } else if (!setup->choice->reduced) { /* which leaves enter no /proc/self */
-    confirm_mounts(plan, &launch->options);
+    confirm_mounts(setup, &launch->options);
   }
-  add_binds(&self, &setup->programs);
+  if (!setup->defers_mounts) {
+    add_binds(&self, &setup->programs);
+  }
   add(&self, "--", plan_enter(plan));
   limit_options(plan, !plan->privileged, &launch->options);
   return self.argv->count <= MOST_ARGUMENTS || too_many_mounts(plan, why);

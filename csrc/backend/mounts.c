@@ -1,6 +1,32 @@
 #include "backend/mounts.h"
 
+#include "base/path.h"
+
 #include <unistd.h>
+
+bool region_is_early(const struct plan *plan, const struct region *region) {
+  const struct node *node = region->node;
+  if (!region->outer || text_equal(node->path, "/dev") || path_contains("/proc", node->path)) {
+    return true;
+  }
+  /* An enter that could not be linked statically needs the system's libraries. */
+  bool is_system = !node->parent->parent && region->access == ACCESS_READ && !region->rule->overlay &&
+                   !access_reaches_host(region->outer->access);
+  return is_system || (plan->stage && node_contains(node, plan->workspace));
+}
+
+const struct region *region_around(const struct plan *plan, const char *path) {
+  size_t low = 0;
+  for (size_t high = plan->regions.count; high - low > 1;) { /* to the last that comes before it */
+    size_t middle = (low + high) / 2;
+    *(path_compare(plan->regions.items[middle].node->path, path) < 0 ? &low : &high) = middle;
+  }
+  const struct region *region = &plan->regions.items[low];
+  while (region->outer && !(region_is_mounted(region) && path_contains(region->node->path, path))) {
+    region = region->outer;
+  }
+  return region;
+}
 
 const struct region *region_after(const struct plan *plan, const struct region *top) {
   const struct region *region = top + 1;

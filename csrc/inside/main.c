@@ -136,6 +136,7 @@ static void hand_over(void) {
   static const char *const paths[READY_COUNT] = {[READY_MOUNTS] = "/proc/self/ns/mnt",
                                                  [READY_NETWORK] = "/proc/self/ns/net",
                                                  [READY_MOUNT_TABLE] = "/proc/self/mountinfo",
+                                                 [READY_ROOT] = "/",
                                                  [READY_TERMINALS] = "/dev/pts"};
   int fds[READY_COUNT];
   size_t count = 0;

@@ -1,8 +1,10 @@
 #include "os/mount_table.h"
 
+#include "os/descriptor.h"
 #include "os/file.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LARGEST_TABLE = 64 << 20 };
 
@@ -21,11 +23,16 @@ static const char *unescape(struct arena *arena, const char *field) {
 }
 
 bool mount_table_read(struct arena *arena, struct mount_table *table, struct failure *why) {
-  const char *text = file_text(arena, "/proc/self/mountinfo", LARGEST_TABLE, NULL);
-  if (!text) {
+  cleanup_fd int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+  return fd >= 0 ? mount_table_read_from(arena, fd, table, why) : fail_errno(why, "cannot read the table of mounts");
+}
+
+bool mount_table_read_from(struct arena *arena, int fd, struct mount_table *table, struct failure *why) {
+  struct buffer text = {.arena = arena};
+  if (lseek(fd, 0, SEEK_SET) != 0 || !file_read_from(fd, LARGEST_TABLE, &text)) {
     return fail_errno(why, "cannot read the table of mounts");
   }
-  struct strings lines = text_split(arena, text, '\n');
+  struct strings lines = text_split(arena, buffer_text(&text), '\n');
   list_each(line, &lines) {
     struct strings fields = text_split(arena, *line, ' ');
     const char *const *field = fields.items;

@@ -17,3 +17,5 @@ struct mount_table {
 };
 
 bool mount_table_read(struct arena *arena, struct mount_table *table, struct failure *why);
+/* The same for another namespace, from its open mountinfo. */
+bool mount_table_read_from(struct arena *arena, int fd, struct mount_table *table, struct failure *why);

@@ -22,11 +22,10 @@
 #include <unistd.h>
 
 enum { TIMEOUT_MS = 30000, TRIES = 8 };
-enum { READ_ONLY = 1, NO_SETUID = 2, NO_DEVICES = 4, CLOSED = 7, WHOLE_TREE = 0x8000 };
+enum { READ_ONLY = 1, NO_SETUID = 2, NO_DEVICES = 4, CLOSED = 7, WHOLE_TREE = 0x8000, TOP_OF_MOUNT = 0x2000 };
 enum { SET_STRING = 1, CREATE = 6 }; /* for fsconfig */
 
-/* Every /proc has this directory, which is always empty. A mount there does not keep a command from mounting /proc. */
-static const char spare_place[] = "/proc/fs/nfsd";
+static const char spare_place[] = PIN_PLACE; /* outside, it takes the bench */
 
 /* A namespace, and a directory in it that stands for the first `skipped` bytes of a path. */
 struct side {
@@ -57,6 +56,16 @@ static int find_at(int directory, const char *path) {
   struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
   path += strspn(path, "/");
   return (int)syscall(SYS_openat2, directory, *path ? path : ".", &how, sizeof how);
+}
+
+int open_beneath(int root, const char *path) {
+  struct open_how how = {.flags = O_PATH | O_CLOEXEC | O_NOFOLLOW, .resolve = RESOLVE_NO_SYMLINKS};
+  return (int)syscall(SYS_openat2, root, path[1] ? path + 1 : ".", &how, sizeof how);
+}
+
+bool is_mount_root(int fd) {
+  struct statx info;
+  return statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 && info.stx_attributes & TOP_OF_MOUNT;
 }
 
 static int find(const struct side *side, const char *path) {
@@ -159,11 +168,11 @@ static int make_tree(struct worker *self, const struct mount_order *order, int t
     return clone_new(self, order->source, 0);
   case MOUNT_KEEP:
     return clone_kept(self, order->target);
-  case MOUNT_EMPTY:
-  case MOUNT_PIN:
-    break;
+  case MOUNT_TREE:
+    return fcntl(order->tree, F_DUPFD_CLOEXEC, 0);
+  default:
+    return clone_new(self, NULL, 0755);
   }
-  return clone_new(self, NULL, 0755);
 }
 
 /* A read-only tmpfs is written through a mount that only we have. */
@@ -231,8 +240,37 @@ static int assemble(struct worker *self, int tree, size_t index) {
   return whole ? clone_tree(tree, "", 0) : -1;
 }
 
+static bool is_sealed_mount(int fd) {
+  struct statfs system;
+  return is_mount_root(fd) && fstatfs(fd, &system) == 0 && system.f_flags & ST_RDONLY;
+}
+
+/* The kernel keeps a mount of the host's in place, so the lifting ends there. */
+static bool lift(struct worker *self, const char *path) {
+  char parent[PATH_MAX];
+  (void)snprintf(parent, sizeof parent, "%.*s", (int)(path_name(path) - path), path);
+  cleanup_fd int directory = find(&self->inside, parent);
+  bool lifted = directory >= 0 && go(self, &self->inside) && fchdir(directory) == 0 &&
+                umount2(path_name(path), MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+  for (bool more = lifted; more;) {
+    cleanup_fd int next = open_beneath(self->inside.root, path);
+    more = is_sealed_mount(next) && umount2(path_name(path), MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+  }
+  return lifted;
+}
+
+static bool seal(struct worker *self, const char *path) {
+  const unsigned long long attributes[4] = {CLOSED};
+  cleanup_fd int mount = find(&self->inside, path);
+  return mount >= 0 && go(self, &self->inside) &&
+         syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH, attributes, sizeof attributes) == 0;
+}
+
 static bool place(struct worker *self, const struct side *side, size_t index) {
   const struct mount_order *order = &self->orders->items[self->at = index];
+  if (order->kind == MOUNT_LIFT || order->kind == MOUNT_SEAL) {
+    return (order->kind == MOUNT_LIFT ? lift : seal)(self, order->target);
+  }
   cleanup_fd int target = find(side, order->target);
   if (target < 0 && errno == ELOOP && order->within && order->kind == MOUNT_LINK) {
     return make_target(self, side, order, S_IFLNK); /* which fails unless that link is the last name */
@@ -289,6 +327,23 @@ static bool find_carrier(const struct mount_orders *orders, char carrier[PATH_MA
   return *carrier;
 }
 
+/* Puts a tree on the bench at its own path beneath a new top, which is returned. */
+static int lay_out_as(struct worker *self, int tree, const char *path) {
+  int top = path[1] ? clone_new(self, NULL, 0755) : fcntl(tree, F_DUPFD_CLOEXEC, 0);
+  struct side side = {self->outside.namespace, top};
+  bool laid = top >= 0 && (!path[1] || change(top, 0, READ_ONLY, 0)) && lay_out(self, top);
+  if (laid && path[1]) {
+    cleanup_fd int target =
+        make_target(self, &side, &(struct mount_order){.target = path, .within = ""}, S_IFDIR) ? find(&side, path) : -1;
+    laid = target >= 0 && attach(tree, target, "");
+    self->within = NULL;
+  }
+  if (!laid) {
+    descriptor_close(&top);
+  }
+  return top;
+}
+
 /* A directory cannot be renamed while anything in the namespace is mounted on it, by whatever path. So the pins go on a
  * second view of the host's tree, which is then buried: renames and hard links in the real one keep working. */
 static bool place_pins(struct worker *self) {
@@ -297,7 +352,8 @@ static bool place_pins(struct worker *self) {
     return true;
   }
   cleanup_fd int carrier = clone_source(self, &(struct mount_order){.source = path}, -1, CLOSED);
-  if (carrier < 0 || !lay_out(self, carrier)) {
+  cleanup_fd int top = carrier < 0 ? -1 : lay_out_as(self, carrier, path);
+  if (top < 0) {
     return false;
   }
   for (size_t i = self->orders->count; i-- > 0;) { /* deepest first, while its parent is still the real one */
@@ -313,7 +369,7 @@ static bool place_pins(struct worker *self) {
   }
   self->at = self->orders->count;
   cleanup_fd int cover = clone_new(self, NULL, 0555);
-  cleanup_fd int whole = cover >= 0 && attach(cover, carrier, "") ? clone_tree(carrier, "", 0) : -1;
+  cleanup_fd int whole = cover >= 0 && attach(cover, top, "") ? clone_tree(top, "", 0) : -1;
   cleanup_fd int target = whole < 0 ? -1 : find(&self->inside, spare_place);
   return target >= 0 && go(self, &self->inside) && attach(whole, target, "");
 }
@@ -373,6 +429,7 @@ bool remount(int namespace, const struct mount_orders *orders, size_t *failed, s
   }
   const char *cause = report.error == ESTALE   ? "it has just been replaced"
                       : report.error == ELOOP  ? "there is a symbolic link on the way"
+                      : report.error == EBUSY  ? "a file there is open for writing"
                       : report.error == ENOSYS ? "that needs Linux 5.12"
                       : report.error == ENOSPC ? "there are too many mounts; see sysctl fs.mount-max"
                                                : strerror((int)report.error);
@@ -421,13 +478,23 @@ bool remounter_apply(struct remounter *remounter, const struct mount_orders *ord
 
 bool remounter_hold(struct remounter *remounter, const char *path) {
   struct worker *self = &remounter->worker;
-  struct open_how how = {.flags = O_PATH | O_CLOEXEC | O_NOFOLLOW, .resolve = RESOLVE_NO_SYMLINKS};
-  cleanup_fd int target = (int)syscall(SYS_openat2, self->inside.root, path + 1, &how, sizeof how);
+  cleanup_fd int target = open_beneath(self->inside.root, path);
   cleanup_fd int tree = target >= 0 && go(self, &self->inside) ? clone_tree(target, "", 0) : -1;
   return clear_up(self, tree >= 0 && attach(tree, target, ""));
 }
 
 #else
+
+int open_beneath(int root, const char *path) {
+  (void)root, (void)path;
+  errno = ENOSYS;
+  return -1;
+}
+
+bool is_mount_root(int fd) {
+  (void)fd;
+  return false;
+}
 
 bool remount_is_possible(void) {
   return false;

@@ -20,6 +20,9 @@ enum mount_kind {
   MOUNT_LINK,    /* a symbolic link to `source`, over a file; where there is none, made in `within` */
   MOUNT_PIN,     /* nothing that shows: the sandbox can no longer rename or remove that directory of the host's */
   MOUNT_KEEP,    /* among `inner` orders: the mounts that the sandbox has there now, and any that either gets later */
+  MOUNT_TREE,    /* `tree`, a mount that is attached nowhere yet */
+  MOUNT_LIFT,    /* takes away the mount that is there, and any read-only ones that it covers */
+  MOUNT_SEAL,    /* makes the mount that is there read-only, but none beneath it */
 };
 
 /* Paths are absolute. A link anywhere in the target or in a source that is mounted fails the order. */
@@ -33,6 +36,7 @@ struct mount_order {
   const char *within; /* a directory of the sandbox's own, even a read-only one, where a missing target may be made */
   size_t inner;       /* so many of the next orders lie beneath this one, and are in place before it appears */
   double size;        /* of a tmpfs, in bytes; 0 for no limit */
+  int tree;
 };
 
 struct mount_orders {
@@ -40,8 +44,16 @@ struct mount_orders {
   size_t count, capacity;
 };
 
+/* Where pins are buried. A mount table lists each as this, followed by its path. Every /proc has the directory, which
+ * is always empty, and a mount there does not keep a command from mounting a /proc of its own. */
+#define PIN_PLACE "/proc/fs/nfsd"
+
 /* Whether the kernel has the calls, as it does from Linux 5.12. It costs one system call. */
 bool remount_is_possible(void);
+/* Whether the descriptor is the top of a mount. */
+bool is_mount_root(int fd);
+/* With O_PATH, beneath that root and through no link. The last name may be one. */
+int open_beneath(int root, const char *path);
 /* Carries the orders out in one child: the pins, which come in path order, and then the others in turn. It stops at
  * the first that fails, and leaves the cause in errno: ESTALE for a source that is not the one expected. Then `failed`,
  * unless it is NULL, gets that order's index, or the count if the namespace could not be worked on at all. */

@@ -53,8 +53,7 @@ const char *plan_describe_writable(const struct plan *plan, const struct nodes *
   struct strings paths = {0};
   size_t more = 0;
   list_each(region, &plan->regions) {
-    bool copied =
-        region->rule->overlay && nodes_contain(overlaid, region->rule->overlay->node) && !plan->policy->read_only;
+    bool copied = nodes_contain(overlaid, region->node) && !plan->policy->read_only;
     if ((region->access != ACCESS_WRITE && !copied) || (!region->boundary && region->node != plan->workspace)) {
       continue;
     }

@@ -31,6 +31,7 @@ static void take_namespaces(struct sandbox *self, int *fds) {
   int *places[READY_COUNT] = {[READY_MOUNTS] = &self->mount_namespace,
                               [READY_NETWORK] = &self->network_namespace,
                               [READY_MOUNT_TABLE] = &self->mount_table,
+                              [READY_ROOT] = &self->root,
                               [READY_TERMINALS] = &self->terminals};
   for (size_t i = 0; i < READY_COUNT; i++) {
     *places[i] = fds[i];

@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "os/descriptor.h"
 #include "os/remount.h"
-#include "plan/diff.h"
 #include "sandbox/hidden_check.h"
 #include "sandbox/service.h"
 
@@ -129,9 +128,18 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
 }
 
 static bool update(void *state, const struct plan *plan, struct failure *why) {
-  const struct masks *masks = state;
-  struct plan_diff diff = plan_diff(masks->plan, plan);
-  return diff.paths.count == 0 || fail(why, "%s cannot be mounted while it runs", diff.paths.items[0].node->path);
+  struct masks *masks = state;
+  size_t kept = 0;
+  (void)why;
+  list_each(item, &masks->snapshot) {
+    if (plan_judge(plan, item->path).access == ACCESS_HIDDEN) {
+      masks->snapshot.items[kept++] = *item;
+    } else {
+      descriptor_close(&item->held);
+    }
+  }
+  masks->snapshot.count = kept;
+  return true;
 }
 
 static void collect(void *state) {

@@ -4,7 +4,9 @@
 #include "os/environ.h"
 #include "plan/environment.h"
 
+#include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Past these, exec would fail with a status that looks like the command's own. */
 static bool check_length(const struct strings *command, struct failure *why) {
@@ -53,8 +55,11 @@ bool orders_for_call(const struct call *call, struct strings *words, struct fail
     return false;
   }
   set_each(arena, words, &exec->variables);
-  if (exec->directory) {
-    strings_add(arena, words, "--directory", exec->directory);
+  /* enter's own is no place to stay: it was there before the mounts were. */
+  char here[PATH_MAX];
+  const char *directory = exec->directory ? exec->directory : getcwd(here, sizeof here);
+  if (directory && (exec->directory || access_reaches_host(plan_judge(call->setup.plan, here).access))) {
+    strings_add(arena, words, "--directory", text_copy(arena, directory));
   }
   strings_add(arena, words, call->setup.terminal ? "--terminal" : NULL);
   strings_extend(arena, words, exec->task.items);

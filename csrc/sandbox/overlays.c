@@ -29,6 +29,8 @@ struct candidate {
   const struct overlay *overlay;
   int lock;
   int shared; /* the namespace of a launch that has it mounted, or -1 */
+  bool mounted;
+  int handles[2]; /* the tree and the context of a struct mounted_overlay */
 };
 
 struct candidates {
@@ -158,37 +160,44 @@ static void clear_way(struct arena *arena, const struct overlay *overlay, const 
   }
 }
 
-/* Runs in a child. It sends the namespace, with a bit for each overlay that is mounted. */
+/* Runs in a child. It sends the namespace, and then the number and the handles of each overlay that is mounted. */
 static int build_namespace(const void *context) {
   const struct candidates *candidates = context;
   const struct plan *plan = candidates->plan;
   bool entered = enter_user_namespace(plan->arena, candidates) && unshare(CLONE_NEWNS) == 0;
-  int namespace = entered ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1, mounted = 0;
-  for (size_t i = 0; namespace >= 0 && i < candidates->count; i++) {
+  int namespace = entered ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
+  bool sent = namespace >= 0 && descriptor_send(STDIN_FILENO, namespace, 0);
+  for (size_t i = 0; sent && i < candidates->count; i++) {
     const struct candidate *candidate = &candidates->items[i];
     if (candidate->shared >= 0 ? !mount_shared(plan->arena, candidate, namespace)
                                : !mount_afresh(plan->arena, candidate->overlay)) {
       continue;
     }
-    mounted |= 1 << i;
     list_each(region, &plan->regions) {
       if (region->boundary && !region->missing && region->outer && region->outer->rule->overlay == candidate->overlay) {
         clear_way(plan->arena, candidate->overlay, region->node);
       }
     }
+    const char *view = overlay_view(plan->arena, candidate->overlay);
+    int handles[] = {(int)syscall(SYS_open_tree, AT_FDCWD, view, CLONE_TREE),
+                     (int)syscall(SYS_fspick, AT_FDCWD, view, 0)};
+    sent = socket_send(STDIN_FILENO, &i, sizeof i, handles, handles[0] < 0 ? 0 : handles[1] < 0 ? 1 : 2);
   }
-  return !mounted || !socket_send(STDIN_FILENO, &mounted, sizeof mounted, &namespace, 1);
+  return !sent;
 }
 
-/* Returns the bits of build_namespace. */
-static int make_namespace(const struct candidates *candidates, int *namespace) {
+static int make_namespace(struct candidates *candidates) {
   struct child child = {.function = build_namespace, .context = candidates, DESCRIPTORS(SOCKET_TO_CHILD)};
   cleanup_process struct process builder = {0};
-  int mounted = 0;
-  if (candidates->count > 0 && process_start(&builder, child) && process_wait(&builder, MOUNT_TIMEOUT_MS) == 0) {
-    (void)socket_receive(builder.ends[STDIN_FILENO], &mounted, sizeof mounted, namespace, 1);
+  bool built = candidates->count > 0 && process_start(&builder, child) && process_wait(&builder, MOUNT_TIMEOUT_MS) == 0;
+  int namespace = built ? descriptor_receive(builder.ends[STDIN_FILENO]) : -1, handles[2];
+  size_t i = 0;
+  while (namespace >= 0 && namespace < 1 << DESCRIPTOR_BITS &&
+         socket_receive(builder.ends[STDIN_FILENO], &i, sizeof i, handles, COUNT_OF(handles)) == sizeof i) {
+    candidates->items[i].mounted = true;
+    memcpy(candidates->items[i].handles, handles, sizeof handles);
   }
-  return *namespace >= 0 && *namespace < 1 << DESCRIPTOR_BITS ? mounted : 0;
+  return namespace;
 }
 
 void overlays_mount(struct overlays *self, struct setup *setup) {
@@ -199,7 +208,7 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
   bool possible = !(plan->privileged && geteuid() == 0) && readlink("/proc/self", pid, sizeof pid - 1) > 0;
   list_each(overlay, &plan->overlays) {
     const struct region *region = plan_region(plan, (*overlay)->node);
-    struct candidate candidate = {*overlay, -1, -1};
+    struct candidate candidate = {*overlay, -1, -1, false, {-1, -1}};
 
     if (possible && region->rule->overlay == *overlay && !region->missing && can_be_copied(*overlay) &&
         prepare(plan, &candidate)) {
@@ -208,23 +217,42 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
       descriptor_close(&candidate.lock);
     }
   }
-  int mounted = make_namespace(&candidates, &self->namespace);
+  self->namespace = make_namespace(&candidates);
   for (size_t i = 0; i < candidates.count; i++) {
     struct candidate *candidate = &candidates.items[i];
-    if (mounted & 1 << i && set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace)) {
-      list_push(plan->arena, &setup->overlaid, candidate->overlay->node);
+    struct mounted_overlay mounted = {candidate->overlay->node, candidate->handles[0], candidate->handles[1]};
+    if (candidate->mounted && (mounted.tree >= 0 || !setup->defers_mounts) &&
+        set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace)) {
+      list_push(plan->arena, &setup->overlaid, mounted.node);
+      list_push(plan->arena, &self->mounted, mounted);
+    } else {
+      descriptor_close(&mounted.tree);
+      descriptor_close(&mounted.context);
     }
     (void)set_lock(candidate->lock, F_UNLCK, 0); /* else the others wait, and then do without */
     descriptor_close(&candidate->shared);
     list_push(plan->arena, &self->locks, candidate->lock);
   }
-  if (mounted) {
+  overlays_refresh(self); /* one that is shared may have been mounted for hours */
+  if (self->mounted.count > 0 && (!setup->defers_mounts || plan->stage)) {
     setup->mounts = text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace);
     strings_add(plan->arena, &setup->prefix, plan->host->enter, "--join", setup->mounts);
   }
 }
 
+/* The kernel forgets every name that is not in use before it reconfigures a file system, even if nothing changes. */
+void overlays_refresh(const struct overlays *self) {
+  enum { RECONFIGURE = 7 };
+  list_each(mounted, &self->mounted) {
+    (void)syscall(SYS_fsconfig, mounted->context, RECONFIGURE, NULL, NULL, 0); /* or the view stays as it was */
+  }
+}
+
 #else
+
+void overlays_refresh(const struct overlays *self) {
+  (void)self;
+}
 
 void overlays_mount(struct overlays *self, struct setup *setup) {
   (void)setup;
@@ -233,7 +261,20 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
 
 #endif
 
+int overlays_tree(const struct overlays *self, const struct node *node) {
+  list_each(mounted, &self->mounted) {
+    if (mounted->node == node) {
+      return mounted->tree;
+    }
+  }
+  return -1;
+}
+
 void overlays_release(struct overlays *self) {
+  list_each(mounted, &self->mounted) {
+    descriptor_close(&mounted->tree);
+    descriptor_close(&mounted->context);
+  }
   list_each(lock, &self->locks) {
     descriptor_close(lock);
   }

@@ -8,10 +8,10 @@
 
 #include <unistd.h>
 
-const struct service *const services[] = {
+const struct service *const services[] = {&mounts_service,
 #define SERVICE(name) &name##_service,
 #include "features.def"
-    &masks_service, NULL};
+                                          &masks_service, NULL};
 
 const size_t service_count = COUNT_OF(services) - 1;
 
@@ -77,7 +77,7 @@ bool sandbox_open(struct sandbox *self, struct failure *why) {
   struct host *host = plan->host;
   self->arena = self->complaint.arena = host->arena;
   self->setup = (struct setup){plan, &self->spec->selection.choice, .supervised = true};
-  self->mount_namespace = self->network_namespace = self->mount_table = self->terminals = -1;
+  self->mount_namespace = self->network_namespace = self->mount_table = self->root = self->terminals = -1;
   self->overlays.namespace = -1;
   self->wants_namespaces = !self->only;
   self->busy = true;
@@ -169,7 +169,8 @@ void sandbox_close(struct sandbox *self) {
       service->stop(self->states[self->started]);
     }
   }
-  int *descriptors[] = {&self->mount_namespace, &self->network_namespace, &self->mount_table, &self->terminals};
+  int *descriptors[] = {&self->mount_namespace, &self->network_namespace, &self->mount_table, &self->root,
+                        &self->terminals};
   for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
     descriptor_close(descriptors[i]);
   }

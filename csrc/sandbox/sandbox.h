@@ -33,13 +33,16 @@ struct sandbox {
   struct strings variables;
   bool wants_namespaces;
   /* From on_ready on; each may be -1. The table is enter's mountinfo: open it again to poll it. */
-  int mount_namespace, network_namespace, mount_table, terminals;
+  int mount_namespace, network_namespace, mount_table, root, terminals;
   bool outdated;           /* set by a service: it should be opened again once no call runs */
+  bool astray;             /* likewise: a mount has been moved, so it needs an update before the next call */
   unsigned long last_call; /* calls are numbered as they are let in */
   int holds;               /* while above 0, the handles outlast the backend */
 
   /* How it went: */
   const char *error; /* why it could not be set up */
+  bool mount_failed; /* that is the error: like the backend's own failure, it may mean that the Plan is out of date */
+  bool try_again;    /* a second launch by this process would go about it differently */
   bool cancelled;    /* while it waited to open */
   bool killed, exited;
   int code, signal;

@@ -31,6 +31,7 @@ struct service {
 
 #define SERVICE(name) extern const struct service name##_service;
 #include "features.def"
+extern const struct service mounts_service;
 extern const struct service masks_service;
 
 extern const struct service *const services[]; /* NULL-terminated */

@@ -297,6 +297,8 @@ static void conclude_alone(struct supervisor *self) {
     outcome->code = self->own.code;
     outcome->signal = self->own.signal;
   }
+  outcome->backend_failed = self->own.mount_failed && !self->ending;
+  self->call->visit->lost |= self->own.try_again && !self->ending;
   if (!outcome->started && !self->ending && !outcome->error && !self->own.error) {
     outcome->backend_failed = true;
     call_fail(self->call, sandbox_diagnose(&self->own));

@@ -40,7 +40,7 @@ enum frame_kind {
   FRAME_OF_FEATURE = 64, /* from here on, a feature has kinds of its own for a connection of its own */
 };
 
-enum { READY_MOUNTS, READY_NETWORK, READY_MOUNT_TABLE, READY_TERMINALS, READY_COUNT };
+enum { READY_MOUNTS, READY_NETWORK, READY_MOUNT_TABLE, READY_ROOT, READY_TERMINALS, READY_COUNT };
 enum { DOOR_INPUT, DOOR_OUTPUT, DOOR_COMPLAINTS, DOOR_ERRORS, DOOR_LIFELINE, DOOR_STREAM_COUNT };
 
 struct frame {

@@ -43,8 +43,9 @@ confined.describe("bwrap's", function()
 
   it("--bind opens each writable path", function()
     confined.writable(world.project, world.outside)
+    local argv = assert(require("flemma.sandbox.backends.bwrap").wrap(sandbox.get_policy(), {}, { "true" }))
     for _, directory in ipairs({ world.project, world.outside }) do
-      assert.is_true(has_flag("--bind", directory, directory))
+      assert.is_true(expect.has_words(argv, "--bind", directory, directory))
       assert.is_true(confined.can_write(directory .. "/file"))
     end
   end)

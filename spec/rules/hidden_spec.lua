@@ -287,12 +287,4 @@ describe("globs in hidden_paths", function()
     fs.chmod("closed", "000")
     policy.stops(hiding("**/*.pem"), "chmod 700 closed; cat closed/key.pem")
   end)
-
-  it("name the setting when there are more matches than bwrap takes", function()
-    for index = 1, 3000 do
-      fs.write(index .. ".pem")
-    end
-    confined.setup(hiding("*.pem"))
-    expect.contains(sandbox.run({ "true" }):wait(20000).error, "hidden_paths needs 3000 mounts")
-  end)
 end)

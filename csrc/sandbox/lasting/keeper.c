@@ -17,7 +17,7 @@ static void refuse_waiting(struct holder *self, const char *error, bool backend_
 
 /* A mount is lost when the host replaces its file, and the new file may well get the old one's inode number. */
 static bool mounts_have_changed(const struct holder *self) {
-  return poll(&(struct pollfd){.fd = self->sandbox.mount_table, .events = POLLPRI}, 1, 0) != 0;
+  return poll(&(struct pollfd){.fd = self->sandbox.mount_table, .events = POLLPRI}, 1, 0) != 0 || self->sandbox.astray;
 }
 
 static void on_frame(void *context, const struct frame *frame, const char *rest) {
@@ -36,8 +36,9 @@ static void on_ended(void *context) {
   bool never_opened = self->phase == SANDBOX_OPENING;
   terms_enter(self->first);
   sandbox_close(sandbox);
-  if (never_opened && !sandbox->cancelled) {
-    refuse_waiting(self, sandbox->error ? sandbox->error : sandbox_diagnose(sandbox), !sandbox->error);
+  if (never_opened && !sandbox->cancelled && !sandbox->try_again) {
+    refuse_waiting(self, sandbox->error ? sandbox->error : sandbox_diagnose(sandbox),
+                   !sandbox->error || sandbox->mount_failed);
   }
   self->phase = SANDBOX_CLOSED;
   self->first = self->applied = NULL;
@@ -126,6 +127,7 @@ static void open_door(struct holder *self, struct guest *guest) {
     list_push(&scratch, &overlaid, (*node)->path);
   }
   self->served = true;
+  overlays_refresh(&sandbox->overlays);
   control_send(&sandbox->control, (struct frame){FRAME_DOOR}, NULL, &inner, 1);
   sandbox_set_busy(sandbox, true);
   let_in(guest, GUEST_INSIDE, &overlaid, (int[]){outer, sandbox->terminals}, 1 + (sandbox->terminals >= 0));

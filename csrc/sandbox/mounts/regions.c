@@ -8,16 +8,20 @@
 bool region_needs_launch(const struct plan *plan, const struct region *region) {
   const char *path = region->node->path;
   return !region->outer || text_equal(path, "/dev") || text_equal(path, "/proc") || region_is_stage(plan, region) ||
-         region->rule->overlay || rule_has(region->rule, TRAIT_ARGUMENT);
+         region_is_overlay(region) || rule_has(region->rule, TRAIT_ARGUMENT);
 }
 
-static bool shows_host(const struct plan *plan, const struct region *region) {
-  return access_reaches_host(region->access) && !region->rule->overlay && !region_is_stage(plan, region);
+bool region_shows_host(const struct plan *plan, const struct region *region) {
+  return access_reaches_host(region->access) && !region_is_overlay(region) && !region_is_stage(plan, region);
 }
 
 /* Where a mount point may be made without changing the host's files. */
 static const char *own_directory(const struct plan *plan, const struct region *around) {
-  return shows_host(plan, around) ? NULL : around->node->path;
+  return region_shows_host(plan, around) ? NULL : around->node->path;
+}
+
+const char *own_directory_around(const struct plan *plan, const char *path) {
+  return own_directory(plan, region_around(plan, path));
 }
 
 /* Our own directories may be behind links, and newer than what the host's nodes say. */
@@ -27,7 +31,7 @@ static const char *resolved(struct arena *arena, const char *path) {
 }
 
 static void expect_source(const struct plan *plan, const struct region *region, struct mount_order *order) {
-  order->in_place = region->access == ACCESS_READ && shows_host(plan, region->outer);
+  order->in_place = region->access == ACCESS_READ && region_shows_host(plan, region->outer);
   if (!order->in_place && region->node->kind == NODE_DIRECTORY) { /* a file is replaced whenever it is saved */
     order->device = (dev_t)node_stat(region->node)->stamp.device;
     order->inode = (ino_t)region->node->stamp.inode;
@@ -67,23 +71,9 @@ struct mount_order region_order(const struct plan *plan, const struct region *re
   return order;
 }
 
-const struct region *region_around(const struct plan *plan, const char *path) {
-  size_t low = 0;
-  for (size_t high = plan->regions.count; high - low > 1;) { /* to the last that comes before it */
-    size_t middle = (low + high) / 2;
-    *(path_compare(plan->regions.items[middle].node->path, path) < 0 ? &low : &high) = middle;
-  }
-  const struct region *region = &plan->regions.items[low];
-  while (region->outer && !(region_is_mounted(region) && path_contains(region->node->path, path))) {
-    region = region->outer;
-  }
-  return region;
-}
-
 struct mount_order bind_order(const struct plan *plan, struct bind bind) {
-  const struct region *around = region_around(plan, bind.target);
   return (struct mount_order){MOUNT_READ, bind.target, resolved(plan->arena, bind.source),
-                              .within = own_directory(plan, around)};
+                              .within = own_directory_around(plan, bind.target)};
 }
 
 bool region_orders(struct arena *arena, const struct plan *plan, const struct region *top, struct mount_orders *orders,

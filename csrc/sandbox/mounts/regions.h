@@ -15,8 +15,10 @@ bool region_orders(struct arena *arena, const struct plan *plan, const struct re
 void pin_orders(struct arena *arena, const struct plan *plan, const struct region *top, struct mount_orders *orders);
 
 bool region_needs_launch(const struct plan *plan, const struct region *region);
-/* The nearest mount above that path. */
-const struct region *region_around(const struct plan *plan, const char *path);
+/* Whether the sandbox has the host's own files there, and not a copy. */
+bool region_shows_host(const struct plan *plan, const struct region *region);
+/* The `within` of an order for that path. */
+const char *own_directory_around(const struct plan *plan, const char *path);
 /* The order for that region alone. */
 struct mount_order region_order(const struct plan *plan, const struct region *region);
 struct mount_order bind_order(const struct plan *plan, struct bind bind);
