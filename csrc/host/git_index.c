@@ -2,6 +2,7 @@
 #include "host/git_index.h"
 
 #include "base/path.h"
+#include "os/descriptor.h"
 #include "os/file.h"
 
 #include <limits.h>
@@ -10,7 +11,9 @@
 enum {
   LARGEST_FILE = 256 << 20,
   HEADER_SIZE = 12,
+  MODIFIED_OFFSET = 8,
   MODE_OFFSET = 24,
+  SIZE_OFFSET = 36,
   STAT_SIZE = 40,
   GITLINK_TYPE = 016,
   EXTENDED_FLAG = 0x4000,
@@ -67,30 +70,54 @@ static bool read_entry(struct reader *self) {
   return true;
 }
 
-static bool read_names(const struct buffer *file, size_t hash_size, const char *top, struct strings *found) {
+static bool is_within(const struct strings *tops, const char *name) {
+  list_each(top, tops) {
+    if (**top == *name && path_contains(*top, name)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool read_entries(const struct buffer *file, size_t hash_size, const struct strings *tops,
+                         struct index_entries *found) {
   struct reader self = {.file = file, .at = HEADER_SIZE, .hash_size = hash_size, .version = number_at(file, 4, 4)};
   for (uint32_t left = number_at(file, 8, 4); left > 0; left--) {
-    uint32_t mode = number_at(file, self.at + MODE_OFFSET, 4);
+    size_t at = self.at;
     if (!read_entry(&self)) {
       return false;
     }
-    if (top ? path_contains(top, self.name) : mode >> 12 == GITLINK_TYPE) {
-      list_push(file->arena, found, text_slice(file->arena, self.name, self.name_length));
+    if (tops ? is_within(tops, self.name) : number_at(file, at + MODE_OFFSET, 4) >> 12 == GITLINK_TYPE) {
+      struct index_entry entry = {
+          text_slice(file->arena, self.name, self.name_length),
+          number_at(file, at + MODIFIED_OFFSET, 4) * 1000000000ULL + number_at(file, at + MODIFIED_OFFSET + 4, 4),
+          number_at(file, at + SIZE_OFFSET, 4), number_at(file, at + STAT_SIZE + hash_size, 2) & EXTENDED_FLAG};
+      memcpy(entry.object, file->bytes + at + STAT_SIZE, hash_size);
+      list_push(file->arena, found, entry);
     }
   }
   return true;
 }
 
-/* Those at or beneath `top`; without it, the gitlinks. */
-static struct strings names_in(struct arena *arena, const char *path, const char *top) {
+struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops) {
   static const size_t hash_sizes[] = {20, 32}; /* the file does not say which, but only one will parse */
   struct buffer file = {.arena = arena};
-  struct strings found = {0};
-  bool done = !file_read(path, LARGEST_FILE, &file);
+  struct index_entries found = {0};
+  bool done = fd < 0 || !file_read_from(fd, LARGEST_FILE, &file);
   for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
-    done = read_names(&file, hash_sizes[i], top, &found);
+    done = read_entries(&file, hash_sizes[i], tops, &found);
   }
   return found;
+}
+
+static struct strings names_in(struct arena *arena, const char *path, const char *top) {
+  cleanup_fd int fd = file_open_regular(path, O_RDONLY);
+  struct index_entries entries = git_index_entries(arena, fd, top ? &(struct strings){&top, 1} : NULL);
+  struct strings names = {0};
+  list_each(entry, &entries) {
+    list_push(arena, &names, entry->name);
+  }
+  return names;
 }
 
 struct strings git_index_gitlinks(struct arena *arena, const char *path) {

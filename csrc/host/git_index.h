@@ -3,6 +3,21 @@
 
 #include "base/text.h"
 
+struct index_entry {
+  const char *name;
+  unsigned long long modified; /* in nanoseconds, as git last saw the file; 0 if it has not seen this version there */
+  unsigned size;
+  bool extended; /* left out of a sparse checkout, or yet to be added */
+  unsigned char object[32];
+};
+
+struct index_entries {
+  struct index_entry *items;
+  size_t count, capacity;
+};
+
+/* Those at or beneath the tops, in git's order; without tops, the gitlinks. */
+struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops);
 /* The nested repositories that `git status` runs git in, relative to the worktree. An index that cannot be read names
  * none, for git as for us. */
 struct strings git_index_gitlinks(struct arena *arena, const char *path);

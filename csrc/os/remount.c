@@ -344,6 +344,17 @@ static int lay_out_as(struct worker *self, int tree, const char *path) {
   return top;
 }
 
+/* Brings a tree from the bench into the sandbox, beneath a cover. Returns it as it is there. */
+static int bury(struct worker *self, int carrier) {
+  cleanup_fd int cover = clone_new(self, NULL, 0555);
+  int whole = cover >= 0 && attach(cover, carrier, "") ? clone_tree(carrier, "", 0) : -1;
+  cleanup_fd int target = whole < 0 ? -1 : find(&self->inside, spare_place);
+  if (target < 0 || !go(self, &self->inside) || !attach(whole, target, "")) {
+    descriptor_close(&whole);
+  }
+  return whole;
+}
+
 /* A directory cannot be renamed while anything in the namespace is mounted on it, by whatever path. So the pins go on a
  * second view of the host's tree, which is then buried: renames and hard links in the real one keep working. */
 static bool place_pins(struct worker *self) {
@@ -368,10 +379,8 @@ static bool place_pins(struct worker *self) {
     }
   }
   self->at = self->orders->count;
-  cleanup_fd int cover = clone_new(self, NULL, 0555);
-  cleanup_fd int whole = cover >= 0 && attach(cover, top, "") ? clone_tree(top, "", 0) : -1;
-  cleanup_fd int target = whole < 0 ? -1 : find(&self->inside, spare_place);
-  return target >= 0 && go(self, &self->inside) && attach(whole, target, "");
+  cleanup_fd int buried = bury(self, top);
+  return buried >= 0;
 }
 
 static int open_root(void) {
@@ -447,11 +456,13 @@ bool remount(int namespace, const struct mount_orders *orders, size_t *failed, s
 
 struct remounter {
   struct worker worker;
+  int carrier; /* of its pins, once there is one */
 };
 
 struct remounter *remounter_open(struct arena *arena, int namespace) {
   struct remounter *self = arena_new(arena, struct remounter);
   self->worker = (struct worker){.inside.namespace = namespace, .current = -1, .bench = -1, .opened = -1};
+  self->carrier = -1;
   return begin(&self->worker) && go(&self->worker, &self->worker.outside) ? self : NULL;
 }
 
@@ -476,11 +487,34 @@ bool remounter_apply(struct remounter *remounter, const struct mount_orders *ord
   return clear_up(self, place_all(self, &self->inside, 0, orders->count));
 }
 
-bool remounter_hold(struct remounter *remounter, const char *path) {
+static bool mount_on_itself(struct worker *self, int root, const char *path) {
+  cleanup_fd int target = open_beneath(root, path);
+  if (target < 0 || !go(self, &self->inside)) {
+    return false;
+  }
+  bool mounted = is_mount_root(target);
+  cleanup_fd int tree = mounted ? -1 : clone_tree(target, "", 0);
+  return mounted || (tree >= 0 && attach(tree, target, ""));
+}
+
+bool remounter_hold_link(struct remounter *remounter, const char *path) {
   struct worker *self = &remounter->worker;
-  cleanup_fd int target = open_beneath(self->inside.root, path);
-  cleanup_fd int tree = target >= 0 && go(self, &self->inside) ? clone_tree(target, "", 0) : -1;
-  return clear_up(self, tree >= 0 && attach(tree, target, ""));
+  return clear_up(self, mount_on_itself(self, self->inside.root, path));
+}
+
+/* One carrier serves for all, since a directory that is mounted on itself leaves those within it in reach. */
+bool remounter_pin(struct remounter *remounter, const char *path) {
+  struct worker *self = &remounter->worker;
+  if (remounter->carrier < 0) {
+    cleanup_fd int tree = clone_source(self, &(struct mount_order){.source = "/"}, -1, CLOSED);
+    remounter->carrier = tree >= 0 && lay_out(self, tree) ? bury(self, tree) : -1;
+  }
+  return clear_up(self, remounter->carrier >= 0 && mount_on_itself(self, remounter->carrier, path));
+}
+
+void remounter_close(struct remounter *remounter) {
+  descriptor_close(&remounter->carrier);
+  descriptor_close(&remounter->worker.inside.root);
 }
 
 #else

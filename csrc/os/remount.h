@@ -70,5 +70,9 @@ struct remounter *remounter_open(struct arena *arena, int namespace);
 int remounter_root(const struct remounter *remounter);
 /* Takes no pins. */
 bool remounter_apply(struct remounter *remounter, const struct mount_orders *orders);
-/* Mounts a directory or a link on itself. That holds it in place as a pin does, and goes when the host removes it. */
-bool remounter_hold(struct remounter *remounter, const char *path);
+/* The sandbox can then no longer replace that link. */
+bool remounter_hold_link(struct remounter *remounter, const char *path);
+/* As MOUNT_PIN, but nothing of it stays once the host has removed the directory. */
+bool remounter_pin(struct remounter *remounter, const char *path);
+/* Lets go of the sandbox's mounts. The namespace's descriptor is the caller's. */
+void remounter_close(struct remounter *remounter);

@@ -105,9 +105,7 @@ static const char *describe(struct arena *arena, const struct fingerprint *old, 
   if (old->kind == WATCH_MASK) {
     return text_format(arena, "%s was replaced from outside while the command ran (%s), which uncovered it. %s",
                        old->path, rule,
-                       old->stopped                                ? "The command was stopped at once; run it again."
-                       : old->hidden_again && !watch_replaced(old) ? "It was hidden again at once."
-                                                                   : "It may have been read.");
+                       old->stopped ? "The command was stopped at once; run it again." : "It may have been read.");
   }
   if (sum == UNREACHABLE) {
     return text_format(arena,
@@ -126,7 +124,7 @@ static const char *describe(struct arena *arena, const struct fingerprint *old, 
 /* One chmod hides many names. */
 static bool is_news(const struct fingerprint *old, unsigned long long sum, bool *unreachable_seen) {
   if (old->kind == WATCH_MASK) {
-    return old->stopped || old->hidden_again || watch_replaced(old);
+    return old->stopped || watch_replaced(old);
   }
   if (sum == UNREACHABLE && sum != old->sum) {
     bool first = !*unreachable_seen;

@@ -15,8 +15,7 @@ struct fingerprint {
   enum watch_kind kind;
   unsigned long long sum; /* 0 when there is nothing there */
   bool stopped;           /* the command was stopped on its account */
-  bool hidden_again;      /* or it was replaced, and got a new mask */
-  int held;               /* from masks_hold on: keeps the inode's number from being given to its replacement; or -1 */
+  int held;               /* for mask_watch.c: keeps the inode's number from being given to its replacement; or -1 */
 };
 
 struct snapshot {

@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "os/descriptor.h"
-#include "os/remount.h"
 #include "sandbox/hidden_check.h"
+#include "sandbox/mend/mender.h"
 #include "sandbox/service.h"
 
 #include <fcntl.h>
@@ -28,29 +28,10 @@ static int hold(const struct fingerprint *item) {
   return open(item->path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
 }
 
-/* Programs rewrite their credential files all the time, as git does with each push, and that must stop no command. */
-static bool hide_again(struct masks *masks, struct fingerprint *item) {
-  const char *mask = "/dev/null";
-  list_each(file, &masks->plan->substitutes) {
-    mask = text_equal(file->path, item->path)
-               ? walk_path(masks->plan->host, host_stored_path(masks->plan->host, file->contents)).node->path
-               : mask;
-  }
-  if (!rule_has(item->rule, TRAIT_CREDENTIAL) || masks->sandbox->mount_namespace < 0 || item->held < 0) {
-    return false;
-  }
-  descriptor_close(&item->held);
-  item->held = hold(item);
-  watch_accept(item); /* first, so that a second replacement is noticed too */
-  struct failure why;
-  return item->hidden_again =
-             remount_one(masks->sandbox->mount_namespace, (struct mount_order){MOUNT_READ, item->path, mask}, &why);
-}
-
 /* No grace: the file is in plain sight for as long as anything runs. */
 static void check(struct masks *masks) {
   list_each(item, &masks->snapshot) {
-    if (!masks->sandbox->killed && watch_replaced(item) && !hide_again(masks, item)) {
+    if (!masks->sandbox->killed && watch_replaced(item)) {
       item->stopped = true;
       sandbox_kill(masks->sandbox);
     }
@@ -112,14 +93,15 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   const struct backend *backend = sandbox->setup.choice->builtin;
   (void)why;
   *masks = (struct masks){sandbox, sandbox->plan};
-  struct snapshot all = backend_has_mounts(backend) ? watch_begin(sandbox->plan, true) : (struct snapshot){0};
+  struct snapshot all = backend_has_mounts(backend) && !backend_mends(sandbox->setup.choice)
+                            ? watch_begin(sandbox->plan, true)
+                            : (struct snapshot){0};
   list_each(item, &all) {
     if (item->kind == WATCH_MASK) {
       item->held = masks->snapshot.count < MOST_HELD ? hold(item) : -1;
       list_push(sandbox->arena, &masks->snapshot, *item);
     }
   }
-  sandbox->wants_namespaces |= masks->snapshot.count > 0 && backend_can(backend, CAN_LAST);
   (void)uv_timer_init(sandbox->loop, &masks->timer); /* which cannot fail */
   sandbox_adopt(sandbox, &masks->timer);
   masks->timer.data = masks;
@@ -150,7 +132,7 @@ static void collect(void *state) {
     masks->sandbox->outdated = true;
   }
   list_each(item, &masks->snapshot) {
-    item->stopped = item->hidden_again = false;
+    item->stopped = false;
     watch_accept(item);
   }
 }

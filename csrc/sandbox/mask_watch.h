@@ -1,5 +1,5 @@
-/* A mount holds a file, not a name: when the host replaces the file, as :w does, the name is uncovered inside.
- * hidden_check.c reports that afterwards. For a hidden file that is too late, so this looks while the command runs. */
+/* A hidden file that the host replaces is in plain sight. Where there is no mender to hide it again (see
+ * mend/mender.h), this stops the sandbox. */
 #pragma once
 
 #include "base/text.h"

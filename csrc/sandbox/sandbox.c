@@ -11,7 +11,7 @@
 const struct service *const services[] = {&mounts_service,
 #define SERVICE(name) &name##_service,
 #include "features.def"
-                                          &masks_service, NULL};
+                                          &masks_service, &mend_service, NULL};
 
 const size_t service_count = COUNT_OF(services) - 1;
 

@@ -27,12 +27,13 @@ struct service {
   bool (*recover)(struct host *host);
   bool (*before_call)(void *self, struct call *call, struct failure *why);
   void (*after_call)(void *self, struct call *call);
+
+  const struct restorer *restorer; /* for the mender, which needs one */
 };
 
 #define SERVICE(name) extern const struct service name##_service;
 #include "features.def"
-extern const struct service mounts_service;
-extern const struct service masks_service;
+extern const struct service mounts_service, masks_service, mend_service;
 
 extern const struct service *const services[]; /* NULL-terminated */
 extern const size_t service_count;

@@ -69,7 +69,15 @@ void streams_resize(const struct streams *streams) {
   }
 }
 
-void streams_close(struct streams *streams) {
+/* A full-screen program that is killed cannot switch its modes off. Entering the alternate screen first makes leaving
+ * it harmless if it was not in use. */
+static void reset_terminal(void) {
+  static const char modes[] = "\x18\033[<99u\033[?1049h\033[r\033[?1049l\033[<99u\033[>4m" /* the screen and the keys */
+                              "\033[?1;1000;1002;1003;1004;1006;2004;2026l\033>\033[?7;25h\033[m";
+  (void)descriptor_write(STDOUT_FILENO, modes, sizeof modes - 1); /* it may have been closed */
+}
+
+void streams_close(struct streams *streams, bool killed) {
   descriptor_close(&streams->made);
   pump_stop(&streams->input);
   pump_stop(&streams->output);
@@ -77,6 +85,9 @@ void streams_close(struct streams *streams) {
     descriptor_close(&streams->output.from);
   }
   descriptor_close(&streams->terminal);
+  if (streams->raw && killed) {
+    reset_terminal();
+  }
   if (streams->raw) {
     /* Flushing drops the terminal's replies to whatever the command asked it, which our shell would run. */
     (void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &streams->saved);

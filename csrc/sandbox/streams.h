@@ -23,5 +23,6 @@ bool streams_open(struct streams *streams, struct scanner *scanner, int terminal
 /* Call once the command has started, so that a launch that fails takes no keystrokes. */
 bool streams_attach(struct streams *streams);
 void streams_resize(const struct streams *streams);
-/* Waits until the output has been passed on, and gives the terminal back as it was. */
-void streams_close(struct streams *streams);
+/* Waits until the output has been passed on, and gives the terminal back as it was, even if the command was `killed`.
+ */
+void streams_close(struct streams *streams, bool killed);

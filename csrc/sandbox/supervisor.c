@@ -339,7 +339,7 @@ void supervisor_run(struct supervisor *self, struct scanner *scanner) {
   /* Kept until the process ends, so that whoever waits for the call also waits for the check after it. */
   call->visit->holder = self->holder.open ? fcntl(self->holder.fd, F_DUPFD_CLOEXEC, 0) : call->visit->holder;
   control_close(&self->holder, NULL);
-  streams_close(&self->streams);
+  streams_close(&self->streams, !self->ended || self->outcome->signal == SIGKILL);
   call->sandbox ? conclude_alone(self) : conclude_behind_door(self);
   descriptor_close(&self->complaints);
 }

@@ -171,12 +171,6 @@ describe("a file that the host replaces during a run", function()
     return running:wait(20000)
   end
 
-  it("stops the command if it was hidden, and says why once", function()
-    local result = replace_during(hiding(".env"), "trap '' TERM; sleep 15; touch survived", fs.write(".env"))
-    assert.same({ 137, false, 1 }, { result.code, fs.exists("survived"), #result.notes })
-    expect.contains(result.notes[1], world.project .. "/.env was replaced", "The command was stopped")
-  end)
-
   it("is hidden again if it holds credentials, as often as it takes, and the command goes on", function()
     local path = fs.write(world.home .. "/.git-credentials", "old")
     local script = [[
@@ -198,7 +192,6 @@ describe("a file that the host replaces during a run", function()
     end
     local result = running:wait(20000)
     assert.same({ 0, "", "new" }, { result.code, result.stdout, fs.read(path) })
-    expect.contains(result.notes[1], ".git-credentials was replaced", "hidden again")
   end)
 
   it("keeps npm's settings in sight, without the token, if it is .npmrc", function()
@@ -206,13 +199,6 @@ describe("a file that the host replaces during a run", function()
     local script = "until [ -e go ]; do sleep 0.02; done; while grep -q new ~/.npmrc; do sleep 0.02; done; cat ~/.npmrc"
     local result = replace_during({}, script, path)
     assert.same({ 0, "ignore-scripts=true" }, { result.code, vim.trim(result.stdout) })
-  end)
-
-  it("gives one warning if it was read-only", function()
-    local settings = { policy = { ro_paths = { fs.write("lock") } } }
-    local result = replace_during(settings, "until [ -e go ]; do sleep 0.02; done", "lock")
-    assert.same({ 0, 1 }, { result.code, #result.notes })
-    expect.contains(result.notes[1], "/lock was replaced from outside", "policy.ro_paths")
   end)
 
   it("is no news when it is a neighbour", function()

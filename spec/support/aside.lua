@@ -25,12 +25,11 @@ end
 
 local started = 0
 
---- Starts a command that runs `first` and waits. Its `finish()` lets it run `last`, and returns the result.
-function M.start(first, last, ...)
+local function start(program, first, last, ...)
   started = started + 1
   local script = ("%s\necho waiting; until [ -e go%d ]; do sleep 0.02; done\n%s"):format(first, started, last or "")
   local running, go =
-    process.start(vim.list_extend({ process.PROGRAM, "run", ... }, process.sh(script))), "go" .. started
+    process.start(vim.list_extend(vim.list_extend(program, { "run", ... }), process.sh(script))), "go" .. started
   world.eventually(function()
     return running.stdout():find("waiting\n", 1, true)
   end)
@@ -39,6 +38,23 @@ function M.start(first, last, ...)
     return running.wait()
   end
   return running
+end
+
+--- Starts a command that runs `first` and waits. Its `finish()` lets it run `last`, and returns the result.
+function M.start(...)
+  return start({ process.PROGRAM }, ...)
+end
+
+--- The program's argv, as on a kernel that cannot change a running sandbox's mounts.
+function M.without_mending()
+  local strace = require("spec.support.requires")("strace")
+  local refusal = { "-etrace=mount_setattr", "-einject=mount_setattr:error=ENOSYS", "-EASAN_OPTIONS=detect_leaks=0" }
+  return vim.list_extend(vim.list_extend({ strace, "-o/dev/null" }, refusal), { process.PROGRAM })
+end
+
+--- The same as start, on such a kernel.
+function M.start_unmended(...)
+  return start(M.without_mending(), ...)
 end
 
 --- The ids of the processes whose parent is `pid`, and that are our program.

@@ -26,6 +26,7 @@ struct subject {
   bool guard;              /* a guard's, not one of the user's own lists' */
   bool nested;             /* of a repository that is not ours to report on, unless something is set aside */
   bool lifted;             /* it was held, until the host replaced it */
+  bool mended;             /* it is held again whenever the host replaces it, and is then the mender's to check */
   bool unreachable;        /* a mode kept us from it from the start */
   bool foreign;            /* a .git file that led somewhere unchecked from the start */
   /* Not stored: */

@@ -42,14 +42,17 @@ static void report(const struct pass *self, const char *path, const char *change
 
 static const char *remarks(const struct pass *self, const char *path, bool is_new) {
   const struct baseline *baseline = self->baseline;
+  if (self->check->remark) {
+    return self->check->remark;
+  }
   bool tracked = path_contains(baseline->worktree, path) &&
                  git_index_holds(self->arena, baseline->index, path + strlen(baseline->worktree) + 1);
-  return text_format(self->arena, "%s%s",
-                     !tracked ? ""
-                     : is_new ? " Git tracks it, and now shows it as deleted: do not commit that."
-                              : " Git tracks it, and may now show it as modified: do not commit that.",
-                     self->subject->lifted ? " It had been replaced from outside, so the change may be the user's own."
-                                           : "");
+  return text_format(
+      self->arena, "%s%s",
+      !tracked ? ""
+      : is_new ? " Git tracks it, and now shows it as deleted: do not commit that, as git commit -a would."
+               : " Git tracks it, and may now show it as modified: do not commit that, as git commit -a would.",
+      self->subject->lifted ? " It had been replaced from outside, so the change may be the user's own." : "");
 }
 
 static void set_aside(struct pass *self, struct spot spot, const char *path, const struct original *replacement,
@@ -69,7 +72,8 @@ static void set_aside(struct pass *self, struct spot spot, const char *path, con
                      remarks(self, path, !replacement));
   struct failure why;
   if (!store_put(self->check->host,
-                 &(struct removal){spot, path, self->baseline->workspace, what, self->subject->rule, replacement},
+                 &(struct removal){spot, path, self->baseline->workspace, what, self->subject->rule, replacement,
+                                   self->check->cover},
                  &why)) {
     alarm_of(self, why.message);
   }
@@ -284,7 +288,7 @@ static void examine(struct pass *self) {
   /* These may well be the user's work in progress, which is not taken away behind their back. */
   bool waits = subject->content == CONTENT_UNFINISHED || (subject->lifted && subject->content != CONTENT_GIT_CONFIG);
   self->acts = self->found = false;
-  if (subject->settled || (live && waits)) {
+  if (subject->settled || subject->mended || (live && waits)) {
     return;
   }
   if (may_have_changed(self)) {
@@ -294,7 +298,9 @@ static void examine(struct pass *self) {
     cleanup_fd int lock = store_lock(self->check->host);
     own_changes_apply(self->check->host, self->baseline);
     self->acts = true;
-    check_subject(self);
+    if (!subject->mended) {
+      check_subject(self);
+    }
   }
   subject->suspected = self->found && !self->acts;
   if (subject->lifted || (subject->held && subject->gone_since)) {
@@ -336,7 +342,7 @@ static void check_mount(struct baseline *baseline, struct subject *subject) {
 
 void check_mounts(struct baseline *baseline) {
   list_each(subject, &baseline->subjects) {
-    if (subject->held) {
+    if (subject->held && !subject->mended) {
       check_mount(baseline, subject);
     }
   }
@@ -344,7 +350,8 @@ void check_mounts(struct baseline *baseline) {
 
 static bool is_held(const struct subject *subject) {
   struct stat info;
-  return subject->held && !subject->gone_since && lstat(subject->path, &info) == 0 && info.st_ino == subject->held;
+  return subject->held && !subject->mended && !subject->gone_since && lstat(subject->path, &info) == 0 &&
+         info.st_ino == subject->held;
 }
 
 void check_note_held(struct baseline *baseline) {
@@ -357,6 +364,16 @@ void check_note_held(struct baseline *baseline) {
       subject->former = is_held(subject) ? former : NULL; /* or the command may have had a hand in it */
     }
   }
+}
+
+bool check_would_act(const struct check *check) {
+  struct pass self = {check, check->baseline, check->host->arena};
+  own_changes_apply(check->host, check->baseline);
+  list_each(subject, &check->baseline->subjects) {
+    self.subject = subject;
+    check_subject(&self);
+  }
+  return self.found;
 }
 
 bool check_run(const struct check *check, long budget) {

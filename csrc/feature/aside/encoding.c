@@ -10,6 +10,7 @@ static const struct {
 } flags[] = {{"guard", offsetof(struct subject, guard)},
              {"nested", offsetof(struct subject, nested)},
              {"lifted", offsetof(struct subject, lifted)},
+             {"mended", offsetof(struct subject, mended)},
              {"unreachable", offsetof(struct subject, unreachable)},
              {"foreign", offsetof(struct subject, foreign)}};
 

@@ -46,7 +46,10 @@ void own_changes_apply(struct host *host, struct baseline *baseline) {
       continue;
     }
     struct subject *subject = subject_for(baseline, value_get_string(note, "path"));
-    if (subject && !subject->held) {
+    if (subject && value_get_boolean(note, "mended")) {
+      subject->mended |= time > baseline->launched && text_equal(subject->path, value_get_string(note, "path"));
+      baseline->unsaved = true;
+    } else if (subject && !subject->held) {
       apply(baseline, subject, note, time);
     }
     if (subject) {

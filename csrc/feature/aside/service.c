@@ -4,9 +4,11 @@
 
 #include "base/path.h"
 #include "feature/aside/check.h"
+#include "feature/aside/checkout.h"
 #include "feature/aside/finish.h"
 #include "feature/aside/guardian.h"
 #include "feature/aside/repositories.h"
+#include "feature/aside/restorer.h"
 #include "os/descriptor.h"
 #include "sandbox/audit.h"
 
@@ -24,6 +26,7 @@ struct watcher {
   const struct plan *plan;
   struct baseline baseline;
   struct running running;
+  struct checkouts checkouts;
   struct process guardian;
   struct strings alarms;
   LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
@@ -49,7 +52,7 @@ static void listen_for_replacements(struct watcher *self, uv_loop_t *loop) {
   struct arena *arena = self->baseline.arena;
   struct strings parents = {0};
   list_each(subject, &self->baseline.subjects) {
-    if (subject->held && subject->guard && subject->content != CONTENT_GIT_CONFIG &&
+    if (subject->held && !subject->mended && subject->guard && subject->content != CONTENT_GIT_CONFIG &&
         spot_look(spot_at(subject->path)).form != FORM_DIRECTORY) {
       strings_add_once(arena, &parents, path_parent(arena, subject->path));
     }
@@ -93,18 +96,24 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
     return true;
   }
   struct baselines others = running_others(plan->host, plan->workspace->path);
-  self->baseline = survey_plan(plan, backend_has_mounts(call->setup.choice->builtin), &others);
+  const struct choice *choice = call->setup.choice;
+  self->baseline = survey_plan(plan,
+                               backend_mends(choice)                 ? HOLDING_MENDS
+                               : backend_has_mounts(choice->builtin) ? HOLDING_MOUNTS
+                                                                     : HOLDING_NONE,
+                               &others);
   self->baseline.launch = call->record;
   self->active = self->baseline.subjects.count > 0 || self->baseline.searches;
   if (!self->active) {
     return true;
   }
+  self->checkouts = checkouts_begin(&self->baseline);
   self->running = running_create(plan->host, plan->workspace->path);
   running_save(&self->running, plan->arena, &self->baseline);
   bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, call->spec->channel,
                                 &call->lifeline, why);
   list_each(subject, &self->baseline.subjects) {
-    if (subject->held && self->held.count < MOST_HELD) {
+    if (subject->held && !subject->mended && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
     }
   }
@@ -126,6 +135,7 @@ static void finish(struct watcher *self) {
                                         : BRIEF_SEARCH;
   bool complete = check_run(&(struct check){baseline, host, .alarms = &self->alarms}, budget);
   finish_announce(host, baseline, baseline->launched, &self->alarms);
+  checkouts_end(&self->checkouts, baseline, self->plan, &self->alarms);
   list_each(fd, &self->held) {
     descriptor_close(fd);
   }
@@ -159,4 +169,5 @@ static void after_call(void *state, struct call *call) {
 }
 
 /* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
-const struct service aside_service = {.call_size = sizeof(struct watcher), finish_abandoned, before_call, after_call};
+const struct service aside_service = {
+    .call_size = sizeof(struct watcher), finish_abandoned, before_call, after_call, &aside_restorer};

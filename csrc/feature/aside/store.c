@@ -89,6 +89,11 @@ static bool move(struct arena *arena, struct spot from, struct spot to) {
   if (is_directory(&version) && (version.mode & S_IRWXU) != S_IRWXU) {
     (void)spot_set_mode(from, version.mode | S_IRWXU); /* a directory is written to when it changes its parent */
   }
+  /* A rename would take a sandbox's mount along. */
+  if (has_content(&version) && linkat(from.parent, from.name, to.parent, to.name, 0) == 0) {
+    (void)unlinkat(from.parent, from.name, 0); /* what stays has an inert name */
+    return true;
+  }
   if (renameat(from.parent, from.name, to.parent, to.name) == 0) {
     return true;
   }
@@ -121,9 +126,12 @@ static bool create(struct spot spot, const struct original *original) {
 }
 
 /* An exchange leaves no moment in which git would find its config missing. Not every file system has it. */
-static bool displace(const struct removal *removal, struct spot inert, bool *replaced) {
+static bool displace(struct arena *arena, const struct removal *removal, struct spot inert, bool *replaced) {
   struct spot spot = removal->spot;
   if (removal->replacement && create(inert, removal->replacement)) {
+    const struct cover *cover = removal->cover;
+    const char *path = path_join(arena, path_parent(arena, removal->path), inert.name);
+    (void)(cover && cover->apply(cover->context, path)); /* or it is covered once it has its name */
     if ((*replaced = names_exchange(inert.parent, inert.name, spot.parent, spot.name))) {
       return true;
     }
@@ -165,7 +173,7 @@ bool store_put(struct host *host, const struct removal *removal, struct failure 
   struct arena *arena = host->arena;
   struct spot inert = inert_beside(arena, removal->spot);
   bool replaced = false;
-  if (!displace(removal, inert, &replaced)) {
+  if (!displace(arena, removal, inert, &replaced)) {
     return errno == ENOENT ||
            fail_errno(why,
                       "%s would take effect outside the sandbox (%s). Look at it now, since it cannot be set aside",

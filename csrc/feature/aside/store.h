@@ -10,12 +10,19 @@ enum { STORE_FORMAT = 1 };
 /* Under such a name a file does nothing. It has one on its way to the store, and keeps it if it cannot get there. */
 #define INERT_PREFIX ".flemma-aside-"
 
+/* Protects a replacement while it still has another name, so that it is never within a command's reach. */
+struct cover {
+  bool (*apply)(void *context, const char *path);
+  void *context;
+};
+
 struct removal {
   struct spot spot;
   const char *path, *workspace;
   const char *what; /* the sentence for the result */
   const char *rule;
   const struct original *replacement; /* a file or a link to leave in its place; or NULL */
+  const struct cover *cover;          /* or NULL */
 };
 
 /* Makes other launches' checks wait until the descriptor is closed. They give up after a while. May return -1. */

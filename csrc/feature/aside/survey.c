@@ -42,8 +42,9 @@ static bool is_open_in(const struct subject *theirs, const struct subject *subje
   /* A config whose mount has been lifted, whether or not they have noticed, may hold their command's settings. */
   struct stat info;
   bool is_config = theirs->content == CONTENT_GIT_CONFIG;
-  return covers && (theirs->held ? is_config && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
-                                 : is_config || !theirs->lifted);
+  return covers && !theirs->mended &&
+         (theirs->held ? is_config && lstat(theirs->path, &info) == 0 && info.st_ino != theirs->held
+                       : is_config || !theirs->lifted);
 }
 
 static bool inherit(struct baseline *baseline, struct subject *subject, const struct baselines *others) {
@@ -63,7 +64,7 @@ static bool inherit(struct baseline *baseline, struct subject *subject, const st
 }
 
 static void add(struct baseline *baseline, const struct baselines *others, const struct node *node,
-                const struct rule *rule, bool mounted) {
+                const struct rule *rule, enum holding holding) {
   if (baseline_subject(baseline, node->path)) {
     return;
   }
@@ -75,11 +76,13 @@ static void add(struct baseline *baseline, const struct baselines *others, const
   if (!inherit(baseline, &subject, others) && form != FORM_ABSENT) {
     cleanup_reach struct reach reach = {baseline->arena};
     struct spot spot = subject.unreachable ? reach_path(&reach, node->path, false) : spot_at(node->path);
-    subject.held = mounted && lstat(node->path, &info) == 0 ? info.st_ino : 0;
-    if (!reach.link && (!subject.held || subject.content == CONTENT_GIT_CONFIG)) {
+    subject.held = holding != HOLDING_NONE && lstat(node->path, &info) == 0 ? info.st_ino : 0;
+    subject.mended = holding == HOLDING_MENDS && subject.held;
+    if (!reach.link && !subject.mended && (!subject.held || subject.content == CONTENT_GIT_CONFIG)) {
       baseline_take(baseline, &subject, spot, 0);
     }
   }
+  subject.mended |= holding == HOLDING_MENDS && form == FORM_ABSENT; /* the host is just replacing it */
   list_push(baseline->arena, &baseline->subjects, subject);
 }
 
@@ -93,7 +96,7 @@ static bool is_protected(const struct plan *plan, const struct region *region) {
          (rule->kind != RULE_GRANT || rule_has(rule, TRAIT_CEILING)) && !rule_has(rule, TRAIT_FIXTURE);
 }
 
-static void add_regions(struct baseline *baseline, const struct plan *plan, bool mounts,
+static void add_regions(struct baseline *baseline, const struct plan *plan, enum holding holding,
                         const struct baselines *others) {
   list_each(region, &plan->regions) {
     if (!region->boundary) {
@@ -105,8 +108,8 @@ static void add_regions(struct baseline *baseline, const struct plan *plan, bool
       list_push(plan->arena, &baseline->closed, region->node->path);
     }
     /* An allow-list holds names, not files, so it is not lost when the host replaces one. */
-    if (is_protected(plan, region) && (mounts || allow_list_leaks(plan, region, RIGHT_WRITE))) {
-      add(baseline, others, region->node, region->rule, mounts);
+    if (is_protected(plan, region) && (holding != HOLDING_NONE || allow_list_leaks(plan, region, RIGHT_WRITE))) {
+      add(baseline, others, region->node, region->rule, holding);
     }
   }
 }
@@ -173,7 +176,15 @@ static bool inherit_repositories(struct baseline *baseline, const struct baselin
   return true;
 }
 
-struct baseline survey_plan(const struct plan *plan, bool mounts, const struct baselines *others) {
+void survey_repository(struct baseline *baseline, struct host *host, const struct node *workspace) {
+  struct repository repository = repository_around(host, workspace);
+  baseline->common = repository.own ? repository.common->path : NULL;
+  baseline->worktree = repository.own ? repository.worktree->path : baseline->workspace;
+  baseline->index = repository.own ? path_join(baseline->arena, repository.own->path, "index")
+                                   : path_join(baseline->arena, baseline->workspace, ".git/index");
+}
+
+struct baseline survey_plan(const struct plan *plan, enum holding holding, const struct baselines *others) {
   struct baseline baseline = {plan->arena, plan->workspace->path, .launched = clock_nanoseconds(), .unsaved = true};
   baseline.began = baseline.launched - tick;
   list_each(other, others) {
@@ -181,17 +192,13 @@ struct baseline survey_plan(const struct plan *plan, bool mounts, const struct b
   }
   strings_add(plan->arena, &baseline.ours, walk_path(plan->host, host_own(plan->host, BASE_STATE, NULL)).node->path,
               walk_path(plan->host, host_own(plan->host, BASE_CACHE, NULL)).node->path);
-  add_regions(&baseline, plan, mounts, others);
+  add_regions(&baseline, plan, holding, others);
   list_each(watch, &plan->watches) {
     if (watch->rule->access == ACCESS_READ && baseline_root(&baseline, watch->node->path)) {
-      add(&baseline, others, watch->node, watch->rule, false);
+      add(&baseline, others, watch->node, watch->rule, HOLDING_NONE);
     }
   }
-  struct repository repository = repository_around(plan->host, plan->workspace);
-  baseline.common = repository.own ? repository.common->path : NULL;
-  baseline.worktree = repository.own ? repository.worktree->path : baseline.workspace;
-  baseline.index = repository.own ? path_join(plan->arena, repository.own->path, "index")
-                                  : path_join(plan->arena, baseline.workspace, ".git/index");
+  survey_repository(&baseline, plan->host, plan->workspace);
   baseline.searches = policy_flag(plan->policy, KEY_GUARD_GIT) && baseline.writable.count > 0;
   bool known = !baseline.searches;
   list_each(other, others) {

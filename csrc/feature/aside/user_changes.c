@@ -34,6 +34,22 @@ bool user_changes_matter(struct host *host, const char *path) {
   return false;
 }
 
+static void write_note(struct host *host, struct value *note, const char *path, const char *suffix) {
+  struct arena *arena = host->arena;
+  value_set_number(arena, note, "version", USER_CHANGE_FORMAT);
+  value_set_string(arena, note, "path", path);
+  const char *encoded = json_write_exact(arena, note);
+  const char *file =
+      text_format(arena, "%s/%s%s", host_own(host, BASE_STATE, USER_CHANGES_FOLDER), digest(arena, path, 32), suffix);
+  (void)file_replace(arena, file, encoded, strlen(encoded)); /* without it the change is set aside, and that is said */
+}
+
+void user_change_mended(struct host *host, const char *path) {
+  struct value *note = value_map(host->arena);
+  value_set_boolean(host->arena, note, "mended", true);
+  write_note(host, note, path, ".mended");
+}
+
 void user_change_record(struct host *host, const char *path, const char *text) {
   struct arena *arena = host->arena;
   char real[PATH_MAX];
@@ -43,11 +59,7 @@ void user_change_record(struct host *host, const char *path, const char *text) {
     return;
   }
   struct value *note = value_map(arena);
-  value_set_number(arena, note, "version", USER_CHANGE_FORMAT);
-  value_set_string(arena, note, "path", path);
   value_set_number(arena, note, "mode", info.st_mode & 0777);
   value_set_string(arena, note, "text", text);
-  const char *encoded = json_write_exact(arena, note);
-  const char *file = path_join(arena, host_own(host, BASE_STATE, USER_CHANGES_FOLDER), digest(arena, path, 32));
-  (void)file_replace(arena, file, encoded, strlen(encoded)); /* without it the change is set aside, and that is said */
+  write_note(host, note, path, "");
 }

@@ -14,3 +14,5 @@ enum { USER_CHANGE_FORMAT = 1 };
 bool user_changes_matter(struct host *host, const char *path);
 /* `text` is what the file was given; NULL stands for whatever is at the path now, be it a link or a tree. */
 void user_change_record(struct host *host, const char *path, const char *text);
+/* For a name that has got a mount in the one launch that is running, so that any later change is the user's too. */
+void user_change_mended(struct host *host, const char *path);
