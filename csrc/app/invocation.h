@@ -8,7 +8,7 @@ struct invocation {
   struct arena *arena;
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
-  struct strings name, detach;
+  struct strings name, detach, names;
   struct strings operands;
   /* For the sandbox_spec, from a feature's add_layers. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
@@ -19,6 +19,8 @@ struct invocation {
   int owner;
 };
 
+/* For completion: what has the shell ask for the names of the open sandboxes. */
+const char *sandbox_names(struct arena *arena);
 bool invocation_parse(struct invocation *invocation, const struct command *command, char **words, struct failure *why);
 struct strings *option_values(struct invocation *invocation, const struct option *option);
 /* Whether any option bears on the policy. */

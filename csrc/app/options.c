@@ -13,6 +13,11 @@ const struct feature_commands *const feature_commands[] = {
 #include "features.def"
     NULL};
 
+const char *sandbox_names(struct arena *arena) {
+  (void)arena;
+  return "$(flemma-sandbox ps --names 2>/dev/null)";
+}
+
 static const struct option own_options[] = {
     {"--profile", "NAME", "default, read-only, workspace-write, workspace-write-network, hardened, container or off",
      OPTIONS_POLICY, FIELD(profile)},
@@ -23,9 +28,10 @@ static const struct option own_options[] = {
     {"--set", "KEY=VALUE", "Set a key, as in policy.network=false; the value is JSON or a bare string", OPTIONS_POLICY,
      FIELD(set)},
     {"--staged", NULL, "Keep writes to the workspace for review", OPTIONS_POLICY, FIELD(staged)},
-    {"--name", "NAME", "Use the lasting sandbox of this name", OPTIONS_NAME, FIELD(name)},
+    {"--name", "NAME", "Use the lasting sandbox of this name", OPTIONS_NAME, FIELD(name), .list_values = sandbox_names},
     {"--detach", NULL, "Start a job that stays in that sandbox, and print where its output goes", .command = "run",
      FIELD(detach)},
+    {"--names", NULL, "Print only the names", .command = "ps", FIELD(names)},
     {"--json", NULL, "Print JSON", OPTIONS_REPORT, FIELD(json)},
     {"--limit", "N", "How many entries to show (50)", .command = "log", FIELD(limit)},
     {"--job", "JSON", NULL, OPTIONS_JOB, FIELD(job)},

@@ -43,7 +43,7 @@ static void add_cases(struct buffer *out) {
   for (const struct option *option = all_options(arena); option->name; option++) {
     if (option->help && option->argument) {
       const char *values = values_of(arena, option);
-      buffer_add(out, text_format(arena, "  %s) offered='%s' ;;\n", option->name, values ? values : ""));
+      buffer_add(out, text_format(arena, "  %s) offered=\"%s\" ;;\n", option->name, values ? values : ""));
     }
   }
   buffer_add(out, "  *)\n    case $subcommand in\n");

@@ -3,57 +3,31 @@
 
 #include "base/path.h"
 #include "base/version.h"
-#include "config/json_read.h"
-#include "report/page.h"
+#include "report/ps_page.h"
 #include "sandbox/lasting/client.h"
+#include "sandbox/lasting/roster.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-static struct value *list_sandboxes(struct host *host) {
-  struct strings names = names_list(host);
-  struct value *list = value_list(host->arena);
-  list_each(name, &names) {
-    const struct value *sandbox = NULL;
-    struct failure gone;
-    const char *text = holder_ask(host, *name, (struct frame){HOLDER_LIST}, NULL, &gone);
-    if (text && json_read(host->arena, text, &sandbox, NULL, &gone) && value_get(sandbox, "workspace")) {
-      value_append(host->arena, list, sandbox);
-    }
+static int print_names(struct arena *arena, const struct value *sandboxes) {
+  struct buffer text = {.arena = arena};
+  list_each(item, sandboxes) {
+    buffer_add(&text, text_format(arena, "%s\n", page_field(item->value, "name")));
   }
-  return list;
-}
-
-static void add_calls(struct page *page, const struct value *calls) {
-  list_each(item, calls) {
-    const struct value *call = item->value;
-    double job = value_get_number(call, "job");
-    page_row(page, job > 0 ? text_format(page->arena, "job %.0f", job) : "call",
-             (struct chunk){page_field(call, "command")},
-             text_format(page->arena, "%.0f s", value_get_number(call, "seconds")));
-    if (job > 0) {
-      page_row(page, "", (struct chunk){page_field(call, "output"), "faint"}, NULL);
-    }
-  }
+  return print(buffer_text(&text), EXIT_SUCCESS);
 }
 
 int command_ps(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
-  struct value *list = list_sandboxes(host_new(arena, "/", invocation->program)), *report = value_map(arena);
-  struct page page = page_new(arena);
+  struct host *host = host_new(arena, "/", invocation->program);
+  const struct value *list = roster_read(host, option_value(&invocation->operands));
+  struct value *report = value_map(arena);
   value_set_number(arena, report, "version", 1);
   value_set(arena, report, "sandboxes", list);
-  list_each(item, list) {
-    const struct value *sandbox = item->value;
-    page_line(
-        &page, {page_field(sandbox, "name"), "heading"}, {"  "}, {page_field(sandbox, "workspace")},
-        {text_format(arena, "  %s, %s", page_field(sandbox, "backend"), page_field(sandbox, "profile")), "faint"});
-    add_calls(&page, value_get_items(sandbox, "jobs"));
-    add_calls(&page, value_get_items(sandbox, "calls"));
-  }
-  return invocation->json.count > 0
-             ? print_json(arena, report, EXIT_SUCCESS)
-             : print(list->count > 0 ? page_text(arena, page.lines) : "No sandbox is open.\n", EXIT_SUCCESS);
+  return invocation->names.count > 0  ? print_names(arena, list)
+         : invocation->json.count > 0 ? print_json(arena, report, EXIT_SUCCESS)
+                                      : print(page_text(arena, ps_page(arena, list, host_home(host))), EXIT_SUCCESS);
 }
 
 static int stop(struct host *host, const char *name, int job) {
@@ -67,9 +41,10 @@ static int stop(struct host *host, const char *name, int job) {
 static int stop_project(struct host *host, const char *directory) {
   int status = EXIT_SUCCESS;
   bool any = false;
-  list_each(item, list_sandboxes(host)) {
-    const char *name = page_field(item->value, "name");
-    if (!directory || !path_contains(page_field(item->value, "workspace"), directory)) {
+  const struct value *sandboxes = roster_read(host, NULL);
+  list_each(item, sandboxes) {
+    const char *name = page_field(item->value, "name"), *workspace = value_get_string(item->value, "workspace");
+    if (!directory || !workspace || !path_contains(workspace, directory)) {
       continue;
     }
     any = true;

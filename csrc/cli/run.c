@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/version.h"
+#include "host/names.h"
 #include "os/descriptor.h"
 #include "os/process.h"
 
@@ -70,11 +71,15 @@ static bool end_with_parent(struct failure *why) {
 
 /* The job is part of the argv, for a caller that can pass nothing else. */
 static int run_prepared(const struct invocation *invocation) {
-  struct job job = {.sandbox.channel = -1};
+  struct job job = {{.channel = -1, .owner = -1}};
   struct failure why;
   descriptors_close_from(STDERR_FILENO + 1);
   if (!end_with_parent(&why) || !read_job(invocation, option_value(&invocation->job), &job, &why)) {
     return complain(invocation->arena, EXIT_CANNOT_START, why.message);
+  }
+  struct host *host = job.sandbox.request->host;
+  if (job.sandbox.standing == STANDING_OWNER && !(host->name && name_holder(name_link(host, host->name)).pid)) {
+    job.sandbox.standing = STANDING_APART; /* a holder of our making would not end with the editor */
   }
   job.exec.command = invocation->operands;
   job.exec.directory = job.exec.directory ? job.exec.directory : invocation_path(invocation, "");

@@ -9,7 +9,7 @@
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
-#include "wire/frame.h"
+#include "sandbox/lasting/client.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -23,6 +23,16 @@ struct order {
   struct strings words;
 };
 
+/* For a command on a terminal, which the editor has to start by itself. The line that it sends is the name. */
+static int hold_name(const struct invocation *invocation) {
+  const char *line = editor_line(invocation->arena), *name = line ? text_trimmed(invocation->arena, line) : "";
+  struct failure why; /* the command then runs apart */
+  cleanup_fd int holder = name_check(name, &why) ? holder_reach(host_new(invocation->arena, "/", invocation->program),
+                                                                name, EDITOR_OWNER_FD, &why)
+                                                 : -1;
+  return holder >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int become_supervisor(const void *context) {
   const struct order *order = context;
   struct invocation *invocation = order->invocation;
@@ -33,7 +43,10 @@ static int become_supervisor(const void *context) {
       dprintf(EDITOR_FD, "{\"pid\":%d}\n", (int)getpid()) < 0) {
     return EXIT_CANNOT_START;
   }
-  return text_equal(order->words.items[0], "verify") ? command_verify(invocation) : command_run(invocation);
+  const char *subcommand = order->words.items[0];
+  return text_equal(subcommand, "verify") ? command_verify(invocation)
+         : text_equal(subcommand, "hold") ? hold_name(invocation)
+                                          : command_run(invocation);
 }
 
 int command_serve(struct invocation *invocation) {

@@ -7,6 +7,7 @@
 #include "policy/entry.h"
 #include "policy/misplaced.h"
 #include "report/log_page.h"
+#include "report/ps_page.h"
 #include "report/status.h"
 
 static void raise_out_of_memory(struct arena *arena) {
@@ -122,6 +123,13 @@ static int render_log(lua_State *lua) {
   return 1;
 }
 
+static int render_ps(lua_State *lua) {
+  luaL_checktype(lua, 1, LUA_TTABLE);
+  struct arena *arena = scratch_push(lua);
+  value_push(lua, ps_page(arena, value_from_lua(arena, lua, 1), host_home(host_new(arena, "/", "/"))));
+  return 1;
+}
+
 static int render_aside(lua_State *lua) {
   luaL_checktype(lua, 1, LUA_TTABLE);
   struct arena *arena = scratch_push(lua);
@@ -197,6 +205,7 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"literal", literal_entry},
       {"status_page", render_status},
       {"log_page", render_log},
+      {"ps_page", render_ps},
       {"aside_page", render_aside},
       {"note_save", note_save},
       {"changed_since", changed_since},

@@ -20,9 +20,11 @@ static void add_record(struct page *page, const struct value *record) {
   page_line(
       page, {text_format(arena, "%s  ", page_field(record, "time")), "faint"}, describe_end(arena, record),
       {text_format(arena, "%.*s%s", LONGEST_COMMAND, command, strlen(command) > LONGEST_COMMAND ? "..." : ""), NULL});
-  page_line(page, {text_format(arena, "  in %s; backend %s; approved by %s", page_field(record, "workspace"),
-                               page_field(record, "backend"), page_field(record, "approved_by")),
-                   "faint"});
+  page_line(page,
+            {text_format(arena, "  %sin %s; backend %s; approved by %s",
+                         value_get_boolean(record, "background") ? "as a job " : "", page_field(record, "workspace"),
+                         page_field(record, "backend"), page_field(record, "approved_by")),
+             "faint"});
   const char *risk = value_get_string(record, "risk");
   if (risk) {
     page_line(page, {"  risk: ", "faint"}, {risk, text_after(risk, "destructive") ? "bad" : "faint"});

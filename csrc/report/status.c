@@ -7,6 +7,7 @@
 #include "plan/environment.h"
 #include "plan/explain.h"
 #include "plan/feature.h"
+#include "sandbox/lasting/shape.h"
 
 #include <unistd.h>
 
@@ -136,6 +137,45 @@ static void describe_risks(struct value *status, const struct plan *plan, const 
   value_set(plan->arena, status, "risks", value_from_strings(plan->arena, risks.items));
 }
 
+static const char *describe_job_ports(const struct plan *plan, const struct choice *choice, bool shared) {
+  if (shared) {
+    return plan->net.mode == NET_OPEN ? "later calls reach a job's ports, and so does this machine"
+                                      : "later calls reach a job's ports; this machine only once they are published";
+  }
+  if (!choice->builtin) {
+    return "whether later calls reach a job's ports is up to the backend";
+  }
+  if (plan->root.foreign) {
+    return "a job has a container of its own, so later calls do not reach its ports";
+  }
+  if (!backend_has_mounts(choice->builtin)) {
+    return plan->network ? "later calls reach a job's ports; with the network off, no job could open one"
+                         : "with the network off no socket works, so a job cannot open a port";
+  }
+  return plan->net.mode == NET_OPEN ? "later calls reach a job's ports; with the network off, they would not"
+                                    : "a job has a network of its own, so later calls do not reach its ports";
+}
+
+/* What the backend can do for a sandbox that lasts. */
+static const struct value *describe_lasting(const struct plan *plan, const struct selection *selection) {
+  struct arena *arena = plan->arena;
+  struct value *lasting = value_map(arena);
+  bool shared = is_shareable(&(struct sandbox_spec){.selection = *selection});
+  value_set_boolean(arena, lasting, "shared", shared);
+  value_set_string(arena, lasting, "calls",
+                   shared ? "share one sandbox, in a chat or under a name"
+                          : "each launch a sandbox of their own, and do not see a job's processes");
+  value_set_string(arena, lasting, "ports", describe_job_ports(plan, &selection->choice, shared));
+  value_set_string(arena, lasting, "grants",
+                   shared ? "take effect at once, in running commands too"
+                          : "take effect at the next call; a running job or agent has to be restarted");
+  value_set_string(arena, lasting, "guards",
+                   backend_can(selection->choice.builtin, CAN_LAST)
+                       ? "are mended when a protected file is replaced from outside"
+                       : "are not mended while a command runs; each call sets them afresh");
+  return lasting;
+}
+
 struct value *status_report(struct request *request, struct registry *registry, const struct lua_backends *from_lua,
                             const char *wanted, bool in_editor) {
   struct arena *arena = request->host->arena;
@@ -159,6 +199,9 @@ struct value *status_report(struct request *request, struct registry *registry, 
     describe_environment(status, plan);
     value_set(arena, status, "limits", describe_limits(plan));
     describe_risks(status, plan, selection.choice.builtin);
+  }
+  if (plan && enabled && selected == SELECTED) {
+    value_set(arena, status, "lasting", describe_lasting(plan, &selection));
   }
   bool unconfined = selected == SELECTED_NONE && in_editor && plan_tolerates_no_backend(plan);
   const char *state = !request->trusted      ? "untrusted"

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/path.h"
-#include "report/page.h"
+#include "report/ps_page.h"
 
 static const struct {
   const char *state;
@@ -121,6 +121,25 @@ static void add_summary(struct page *page, const struct value *status) {
   }
 }
 
+/* Whoever shows the page adds "sandboxes", since only their holders know of the jobs. */
+static void add_lasting(struct page *page, const struct value *status) {
+  static const char *const rows[][2] = {
+      {"Calls", "calls"}, {"Ports", "ports"}, {"Grants", "grants"}, {"Guards", "guards"}};
+  const struct value *lasting = value_get(status, "lasting");
+  if (lasting) {
+    page_heading(page, "Between calls");
+  }
+  for (size_t i = 0; lasting && i < COUNT_OF(rows); i++) {
+    page_row(page, rows[i][0], (struct chunk){page_field(lasting, rows[i][1])}, NULL);
+  }
+  list_each(sandbox, value_get_items(status, "sandboxes")) {
+    if (value_get_items(sandbox->value, "jobs")->count > 0) {
+      page_heading(page, text_format(page->arena, "Jobs of %s", page_field(sandbox->value, "name")));
+      ps_add_jobs(page, sandbox->value, value_get_string(status, "home"));
+    }
+  }
+}
+
 static void add_paths(struct page *page, const struct value *status) {
   const struct value *paths = value_get_items(status, "paths");
   if (paths->count > 0) {
@@ -220,6 +239,7 @@ const struct value *status_page(struct arena *arena, const struct value *status)
             value_get_items(status, "difference"), "warning");
   page_list(&page, "Not enforced by this backend", value_get_items(status, "losses"), "warning");
   page_list(&page, "Warnings", value_get_items(status, "warnings"), "warning");
+  add_lasting(&page, status);
   add_paths(&page, status);
   add_limits(&page, status);
   add_tools(&page, status);

@@ -124,6 +124,7 @@ struct audit audit_describe(const struct sandbox_spec *sandbox, const struct exe
   value_set_string(arena, audit.record, "file", host->chat_file);
   value_set_string(arena, audit.record, "command", text_slice(arena, command, strnlen(command, LONGEST_COMMAND)));
   value_set(arena, audit.record, "truncated", strlen(command) > LONGEST_COMMAND ? value_boolean(arena, true) : NULL);
+  value_set(arena, audit.record, "background", exec->background ? value_boolean(arena, true) : NULL);
   value_set_string(arena, audit.record, "policy", digest(arena, policy, 16));
   value_set_string(arena, audit.record, "backend",
                    sandbox->selection.choice.name ? sandbox->selection.choice.name : "none");

@@ -13,6 +13,7 @@
 #include "os/descriptor.h"
 #include "report/page.h"
 #include "sandbox/job.h"
+#include "sandbox/lasting/roster.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -249,19 +250,52 @@ static const struct plan *understand(struct review *self, struct invocation *inv
   return plan;
 }
 
+struct occupant {
+  const char *who, *cure;
+};
+
+/* What keeps the stage mounted. A single run is on no list. */
+static struct occupant find_occupant(const struct plan *plan) {
+  struct arena *arena = plan->arena;
+  const char *stop = plan->host->plugin ? host_command(plan->host, "stop") : "flemma-sandbox stop";
+  const struct value *sandboxes = roster_of_workspace(plan->host, plan->workspace->path);
+  list_each(item, sandboxes) {
+    const struct value *jobs = value_get_items(item->value, "jobs");
+    const char *name = page_field(item->value, "name"), *agent = value_get_string(item->value, "agent");
+    if (!value_get_boolean(item->value, "staged")) {
+      continue;
+    }
+    if (jobs->count == 1 && value_get_items(item->value, "calls")->count == 0) {
+      double job = value_get_number(jobs->items[0].value, "job");
+      return (struct occupant){text_format(arena, "job %.0f of the sandbox %s", job, name),
+                               text_format(arena, ". `%s %s %.0f` stops that job (%.60s)", stop, name, job,
+                                           page_field(jobs->items[0].value, "command"))};
+    }
+    return (struct occupant){jobs->count > 0 ? text_format(arena, "the sandbox %s", name)
+                             : agent         ? text_format(arena, "the agent in the sandbox %s", name)
+                                             : text_format(arena, "a command in the sandbox %s", name),
+                             text_format(arena, ". `%s %s` stops all that runs there, which %s lists", stop, name,
+                                         plan->host->plugin ? host_command(plan->host, "ps") : "flemma-sandbox ps")};
+  }
+  return (struct occupant){"a run", ""};
+}
+
 static bool carry_out(struct review *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
   struct stage *stage = &self->stage;
   if (!stage_open(stage, plan, NULL, why)) {
     return false;
   }
+  struct occupant occupant = stage->held ? (struct occupant){0} : find_occupant(plan);
   if (verb->writes && !stage->held) {
-    return fail(why, "a run is using this project's stage; %s once it has ended", verb->name);
+    return fail(why, "%s is using this project's stage; %s once it has ended%s", occupant.who, verb->name,
+                occupant.cure);
   }
   stage->progress = self->asked ? progress_to_editor : isatty(STDERR_FILENO) ? progress_to_terminal : NULL;
   value_set_number(self->arena, self->report, "version", REPORT_VERSION);
   value_set_string(self->arena, self->report, "workspace", plan->workspace->path);
   value_set_string(self->arena, self->report, "stage", stage->path);
   value_set_boolean(self->arena, self->report, "busy", !stage->held);
+  value_set_string(self->arena, self->report, "used_by", occupant.who);
   return (!verb->selects ||
           (changes_find(stage, &self->changes, why) && decision_select(stage, &self->changes, &self->decision, why))) &&
          verb->run(self, why);

@@ -5,7 +5,7 @@ local M = {}
 
 ---@class flemma.sandbox.Command
 ---@field run fun(args: string)
----@field complete (fun(lead: string): string[])?
+---@field complete (fun(lead: string, before: string[]): string[])? `before` has the earlier arguments
 ---@field help string
 
 local GROUPS = { ["sandbox:"] = "flemma.sandbox.commands.sandbox", ["tool:"] = "flemma.sandbox.commands.tool" }
@@ -65,9 +65,10 @@ end
 ---@param line string up to the cursor
 ---@return string[]
 function M.complete(prefix, lead, line)
-  local commands, name = commands_under(prefix), line:match("Flemma%a*%s+(%S+)%s")
+  local commands, name, rest = commands_under(prefix), line:match("Flemma%a*%s+(%S+)%s(.*)")
   if name then
-    return commands[name] and commands[name].complete and commands[name].complete(lead) or {}
+    local before = vim.split(rest:sub(1, #rest - #lead), "%s+", { trimempty = true })
+    return commands[name] and commands[name].complete and commands[name].complete(lead, before) or {}
   end
   return vim.fn.sort(vim.tbl_filter(function(candidate)
     return vim.startswith(candidate, lead)

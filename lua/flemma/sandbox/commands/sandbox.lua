@@ -63,7 +63,9 @@ end
 
 local function status()
   backends.forget()
-  window.show({ title = "flemma-sandbox", lines = native.require().status_page(api.status(subject())) })
+  local report = api.status(subject())
+  report.sandboxes = require("flemma.sandbox.run.lasting").list(host.sandbox_name(subject()))
+  window.show({ title = "flemma-sandbox", lines = native.require().status_page(report) })
 end
 
 local function trust()
@@ -145,6 +147,8 @@ return {
     help = "Try what the policy forbids, for real, on decoys",
   },
   log = { run = log, help = "Show the audit log" },
+  ps = require("flemma.sandbox.commands.lasting").ps,
+  stop = require("flemma.sandbox.commands.lasting").stop,
   restore = require("flemma.sandbox.commands.restore"),
   review = { run = review, help = "Go through the staged changes" },
   apply = decision("apply", "Write the staged changes, or those at a path, to the project"),

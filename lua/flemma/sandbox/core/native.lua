@@ -21,6 +21,7 @@ local M = {}
 ---@field literal fun(path: string): string the entry that stands for exactly this path
 ---@field status_page fun(status: table): string[][][]
 ---@field log_page fun(records: table[]): string[][][]
+---@field ps_page fun(sandboxes: table[]): string[][][]
 ---@field aside_page fun(records: table[]): string[][][]
 ---@field note_save fun(path: string, text: fun(): string?) tells running launches that the user has saved a file
 ---@field changed_since fun(stamp: string, directory: string): string?

@@ -24,6 +24,7 @@ local states = require("flemma.sandbox.settings.state")
 ---@field workspace string
 ---@field stage string
 ---@field busy boolean
+---@field used_by string? what has the stage, if it is busy
 ---@field id string
 ---@field pending integer
 ---@field changes flemma.sandbox.Change[]

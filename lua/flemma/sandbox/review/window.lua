@@ -111,7 +111,7 @@ function Review:draw(report)
   vim.api.nvim_win_set_cursor(self.window, { math.max(math.min(row, #lines), 1), 0 })
   diffs.set_bar(self.window, {
     { (" %d staged "):format(#lines), "Title" },
-    { report.busy and " a run is in progress " or "", "DiagnosticWarn" },
+    { report.used_by and (" in use by %s "):format(report.used_by) or "", "DiagnosticWarn" },
     { " a apply  x discard  u undo  g? help  ", "Comment" },
     { vim.fn.fnamemodify(report.workspace, ":~") },
   })

@@ -145,7 +145,7 @@ local function prepare(state, work, opts)
     audit = opts.audit,
     background = opts.background,
     -- Settings for one call must not reopen the chat's sandbox, and a backend from Lua does not wrap a task.
-    shared = not (opts.sandbox ~= nil or opts.read_only or work.on_terminal)
+    shared = not (opts.sandbox ~= nil or opts.read_only)
       and not (work.task and confinement.backend and not confinement.builtin),
   })
   if job and work.on_terminal then
@@ -169,7 +169,7 @@ end
 ---@field result table? a Result, or a file operation's FileResult, once it has ended
 ---@field pid integer? the supervisor's, once it has started
 ---@field package stop fun()?
----@field package cancelled boolean?
+---@field cancelled boolean? whether it has been told to stop
 local Handle = {}
 Handle.__index = Handle
 

@@ -8,6 +8,7 @@ local M = {}
 
 --- For a caller that does not stream, so that no output can fill the editor's memory.
 local LARGEST_RESULT = 16 * 1024 * 1024
+local HOLD_MS = 2000
 
 ---@class flemma.sandbox.Run
 ---@field outcome table
@@ -203,6 +204,18 @@ function M.start(job, opts, on_end, subcommand)
   run.outcome.error = not ordered and ("cannot run %s: %s"):format(native.program, problem) or nil
   one_ended(run)
   return stop, send
+end
+
+--- Has the name held until Neovim ends, for a command that the editor starts by itself. That takes milliseconds.
+---@param name string
+function M.hold(name)
+  local held = false
+  M.start(name, {}, function()
+    held = true
+  end, "hold")
+  vim.wait(HOLD_MS, function()
+    return held
+  end, 1, true)
 end
 
 -- Renaming or unlisting a buffer counts as deleting it too, and closes nothing.

@@ -1,8 +1,10 @@
 --- A confined command in a terminal window.
 local audit = require("flemma.sandbox.run.audit")
+local host = require("flemma.sandbox.core.host")
 local launch = require("flemma.sandbox.run.launch")
 local notify = require("flemma.sandbox.ui.notify")
 local refusals = require("flemma.sandbox.run.refusals")
+local supervisor = require("flemma.sandbox.run.supervisor")
 local trust = require("flemma.sandbox.settings.trust")
 
 local M = {}
@@ -52,6 +54,7 @@ function M.start(argv, title, bufnr)
   vim.cmd.startinsert()
 end
 
+--- The command joins the chat's sandbox, and so sees its jobs.
 ---@param argv string[]
 ---@param bufnr integer? the chat whose policy applies
 function M.open(argv, bufnr)
@@ -63,6 +66,7 @@ function M.open(argv, bufnr)
     if not supervised then
       return notify(tostring(problem), vim.log.levels.ERROR)
     end
+    supervisor.hold(host.sandbox_name(bufnr))
     M.start(supervised, vim.fn.strcharpart(require("flemma.sandbox.ui.text").inert(argv[#argv]), 0, 60), bufnr)
   end)
 end

@@ -1,4 +1,5 @@
---- Puts our built-in tools behind the definitions of flemma.nvim's. Names, schemas and previews stay its own.
+--- Puts our built-in tools behind the definitions of flemma.nvim's. Names, schemas and previews stay its own, but
+--- for the fields that `bash` gains.
 local M = {}
 
 M.NAMES = { "bash", "edit", "find", "grep", "ls", "read", "write" }
@@ -16,9 +17,31 @@ for _, name in ipairs(M.NAMES) do
   end
 end
 
+--- A strict schema lists even its optional fields as required, and lets them be null.
+---@param definition table changed in place
+local function offer_jobs(definition)
+  local theirs = definition.input_schema
+  local built = type(theirs) == "table" and vim.is_callable(theirs.to_json_schema)
+  local schema = vim.deepcopy(built and theirs:to_json_schema() or theirs)
+  if type(schema) ~= "table" or type(schema.properties) ~= "table" or schema.properties.stop_job then
+    return
+  end
+  local ours = require("flemma.sandbox.tools.builtin.bash").input_schema.properties
+  for _, field in ipairs({ "background", "stop_job" }) do
+    if definition.strict and schema.required and not vim.list_contains(schema.required, field) then
+      table.insert(schema.required, field)
+    end
+    schema.properties[field] = vim.deepcopy(ours[field])
+  end
+  definition.input_schema = schema
+end
+
 ---@param definition table changed in place
 ---@return table definition
 local function convert(definition)
+  if definition.name == "bash" then
+    pcall(offer_jobs, definition) -- a schema that we do not understand must not keep the tool from being confined
+  end
   definition.execute, definition.async = executors[definition.name], true
   definition.capabilities = vim.tbl_filter(function(capability)
     return capability ~= TEMPLATE

@@ -2,12 +2,13 @@
 
 ---@class flemma.tools.Field
 ---@field name string
----@field kind "text"|"name"|"count"|"seconds"
+---@field kind "text"|"name"|"count"|"seconds"|"flag"
 ---@field help string
 ---@field optional? boolean
 
 local KINDS = {
   text = { type = "string", wanted = "a string" },
+  flag = { type = "boolean", wanted = "true or false" },
   name = {
     type = "string",
     wanted = "a non-empty string",
