@@ -111,6 +111,12 @@ bool destination_parse(const char *text, struct destination *to) {
   return host && destination_set_host(to, host, strlen(host));
 }
 
+bool destination_equal(const struct destination *a, const struct destination *b) {
+  return a->port == b->port && text_equal(a->name, b->name) &&
+         (*a->name || (a->address.bits == b->address.bits &&
+                       memcmp(a->address.bytes, b->address.bytes, (size_t)a->address.bits / 8) == 0));
+}
+
 const char *destination_text(struct arena *arena, const struct destination *to) {
   char address[ADDRESS_TEXT_SIZE];
   const char *host = *to->name ? to->name : address_text(&to->address, address);

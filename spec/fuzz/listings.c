@@ -6,7 +6,7 @@
 #include "feature/slurm/queries.c"
 
 #include "feature/net/linux/filter.c"
-#include "feature/net/linux/proxy/questions.c"
+#include "feature/net/linux/packet_log.c"
 #include "feature/net/linux/tools.c"
 #include "feature/stage/git.c"
 
@@ -35,16 +35,23 @@ static void check_network_tools(struct arena *arena, const char *bytes, size_t s
   cleanup_fd int fd = memory_file();
   require(descriptor_write(fd, bytes, size) && lseek(fd, 0, SEEK_SET) == 0);
   require(!await_pasta(fd, &(struct buffer){.arena = arena}) || memchr(bytes, '\n', size));
-  struct address gateway = default_gateway(arena, text_format(arena, "/proc/self/fd/%d", fd));
+  struct address gateway = default_gateway(arena, text_slice(arena, bytes, size));
   require(!gateway.bits || memmem(bytes, size, "\t00000000\t", strlen("\t00000000\t")));
 }
 
-/* A question that is settled stays so, whatever is heard afterwards. */
-static void check_answers(const char *bytes, size_t size) {
-  struct question settled = {.target = "a:1"};
-  struct proxy proxy = {.questions = {&settled, 1, 1}};
-  proxy_hear(&proxy, bytes, size);
-  require(!settled.allowed && proxy.heard_length < sizeof proxy.heard);
+/* A command chooses the packet's bytes. They are tried alone too, since few inputs get through the framing. */
+static void check_packet_log(struct arena *arena, const uint8_t *bytes, size_t size) {
+  struct destinations refused = {0};
+  struct destination alone = {0};
+  packet_log_parse(arena, bytes, size, &refused);
+  read_report(arena, bytes, size, &refused);
+  if (read_packet(bytes, size, &alone)) {
+    list_push(arena, &refused, alone);
+  }
+  list_each(to, &refused) {
+    struct destination again;
+    require(to->port && destination_parse(destination_text(arena, to), &again) && destination_equal(to, &again));
+  }
 }
 
 /* Only a name that is listed whole, beneath the workspace, is folded away. */
@@ -73,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   check_counts(&arena, text);
   check_scope(&arena, text);
   check_network_tools(&arena, (const char *)bytes, size);
-  check_answers((const char *)bytes, size);
+  check_packet_log(&arena, bytes, size);
   arena_release(&arena);
   return 0;
 }

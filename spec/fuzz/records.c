@@ -74,11 +74,12 @@ static void check_answer(struct arena *arena, const char *text) {
 
 /* These go into the firewall's rules, or onto the screen. */
 static void check_destinations(struct arena *arena, const char *text) {
-  struct destinations found = ruleset_refused(arena, text), resolvers = resolvers_in(arena, text);
+  struct destinations found = {0};
+  struct resolvers resolvers = resolvers_in(arena, text);
   struct destination typed;
   require(resolvers.count > 0);
-  list_each(resolver, &resolvers) {
-    list_push(arena, &found, *resolver);
+  for (size_t i = 0; i < resolvers.count; i++) {
+    list_push(arena, &found, resolvers.items[i]);
   }
   if (network_names_destination(text, &typed)) {
     require(typed.port);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "host/conversation.h"
+#include "host/names.h"
 
 #include <stdlib.h>
 
@@ -11,10 +12,15 @@ enum { ANSWER_FORMAT = 1, LARGEST_ANSWER = 1 << 16 };
 
 const char *const answer_names[] = {"no", "once", "buffer", "project", NULL};
 
+/* An agent's answers are its own, whichever editor has started it. */
+static const char *own_directory(struct host *host) {
+  return host->agent || !host->conversation ? name_file(host, "hosts") : conversation_path(host, "hosts");
+}
+
 const char *answers_directory(const struct plan *plan, enum answer answer) {
   const char *project = path_join(plan->arena, "hosts", digest(plan->arena, plan->workspace->path, 32));
   const char *directory = answer == ANSWER_PROJECT  ? host_own(plan->host, BASE_STATE, project)
-                          : answer == ANSWER_BUFFER ? conversation_path(plan->host, "hosts")
+                          : answer == ANSWER_BUFFER ? own_directory(plan->host)
                                                     : NULL;
   /* With the editor guard off, a command could answer for itself there. */
   return directory && plan_judge(plan, directory).access != ACCESS_WRITE ? directory : NULL;
@@ -36,12 +42,10 @@ enum answer answers_find(const struct plan *plan, const char *target) {
   return ANSWER_NO;
 }
 
-bool answers_keep(const struct plan *plan, const char *target, enum answer answer, struct failure *why) {
-  struct arena *arena = plan->arena;
-  const char *directory = answers_directory(plan, answer);
+bool answer_keep(struct arena *arena, const char *directory, const struct plan *plan, const char *target,
+                 struct failure *why) {
   if (!directory) {
-    return answer <= ANSWER_ONCE ||
-           fail(why, "%s is allowed for this command only: there is no place for the answer that commands cannot write",
+    return fail(why, "%s is allowed for this command only: there is no place for the answer that commands cannot write",
                 target);
   }
   struct value *record = value_map(arena);

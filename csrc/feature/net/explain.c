@@ -51,7 +51,7 @@ static struct finding by_rules(const struct plan *plan, const struct destination
     finding.rule = text_format(arena, "policy.net.ask: you allowed it for this %s", answer_names[answer]);
   } else if (ruling.action != RULING_ALLOW) {
     const char *cure = ruling_cure(arena, &ruling, to);
-    finding.state = ruling.action == RULING_ASK ? "held until you answer in the editor" : "blocked";
+    finding.state = ruling.action == RULING_ASK ? "held until you answer" : "blocked";
     finding.remark = cure ? text_format(arena, ". \"%s\" in policy.net.except would allow it", cure) : "";
   }
   return finding;

@@ -4,11 +4,12 @@
 #include "backend/setup.h"
 #include "feature/net/explain.h"
 #include "feature/net/filter.h"
-#include "policy/net_judge.h"
+#include "feature/net/ruleset.h"
 #include "shell/mailers.h"
 
 enum { LARGEST_SSH_CONFIG = 1 << 20 };
 
+static const char ssh_config[] = "/etc/ssh/ssh_config";
 static const char *const proxy_variables[] = {"http_proxy",       "https_proxy",           "all_proxy",
                                               "HTTP_PROXY",       "HTTPS_PROXY",           "ALL_PROXY",
                                               "npm_config_proxy", "npm_config_https_proxy"};
@@ -74,7 +75,7 @@ static const char *quote_for_ssh(struct arena *arena, const char *path) {
 static bool teach_ssh(struct setup *setup, struct failure *why) {
   const struct plan *plan = setup->plan;
   const char *enter = plan_enter(plan);
-  const struct node *file = walk_path(plan->host, "/etc/ssh/ssh_config").node;
+  const struct node *file = walk_path(plan->host, ssh_config).node;
   struct buffer config = {.arena = plan->arena};
   if (file->kind != NODE_FILE || !access_reaches_host(plan_region(plan, file)->access) || strchr(enter, '\n') ||
       !node_read(file, LARGEST_SSH_CONFIG, &config)) {
@@ -95,10 +96,23 @@ static bool prepare(struct setup *setup, struct failure *why) {
   return teach_ssh(setup, why);
 }
 
+/* pasta copies the host's addresses and routes as it starts, and the firewall has the name servers. */
+static void list_inputs(const struct plan *plan, struct strings *paths) {
+  if (plan->net.mode == NET_FILTERED) {
+    strings_add(plan->arena, paths, filter_record(plan), walk_path(plan->host, resolv_conf).node->path);
+  }
+  if (plan->net.bridged && network_has_proxy(plan->net.mode)) {
+    strings_add(plan->arena, paths, walk_path(plan->host, ssh_config).node->path);
+  }
+}
+
 static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
   value_set(plan->arena, status, "net", network_status(plan));
   strings_add(plan->arena, risks, network_risk(plan));
 }
 
-const struct feature net_feature = {
-    .add_rules = add_rules, .prove_network = prove_network, .prepare = prepare, .describe = describe};
+const struct feature net_feature = {.add_rules = add_rules,
+                                    .prove_network = prove_network,
+                                    .prepare = prepare,
+                                    .list_inputs = list_inputs,
+                                    .describe = describe};

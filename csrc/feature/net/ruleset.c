@@ -2,16 +2,22 @@
 
 #include <stdlib.h>
 
-enum { DNS_PORT = 53, MOST_RESOLVERS = 3 };
+const char resolv_conf[] = "/etc/resolv.conf";
 
 /* IPv6 packets for a NAT64 or mapped address are refused whole, since the rules name the IPv4 address behind it.
- * An old pasta sends every answer to the last source that it saw, even the "::" of the kernel's address probes. */
-static const char frame[] = "table inet sandbox {\n"
-                            "set refused4 { type ipv4_addr . inet_service; flags dynamic; size 32; }\n"
-                            "set refused6 { type ipv6_addr . inet_service; flags dynamic; size 32; }\n"
+ * An old pasta sends every answer to the last source that it saw, even the "::" of the kernel's address probes.
+ * Reports are limited for each destination, so that a flood to one cannot crowd another out. */
+static const char frame[] = "flush ruleset\n"
+                            "table inet sandbox {\n"
+                            "set often4 { type ipv4_addr . inet_service; flags dynamic; size 1024; }\n"
+                            "set often6 { type ipv6_addr . inet_service; flags dynamic; size 1024; }\n"
+                            "chain report {\n"
+                            "add @often4 { ip daddr . th dport limit rate over 500/second burst 50 packets } return\n"
+                            "add @often6 { ip6 daddr . th dport limit rate over 500/second burst 50 packets } return\n"
+                            "log group %d\n"
+                            "}\n"
                             "chain refuse {\n"
-                            "meta l4proto { tcp, udp } add @refused4 { ip daddr . th dport }\n"
-                            "meta l4proto { tcp, udp } add @refused6 { ip6 daddr . th dport }\n"
+                            "meta l4proto { tcp, udp } jump report\n"
                             "meta l4proto tcp reject with tcp reset\n"
                             "reject\n"
                             "}\n"
@@ -27,8 +33,8 @@ static const char frame[] = "table inet sandbox {\n"
                             "}\n"
                             "}\n";
 
-struct destinations resolvers_in(struct arena *arena, const char *text) {
-  struct destinations resolvers = {0};
+struct resolvers resolvers_in(struct arena *arena, const char *text) {
+  struct resolvers resolvers = {0};
   struct strings lines = text_split(arena, text, '\n');
   list_each(line, &lines) {
     const char *rest = text_after(*line, "nameserver");
@@ -36,13 +42,22 @@ struct destinations resolvers_in(struct arena *arena, const char *text) {
     struct destination resolver = {.port = DNS_PORT};
     if (resolvers.count < MOST_RESOLVERS &&
         address_parse(text_slice(arena, rest, strcspn(rest, " \t\r%#;")), &resolver.address)) {
-      list_push(arena, &resolvers, resolver);
+      resolvers.items[resolvers.count++] = resolver;
     }
   }
   if (resolvers.count == 0) { /* as the C library assumes */
-    list_push(arena, &resolvers, (struct destination){.address = {32, {127, 0, 0, 1}}, .port = DNS_PORT});
+    resolvers.items[resolvers.count++] = (struct destination){.address = {32, {127, 0, 0, 1}}, .port = DNS_PORT};
   }
   return resolvers;
+}
+
+bool resolvers_contain(const struct resolvers *resolvers, const struct destination *to) {
+  for (size_t i = 0; i < resolvers->count; i++) {
+    if (destination_equal(&resolvers->items[i], to)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool resolver_is_allowed(const struct judge *judge, const struct destination *resolver) {
@@ -82,9 +97,10 @@ static void add_chain(struct buffer *out, enum tier tier, const struct net_rules
   buffer_add(out, "}\n");
 }
 
-const char *ruleset_write(struct arena *arena, const struct judge *judge, const struct destinations *resolvers) {
+const char *ruleset_write(struct arena *arena, const struct judge *judge, const struct resolvers *resolvers) {
   struct buffer chains = {.arena = arena}, steps = {.arena = arena};
-  list_each(resolver, resolvers) {
+  for (size_t i = 0; i < resolvers->count; i++) {
+    const struct destination *resolver = &resolvers->items[i];
     if (resolver_is_allowed(judge, resolver)) {
       add_statement(&steps, &(struct pattern){PATTERN_RANGE, *resolver, resolver->address.bits}, "accept");
     }
@@ -93,20 +109,5 @@ const char *ruleset_write(struct arena *arena, const struct judge *judge, const 
     add_chain(&chains, tier, &judge->tiers[tier]);
     buffer_add(&steps, text_format(arena, "jump tier%d\n", tier));
   }
-  return text_format(arena, frame, buffer_text(&chains), buffer_text(&steps));
-}
-
-struct destinations ruleset_refused(struct arena *arena, const char *listing) {
-  struct destinations refused = {0};
-  for (const char *dot = listing; (dot = strstr(dot, " . ")); dot++) {
-    const char *start = dot;
-    while (start > listing && !strchr(" \t\n", start[-1])) {
-      start--;
-    }
-    struct destination to = {.port = (unsigned)strtoul(dot + 3, NULL, 10)};
-    if (address_parse(text_slice(arena, start, (size_t)(dot - start)), &to.address)) {
-      list_push(arena, &refused, to);
-    }
-  }
-  return refused;
+  return text_format(arena, frame, REFUSAL_GROUP, buffer_text(&chains), buffer_text(&steps));
 }

@@ -17,9 +17,13 @@
 
 enum { PROOF_FORMAT = 1, PROOF_TIMEOUT_MS = 3000, RETRY_SECONDS = 60, LARGEST_TABLE = 1 << 20 };
 
+struct tools {
+  const char *pasta, *nft;
+};
+
 /* Each line of the kernel's table starts with an interface, a destination and a gateway. */
-static struct address default_gateway(struct arena *arena, const char *path) {
-  struct strings lines = text_split(arena, file_text(arena, path, LARGEST_TABLE, ""), '\n');
+static struct address default_gateway(struct arena *arena, const char *routes) {
+  struct strings lines = text_split(arena, routes, '\n');
   list_each(line, &lines) {
     struct strings fields = text_split(arena, *line, '\t');
     uint32_t gateway =
@@ -32,19 +36,21 @@ static struct address default_gateway(struct arena *arena, const char *path) {
 }
 
 /* pasta takes its gateway's address for the host's loopback, so this connection never leaves the machine. */
-static bool forwards(struct arena *arena, const struct inside *inside, struct failure *why) {
+static bool forwards(struct arena *arena, struct inside *inside, struct failure *why) {
   struct destination at = {.address = {32, {127, 0, 0, 1}}};
   cleanup_fd int listener = socket_for(SOCK_STREAM, &at, true);
   struct sockaddr_in bound = {0};
   if (listener < 0 || getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0) {
     return fail_errno(why, "cannot listen on the host's loopback");
   }
+  cleanup_fd int client = inside_socket(inside, SOCK_STREAM, &at, false); /* which starts the maker */
   at.port = ntohs(bound.sin_port);
-  at.address = default_gateway(arena, text_format(arena, "/proc/%d/net/route", inside->maker.pid));
-  cleanup_fd int client = at.address.bits ? inside_socket(inside, SOCK_STREAM, &at, false) : -1;
+  at.address = default_gateway(
+      arena, file_text(arena, text_format(arena, "/proc/%d/net/route", inside->maker.pid), LARGEST_TABLE, ""));
   struct sockaddr_storage address;
   socklen_t size = socket_address(&at, &address);
-  return (client >= 0 && (connect(client, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS) &&
+  return (client >= 0 && at.address.bits &&
+          (connect(client, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS) &&
           descriptor_is_ready(listener, PROOF_TIMEOUT_MS)) ||
          fail(why, "pasta starts but forwards nothing (before Linux 5.7 it needs cap_net_raw)");
 }
@@ -80,29 +86,28 @@ static bool take_network(struct arena *arena, int control, struct inside *inside
   return inside_open(inside, namespace, why);
 }
 
-static bool try_out(const struct plan *plan, const struct choice *choice, struct tools *tools, struct failure *why) {
+static bool try_out(const struct plan *plan, const struct choice *choice, const struct tools *tools,
+                    struct failure *why) {
   cleanup_process struct process sandbox = {0};
   struct inside inside = INSIDE_CLOSED;
-  const char *ruleset = ruleset_write(plan->arena, judge_new(plan->arena, plan->policy), &(struct destinations){0});
+  struct pasta pasta = PASTA_STOPPED;
+  const char *ruleset = ruleset_write(plan->arena, judge_new(plan->arena, plan->policy), &(struct resolvers){0});
   bool proven = start_sandbox(plan, choice, &sandbox, why) &&
                 take_network(plan->arena, sandbox.ends[CONTROL_FD], &inside, why) &&
-                pasta_start(tools, &inside, true, why) && forwards(plan->arena, &inside, why) &&
-                firewall_load(tools, &inside, ruleset, why);
-  pasta_stop(tools);
+                pasta_start(plan->arena, &pasta, tools->pasta, &inside, true, why) &&
+                forwards(plan->arena, &inside, why) && firewall_load(plan->arena, tools->nft, &inside, ruleset, why);
+  pasta_stop(&pasta);
   inside_close(&inside);
   return proven;
 }
 
-static const char *record_path(const struct plan *plan) {
-  return host_own(plan->host, BASE_STATE, "filter-proof");
-}
-
 /* The record's first line: its format, and a digest of all that the answer depends on. */
-static const char *heading(const struct plan *plan, const struct choice *choice, const struct tools *tools) {
+static const char *heading(const struct plan *plan, const struct choice *choice, const struct tools *tools,
+                           const char *routes) {
   struct arena *arena = plan->arena;
   struct buffer facts = {.arena = arena};
   buffer_add(&facts, file_text(arena, "/proc/sys/kernel/random/boot_id", LARGEST_TABLE, ""));
-  buffer_add(&facts, file_text(arena, "/proc/self/net/route", LARGEST_TABLE, ""));
+  buffer_add(&facts, routes);
   for (const char *const *path = WORDS(choice->program, tools->pasta, tools->nft, "/dev/net/tun"); *path; path++) {
     struct stat info = {0};
     (void)stat(*path, &info); /* being missing is a fact too */
@@ -117,13 +122,14 @@ bool filter_prove(const struct plan *plan, const struct choice *choice, struct f
   if (plan->privileged && geteuid() == 0) {
     return fail(why, "with allow_privileged, root could remove the firewall");
   }
-  if (!tools_locate(&tools, plan, why)) {
+  if (!(tools.pasta = pasta_locate(plan, why)) || !(tools.nft = nft_locate(plan, why))) {
     return false;
   }
-  if (!default_gateway(plan->arena, "/proc/self/net/route").bits) {
+  const char *routes = file_text(plan->arena, "/proc/self/net/route", LARGEST_TABLE, "");
+  if (!default_gateway(plan->arena, routes).bits) {
     return fail(why, "pasta needs a default IPv4 route with a gateway, and this machine has none");
   }
-  const char *path = record_path(plan), *head = heading(plan, choice, &tools);
+  const char *path = filter_record(plan), *head = heading(plan, choice, &tools, routes);
   /* A forged failure would bring the fallback on, so a record that commands can write is not believed. */
   const char *objection = plan_judge(plan, path).access == ACCESS_WRITE
                               ? NULL
@@ -139,5 +145,5 @@ bool filter_prove(const struct plan *plan, const struct choice *choice, struct f
 }
 
 void filter_forget(const struct plan *plan) {
-  (void)unlink(record_path(plan));
+  (void)unlink(filter_record(plan));
 }

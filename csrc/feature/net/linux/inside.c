@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/netlink.h>
 #include <linux/nsfs.h>
 #include <netinet/in.h>
 #include <sched.h>
@@ -16,7 +17,7 @@
 
 struct socket_order {
   struct destination at;
-  int type;
+  int type; /* SOCK_RAW is for netfilter */
   bool bound;
 };
 
@@ -54,7 +55,10 @@ static int make_sockets(const void *inside) {
   descriptors_close_from(STDIN_FILENO + 1);
   struct socket_order order;
   while (descriptor_read_all(STDIN_FILENO, &order, sizeof order)) {
-    cleanup_fd int fd = refusal ? -1 : socket_for(order.type, &order.at, order.bound);
+    cleanup_fd int fd = refusal ? -1
+                        : order.type == SOCK_RAW
+                            ? socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_NETFILTER)
+                            : socket_for(order.type, &order.at, order.bound);
     if (!descriptor_send(STDIN_FILENO, fd, refusal ? refusal : errno)) {
       break;
     }
@@ -80,25 +84,43 @@ bool inside_open(struct inside *inside, int namespace, struct failure *why) {
   if (is_ours(inside->user, "/proc/self/ns/user") == 1) {
     descriptor_close(&inside->user);
   }
-  struct child maker = {
-      .function = make_sockets, .context = inside, DESCRIPTORS(SOCKET_TO_CHILD), CHILD_OWN_SESSION | CHILD_SHIELDED};
-  return process_start(&inside->maker, maker) || fail_errno(why, "cannot start a helper");
+  return true;
+}
+
+void inside_rest(struct inside *inside) {
+  process_kill(&inside->maker);
 }
 
 void inside_close(struct inside *inside) {
-  process_kill(&inside->maker);
+  inside_rest(inside);
   descriptor_close(&inside->network);
   descriptor_close(&inside->user);
 }
 
-int inside_socket(const struct inside *inside, int type, const struct destination *at, bool bound) {
+static bool start_maker(struct inside *inside) {
+  struct child maker = {
+      .function = make_sockets, .context = inside, DESCRIPTORS(SOCKET_TO_CHILD), CHILD_OWN_SESSION | CHILD_SHIELDED};
+  return inside->maker.pid > 0 || process_start(&inside->maker, maker);
+}
+
+int inside_socket(struct inside *inside, int type, const struct destination *at, bool bound) {
   struct socket_order order;
   memset(&order, 0, sizeof order);
   order.at = *at;
   order.type = type;
   order.bound = bound;
-  int maker = inside->maker.ends[STDIN_FILENO];
-  return socket_send(maker, &order, sizeof order, NULL, 0) ? descriptor_receive(maker) : -1;
+  for (int attempt = 0; attempt < 2 && start_maker(inside); attempt++) {
+    int maker = inside->maker.ends[STDIN_FILENO];
+    if (socket_send(maker, &order, sizeof order, NULL, 0)) {
+      return descriptor_receive(maker);
+    }
+    inside_rest(inside); /* somebody has killed it */
+  }
+  return -1;
+}
+
+int inside_netfilter_socket(struct inside *inside) {
+  return inside_socket(inside, SOCK_RAW, &(struct destination){0}, false);
 }
 
 /* Joining gave us every capability there, but only an ambient one survives exec. */

@@ -22,9 +22,12 @@ static const char *locate(const struct plan *plan, const char *name, const char 
   return path;
 }
 
-bool tools_locate(struct tools *tools, const struct plan *plan, struct failure *why) {
-  *tools = (struct tools){.arena = plan->arena, .complaints = -1};
-  return (tools->pasta = locate(plan, "pasta", "passt", why)) && (tools->nft = locate(plan, "nft", "nftables", why));
+const char *nft_locate(const struct plan *plan, struct failure *why) {
+  return locate(plan, "nft", "nftables", why);
+}
+
+const char *pasta_locate(const struct plan *plan, struct failure *why) {
+  return locate(plan, "pasta", "passt", why);
 }
 
 static const char *first_words(const struct buffer *output) {
@@ -42,26 +45,16 @@ struct child as_tool(struct child child) {
   return child;
 }
 
-static bool run_inside(const char *const *argv, int input, const struct inside *inside, struct buffer *output,
-                       struct failure *why) {
-  struct child child = {argv, .function = inside_administer, .context = inside, DESCRIPTORS(input)};
-  int status = process_run(as_tool(child), HELPER_TIMEOUT_MS, output, NULL, why);
-  return status == 0 || fail(why, "%s failed: %s", argv[0], status < 0 ? why->message : first_words(output));
-}
-
-bool firewall_load(const struct tools *tools, const struct inside *inside, const char *ruleset, struct failure *why) {
+bool firewall_load(struct arena *arena, const char *nft, const struct inside *inside, const char *ruleset,
+                   struct failure *why) {
   cleanup_fd int input = memfd_create("ruleset", MFD_CLOEXEC);
   if (input < 0 || !descriptor_write(input, ruleset, strlen(ruleset)) || lseek(input, 0, SEEK_SET) != 0) {
     return fail_errno(why, "cannot write the firewall's rules");
   }
-  return run_inside(WORDS(tools->nft, "-f", "-"), input, inside, &(struct buffer){.arena = tools->arena}, why);
-}
-
-struct destinations firewall_refused(const struct tools *tools, const struct inside *inside) {
-  struct buffer listing = {.arena = tools->arena};
-  struct failure only_notes_are_lost;
-  (void)run_inside(WORDS(tools->nft, "-n", "list", "sets"), -1, inside, &listing, &only_notes_are_lost);
-  return ruleset_refused(tools->arena, buffer_text(&listing));
+  struct child child = {WORDS(nft, "-f", "-"), .function = inside_administer, .context = inside, DESCRIPTORS(input)};
+  struct buffer output = {.arena = arena};
+  int status = process_run(as_tool(child), HELPER_TIMEOUT_MS, &output, NULL, why);
+  return status == 0 || fail(why, "%s failed: %s", nft, status < 0 ? why->message : first_words(&output));
 }
 
 /* pasta writes its process id, on a line of its own among any complaints, once it is ready. */
@@ -81,31 +74,32 @@ static bool await_pasta(int fd, struct buffer *output) {
   return false;
 }
 
-bool pasta_start(struct tools *tools, const struct inside *inside, bool for_proof, struct failure *why) {
+bool pasta_start(struct arena *arena, struct pasta *self, const char *program, const struct inside *inside,
+                 bool for_proof, struct failure *why) {
   struct strings argv = {0};
   /* Recent versions close all but the standard descriptors. By default every loopback port is forwarded, both ways. */
-  strings_add(tools->arena, &argv, tools->pasta, "--foreground", "--quiet", "--config-net", "--no-netns-quit",
-              "--netns", "/proc/self/fd/0", "--userns", "/proc/self/fd/1", "--pid", "/proc/self/fd/2", "-t", "none",
-              "-u", "none", "-T", "none", "-U", "none");
-  strings_extend(tools->arena, &argv, for_proof ? NULL : WORDS("--no-map-gw"));
-  strings_extend(tools->arena, &argv, geteuid() == 0 ? WORDS("--runas", "0") : NULL);
+  strings_add(arena, &argv, program, "--foreground", "--quiet", "--config-net", "--no-netns-quit", "--netns",
+              "/proc/self/fd/0", "--userns", "/proc/self/fd/1", "--pid", "/proc/self/fd/2", "-t", "none", "-u", "none",
+              "-T", "none", "-U", "none");
+  strings_extend(arena, &argv, for_proof ? NULL : WORDS("--no-map-gw"));
+  strings_extend(arena, &argv, geteuid() == 0 ? WORDS("--runas", "0") : NULL);
   int ends[2];
   if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) { /* nobody reads what it says later, which must not stall it */
     return fail_errno(why, "cannot make a pipe");
   }
-  tools->complaints = ends[0];
+  self->complaints = ends[0];
   struct child pasta = {argv.items, DESCRIPTORS(inside->network, inside->user, ends[1]), .flags = CHILD_CLOSES_REST};
-  (void)process_start(&tools->running, as_tool(pasta)); /* if it fails, the pipe ends */
+  (void)process_start(&self->running, as_tool(pasta)); /* if it fails, the pipe ends */
   descriptor_close(&ends[1]);
-  struct buffer output = {.arena = tools->arena};
-  if (await_pasta(tools->complaints, &output)) {
+  struct buffer output = {.arena = arena};
+  if (await_pasta(self->complaints, &output)) {
     return true;
   }
-  pasta_stop(tools);
-  return fail(why, "%s did not start: %s", tools->pasta, first_words(&output));
+  pasta_stop(self);
+  return fail(why, "%s did not start: %s", program, first_words(&output));
 }
 
-void pasta_stop(struct tools *tools) {
-  process_kill(&tools->running);
-  descriptor_close(&tools->complaints);
+void pasta_stop(struct pasta *self) {
+  process_kill(&self->running);
+  descriptor_close(&self->complaints);
 }

@@ -9,6 +9,7 @@ enum { NEXT_ADDRESS_MS = 3000, LAST_ADDRESS_MS = 30000 };
 
 void connection_allow(struct connection *self, uint64_t milliseconds) {
   self->deadline = milliseconds ? uv_now(self->proxy->loop) + milliseconds : 0;
+  proxy_wake(self->proxy, self->deadline);
 }
 
 void connection_close(struct connection *self) {
@@ -35,7 +36,7 @@ static void give_up(struct connection *self, const char *cause) {
 static void turn_away(struct connection *self, const struct ruling *ruling, const char *rule) {
   cleanup_arena struct arena arena = proxy_scratch(self->proxy);
   rule = rule ? rule : ruling_describe(&arena, ruling);
-  proxy_record(self->proxy, &self->to, rule, ruling_cure(&arena, ruling, &self->to));
+  refusal_tell(self->proxy, &self->to, ruling, rule);
   dialect_reject(self, REJECT_FORBIDDEN,
                  text_format(&arena, "%s is blocked by the sandbox (%s)", destination_text(&arena, &self->to), rule));
 }
@@ -63,8 +64,8 @@ static void dial_next(struct connection *self, int error) {
     struct destination to = {.address = self->addresses[self->tried++], .port = self->to.port};
     struct sockaddr_storage address;
     socklen_t size = socket_address(&to, &address);
-    int fd = self->door->kind == DOOR_IN ? inside_socket(&proxy->inside, SOCK_STREAM, &to, false)
-                                         : socket_for(SOCK_STREAM, &to, false);
+    int fd = self->kind == DOOR_IN ? inside_socket(&proxy->inside, SOCK_STREAM, &to, false)
+                                   : socket_for(SOCK_STREAM, &to, false);
     self->server = end_new(proxy->loop, fd, self);
     if (self->server && (connect(fd, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS)) {
       connection_allow(self, self->tried < self->address_count ? NEXT_ADDRESS_MS : LAST_ADDRESS_MS);
@@ -76,12 +77,16 @@ static void dial_next(struct connection *self, int error) {
   give_up(self, strerror(error));
 }
 
+static bool admits(const struct connection *self, const struct ruling *ruling) {
+  return ruling->action == RULING_ALLOW || (ruling->action == RULING_ASK && self->approved);
+}
+
 void connection_resolved(struct connection *self, const struct address *addresses, size_t count, const char *error) {
   struct ruling ruling = {0};
   for (size_t i = 0; i < count; i++) {
     self->to.address = addresses[i];
-    ruling = judge_rule(self->proxy->judge, &self->to);
-    if (ruling.action == RULING_ALLOW || (ruling.action == RULING_ASK && self->approved)) {
+    ruling = judge_rule(self->proxy->charter.judge, &self->to);
+    if (admits(self, &ruling)) {
       self->addresses[self->address_count++] = addresses[i];
     }
   }
@@ -99,13 +104,13 @@ static void proceed(struct connection *self) {
   *self->to.name ? lookup_start(self) : connection_resolved(self, &asked_for, 1, NULL);
 }
 
-void connection_answered(struct connection *self, bool allowed, const char *rule) {
-  self->approved = allowed;
-  allowed ? proceed(self) : turn_away(self, &(struct ruling){RULING_ASK, TIER_POLICY}, rule);
+void connection_answered(struct connection *self, const char *refusal) {
+  self->approved = !refusal;
+  refusal ? turn_away(self, &(struct ruling){RULING_ASK, TIER_POLICY}, refusal) : proceed(self);
 }
 
 void connection_decide(struct connection *self) {
-  struct ruling ruling = judge_rule(self->proxy->judge, &self->to);
+  struct ruling ruling = judge_rule(self->proxy->charter.judge, &self->to);
   connection_allow(self, 0);
   if (ruling.action == RULING_BLOCK) {
     turn_away(self, &ruling, NULL);
@@ -113,6 +118,32 @@ void connection_decide(struct connection *self) {
     question_ask(self);
   } else {
     proceed(self);
+  }
+}
+
+/* One that has no address yet is judged when it gets them. */
+static bool is_still_permitted(const struct connection *self) {
+  const struct charter *charter = &self->proxy->charter;
+  struct destination to = self->to;
+  if (self->kind != DOOR_PROXY) {
+    return door_is_permitted(charter, self->kind, &to);
+  }
+  for (size_t i = 0; i < self->address_count; i++) {
+    to.address = self->addresses[i];
+    struct ruling ruling = judge_rule(charter->judge, &to);
+    if (!admits(self, &ruling)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void connection_reconsider(struct connection *self) {
+  struct ruling ruling = judge_rule(self->proxy->charter.judge, &self->to);
+  if ((self->state == ASKING && ruling.action != RULING_ASK) || (self->state == QUEUED && !admits(self, &ruling))) {
+    connection_decide(self);
+  } else if (!is_still_permitted(self)) {
+    connection_close(self);
   }
 }
 
@@ -129,9 +160,9 @@ void connection_expire(struct connection *self) {
 }
 
 /* A server on "localhost" may listen on either of its addresses. */
-static void follow_door(struct connection *self) {
+static void follow_door(struct connection *self, const struct door *door) {
   static const struct address loopbacks[] = {{32, {127, 0, 0, 1}}, {128, {[15] = 1}}};
-  self->to = self->door->to;
+  self->to = door->to;
   if (self->to.address.bits) {
     self->addresses[self->address_count++] = self->to.address;
   } else {
@@ -151,7 +182,7 @@ void connection_accept(const struct door *door, int fd) {
   }
   *self = (struct connection){.proxy = proxy,
                               .next = proxy->connections,
-                              .door = door,
+                              .kind = door->kind,
                               .id = ++proxy->last_id,
                               .client = client,
                               .up.pipe = {-1, -1},
@@ -161,5 +192,5 @@ void connection_accept(const struct door *door, int fd) {
   }
   client->owner = proxy->connections = self;
   proxy->connection_count++;
-  door->kind == DOOR_PROXY ? dialect_listen(self) : follow_door(self);
+  door->kind == DOOR_PROXY ? dialect_listen(self) : follow_door(self, door);
 }

@@ -9,7 +9,7 @@ static void on_reply(uv_poll_t *poll, int status, int events) {
   char datagram[LARGEST_DATAGRAM];
   ssize_t size = recv(query->end->fd, datagram, sizeof datagram, 0);
   (void)status, (void)events;
-  if (size > 0 && query->door->end) { /* a datagram that is lost is asked for again */
+  if (size > 0) { /* a datagram that is lost is asked for again */
     (void)sendto(query->door->end->fd, datagram, (size_t)size, 0, (struct sockaddr *)&query->asker, query->asker_size);
   }
   end_close(&query->end);
@@ -32,6 +32,15 @@ static void on_query(uv_poll_t *poll, int status, int events) {
   if (query->end && connect(query->end->fd, (struct sockaddr *)&resolver, resolver_size) == 0 &&
       send(query->end->fd, datagram, (size_t)size, 0) == size) {
     end_watch(query->end, UV_READABLE, on_reply);
+  }
+}
+
+void dns_forget(const struct door *door) {
+  for (struct query *query = door->proxy->queries; query < door->proxy->queries + MOST_QUERIES; query++) {
+    if (query->door == door) {
+      end_close(&query->end);
+      query->door = NULL;
+    }
   }
 }
 

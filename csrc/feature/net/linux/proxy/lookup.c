@@ -1,19 +1,22 @@
-/* Name lookups, on threads that share nothing with the loop. libuv's own could not be abandoned, and a command
- * that has ended would have to wait for a name server that does not answer. */
+/* Name lookups, on the threads of a child. That can be abandoned while a name server does not answer, and it keeps the
+ * environment that the C library reads meanwhile, whereas a holder's changes with each Plan. */
 #include "feature/net/linux/proxy/parts.h"
 
 #include "os/descriptor.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_THREADS = 16, LOOKUP_MS = 30000 };
 
+static const char helper_ended[] = "the process that looks names up has ended";
+
 struct lookup {
   uint64_t id;
-  int reply, error;
+  int error;
   char name[LONGEST_HOST + 1];
   struct address addresses[MOST_ADDRESSES];
   size_t count;
@@ -41,37 +44,57 @@ static void *look_up(void *argument) {
     collect(lookup, found);
     freeaddrinfo(found);
   }
-  (void)send(lookup->reply, lookup, sizeof *lookup, MSG_NOSIGNAL); /* the loop may have ended */
-  descriptor_close(&lookup->reply);
+  (void)send(STDIN_FILENO, lookup, sizeof *lookup, MSG_NOSIGNAL); /* the loop may have ended */
   free(lookup);
   return NULL;
 }
 
-static void start_thread(struct connection *self) {
-  struct lookup *lookup = calloc(1, sizeof *lookup);
+static int serve_lookups(const void *unused) {
+  struct lookup *lookup;
   pthread_t thread;
-  if (lookup) {
-    lookup->id = self->id;
-    lookup->reply = fcntl(self->proxy->lookups_reply, F_DUPFD_CLOEXEC, 0);
-    memcpy(lookup->name, self->to.name, sizeof lookup->name);
-    if (lookup->reply >= 0 && pthread_create(&thread, NULL, look_up, lookup) == 0) {
-      pthread_detach(thread);
-      self->state = RESOLVING;
-      self->proxy->lookups_running++;
-      return;
-    }
-    descriptor_close(&lookup->reply);
-    free(lookup);
+  (void)unused;
+  while ((lookup = malloc(sizeof *lookup)) && descriptor_read(STDIN_FILENO, lookup, sizeof *lookup) == sizeof *lookup) {
+    pthread_create(&thread, NULL, look_up, lookup) == 0 ? (void)pthread_detach(thread) : (void)look_up(lookup);
   }
-  connection_resolved(self, NULL, 0, "no thread is left to look the name up");
+  free(lookup);
+  return 0;
+}
+
+static void send_lookup(struct connection *self) {
+  struct lookup lookup;
+  memset(&lookup, 0, sizeof lookup);
+  lookup.id = self->id;
+  memcpy(lookup.name, self->to.name, sizeof lookup.name);
+  if (send(self->proxy->lookups->fd, &lookup, sizeof lookup, MSG_NOSIGNAL) == sizeof lookup) {
+    self->state = RESOLVING;
+    self->proxy->lookups_running++;
+  } else {
+    connection_resolved(self, NULL, 0, helper_ended);
+  }
+}
+
+void lookups_stop(struct proxy *proxy) {
+  end_close(&proxy->lookups);
+  process_kill(&proxy->resolver);
+  proxy->lookups_running = 0;
+  for (struct connection *next, *each = proxy->connections; each; each = next) {
+    next = each->next;
+    if (each->state == RESOLVING || each->state == QUEUED) {
+      connection_resolved(each, NULL, 0, helper_ended);
+    }
+  }
 }
 
 /* One answer serves all who wait for that name. */
 static void on_answer(uv_poll_t *poll, int status, int events) {
   struct proxy *proxy = end_owner(poll);
   struct lookup lookup;
-  (void)status, (void)events;
-  if (recv(proxy->lookups->fd, &lookup, sizeof lookup, 0) != sizeof lookup) {
+  ssize_t size = recv(proxy->lookups->fd, &lookup, sizeof lookup, 0);
+  (void)events;
+  if (status < 0 || size != sizeof lookup) {
+    if (status < 0 || size >= 0 || errno != EAGAIN) {
+      lookups_stop(proxy);
+    }
     return;
   }
   proxy->lookups_running--;
@@ -81,31 +104,34 @@ static void on_answer(uv_poll_t *poll, int status, int events) {
                                  : each->state == QUEUED && text_equal(each->to.name, lookup.name)) {
       connection_resolved(each, lookup.addresses, lookup.count, gai_strerror(lookup.error));
     } else if (each->state == QUEUED && proxy->lookups_running < MOST_THREADS) {
-      start_thread(each);
+      send_lookup(each);
     }
   }
 }
 
-static bool open_mailbox(struct proxy *proxy) {
+static bool start_resolver(struct proxy *proxy) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return false;
   }
-  descriptor_close(&proxy->lookups_reply);
-  proxy->lookups_reply = ends[1];
+  cleanup_fd int theirs = ends[1];
+  struct child child = {
+      .function = serve_lookups, DESCRIPTORS(theirs, DEV_NULL, DEV_NULL), CHILD_DETACHED | CHILD_DIES_WITH_US};
   proxy->lookups = end_new(proxy->loop, ends[0], proxy);
-  if (proxy->lookups) {
-    end_watch(proxy->lookups, UV_READABLE, on_answer);
+  if (!proxy->lookups || !process_start(&proxy->resolver, child)) {
+    end_close(&proxy->lookups);
+    return false;
   }
-  return proxy->lookups;
+  end_watch(proxy->lookups, UV_READABLE, on_answer);
+  return true;
 }
 
 void lookup_start(struct connection *self) {
   self->state = QUEUED;
   connection_allow(self, LOOKUP_MS);
-  if (!self->proxy->lookups && !open_mailbox(self->proxy)) {
-    connection_resolved(self, NULL, 0, "no descriptor is left to look the name up");
+  if (!self->proxy->lookups && !start_resolver(self->proxy)) {
+    connection_resolved(self, NULL, 0, "no process can be started to look the name up");
   } else if (self->proxy->lookups_running < MOST_THREADS) {
-    start_thread(self);
+    send_lookup(self);
   }
 }

@@ -48,6 +48,12 @@ void flow_release(struct proxy *proxy, struct flow *flow) {
   *flow = (struct flow){.pipe = {-1, -1}, .done = true};
 }
 
+void relay_rest(struct proxy *proxy) {
+  proxy->pipe_count -= proxy->spare_pipe[0] >= 0;
+  descriptor_close(&proxy->spare_pipe[0]);
+  descriptor_close(&proxy->spare_pipe[1]);
+}
+
 static bool is_behind(const struct flow *flow) {
   return flow->prelude || flow->waiting > 0;
 }
@@ -98,7 +104,7 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
   if (status < 0 || events & (client ? UV_WRITABLE : UV_READABLE)) {
     pump(self->proxy, &self->down, self->server->fd, self->client->fd);
   }
-  bool sandbox_is_done = self->door->kind == DOOR_IN ? self->down.done : self->up.done;
+  bool sandbox_is_done = self->kind == DOOR_IN ? self->down.done : self->up.done;
   if ((self->up.done && self->down.done) || (self->proxy->done && sandbox_is_done)) {
     connection_close(self);
     return;

@@ -1,0 +1,107 @@
+/* The filtered mode in a running sandbox: its rules, what they refuse, and pasta. */
+#include "feature/net/linux/proxy/parts.h"
+
+#include "base/digest.h"
+#include "feature/net/linux/packet_log.h"
+#include "os/descriptor.h"
+
+#include <stdio.h>
+
+enum { REPORTS_IN_TURN = 64, REPORTS_AT_END = 4096 };
+
+static void take_refusals(struct proxy *proxy, size_t most) {
+  cleanup_arena struct arena arena = proxy_scratch(proxy);
+  struct destinations refused = {0};
+  while (proxy->firewall.log && most-- > 0 && packet_log_read(proxy->firewall.log->fd, &arena, &refused)) {
+  }
+  bool looked = proxy->done;
+  list_each(to, &refused) {
+    /* On another network, the name servers are others, and a command may run for longer than we stay on one. */
+    if (to->port == DNS_PORT && !looked) {
+      charter_renew_resolvers(proxy);
+      looked = true;
+    }
+    const struct charter *charter = &proxy->charter;
+    struct ruling ruling = judge_rule(charter->judge, to);
+    if (ruling.action != RULING_ALLOW &&
+        !(resolvers_contain(&charter->resolvers, to) && resolver_is_allowed(charter->judge, to))) {
+      refusal_tell(proxy, to, &ruling,
+                   ruling.action == RULING_ASK ? "policy.net.ask: only clients of the proxy are asked about" : NULL);
+    }
+  }
+}
+
+void firewall_take_refusals(struct proxy *proxy) {
+  take_refusals(proxy, REPORTS_AT_END);
+}
+
+static void on_refusal(uv_poll_t *poll, int status, int events) {
+  (void)status, (void)events;
+  take_refusals(end_owner(poll), REPORTS_IN_TURN);
+}
+
+bool firewall_follow(struct proxy *proxy, const struct charter *charter, struct failure *why) {
+  struct firewall *self = &proxy->firewall;
+  cleanup_arena struct arena arena = proxy_scratch(proxy);
+  if (!self->log && !(self->log = end_new(proxy->loop, packet_log_open(&proxy->inside), proxy))) {
+    return fail_errno(why, "cannot learn what the firewall refuses (that needs the kernel's nfnetlink_log)");
+  }
+  end_watch(self->log, UV_READABLE, on_refusal);
+  const char *ruleset = ruleset_write(&arena, charter->judge, &charter->resolvers);
+  const char *sum = digest(&arena, ruleset, sizeof self->loaded - 1);
+  if (!text_equal(sum, self->loaded) && !firewall_load(&arena, charter->nft, &proxy->inside, ruleset, why)) {
+    *self->loaded = '\0'; /* nft may have been killed after its work */
+    return false;
+  }
+  (void)snprintf(self->loaded, sizeof self->loaded, "%s", sum);
+  return true;
+}
+
+static bool pasta_has_ended(struct proxy *proxy) {
+  struct firewall *self = &proxy->firewall;
+  if (self->pasta.running.pid > 0) {
+    (void)process_wait(&self->pasta.running, 0);
+    self->pasta_ended = self->pasta.running.pid == 0;
+  }
+  proxy->sandbox->outdated |= self->pasta_ended;
+  return self->pasta_ended;
+}
+
+void firewall_report(struct proxy *proxy) {
+  firewall_take_refusals(proxy);
+  if (pasta_has_ended(proxy)) {
+    sandbox_alarm(proxy->sandbox, proxy->sandbox->only
+                                      ? "pasta ended while the command ran; from then on, only clients of the proxy "
+                                        "had a network."
+                                      : "pasta has ended, so only clients of the proxy have a network. It is started "
+                                        "again once no command or job is running in the sandbox.");
+  }
+}
+
+static void on_pasta_ended(uv_poll_t *poll, int status, int events) {
+  struct proxy *proxy = end_owner(poll);
+  (void)status, (void)events;
+  end_close(&proxy->firewall.pasta_watch);
+  proxy->idle ? (void)pasta_has_ended(proxy) : firewall_report(proxy);
+}
+
+bool firewall_connect(struct proxy *proxy, struct failure *why) {
+  struct firewall *self = &proxy->firewall;
+  cleanup_arena struct arena arena = proxy_scratch(proxy);
+  const char *program = pasta_locate(proxy->charter.plan, why);
+  if (!program || !pasta_start(&arena, &self->pasta, program, &proxy->inside, false, why)) {
+    return false;
+  }
+  /* Where the kernel has no such descriptor, its end is noticed when a call ends. */
+  self->pasta_watch = end_new(proxy->loop, fcntl(self->pasta.running.pidfd, F_DUPFD_CLOEXEC, 0), proxy);
+  if (self->pasta_watch) {
+    end_watch(self->pasta_watch, UV_READABLE, on_pasta_ended);
+  }
+  return true;
+}
+
+void firewall_stop_listening(struct proxy *proxy) {
+  firewall_take_refusals(proxy);
+  end_close(&proxy->firewall.log);
+  end_close(&proxy->firewall.pasta_watch);
+}
