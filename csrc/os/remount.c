@@ -159,7 +159,7 @@ static int make_tree(struct worker *self, const struct mount_order *order, int t
   case MOUNT_DEVICE:
     return clone_source(self, order, target, NO_SETUID);
   case MOUNT_MASK: /* without devices allowed, opening /dev/null is refused */
-    return target < 0 || is_directory(target)
+    return (target < 0 ? !order->of_file : is_directory(target))
                ? clone_new(self, NULL, 0)
                : clone_source(self, &(struct mount_order){.source = "/dev/null"}, target, CLOSED);
   case MOUNT_PRIVATE:

@@ -37,6 +37,7 @@ struct mount_order {
   size_t inner;       /* so many of the next orders lie beneath this one, and are in place before it appears */
   double size;        /* of a tmpfs, in bytes; 0 for no limit */
   int tree;
+  bool of_file; /* a mask whose target has to be made */
 };
 
 struct mount_orders {

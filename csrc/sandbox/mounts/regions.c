@@ -65,7 +65,7 @@ struct mount_order region_order(const struct plan *plan, const struct region *re
     break;
   case ACCESS_HIDDEN:
     order.kind = MOUNT_MASK;
-    order.within = region->node->kind == NODE_DIRECTORY || region->node->kind == NODE_MISSING ? order.within : NULL;
+    order.of_file = region->node->kind != NODE_DIRECTORY && region->node->kind != NODE_MISSING;
     break;
   }
   return order;

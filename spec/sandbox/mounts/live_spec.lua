@@ -143,6 +143,23 @@ confined.describe("a running sandbox", function()
     assert.is_false(works("touch $OUTSIDE/build.old/new"))
   end)
 
+  it("takes a grant while it is staged", function()
+    repository(world.project)
+    open({ staged = true })
+    add("rw_paths", world.outside)
+    assert.is_true(works("touch staged $OUTSIDE/real"))
+    assert.is_false(works("touch .git/hooks/x"))
+    assert.same({ false, true }, { fs.exists("staged"), fs.exists(world.outside .. "/real") })
+  end)
+
+  it("says why a path that bwrap's own arguments name cannot change", function()
+    settings = { policy = {}, backends = { bwrap = { extra_args = { "--ro-bind", world.outside, world.outside } } } }
+    confined.setup(settings)
+    call("exec sleep 600", { background = true })
+    add("rw_paths", fs.mkdir(world.outside .. "/sub"))
+    expect.contains(table.concat(call("true").notes), world.outside .. "/sub cannot change", "extra_args")
+  end)
+
   it("adds no mount for a grant within a writable tree", function()
     open()
     local before = call("cat /proc/self/mountinfo").stdout
@@ -185,6 +202,15 @@ describe("a part of an overlay that an exception brings back", function()
       })
       assert.equal("file", confined.output("ls ~/.cache/app/public"))
     end
+  end)
+end)
+
+describe("a hidden file that a command has deleted from an overlay", function()
+  it("keeps no sandbox from opening", function()
+    fs.write(world.cache .. "/app/token", "secret")
+    confined.output("rm -r ~/.cache/app")
+    confined.setup({ policy = { hidden_paths = { "~/.cache/app/token" } } })
+    assert.equal("ran", confined.output("cat ~/.cache/app/token || echo ran"))
   end)
 end)
 
