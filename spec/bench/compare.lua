@@ -17,6 +17,16 @@ function M.launcher(argv)
   end
 end
 
+--- The flags that Flemma documents, with its default writable paths.
+function M.bare_bwrap()
+  local argv = { "bwrap", "--ro-bind", "/", "/" }
+  for _, path in ipairs(require("flemma.sandbox").get_policy().rw_paths) do
+    vim.list_extend(argv, { "--bind", path, path })
+  end
+  local rest = "--dev /dev --proc /proc --unshare-user --unshare-pid --unshare-uts --unshare-ipc --share-net"
+  return vim.list_extend(argv, vim.split(rest .. " --die-with-parent --new-session true", " "))
+end
+
 --- Takes { { name, action, rounds? }, ... }, prints each median and its ratio to the first, and returns the medians.
 function M.run(entries, rounds)
   local times, medians = {}, {}

@@ -8,16 +8,6 @@ local process = require("spec.support.process")
 local sandbox = require("flemma.sandbox")
 local world = require("spec.support.world")
 
---- The flags that Flemma documents, with its default writable paths.
-local function bare_bwrap()
-  local argv = { "bwrap", "--ro-bind", "/", "/" }
-  for _, path in ipairs(sandbox.get_policy().rw_paths) do
-    vim.list_extend(argv, { "--bind", path, path })
-  end
-  local rest = "--dev /dev --proc /proc --unshare-user --unshare-pid --unshare-uts --unshare-ipc --share-net"
-  return vim.list_extend(argv, vim.split(rest .. " --die-with-parent --new-session true", " "))
-end
-
 local function ours(...)
   return compare.launcher(vim.list_extend({ process.PROGRAM, "run", ... }, { "--", "true" }))
 end
@@ -48,7 +38,7 @@ end
 return function()
   process.output({ "git", "init", "--quiet" })
   local entries = {
-    { "bare bwrap", compare.launcher(bare_bwrap()) },
+    { "bare bwrap", compare.launcher(compare.bare_bwrap()) },
     { "no sandbox", compare.launcher({ "true" }) },
     { "wrap_command's argv", compare.launcher(confined.wrap({ "true" })) },
     { "run", ours() },

@@ -49,7 +49,35 @@ local function launch_among(files)
   return compare.launcher({ process.PROGRAM, "run", "--project-dir", project, "--profile", "workspace-write", "true" })
 end
 
+local function launch_with(name, policy, project)
+  local config = fs.write(("%s/%s.json"):format(world.root, name), vim.json.encode({ policy = policy }))
+  return compare.launcher({ process.PROGRAM, "run", "--project-dir", project, "--config", config, "true" })
+end
+
+local function launch_writing(count)
+  local paths = {}
+  for i = 1, count do
+    paths[i] = fs.mkdir(("%s/%d"):format(world.outside, i))
+  end
+  return launch_with("writing-" .. count, { rw_paths = paths }, world.project)
+end
+
+local function launch_hiding(count)
+  local project = world.root .. "/hiding-" .. count
+  for i = 1, count do
+    fs.write(("%s/%d/%d.key"):format(project, i / 10, i))
+  end
+  return launch_with("hiding-" .. count, { hidden_paths = { "**/*.key" } }, project)
+end
+
 return function()
+  compare.run({
+    { "bare bwrap", compare.launcher(compare.bare_bwrap()) },
+    { "run with 1,000 rw_paths", launch_writing(1000) },
+    { "with 10,000", launch_writing(10000), 5 },
+    { "with 1,000 hidden files", launch_hiding(1000) },
+    { "with 10,000", launch_hiding(10000), 5 },
+  }, 30)
   compare.run({ { "a Plan of 100 path rules", plan_of(100) }, { "of 1,000", plan_of(1000) } }, 50)
   compare.run({ { "parsing a chat of 1 MB", chat_of(1) }, { "of 10 MB", chat_of(10) } }, 21)
   compare.run(

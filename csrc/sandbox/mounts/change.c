@@ -138,7 +138,7 @@ static bool was_made_as(const struct spot *spot, int kind) {
 /* Of a spot that is mounted. A file system that the host has read-only counts as what it was mounted for. */
 static enum access access_now(const struct spot *spot) {
   struct statvfs host;
-  if (was_made_as(spot, MADE_AS_OWN)) {
+  if (spot->made && spot->made->kind == MADE_AS_OWN) {
     return spot->made->access;
   }
   if (spot->masked || (spot->made && spot->made->access == ACCESS_HIDDEN && spot->read_only && !spot->current)) {
@@ -298,5 +298,5 @@ bool change_for_plan(const struct plan *plan, const struct view *view, struct ch
     }
   }
   add_pins(plan, view->table, &change->orders);
-  return visit(&self, 0, NULL);
+  return !self.spots.items || visit(&self, 0, NULL); /* the first is the root */
 }

@@ -16,6 +16,7 @@ end
 
 --- Opens the sandbox with a job that keeps it open.
 local function open(policy, script)
+  vim.env.OUTSIDE = world.outside
   settings = { policy = policy or {} }
   confined.setup(settings)
   call("touch /dev/same; " .. (script or "exec sleep 600"), { background = true })
@@ -43,10 +44,6 @@ local function repository(path)
 end
 
 confined.describe("a running sandbox", function()
-  before_each(function()
-    vim.env.OUTSIDE = world.outside
-  end)
-
   it("takes a grant, with the guards and masks beneath it", function()
     repository(world.outside)
     fs.write(world.outside .. "/a/b/key", "secret")
@@ -58,7 +55,9 @@ confined.describe("a running sandbox", function()
       assert.is_false(works("cd $OUTSIDE && " .. script), script)
     end
   end)
+end)
 
+describe("a running sandbox", function()
   it("never shows a granted repository without its guards", function()
     repository(world.outside)
     open({}, "until true >$OUTSIDE/new; do true >$OUTSIDE/.git/hooks/x && touch got; done 2>&-; touch over; sleep 600")
