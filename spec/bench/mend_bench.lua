@@ -7,54 +7,52 @@ local world = require("spec.support.world")
 
 local SAVES, LAUNCHES = 500, 150
 
--- Both sides read one clock. Asking changes nothing, so there is nothing to undo.
+-- Both sides read one clock. The signal file grows after each rename. Asking changes nothing, so nothing is undone.
 local INSIDE = [[
 import os, sys, time
-path, mode = sys.argv[1], getattr(os, sys.argv[2])
+path, mode, seen = sys.argv[1], getattr(os, sys.argv[2]), 0
+signal = os.open("side/signal", os.O_RDONLY)
 print("ready", flush=True)
-while not os.path.exists("stop"):
-    if os.access(path, mode) and os.path.isfile(path):
+while seen < int(sys.argv[3]):
+    turn = os.lseek(signal, 0, os.SEEK_END)
+    if turn > seen:
         while os.access(path, mode) and os.path.isfile(path):
             pass
-        print(time.monotonic_ns())
+        print(turn, time.monotonic_ns())
+        seen = turn
 ]]
 
 local function window(name, path, mode)
   fs.write(path)
-  local argv =
-    { process.PROGRAM, "run", '--set=policy.hidden_paths=[".env"]', "--", "python3", "-c", INSIDE, path, mode }
-  local running = process.start(argv)
+  local signal = assert(vim.uv.fs_open(fs.write("side/signal"), "a", 0))
+  local argv = { process.PROGRAM, "run", '--set=policy.hidden_paths=[".env"]', "--", "python3", "-c", INSIDE }
+  local running = process.start(vim.list_extend(argv, { path, mode, tostring(SAVES) }))
   world.eventually(function()
     return running.stdout() ~= ""
   end)
-  local renames = {}
+  local renames, times = {}, {}
   for turn = 1, SAVES do
-    fs.write("draft", "text")
+    -- ext4 writes a new file out as it is renamed over another, before the name changes. An empty one takes no time.
+    fs.write("side/draft")
     vim.uv.sleep(5)
     renames[turn] = vim.uv.hrtime()
-    assert(vim.uv.fs_rename("draft", path))
+    assert(vim.uv.fs_rename("side/draft", path))
+    assert(vim.uv.fs_write(signal, "."))
     vim.uv.sleep(5)
   end
-  fs.write("stop")
-  local times, turn = {}, 1
-  for refused in running.wait().stdout:gmatch("%d+") do
-    while renames[turn + 1] and renames[turn + 1] < tonumber(refused) do
-      turn = turn + 1
-    end
-    table.insert(times, (tonumber(refused) - renames[turn]) / 1000)
+  vim.uv.fs_close(signal)
+  for turn, refused in running.wait().stdout:gmatch("(%d+) (%d+)") do
+    table.insert(times, (tonumber(refused) - renames[tonumber(turn)]) / 1000)
   end
-  fs.remove("stop")
   table.sort(times)
-  local line = "  %-52s %10.1f µs   p90 %10.1f   worst %.1f   seen open %d of %d\n"
   local function at(share)
-    return times[math.ceil(#times * share)] or 0
+    return times[math.ceil(#times * share)]
   end
-  io.write(line:format(name, at(0.5), at(0.9), at(1), #times, SAVES))
+  io.write(("  %-52s %10.1f µs   p90 %10.1f   worst %.1f\n"):format(name, at(0.5), at(0.9), at(1)))
 end
 
-local function launches(name, pause)
-  local busy =
-    process.start(process.sh('until [ -e stop ]; do git config user.name "n$((n += 1))"; ' .. pause .. "; done"))
+local function launches(name)
+  local busy = process.start(process.sh('until [ -e stop ]; do git config user.name "n$((n += 1))"; done'))
   local open, stayed = 0, 0
   for _ = 1, LAUNCHES do
     local plant =
@@ -75,5 +73,5 @@ return function()
   window("from a rename until .envrc is read-only again", ".envrc", "W_OK")
   window("from a rename until .env is hidden again", ".env", "R_OK")
   git.init(world.project)
-  launches(".git/config, with git config in a loop on the host", "true")
+  launches(".git/config, with git config in a loop on the host")
 end

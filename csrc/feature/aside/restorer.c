@@ -89,6 +89,9 @@ static bool is_as_git_left_it(const struct baseline *baseline, const char *path)
 }
 
 static const char *remark_on(const struct breach *breach) {
+  if (breach->lifted) {
+    return " It had been replaced from outside, so the change may be the user's own.";
+  }
   return breach->has_save ? " The change came in the moment after a save outside had uncovered it. That save is kept."
          : breach->was_absent ? " It had been missing for a while, so it may be the user's own."
                               : " It was written in the moment after a change outside had uncovered it, so what has "

@@ -6,7 +6,7 @@
 #include "plan/plan.h"
 
 /* Its descriptors. The table is the sandbox's mountinfo. */
-enum { MENDER_SOCKET = 3, MENDER_NAMESPACE, MENDER_TABLE };
+enum { MENDER_SOCKET = 3, MENDER_NAMESPACE, MENDER_TABLE, MENDER_ROOT };
 
 /* One byte each. It answers its own start, and each of these but REQUEST_IDLE, with REPORT_DONE. */
 enum mender_request {
@@ -32,6 +32,7 @@ struct breach {
   long long since;                    /* in nanoseconds: the editor's earlier notes are of other saves */
   bool has_save;                      /* that version is the very save that uncovered it */
   bool was_absent;                    /* so nothing is put in its place */
+  bool lifted;                        /* it has not been covered again */
   bool unwatched;                     /* only its time speaks against it */
   const struct strings *entries;      /* of a directory: the files that are in doubt */
   /* Mounts the file that is to take its place, while that has another name. */

@@ -125,11 +125,11 @@ static bool take_socket(struct mending *self) {
 
 static bool start_mender(struct mending *self, const struct plan *plan, bool busy, struct failure *why) {
   const struct sandbox *sandbox = self->sandbox;
-  struct child child = {
-      .function = mender_run,
-      .context = &(struct mender_setup){plan, find_restorer(), busy},
-      DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, SOCKET_TO_CHILD, sandbox->mount_namespace, sandbox->mount_table),
-      CHILD_DETACHED};
+  struct child child = {.function = mender_run,
+                        .context = &(struct mender_setup){plan, find_restorer(), busy},
+                        DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, SOCKET_TO_CHILD, sandbox->mount_namespace,
+                                    sandbox->mount_table, sandbox->root),
+                        CHILD_DETACHED};
   if (!process_start(&self->mender, child) || !take_socket(self) ||
       uv_poll_start(&self->poll, UV_READABLE, on_report) != 0) {
     fail_errno(why, "cannot start the process that restores the sandbox's guards");

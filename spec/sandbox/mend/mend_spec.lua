@@ -255,3 +255,32 @@ describe("where a lost mount cannot be restored", function()
     expect.contains(running.finish().stderr, "/lock was replaced from outside", "lifted its protection")
   end)
 end)
+
+describe("a sandbox whose namespaces are closed to us", function()
+  local function start(script)
+    local refusal =
+      { "-f", "-o/dev/null", "-etrace=setns", "-einject=setns:error=EPERM", "-EASAN_OPTIONS=detect_leaks=0" }
+    local argv = vim.list_extend({ requires("strace"), unpack(refusal) }, { process.PROGRAM, "run", hiding(".env") })
+    table.insert(argv, "--set=policy.guards.home=false")
+    local running = process.start(vim.list_extend(argv, process.sh("touch started; " .. script)))
+    world.eventually(function()
+      return fs.exists("started")
+    end)
+    return running
+  end
+
+  it("is stopped when a hidden file is replaced", function()
+    fs.write(".env")
+    local running = start("sleep 60")
+    mended.save(".env", "secret")
+    expect.contains(running.wait().stderr, ".env was replaced", "cannot be protected again")
+  end)
+
+  it("keeps the user's save of a guarded file, and not what the command adds", function()
+    fs.write(".envrc")
+    local running = start("until [ -s .envrc ]; do sleep 0.02; done; sleep 0.3; echo planted >>.envrc")
+    mended.save(".envrc", "new\n")
+    expect.contains(running.wait().stderr, "lifted its protection", ".envrc was changed")
+    assert.equal("new\n", fs.read(".envrc"))
+  end)
+end)

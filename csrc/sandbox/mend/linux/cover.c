@@ -116,7 +116,7 @@ void cover_link_target(struct mender *self, const struct place *place) {
 
 /* Or a command could rename the directory, and put its own in that place. */
 static void pin_above(struct mender *self, const struct place *place) {
-  for (struct place *above = place->parent; above; above = above->parent) {
+  for (struct place *above = place->parent; above && self->remounter; above = above->parent) {
     struct sight sight = above->loose || self->blind ? look_inside(self, above->path) : (struct sight){0};
     above->loose = false;
     if (sight.found && sight.writable && sight.hosts && !sight.mounted &&
@@ -169,6 +169,21 @@ static void note_cover(struct mender *self, struct place *place, struct sight si
   pin_above(self, place);
 }
 
+/* What was missing at launch is left to the call's own check. */
+static void do_without_mount(struct mender *self, struct place *place) {
+  if (place->region && place_is_secret(place)) {
+    errno = EPERM;
+    give_up(self, place, place->path);
+  } else if (place->region && !place->lifted) {
+    place->lifted = place->kept;
+    if (place->kept && !place->absent_since && !rule_has(place->rule, TRAIT_GIT_CONFIG)) {
+      memory_take(self, &place->good, place->path, place->rule);
+    }
+    mender_tell(REPORT_OUTDATED, "");
+  }
+  place_close(place);
+}
+
 static void look_at_name(struct mender *self, struct place *place) {
   for (int tries = 0; tries < MOST_TRIES; tries++) {
     struct sight sight = look_inside(self, place->path);
@@ -183,6 +198,10 @@ static void look_at_name(struct mender *self, struct place *place) {
         place_close(place);
         place->edited = place->kept && !S_ISDIR(sight.mode);
       }
+      return;
+    }
+    if (!self->remounter) {
+      do_without_mount(self, place);
       return;
     }
     struct exposure *exposure = place_expose(self, place);

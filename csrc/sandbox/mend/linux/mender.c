@@ -66,7 +66,7 @@ static void remember(struct mender *self, struct place *place) {
   struct memory copy = {0};
   memory_take(self, &copy, place->path, place->rule);
   events_read(self);
-  if (!place->exposure) {
+  if (!place->exposure && !place->lifted) {
     memory_move(&place->good, &copy);
   }
   arena_release(&copy.arena);
@@ -153,12 +153,10 @@ static void remember_all(struct mender *self, bool directories) {
 }
 
 /* What the backend has mounted may have been replaced already. */
-static bool begin(struct mender *self) {
+static void begin(struct mender *self) {
   self->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  if (!(self->remounter = remounter_open(&self->arena, MENDER_NAMESPACE))) {
-    return false;
-  }
-  self->root = remounter_root(self->remounter);
+  self->remounter = remounter_open(&self->arena, MENDER_NAMESPACE);
+  self->root = self->remounter ? remounter_root(self->remounter) : MENDER_ROOT;
   self->proc = occupants_open(self->root);
   (void)signal(SIGIO, SIG_IGN); /* of a lease that is broken in the instant that we hold it */
   (void)prctl(PR_SET_NAME, "flemma-mender");
@@ -173,7 +171,6 @@ static bool begin(struct mender *self) {
   }
   (void)work(self, false);
   remember_all(self, false);
-  return true;
 }
 
 static void answer(struct mender *self, char request) {
@@ -218,6 +215,7 @@ static void serve(struct mender *self) {
     if (self->busy && clock_milliseconds() >= round) {
       check_some(self, CHECKS_PER_ROUND);
       take_sample(self);
+      verdict_on_lifted(self, false);
       if (first) {
         remember_all(self, true);
       }
@@ -233,10 +231,7 @@ int mender_run(const void *context) {
   static struct mender self;
   self = (struct mender){setup->plan, setup->restorer, arena_scratch(setup->plan->arena),
                          arena_scratch(setup->plan->arena), .busy = setup->busy};
-  if (!begin(&self)) {
-    mender_tell(REPORT_FAILED, text_format(&self.scratch, "cannot reach the sandbox's mounts: %s", strerror(errno)));
-    return EXIT_FAILURE;
-  }
+  begin(&self);
   self.busy = true;
   mender_tell(REPORT_DONE, "");
   serve(&self);
@@ -244,7 +239,10 @@ int mender_run(const void *context) {
   verdict_sum_up(&self);
   /* A stage or an overlay stays in use for as long as we hold anything of the sandbox's. Closing inotify takes
    * milliseconds, so that is left to our exit, which nobody waits for. */
-  remounter_close(self.remounter);
+  if (self.remounter) {
+    remounter_close(self.remounter);
+  }
+  (void)close(MENDER_ROOT);
   descriptor_close(&self.proc);
   (void)close(MENDER_NAMESPACE);
   (void)close(MENDER_TABLE);

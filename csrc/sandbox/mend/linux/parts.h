@@ -50,6 +50,7 @@ struct place {
   bool loose;   /* a directory that the launch has not pinned */
   bool kept;    /* a guard whose contents are the restorer's business */
   bool awaited; /* such a guard, not yet known to be the user's */
+  bool lifted;  /* such a guard that has lost its mount for good, for want of a remounter */
   bool due, listed, edited, told;
   long long absent_since; /* in milliseconds; 0 while it is there */
   unsigned lock_writings; /* to NAME.lock since it was last renamed */
@@ -73,7 +74,7 @@ struct mender {
   const struct plan *plan;
   const struct restorer *restorer;
   struct arena arena, scratch;
-  struct remounter *remounter;
+  struct remounter *remounter; /* NULL if a security module, or a set-user-id bwrap, keeps us out */
   int root, proc, inotify;
   LIST(struct place) places;    /* in path order */
   LIST(struct place *) watched; /* those that have entries */
@@ -127,6 +128,8 @@ void verdict_reach(struct mender *self, struct place *place, bool last);
 /* Whether a guarded name that has appeared can only be the user's. */
 bool verdict_is_users(struct mender *self, struct place *place);
 void verdict_note_entries(struct mender *self, struct place *place);
+/* Takes out what has come since the first new version: from git's config at any time, and else at a call's `end`. */
+void verdict_on_lifted(struct mender *self, bool end);
 /* Says what has been left for the end of a call. */
 void verdict_sum_up(struct mender *self);
 

@@ -63,7 +63,7 @@ struct covering {
 static bool cover_copy(void *context, const char *path) {
   const struct covering *covering = context;
   struct mount_orders orders = cover_orders(covering->mender, covering->place, path);
-  return remounter_apply(covering->mender->remounter, &orders);
+  return covering->mender->remounter && remounter_apply(covering->mender->remounter, &orders);
 }
 
 /* We may hear of a save later than the editor does. */
@@ -258,7 +258,23 @@ void verdict_reach(struct mender *self, struct place *place, bool last) {
   }
 }
 
+void verdict_on_lifted(struct mender *self, bool end) {
+  for (size_t i = 0; !self->remounter && i < self->places.count; i++) {
+    struct place *place = &self->places.items[i];
+    if (place->lifted && (end || rule_has(place->rule, TRAIT_GIT_CONFIG))) {
+      call_restorer(self, place,
+                    (struct breach){place->path, place->rule, place->good.version, place->good.taken, .lifted = true},
+                    false);
+    }
+    if (place->lifted && end) {
+      alarm_once(self, place,
+                 "that lifted its protection until the command ended. Check that it holds only what you put there.");
+    }
+  }
+}
+
 void verdict_sum_up(struct mender *self) {
+  verdict_on_lifted(self, true);
   for (size_t i = 0; self->has_told && i < self->places.count; i++) {
     struct place *place = &self->places.items[i];
     struct breach breach = {place->path, place->rule, .since = place->unsure_since};
