@@ -9,6 +9,7 @@ struct invocation {
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
   struct strings name, detach, names;
+  struct strings always, publish, read, list, revoke;
   struct strings operands;
   /* For the sandbox_spec, from a feature's add_layers. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);

@@ -2,6 +2,7 @@
 #include "app/invocation.h"
 
 #include "config/json_read.h"
+#include "request/grants.h"
 
 static bool apply_set(struct arena *arena, struct layer *layer, const char *assignment, struct failure *why) {
   const char *equals = strchr(assignment, '=');
@@ -131,5 +132,9 @@ bool invocation_request(struct invocation *invocation, struct request *request, 
   feature_commands_each(feature) {
     layered = layered && (!(*feature)->add_layers || (*feature)->add_layers(invocation, host, &layers, why));
   }
-  return layered && request_resolve(request, host, &layers, NULL, why) && request_plan(request, why);
+  if (!layered || !request_resolve(request, host, &layers, NULL, why)) {
+    return false;
+  }
+  request_add_grants(request);
+  return request_plan(request, why);
 }

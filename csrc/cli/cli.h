@@ -17,6 +17,7 @@ int command_run(struct invocation *invocation);
 int command_shell(struct invocation *invocation);
 int command_ps(struct invocation *invocation);
 int command_stop(struct invocation *invocation);
+int command_allow(struct invocation *invocation);
 int command_hold(struct invocation *invocation);
 int command_serve(struct invocation *invocation);
 int command_status(struct invocation *invocation);

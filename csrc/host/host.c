@@ -112,6 +112,7 @@ const struct value *host_encode(const struct host *host) {
   value_set_string(arena, encoded, "workspace", host->workspace);
   value_set_string(arena, encoded, "chat_file", host->chat_file);
   value_set_string(arena, encoded, "conversation", host->conversation);
+  value_set_string(arena, encoded, "editor", host->editor);
   value_set_string(arena, encoded, "name", host->name);
   value_set(arena, encoded, "guarded", value_from_strings(arena, host->guarded.items));
   value_set_string(arena, encoded, "agent", host->agent);
@@ -135,6 +136,7 @@ struct host *host_decode(struct arena *arena, const struct value *encoded, const
   struct host *host = host_new(arena, workspace, program);
   host->chat_file = value_get_string(encoded, "chat_file");
   host->conversation = value_get_string(encoded, "conversation");
+  host->editor = value_get_string(encoded, "editor");
   host->name = value_get_string(encoded, "name");
   host->guarded = value_to_strings(arena, value_get_items(encoded, "guarded"));
   host->agent = value_get_string(encoded, "agent");

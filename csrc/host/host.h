@@ -12,6 +12,7 @@ struct host {
   struct strings servers;            /* the addresses that the editor listens on */
   struct strings runtime;            /* the places that it loads code from */
   const char *conversation;          /* names the private /tmp that outlasts a launch; NULL when none does */
+  const char *editor;                /* the id of the editor's process, if the settings come from one; or NULL */
   const char *name;                  /* of the lasting sandbox that calls go to; or NULL */
   struct strings guarded;            /* more of what we obey: config files given by flag, module files */
   struct strings warnings;           /* about config files */

@@ -27,11 +27,21 @@ int order_supervisor(lua_State *lua) {
   return 1;
 }
 
-/* close_sandbox(name): does not wait, and does nothing if there is none. */
-int close_sandbox(lua_State *lua) {
+/* Does not wait, and does nothing if there is no sandbox of the name. */
+static int tell_holder(lua_State *lua, enum holder_frame kind) {
   const char *name = check_text(lua, 1);
   struct arena *arena = scratch_push(lua);
   cleanup_fd int holder = holder_connect(arena, name_link(host_new(arena, "/", "/"), name));
-  lua_pushboolean(lua, holder >= 0 && holder_send(arena, holder, (struct frame){HOLDER_STOP}, NULL));
+  lua_pushboolean(lua, holder >= 0 && holder_send(arena, holder, (struct frame){kind}, NULL));
   return 1;
+}
+
+/* close_sandbox(name) */
+int close_sandbox(lua_State *lua) {
+  return tell_holder(lua, HOLDER_STOP);
+}
+
+/* refresh_sandbox(name) */
+int refresh_sandbox(lua_State *lua) {
+  return tell_holder(lua, HOLDER_REFRESH);
 }

@@ -294,6 +294,7 @@ static int too_wide(lua_State *lua) {
 
 const luaL_Reg request_methods[] = {
     {"release", release},
+    {"add_grants", add_grants},
     {"is_current", is_current},
     {"setting", setting},
     {"settings", settings},

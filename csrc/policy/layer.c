@@ -210,7 +210,7 @@ struct layer *layer_decode(struct arena *arena, const struct value *encoded, str
 const struct value *layers_encode(struct arena *arena, const struct layers *layers, const char *prefix) {
   struct value *encoded = value_list(arena);
   list_each(layer, layers) {
-    if (!(*layer)->floor) { /* whoever needs the floor reads it for themselves */
+    if (!(*layer)->floor && !(*layer)->granted) { /* whoever needs these reads them afresh */
       value_append(arena, encoded, layer_encode(arena, *layer, prefix));
     }
   }

@@ -13,6 +13,7 @@ struct layer {
   bool frontmatter;
   bool floor;   /* the admin's: supplies values first, and is enforced again last */
   bool profile; /* a profile's bundle */
+  bool granted; /* made of grants */
   LIST(struct edit) edits;
   struct strings demands; /* what frontmatter asks of flemma.nvim, in words; each needs trust */
 };

@@ -1,6 +1,7 @@
 #include "policy/net_rule.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { LONGEST_LABEL = 63, LONGEST_PATTERN = LONGEST_HOST + 16, HIGHEST_PORT = 65535, MAPPED_BITS = 96 };
@@ -231,4 +232,30 @@ const struct net_rule *net_rules_match(const struct net_rules *rules, const stru
     }
   }
   return best;
+}
+
+enum { DEFAULT_PORT = 443 };
+
+static const struct {
+  const char *scheme;
+  unsigned port;
+} schemes[] = {{"http://", 80}, {"https://", 443}, {"ssh://", 22}, {"git://", 9418}};
+
+bool network_names_destination(const char *text, struct destination *to) {
+  for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+    const char *rest = text_after(text, schemes[i].scheme);
+    if (rest) {
+      char authority[2 * LONGEST_HOST];
+      (void)snprintf(authority, sizeof authority, "%.*s", (int)strcspn(rest, "/?#"), rest);
+      const char *at = strrchr(authority, '@');
+      bool valid = destination_parse(at ? at + 1 : authority, to);
+      to->port = to->port ? to->port : schemes[i].port;
+      return valid;
+    }
+  }
+  if (!destination_parse(text, to) || (!to->port && *to->name)) { /* "notes.txt" is a fine host name too */
+    return false;
+  }
+  to->port = to->port ? to->port : DEFAULT_PORT;
+  return true;
 }

@@ -53,6 +53,8 @@ bool destination_set_host(struct destination *to, const char *host, size_t lengt
 bool destination_parse(const char *text, struct destination *to);
 /* Whether they were asked for in the same way. */
 bool destination_equal(const struct destination *a, const struct destination *b);
+/* Whether what was typed is HOST:PORT, an address or a URL, rather than a path. */
+bool network_names_destination(const char *text, struct destination *to);
 /* As it was asked for, with the port. */
 const char *destination_text(struct arena *arena, const struct destination *to);
 

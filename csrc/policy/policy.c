@@ -5,6 +5,7 @@
 #include "policy/validate.h"
 
 const char *const default_layer = "default";
+const char *const grant_layers[] = {"allow --always", "sandbox:allow", "allow", NULL};
 
 static const struct {
   const char *name;

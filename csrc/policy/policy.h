@@ -18,6 +18,8 @@ struct policy {
 };
 
 extern const char *const default_layer;
+/* The names of the layers that grants make: a project's, a chat's, and any other sandbox's. */
+extern const char *const grant_layers[];
 
 const struct policy *policy_merge(struct arena *arena, const struct layers *layers);
 
@@ -60,6 +62,10 @@ static inline bool policy_frees_unlisted_hosts(struct arena *arena, const struct
 /* Whether an item of a list is ours rather than the user's, so that its absence is no news. */
 static inline bool item_is_builtin(const struct value *item) {
   return !item->origin || text_after(item->origin, "profile ") || text_after(item->origin, "agent ");
+}
+
+static inline bool item_is_granted(const struct value *item) {
+  return item->origin && text_index(grant_layers, item->origin) >= 0;
 }
 
 /* The layer that supplied an item of a list. */

@@ -32,7 +32,8 @@ static void accept_entry(struct plan *plan, const struct place *place) {
       .key = KEY_RW_PATHS,
       .layer = item_origin(place->entry),
       .reason = place->entry->string,
-      .create = plan->home->kind == NODE_DIRECTORY && plan->home->parent && node_contains(plan->home, node),
+      .create = plan->home->kind == NODE_DIRECTORY && plan->home->parent && node_contains(plan->home, node) &&
+                !item_is_granted(place->entry), /* which may have been a file */
   };
   list_push(plan->arena, &plan->writable, node);
   plan_grant(plan, rule, &place->walk);

@@ -7,6 +7,7 @@
 #include "host/conversation.h"
 #include "os/file.h"
 #include "policy/floor.h"
+#include "request/grants.h"
 
 enum { LONGEST_ARGUMENT = 100000 }; /* the kernel takes 128 KB */
 
@@ -102,8 +103,11 @@ bool job_decode_work(struct arena *arena, const struct value *encoded, const cha
   struct layers layers = {0};
   struct host *host = decode_settings(arena, encoded, program, evaluator, &layers, why);
   job->sandbox.request = arena_new(arena, struct request);
-  if (!host || !request_resolve(job->sandbox.request, host, &layers, NULL, why) ||
-      (value_get_boolean(encoded, "read_only") && !request_forbid_writes(job->sandbox.request, why)) ||
+  if (!host || !request_resolve(job->sandbox.request, host, &layers, NULL, why)) {
+    return false;
+  }
+  request_add_grants(job->sandbox.request);
+  if ((value_get_boolean(encoded, "read_only") && !request_forbid_writes(job->sandbox.request, why)) ||
       !request_plan(job->sandbox.request, why)) {
     return false;
   }

@@ -87,7 +87,7 @@ const char *job_encode(struct request *request, const struct choice *choice, con
 bool job_argv(const struct request *request, const char *job, struct strings *argv, struct failure *why);
 /* Keeps a job in a file of the conversation's. Returns its path, or NULL. */
 const char *job_save(struct host *host, const char *job, struct failure *why);
-/* The admin floor is read afresh, whatever the job says. */
+/* The admin floor is read afresh, whatever the job says. So are the grants, by the two that follow. */
 struct host *job_decode_settings(struct arena *arena, const struct value *encoded, const char *program,
                                  const struct evaluator *evaluator, struct layers *layers, struct failure *why);
 bool job_decode(struct arena *arena, const struct value *encoded, const char *program,

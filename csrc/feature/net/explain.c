@@ -3,34 +3,6 @@
 #include "feature/net/answers.h"
 #include "policy/net_judge.h"
 
-#include <stdio.h>
-
-enum { DEFAULT_PORT = 443 };
-
-static const struct {
-  const char *scheme;
-  unsigned port;
-} schemes[] = {{"http://", 80}, {"https://", 443}, {"ssh://", 22}, {"git://", 9418}};
-
-bool network_names_destination(const char *text, struct destination *to) {
-  for (size_t i = 0; i < COUNT_OF(schemes); i++) {
-    const char *rest = text_after(text, schemes[i].scheme);
-    if (rest) {
-      char authority[2 * LONGEST_HOST];
-      (void)snprintf(authority, sizeof authority, "%.*s", (int)strcspn(rest, "/?#"), rest);
-      const char *at = strrchr(authority, '@');
-      bool valid = destination_parse(at ? at + 1 : authority, to);
-      to->port = to->port ? to->port : schemes[i].port;
-      return valid;
-    }
-  }
-  if (!destination_parse(text, to) || (!to->port && *to->name)) { /* "notes.txt" is a fine host name too */
-    return false;
-  }
-  to->port = to->port ? to->port : DEFAULT_PORT;
-  return true;
-}
-
 struct finding {
   const char *state, *rule, *layer, *remark;
 };

@@ -4,8 +4,6 @@
 #include "plan/plan.h"
 #include "policy/net_rule.h"
 
-/* Whether what was typed is HOST:PORT, an address or a URL, rather than a path. */
-bool network_names_destination(const char *text, struct destination *to);
 /* { target, reachable, mode, rule, layer, text }. It looks no name up. */
 const struct value *network_explain(const struct plan *plan, const struct destination *to);
 /* { mode, asked, ask, ports, publish, mail_stubs, answers } */

@@ -43,10 +43,13 @@ static const char *encode_policy(const struct sandbox_spec *submitter, const str
   }
   policy.layers = (struct layers){0};
   list_each(layer, &request.policy->layers) {
-    list_push(host.arena, &policy.layers, *layer);
+    struct layer *plain = arena_new(host.arena, struct layer);
+    *plain = **layer;
+    plain->granted = false; /* another machine may not have their files */
+    list_push(host.arena, &policy.layers, plain);
   }
   list_push(host.arena, &policy.layers, settled);
-  host.conversation = NULL;
+  host.conversation = host.editor = host.name = NULL;
   host.servers = (struct strings){0};
   request.host = &host;
   request.policy = &policy;

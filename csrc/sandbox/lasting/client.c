@@ -1,6 +1,7 @@
 #include "sandbox/lasting/client.h"
 
 #include "base/path.h"
+#include "host/grant_store.h"
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
@@ -59,6 +60,11 @@ int holder_start(struct host *host, const char *name, int owner, struct failure 
   struct reply reply;
   if (!process_start(&holder, child)) {
     fail_errno(why, "cannot start %s", host->program);
+    return -1;
+  }
+  /* A process that was killed may have had this id before. */
+  if (!grants_forget(host, text_format(host->arena, "%d", (int)holder.pid), &(struct strings){0}, why)) {
+    process_kill(&holder);
     return -1;
   }
   int fd = holder.ends[FIRST_GUEST_FD];

@@ -1,18 +1,37 @@
---- `:Flemma sandbox:allow`: the narrow answer to a refusal. The call may then run again, still confined.
+--- `:Flemma sandbox:allow`: the narrow answer to a refusal. The call may then run again, still confined. The program
+--- judges and keeps the grant; this finds out what is meant, and for which sandbox.
 local api = require("flemma.sandbox.api")
 local config = require("flemma.sandbox.settings.config")
-local native = require("flemma.sandbox.core.native")
+local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
+local program = require("flemma.sandbox.core.program")
 local refusals = require("flemma.sandbox.run.refusals")
+local states = require("flemma.sandbox.settings.state")
 local text = require("flemma.sandbox.ui.text")
+
+local M = {}
 
 local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN
 
----@alias flemma.sandbox.OfferKind "file"|"directory"|"new file"|"new directory"
+---@alias flemma.sandbox.OfferKind "file"|"directory"|"new file"|"new directory"|"host"
 ---@alias flemma.sandbox.Offer { path: string, kind: flemma.sandbox.OfferKind }
+
+--- The value of each option that was given, or true.
+---@alias flemma.sandbox.AllowOptions table<string, string|true>
+
+--- Whether each takes a value.
+local OPTIONS = {
+  ["--always"] = false,
+  ["--list"] = false,
+  ["--name"] = true,
+  ["--publish"] = true,
+  ["--read"] = false,
+  ["--revoke"] = false,
+}
 
 local REMARKS = {
   file = "",
+  host = "  (a host)",
   directory = "  (the whole directory)",
   ["new file"] = "  (as a new, empty file)",
   ["new directory"] = "  (as a new directory)",
@@ -29,6 +48,9 @@ end
 ---@param target string
 ---@return flemma.sandbox.Offer[]
 local function offers_for(target)
+  if not vim.startswith(target, "/") then
+    return { { path = target, kind = "host" } }
+  end
   local found = vim.uv.fs_stat(target)
   if found then
     return { { path = target, kind = found.type == "directory" and "directory" or "file" } }
@@ -68,7 +90,9 @@ end
 ---@param path string
 local function offer_to_run_again(bufnr, path)
   local refused = vim.iter(refusals.latest(bufnr)):find(function(refusal)
-    return refusal.call ~= nil and contains(path, refusal.target) and api.is_path_writable(refusal.target, bufnr)
+    return refusal.call ~= nil
+      and contains(path, refusal.target)
+      and (refusal.kind == "network" or api.is_path_writable(refusal.target, bufnr))
   end)
   if not refused then
     return
@@ -94,77 +118,159 @@ local function create(offer)
   end
 end
 
---- Why the Plan would still refuse the path, were it granted.
 ---@param bufnr integer?
----@param path string
----@return string?
-local function objection(bufnr, path)
-  local entries = { ["$append"] = native.require().literal(path) }
-  local after, problem = api.explain(path, bufnr, { sandbox = { policy = { rw_paths = entries } } })
-  return problem or after and not after.writable and after.access ~= "staged" and after.rule or nil
+---@param options flemma.sandbox.AllowOptions
+---@param target string?
+---@return table? report
+local function ask_program(bufnr, options, target)
+  local words = { "--json" }
+  for option, value in pairs(options) do
+    table.insert(words, value == true and option or option .. "=" .. value)
+  end
+  local argv, problem = states.program_argv("allow", vim.list_extend(words, { "--", target }), bufnr)
+  local report
+  if argv then
+    report, problem = program.records(vim.list_slice(argv, 2))
+  end
+  if not report or report.error then
+    return notify(report and report.error or (tostring(problem):gsub("^flemma%-sandbox: ", "")), ERROR)
+  end
+  return report
 end
 
 ---@param bufnr integer?
----@param offer flemma.sandbox.Offer
-local function grant(bufnr, offer)
-  local problem = create(offer) or objection(bufnr, offer.path)
-  if problem then
-    return notify(("Cannot grant %s: %s"):format(offer.path, problem), ERROR)
+---@param options flemma.sandbox.AllowOptions
+---@param target string?
+---@return boolean done
+local function carry_out(bufnr, options, target)
+  local report = ask_program(bufnr, options, target)
+  if report and report.lines then
+    local lines = #report.lines > 0 and report.lines or { { { "Nothing is granted." } } }
+    require("flemma.sandbox.ui.window").show({ title = "Grants", lines = lines })
+  elseif report then
+    notify(report.text, not report.live and WARN or nil)
   end
-  config.grant(bufnr, offer.path)
-  notify(("%s is writable %s until Neovim exits"):format(offer.path, bufnr and "for this chat" or "outside chats"))
-  if bufnr then
-    offer_to_run_again(bufnr, offer.path)
+  if report and report.changed then
+    config.changed("allow", bufnr)
+    if bufnr and not options["--name"] and not options["--revoke"] then
+      offer_to_run_again(bufnr, report.target)
+    end
   end
+  return report ~= nil
 end
 
 ---@param bufnr integer?
+---@param options flemma.sandbox.AllowOptions
 ---@param targets string[]
-local function choose(bufnr, targets)
+local function choose(bufnr, options, targets)
   local list = offers(targets)
   if #list == 0 then
-    return notify("No refusal here can be mended by a grant; name a path to grant", WARN)
+    return notify("No refusal here can be mended by a grant; name a path or HOST:PORT to grant", WARN)
   end
   local function label(offer)
     return text.inert(offer.path) .. REMARKS[offer.kind]
   end
-  vim.ui.select(list, { prompt = "Make writable until Neovim exits:", format_item = label }, function(chosen)
-    if chosen then
-      grant(bufnr, chosen)
+  local prompt = options["--always"] and "Grant to the project, for good:" or "Grant until Neovim exits:"
+  vim.ui.select(list, { prompt = prompt, format_item = label }, function(chosen)
+    local problem = chosen and create(chosen)
+    if problem then
+      notify(("Cannot grant %s: %s"):format(chosen.path, problem), ERROR)
+    elseif chosen and not carry_out(bufnr, options, chosen.path) and vim.startswith(chosen.kind, "new") then
+      os.remove(chosen.path)
     end
   end)
 end
 
 ---@param bufnr integer?
----@param path string
-local function grant_named(bufnr, path)
-  local answer, problem = api.explain(path, bufnr)
-  if not answer then
-    notify(tostring(problem), ERROR)
-  elseif answer.writable or answer.access == "staged" then
-    notify(answer.text)
-  elseif answer.secret then -- only by name: a command should not be able to get a key onto a list of offers
-    config.grant(bufnr, answer.path, "ro_paths")
-    notify(("%s is readable %s until Neovim exits"):format(answer.path, bufnr and "for this chat" or "outside chats"))
-  elseif not answer.grantable then
-    notify(("Cannot grant %s: %s"):format(answer.path, answer.rule), ERROR)
-  elseif vim.uv.fs_stat(answer.path) then
-    grant(bufnr, offers_for(answer.path)[1])
-  else
-    choose(bufnr, { answer.path })
+---@return string[]
+local function refused_targets(bufnr)
+  local targets = {}
+  for _, refusal in ipairs(refusals.latest(bufnr)) do
+    if refusal.grantable and refusal.kind == "network" then
+      local answer = api.explain_host(refusal.target, bufnr)
+      targets[#targets + 1] = answer and not answer.reachable and answer.target or nil
+    elseif refusal.grantable then
+      local answer = api.explain(refusal.target, bufnr)
+      targets[#targets + 1] = answer and answer.grantable and answer.path or nil
+    end
+  end
+  return targets
+end
+
+--- The sandbox of the agent that runs in the current buffer, if that is a terminal.
+---@return string?
+local function agent_here()
+  local terminal = vim.bo.buftype == "terminal" and vim.b.terminal_job_pid
+  local report = terminal and program.records({ "ps", "--json" }) or {}
+  for _, sandbox in ipairs(report.sandboxes or {}) do
+    for _, call in ipairs(sandbox.agent and sandbox.calls or {}) do
+      local pid = call.pid
+      while pid > 1 and pid ~= terminal do
+        local found, process = pcall(vim.api.nvim_get_proc, pid)
+        pid = found and type(process) == "table" and process.ppid or 0
+      end
+      if pid == terminal then
+        return sandbox.name
+      end
+    end
   end
 end
 
----@param bufnr integer?
----@param path string
-return function(bufnr, path)
-  if path ~= "" then
-    return grant_named(bufnr, path)
+--- Options come first. The rest is one name, taken literally; only `--always` may follow it.
+---@param line string
+---@return flemma.sandbox.AllowOptions?
+---@return string rest or the problem
+local function parse(line)
+  local options = {}
+  while vim.startswith(line, "--") do
+    local option, rest = line:match("^([^%s=]+)=?%s*(.*)$")
+    if option == "--" then
+      return options, rest
+    elseif OPTIONS[option] == nil then
+      return nil, ("sandbox:allow has no option %s; it has %s"):format(option, table.concat(M.options(""), ", "))
+    elseif OPTIONS[option] and rest == "" then
+      return nil, option .. " needs a value"
+    elseif OPTIONS[option] then
+      options[option], line = rest:match("^(%S+)%s*(.*)$")
+    else
+      options[option], line = true, rest
+    end
   end
-  local targets = {}
-  for _, refusal in ipairs(refusals.latest(bufnr)) do
-    local answer = refusal.grantable and api.explain(refusal.target, bufnr)
-    targets[#targets + 1] = answer and answer.grantable and answer.path or nil
-  end
-  choose(bufnr, targets)
+  local before = not vim.uv.fs_lstat(host.absolute(line)) and line:match("^(.-)%s+%-%-always$")
+  options["--always"] = before and true or options["--always"]
+  return options, before or line
 end
+
+---@param lead string
+---@return string[]
+function M.options(lead)
+  return vim.fn.sort(vim.tbl_filter(function(option)
+    return vim.startswith(option, lead)
+  end, vim.tbl_keys(OPTIONS)))
+end
+
+---@param bufnr integer?
+---@param line string
+function M.run(bufnr, line)
+  local options, word = parse(line)
+  if not options then
+    return notify(word, ERROR)
+  end
+  options["--name"] = options["--name"] or agent_here()
+  local offers_nothing = options["--name"] or options["--revoke"] or options["--publish"] or options["--list"]
+  local path = host.absolute(word)
+  local missing = not offers_nothing and not options["--read"] and not vim.uv.fs_stat(path) and api.explain(path, bufnr)
+  if word == "" and offers_nothing then
+    carry_out(bufnr, options)
+  elseif word == "" then
+    choose(bufnr, options, refused_targets(bufnr))
+  elseif not vim.uv.fs_lstat(path) and api.explain_host(word, bufnr) then
+    carry_out(bufnr, options, word)
+  elseif missing and missing.grantable then
+    choose(bufnr, options, { missing.path })
+  else
+    carry_out(bufnr, options, path)
+  end
+end
+
+return M

@@ -1,7 +1,6 @@
 --- The `:Flemma sandbox:` commands.
 local api = require("flemma.sandbox.api")
 local backends = require("flemma.sandbox.backends.registry")
-local config = require("flemma.sandbox.settings.config")
 local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
 local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
@@ -49,7 +48,7 @@ local function disable()
 end
 
 local function reset()
-  config.drop_grants()
+  require("flemma.sandbox.settings.grants").drop()
   local forgotten, problem = native.require().forget_answers(tostring(vim.uv.os_getpid()))
   if not forgotten then
     notify("Hosts allowed for a buffer are still allowed: " .. tostring(problem), ERROR)
@@ -136,7 +135,7 @@ end
 return {
   enable = { run = enable, help = "Switch the sandbox on until Neovim exits" },
   disable = { run = disable, help = "Switch it off until Neovim exits" },
-  reset = { run = reset, help = "Drop enable, disable and every grant" },
+  reset = { run = reset, help = "Drop enable, disable and every chat's grants" },
   status = { run = status, help = "Show what is in force, and why" },
   trust = { run = trust, help = "See and accept how this file's frontmatter loosens the policy" },
   why = { run = why, complete = complete_path, help = "Say why a path is writable or a host reachable, or not" },
@@ -155,11 +154,13 @@ return {
   discard = decision("discard", "Drop the staged changes, or those at a path"),
   undo = decision("undo", "Reverse the last apply"),
   allow = {
-    run = function(path)
-      require("flemma.sandbox.commands.allow")(subject(), path)
+    run = function(line)
+      require("flemma.sandbox.commands.allow").run(subject(), line)
     end,
-    complete = complete_path,
-    help = "Make a path writable for this buffer; with none, offer the last refusals",
+    complete = function(lead)
+      return vim.startswith(lead, "-") and require("flemma.sandbox.commands.allow").options(lead) or complete_path(lead)
+    end,
+    help = "Grant a path, a host or a port to this chat or agent; with none, offer the last refusals",
   },
   run = {
     run = function(command)

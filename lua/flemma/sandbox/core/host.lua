@@ -113,6 +113,7 @@ function M.resolve(bufnr, layers, accepted)
     workspace = M.workspace(),
     chat_file = M.file(bufnr),
     name = M.sandbox_name(bufnr),
+    editor = PROCESS,
     conversation = PROCESS .. "/" .. (bufnr or 0),
     servers = vim.fn.serverlist(),
     runtime = runtime.paths(),

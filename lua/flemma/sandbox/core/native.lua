@@ -13,6 +13,9 @@ local M = {}
 ---@field set_lock fun(request: flemma.sandbox.Request?)
 ---@field order_supervisor fun(socket: integer, subcommand: string, ...: integer): boolean
 ---@field close_sandbox fun(name: string): boolean
+---@field refresh_sandbox fun(name: string): boolean
+---@field forget_grants fun(id: string): string[]?, string?
+---@field lock_grants fun(id: string, locked: boolean): boolean?, string?
 ---@field forget_answers fun(id: string): boolean?, string?
 ---@field end_conversation fun(id: string): boolean?, string?
 ---@field inert fun(text: string): string

@@ -1,4 +1,5 @@
---- What the user has told this editor: setup(), the run-time switch, grants, and trust for unnamed buffers.
+--- What the user has told this editor: setup(), the run-time switch, and trust for unnamed buffers.
+local grants = require("flemma.sandbox.settings.grants")
 local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
 local notify = require("flemma.sandbox.ui.notify")
@@ -12,8 +13,6 @@ M.generation = 0
 local configured = {}
 ---@type { enabled: boolean, layer: flemma.sandbox.Layer }?
 local override
----@type table<integer, { policy: table, layer: flemma.sandbox.Layer }>
-local grants = {}
 ---@type table<integer, string>
 local accepted = {}
 local locked = false
@@ -58,7 +57,8 @@ function M.engage_lock()
     return false
   end
   native.require().set_lock(request)
-  locked, grants, override = true, {}, override and override.enabled and override or nil
+  grants.set_locked(true)
+  locked, override = true, override and override.enabled and override or nil
   return true
 end
 
@@ -91,12 +91,13 @@ function M.setup(opts)
 end
 
 function M.reset()
-  configured, override, grants, accepted = {}, nil, {}, {}
+  configured, override, accepted = {}, nil, {}
   M.generation = M.generation + 1
   notify.forget()
   if locked then
     native.require().set_lock(nil)
   end
+  grants.set_locked(false)
   locked = false
 end
 
@@ -113,13 +114,10 @@ function M.lower_layers()
   return { configured.layer }
 end
 
---- Adds the layers that beat all others.
----@param layers flemma.sandbox.Layer[]
----@param bufnr integer?
-function M.add_upper_layers(layers, bufnr)
-  local granted = grants[bufnr or 0]
-  layers[#layers + 1] = granted and granted.layer
-  layers[#layers + 1] = override and override.layer
+--- It lies above all the other settings.
+---@return flemma.sandbox.Layer?
+function M.override_layer()
+  return override and override.layer
 end
 
 ---@return boolean?
@@ -143,24 +141,6 @@ function M.set_override(enabled, objection)
     return problem
   end
   M.changed(enabled == nil and "reset" or enabled and "enable" or "disable")
-end
-
----@param bufnr integer? nil for what runs outside any chat
----@param path string absolute
----@param key "rw_paths"|"ro_paths"|nil the first by default
-function M.grant(bufnr, path, key)
-  local core = native.require()
-  local policy = vim.deepcopy(grants[bufnr or 0] and grants[bufnr or 0].policy or {})
-  key = key or "rw_paths"
-  policy[key] = policy[key] or { ["$append"] = {} }
-  table.insert(policy[key]["$append"], core.literal(path))
-  local layer = assert(core.layer("sandbox:allow", { sandbox = { policy = policy } }))
-  grants[bufnr or 0] = { policy = policy, layer = layer }
-  M.changed("allow", bufnr)
-end
-
-function M.drop_grants()
-  grants = {}
 end
 
 ---@param bufnr integer?

@@ -3,6 +3,7 @@ local backends = require("flemma.sandbox.backends.registry")
 local config = require("flemma.sandbox.settings.config")
 local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
 local frontmatter = require("flemma.sandbox.settings.frontmatter")
+local grants = require("flemma.sandbox.settings.grants")
 local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
 
@@ -30,6 +31,7 @@ local M = {}
 --- It looks at each path once, so it is for use at once and not for keeping.
 ---@class flemma.sandbox.Request
 ---@field release fun(self)
+---@field add_grants fun(self)
 ---@field is_current fun(self): boolean
 ---@field setting fun(self, key: string): any, string
 ---@field settings fun(self, group: string?): table
@@ -139,7 +141,7 @@ local function gather(core, bufnr, opts, passed)
   if not layers or problem then
     return nil, problem
   end
-  config.add_upper_layers(layers, bufnr)
+  layers[#layers + 1] = config.override_layer()
   return layers
 end
 
@@ -161,6 +163,8 @@ function M.get(buffer, opts, passed)
   local request, err = host.resolve(bufnr, layers, config.accepted(bufnr))
   if request and not config.is_locked() and request:setting("sandbox.locked") and config.engage_lock() then
     return M.get(buffer, opts, passed)
+  elseif request then
+    grants.add_to(request)
   end
   return request and setmetatable({ request = request, bufnr = bufnr }, State), err
 end

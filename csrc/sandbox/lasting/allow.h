@@ -1,0 +1,40 @@
+/* Granting to a sandbox, and taking back: judging beforehand, keeping the grant, and having the holder apply it. */
+#pragma once
+
+#include "request/grants.h"
+#include "sandbox/job.h"
+
+/* What a grant is judged against. */
+struct subject {
+  struct request *request; /* whose host names the sandbox, if there is one */
+  struct choice choice;    /* empty where the backend is not known */
+};
+
+struct wish {
+  const char *text; /* an absolute path, HOST:PORT, a URL; or a port to publish */
+  bool publish, read_only, always;
+  bool offered; /* a command's refusal has suggested it, so it may not open a credential */
+};
+
+struct allowance {
+  struct grant grant;
+  bool changed;     /* something was kept, or removed */
+  bool live;        /* no command runs without the change */
+  const char *text; /* what was done, in sentences; not yet inert */
+};
+
+/* For one key on a refusal: grants a path or HOST:PORT to the open sandbox of that name, and with `always` to its
+ * project. The host can be any. Returns the sentences to show, which are not yet inert; or NULL. */
+const char *allow_refused(struct host *host, const struct evaluator *evaluator, const char *name, const char *target,
+                          bool always, struct failure *why);
+
+/* What HOLDER_LIST says of each sandbox that has run something. */
+const struct value *sandboxes_open(struct host *host);
+bool subject_named(struct host *host, const struct evaluator *evaluator, const char *name, struct subject *subject,
+                   struct failure *why);
+bool allow_grant(const struct subject *subject, const struct evaluator *evaluator, const struct wish *wish,
+                 struct allowance *done, struct failure *why);
+/* Takes back the sandbox's own grants of it, and the project's. To find none is no failure. */
+bool allow_revoke(const struct subject *subject, const struct wish *wish, struct allowance *done, struct failure *why);
+/* "/data", "example.com:443" or "port 3000". */
+const char *grant_label(struct arena *arena, const struct grant *grant);
