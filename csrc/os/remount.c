@@ -431,6 +431,10 @@ static struct report run_worker(int namespace, const struct mount_orders *orders
   return told ? report : (struct report){orders->count, ETIMEDOUT};
 }
 
+bool remount_can_enter(int namespace) {
+  return run_worker(namespace, &(struct mount_orders){0}).error == 0;
+}
+
 bool remount(int namespace, const struct mount_orders *orders, size_t *failed, struct failure *why) {
   struct report report = orders->count > 0 ? run_worker(namespace, orders) : (struct report){0};
   if (!report.error) {
@@ -531,6 +535,11 @@ bool is_mount_root(int fd) {
 }
 
 bool remount_is_possible(void) {
+  return false;
+}
+
+bool remount_can_enter(int namespace) {
+  (void)namespace;
   return false;
 }
 

@@ -51,6 +51,8 @@ struct mount_orders {
 
 /* Whether the kernel has the calls, as it does from Linux 5.12. It costs one system call. */
 bool remount_is_possible(void);
+/* Whether that namespace can be worked on. It costs a child. */
+bool remount_can_enter(int namespace);
 /* Whether the descriptor is the top of a mount. */
 bool is_mount_root(int fd);
 /* With O_PATH, beneath that root and through no link. The last name may be one. */

@@ -4,7 +4,7 @@
 
 #include "os/descriptor.h"
 #include "os/process.h"
-#include "os/remount.h"
+#include "sandbox/mounts/reach.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -21,7 +21,7 @@ struct mending {
 };
 
 bool backend_mends(const struct choice *choice) {
-  return backend_can(choice->builtin, CAN_LAST) && remount_is_possible();
+  return mounts_can_change(choice);
 }
 
 /* Its exit takes milliseconds, so it is reaped when the next one leaves, if this process lives that long. */

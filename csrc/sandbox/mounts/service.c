@@ -4,12 +4,10 @@
 
 #include "base/path.h"
 #include "os/descriptor.h"
-#include "os/file.h"
 #include "sandbox/mounts/change.h"
+#include "sandbox/mounts/reach.h"
 #include "sandbox/sandbox.h"
 
-#include <errno.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 enum { FIRST_LOOK_MS = 25, SEAL_TRIES = 3 };
@@ -26,18 +24,6 @@ struct mounts {
   uv_timer_t timer;
 };
 
-/* Once a security module has kept us out of a sandbox, bwrap makes every mount. */
-static bool is_kept_out;
-
-/* The namespaces of a set-user-id bwrap are root's. */
-static bool is_unprivileged(const char *path, bool *is_script) {
-  cleanup_fd int program = file_open_regular(path, O_RDONLY);
-  struct stat info;
-  char start[2];
-  *is_script = program >= 0 && descriptor_read_all(program, start, sizeof start) && memcmp(start, "#!", 2) == 0;
-  return program >= 0 && fstat(program, &info) == 0 && !(info.st_mode & S_ISUID);
-}
-
 static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   struct mounts *self = state;
   (void)why;
@@ -45,9 +31,8 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   if (sandbox->setup.choice->builtin == &bwrap_backend) {
     self->sandbox = sandbox;
     struct setup *setup = &sandbox->setup;
-    bool is_script = false;
-    self->possible = !is_kept_out && !setup->choice->reduced && remount_is_possible() &&
-                     is_unprivileged(setup->choice->program, &is_script);
+    bool is_script = backend_is_script(setup->choice);
+    self->possible = mounts_can_change(setup->choice);
     /* The user's own arguments count on coming last, and a script in bwrap's place may add some. */
     setup->defers_mounts = self->possible && !is_script && !setup->plan->relies_on[KEY_BWRAP_EXTRA_ARGS];
     sandbox->wants_namespaces |= self->possible;
@@ -95,9 +80,10 @@ static bool mount_the_rest(const struct mounts *self, struct failure *why) {
   if (remount(sandbox->mount_namespace, &orders, &failed, why)) {
     return true;
   }
-  is_kept_out = failed == orders.count;
   sandbox->mount_failed = true;
-  sandbox->try_again = is_kept_out;
+  if ((sandbox->try_again = failed == orders.count)) {
+    mounts_give_up();
+  }
   return fail(why, "the sandbox could not start: %s", why->message);
 }
 
@@ -187,6 +173,11 @@ static bool on_ready(void *state, struct failure *why) {
   struct sandbox *sandbox = self->sandbox;
   if (!sandbox) {
     return true;
+  }
+  if (self->possible && !sandbox->setup.defers_mounts && !remount_can_enter(sandbox->mount_namespace)) {
+    mounts_give_up();
+    sandbox->try_again = true;
+    return fail(why, "the sandbox could not start: its mounts are out of reach");
   }
   self->plan = sandbox->setup.plan;
   self->binds = binds_of(&sandbox->setup);
