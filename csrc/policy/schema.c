@@ -131,7 +131,7 @@ const struct key schema[KEY_COUNT] = {
   [KEY_NET_EXCEPT] = {"sandbox.policy.net.except", TYPE_HOSTS, STRICTER_FEWER,
     .help = "Exceptions to net.block. The most specific rule wins, and a tie blocks."},
   [KEY_NET_ASK] = {"sandbox.policy.net.ask", TYPE_BOOLEAN, STRICTER_FALSE, KEY_ONLY_CONFINED,
-    .help = "Ask in the editor about a host that no rule lists. No answer, or no editor, means no."},
+    .help = "Ask about a host that no rule lists, in the editor or in ps --watch. No answer means no."},
   [KEY_NET_PORTS] = {"sandbox.policy.net.ports", TYPE_PORTS, STRICTER_FEWER, KEY_HARD, .needs = CAN_BRIDGE_NETWORK,
     .help = "TCP ports of the host's loopback that can be reached from inside."},
   [KEY_NET_PUBLISH] = {"sandbox.policy.net.publish", TYPE_PORTS, STRICTER_FEWER, KEY_HARD, .needs = CAN_BRIDGE_NETWORK,

@@ -28,7 +28,9 @@ function M.bare_bwrap()
 end
 
 --- Takes { { name, action, rounds? }, ... }, prints each median and its ratio to the first, and returns the medians.
-function M.run(entries, rounds)
+--- `write` takes the lines in place of the standard output.
+function M.run(entries, rounds, write)
+  write = write or io.write
   local times, medians = {}, {}
   for round = 0, rounds do
     for index, entry in ipairs(entries) do
@@ -43,7 +45,7 @@ function M.run(entries, rounds)
   for index, entry in ipairs(entries) do
     table.sort(times[index])
     medians[index] = times[index][math.ceil(#times[index] / 2)]
-    io.write(("  %-52s %10.1f µs   x %7.2f\n"):format(entry[1], medians[index], medians[index] / medians[1]))
+    write(("  %-52s %10.1f µs   x %7.2f\n"):format(entry[1], medians[index], medians[index] / medians[1]))
   end
   io.flush()
   return medians

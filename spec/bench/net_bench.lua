@@ -1,3 +1,4 @@
+local editor = require("spec.support.editor")
 local fs = require("spec.support.fs")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
@@ -38,6 +39,29 @@ local function launches(rig)
   end)
 end
 
+--- The editor has to be on the rig's machine, so it does the timing too.
+local function later_calls(rig)
+  process.output({ "git", "init", "--quiet" })
+  local child = editor.start({ prefix = rig.here({}) })
+  io.write(child.lua(
+    [[
+    local compare, sandbox = dofile(... .. "/spec/bench/compare.lua"), require("flemma.sandbox")
+    local bare, lines = compare.launcher(compare.bare_bwrap()), {}
+    require("flemma").setup({ sandbox = { profile = "hardened" } })
+    assert(sandbox.status().net.mode == "filtered")
+    local function call()
+      assert(sandbox.run({ "true" }):wait(10000).code == 0)
+    end
+    local entries = { { "bare bwrap", bare }, { "run() under hardened, filtered, after the first", call } }
+    compare.run(entries, 200, function(line)
+      table.insert(lines, line)
+    end)
+    return table.concat(lines)]],
+    world.checkout
+  ))
+  child.stop()
+end
+
 local function await(running, text)
   world.eventually(function()
     return running.stdout():find(text)
@@ -74,6 +98,7 @@ end
 return function()
   local rig = network.start()
   launches(rig)
+  later_calls(rig)
   throughput(rig)
   memory(rig)
 end

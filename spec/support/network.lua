@@ -58,6 +58,13 @@ function M.start(opts)
   function rig.unconfined(script, ...)
     return process.run(rig.here(process.sh(script, ...)))
   end
+  --- Changes the routes of the user's machine.
+  function rig.add_route()
+    holder.kill("sigusr1")
+    world.eventually(function()
+      return holder.stdout():find("routed")
+    end)
+  end
   function rig.argv(flags, command)
     return rig.here(vim.iter({ { process.PROGRAM, "run" }, flags, { "--" }, command }):flatten():totable())
   end

@@ -184,6 +184,7 @@ if (remote := os.fork()) == 0:
 os.close(ready)
 if not os.read(started, 1):
     sys.exit("the remote side did not start")
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
 join_link("uplink", 2)
 ip("route add default via 192.0.2.1", "route add default via 2001:db8::1")
 for port in (80, 5432, 5433):
@@ -192,4 +193,7 @@ serve("::1", 5434, web)
 serve("127.0.0.1", 9, Sink)
 serve_datagrams("127.0.0.53", 53, answer_dns)
 print(remote, flush=True)
+signal.sigwait({signal.SIGUSR1})
+ip("route add 203.0.113.0/24 via 192.0.2.1")
+print("routed", flush=True)
 signal.pause()

@@ -38,8 +38,8 @@ static void note_isolation(const struct plan *plan, struct outcome *outcome) {
   list_push(plan->arena, &outcome->refusals, (struct refusal){"network", "the network", rule, false});
   list_push(plan->arena, &outcome->notes,
             text_format(plan->arena,
-                        "The sandbox has no network (%s), not even the host's loopback%s; only servers started within "
-                        "the same command can be reached. The user can allow it with that setting.",
+                        "The sandbox has no network (%s), not even the host's loopback%s; only servers started in "
+                        "the same sandbox can be reached. The user can allow it with that setting.",
                         rule, plan->net.ports.count > 0 ? " beyond policy.net.ports" : ""));
 }
 

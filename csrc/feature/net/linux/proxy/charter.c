@@ -35,6 +35,13 @@ static bool enforce(struct proxy *proxy, const struct charter *charter, struct f
 bool charter_adopt(struct proxy *proxy, const struct plan *plan, struct failure *why) {
   struct charter charter;
   if (!draw_up(proxy, plan, &charter, why) || !enforce(proxy, &charter, why)) {
+    /* The mounts follow that Plan all the same, so what it lets commands write is trusted no more. */
+    proxy->charter.follows_resolvers = false;
+    for (enum answer answer = ANSWER_BUFFER; answer <= ANSWER_PROJECT; answer++) {
+      if (!charter.answer_directories[answer]) {
+        proxy->charter.answer_directories[answer] = NULL;
+      }
+    }
     return false;
   }
   for (struct connection *next, *each = proxy->connections; each; each = next) {

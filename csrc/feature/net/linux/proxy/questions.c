@@ -59,8 +59,8 @@ static void answer_for_nobody(struct proxy *proxy, const struct question *questi
                  ? "policy.net.ask: no rule lists it, and there is no editor to ask"
                  : text_format(&arena,
                                "policy.net.ask: no rule lists it, and nobody is there to ask; in another terminal, the "
-                               "user can run `flemma-sandbox ps --watch` or `flemma-sandbox allow %s`",
-                               destination_text(&arena, &question->to)));
+                               "user can run `flemma-sandbox ps --watch` or `flemma-sandbox allow %s --name %s`",
+                               destination_text(&arena, &question->to), proxy->charter.plan->host->name));
 }
 
 static void settle(struct proxy *proxy, struct question *question, const char *refusal, uint64_t deadline) {
