@@ -77,8 +77,9 @@ static const char *words(struct arena *arena, const struct strings *names, const
 }
 
 static const char *git_command(const struct inquiry *self, const char *rest, const struct strings *names) {
-  return text_format(self->arena, "git -C %s %s -- %s", text_quoted(self->arena, self->baseline->worktree), rest,
-                     words(self->arena, names, ""));
+  const char *operands = words(self->arena, names, "");
+  return text_format(self->arena, "git -C %s %s%s -- %s", text_quoted(self->arena, self->baseline->worktree),
+                     strpbrk(operands, "*?[") ? "--literal-pathspecs " : "", rest, operands);
 }
 
 static bool exists(const struct inquiry *self, const char *name) {
@@ -91,13 +92,12 @@ struct remains {
   struct strings outdated, missing, extra;
 };
 
-static void compare_entries(const struct inquiry *self, const struct index_entry *old, const struct index_entry *new,
-                            struct remains *remains) {
-  const struct index_entry *entry = new ? new : old;
-  bool differs = !old || !new || memcmp(old->object, new->object, sizeof new->object) != 0;
-  bool there = differs && exists(self, entry->name);
-  if (differs && !entry->extended && (new ? new->modified == 0 : there)) {
-    list_push(self->arena, !new ? &remains->extra : there ? &remains->outdated : &remains->missing, entry->name);
+/* For an entry that has been changed, added or `dropped`. */
+static void add_if_left(const struct inquiry *self, const struct index_entry *entry, bool dropped,
+                        struct remains *remains) {
+  bool there = exists(self, entry->name);
+  if (!entry->extended && (dropped ? there : entry->modified == 0)) {
+    list_push(self->arena, dropped ? &remains->extra : there ? &remains->outdated : &remains->missing, entry->name);
     list_push(self->arena, &remains->all, entry->name);
   }
 }
@@ -108,8 +108,12 @@ static struct remains find_remains(const struct inquiry *self, int old_index, in
   struct remains remains = {0};
   for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
     int order = i == old.count ? 1 : j == new.count ? -1 : strcmp(old.items[i].name, new.items[j].name);
-    const struct index_entry *before = order <= 0 ? &old.items[i++] : NULL;
-    compare_entries(self, before, order >= 0 ? &new.items[j++] : NULL, &remains);
+    const struct index_entry *entry = order < 0 ? &old.items[i] : &new.items[j];
+    if (order != 0 || memcmp(old.items[i].object, entry->object, sizeof entry->object) != 0) {
+      add_if_left(self, entry, order < 0, &remains);
+    }
+    i += order <= 0;
+    j += order >= 0;
   }
   return remains;
 }
@@ -136,7 +140,7 @@ static void tell_of_remains(const struct inquiry *self, const struct remains *re
   strings_extend(arena, &restored, remains->outdated.items);
   strings_extend(arena, &restored, remains->missing.items);
   strings_add(arena, &commands, restored.count > 0 ? git_command(self, "restore", &restored) : NULL);
-  strings_add(arena, &commands, remains->extra.count > 0 ? git_command(self, "clean -f", &remains->extra) : NULL);
+  strings_add(arena, &commands, remains->extra.count > 0 ? git_command(self, "clean -fx", &remains->extra) : NULL);
   list_push(arena, self->alarms,
             text_format(arena,
                         "git has changed its index for files that are protected, and could not change the files. %s "

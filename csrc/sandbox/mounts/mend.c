@@ -20,8 +20,9 @@ struct mending {
   bool wanted;
 };
 
+/* A call in another process counts on this, so a mender runs even where it turns out to be kept out. */
 bool backend_mends(const struct choice *choice) {
-  return mounts_can_change(choice);
+  return mounts_seem_changeable(choice);
 }
 
 /* Its exit takes milliseconds, so it is reaped when the next one leaves, if this process lives that long. */
@@ -149,6 +150,9 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
 
 static bool on_ready(void *state, struct failure *why) {
   struct mending *self = state;
+  if (self->wanted && self->sandbox->root < 0) {
+    return fail(why, "the sandbox has not shown its files, so its guards cannot be kept");
+  }
   return !self->wanted || start_mender(self, self->sandbox->plan, false, why);
 }
 

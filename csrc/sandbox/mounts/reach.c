@@ -9,10 +9,14 @@
 static bool given_up;
 
 /* Without a /proc of its own enter cannot hand its namespace over, and that of a set-user-id bwrap is root's. */
-bool mounts_can_change(const struct choice *choice) {
+bool mounts_seem_changeable(const struct choice *choice) {
   struct stat program;
-  return !given_up && choice->builtin == &bwrap_backend && !choice->reduced && remount_is_possible() &&
+  return choice->builtin == &bwrap_backend && !choice->reduced && remount_is_possible() &&
          stat(choice->program, &program) == 0 && !(program.st_mode & S_ISUID);
+}
+
+bool mounts_can_change(const struct choice *choice) {
+  return !given_up && mounts_seem_changeable(choice);
 }
 
 void mounts_give_up(void) {
