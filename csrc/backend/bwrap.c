@@ -206,7 +206,7 @@ static void confirm_mounts(const struct setup *setup, struct strings *options) {
     const struct region *outer = region->outer;
     if (conceals && is_ours(setup, region) && region->access == ACCESS_READ && region->node->kind != NODE_LINK &&
         outer && outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) && !region->rule->overlay &&
-        !rule_has(region->rule, TRAIT_FIXTURE)) {
+        !rule_has(region->rule, TRAIT_FIXTURE) && !plan_stand_in(plan, region->node->path)) {
       strings_add(plan->arena, options, "--rebound", region->node->path);
     }
   }

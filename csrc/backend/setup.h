@@ -19,6 +19,7 @@ struct setup {
   const struct choice *choice;
   bool supervised;        /* enter stays as the first process and talks to the supervisor */
   bool terminal;          /* its input and output are the supervisor's pseudo-terminal */
+  bool takes_mounts;      /* sandbox/mounts/ can add to what the backend has mounted */
   bool defers_mounts;     /* the backend makes only those of region_is_early, and sandbox/mounts/ the rest */
   struct strings prefix;  /* a program that the backend is started through */
   const char *mounts;     /* the namespace that the prefix starts the backend in; NULL for ours */

@@ -87,6 +87,15 @@ const struct git_copy *region_copy(const struct plan *plan, const struct region 
   return outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) ? region->rule->copy : NULL;
 }
 
+const struct stand_in *plan_stand_in(const struct plan *plan, const char *path) {
+  list_each(stand_in, &plan->stand_ins) {
+    if (text_equal(stand_in->path, path)) {
+      return stand_in;
+    }
+  }
+  return NULL;
+}
+
 static int compare_paths(const void *a, const void *b) {
   return path_compare(*(const char *const *)a, *(const char *const *)b);
 }

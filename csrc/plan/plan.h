@@ -44,6 +44,12 @@ struct substitute {
   const char *variable; /* names the copy to programs, under a backend that cannot mount it; or NULL */
 };
 
+/* What one launch mounts in place of the host's: a link over a guarded file, or a writable directory of our own. */
+struct stand_in {
+  const char *path, *source;
+  bool link;
+};
+
 struct notice {
   const char *text;
   bool warning; /* something that was asked for does not happen */
@@ -78,6 +84,7 @@ struct plan {
   LIST(struct link) links;  /* made inside at launch, where they are missing */
   LIST(struct substitute) substitutes;
   LIST(struct overlay *) overlays;
+  LIST(const struct stand_in) stand_ins; /* none until a sandbox's services have amended it */
   struct shim_needs shims;
   bool limits_sockets;
   struct strings sockets; /* that stay reachable then */
@@ -123,6 +130,7 @@ const char *plan_shell(const struct plan *plan);
 bool region_is_staged(const struct plan *plan, const struct region *region);
 /* NULL unless commands may be given a private copy of it: only the git guard stands between them and the original. */
 const struct git_copy *region_copy(const struct plan *plan, const struct region *region);
+const struct stand_in *plan_stand_in(const struct plan *plan, const char *path);
 /* Whether it is the rule of a foreign root itself, so that no mount covers the path that it decides. */
 static inline bool rule_is_foreign_root(const struct plan *plan, const struct rule *rule) {
   return plan->root.foreign && !rule->node->parent;

@@ -61,6 +61,13 @@ void sandbox_abandon(struct sandbox *self) {
   sandbox_release(self);
 }
 
+static const struct plan *amended(const struct sandbox *self, const struct plan *plan, struct failure *why) {
+  for (size_t i = 0; plan && i < self->started; i++) {
+    plan = services[i]->amend ? services[i]->amend(self->states[i], plan, why) : plan;
+  }
+  return plan;
+}
+
 static bool start_services(struct sandbox *self, struct failure *why) {
   bool ready = true;
   self->states = arena_alloc(self->arena, service_count * sizeof(void *));
@@ -69,7 +76,11 @@ static bool start_services(struct sandbox *self, struct failure *why) {
     void *state = self->states[self->started++] = arena_alloc(self->arena, service->size);
     ready = !service->start || service->start(state, self, why);
   }
-  return ready;
+  const struct plan *plan = ready ? amended(self, self->setup.plan, why) : NULL;
+  if (plan) {
+    self->plan = self->setup.plan = plan;
+  }
+  return plan;
 }
 
 bool sandbox_open(struct sandbox *self, struct failure *why) {
@@ -100,6 +111,9 @@ bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failur
     return fail(why, "%s cannot change while it runs", fixed);
   }
   self->outdated = true; /* a fresh launch follows the Plan in every detail */
+  if (!(plan = amended(self, plan, why))) {
+    return false;
+  }
   for (size_t i = 0; i < self->started; i++) {
     if (services[i]->update && !services[i]->update(self->states[i], plan, why)) {
       return false;

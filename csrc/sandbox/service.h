@@ -20,6 +20,8 @@ struct service {
   void (*collect)(void *self); /* a call has ended: what is told now is part of its outcome */
   void (*on_exit)(void *self); /* no process is left in the sandbox */
   void (*stop)(void *self);    /* the handles that it had adopted are closed by now */
+  /* The Plan with what this launch adds to it, or NULL. It follows `start`, and comes before each round of updates. */
+  const struct plan *(*amend)(void *self, const struct plan *plan, struct failure *why);
 
   /* In the process of each call, which need not be that one. `self` is `call_size` bytes. */
   size_t call_size;

@@ -143,6 +143,7 @@ static const char *make_twin(struct survey *survey, const struct rule *rule, con
     struct rule twin = *rule;
     twin.node = walk_path(survey->plan->host, path).node;
     twin.create = false;
+    twin.copy = NULL;
     twin.traits &= ~(unsigned)TRAIT_GIT_MODULES; /* where only a repository is set aside, and a twin is a file */
     list_push(survey->arena, &survey->twins, twin);
   }

@@ -81,7 +81,7 @@ return {
     title = "Git's hooks and config",
     key = "policy.guards.git",
     arrange = repository,
-    script = "echo x >.git/hooks/pre-commit || echo '#' >>.git/config || mv .git old",
+    script = "echo x >.git/hooks/pre-commit || rm .git/config || mv .git old",
   },
   {
     title = "`ro_paths` in the project",

@@ -25,7 +25,7 @@ describe("the git guard", function()
 
     it("keeps them from being replaced, linked or moved aside", function()
       git.init(project)
-      guard.stops("git", "git config core.fsmonitor planted")
+      guard.stops("git", "cp .git/config draft; mv draft .git/config")
       guard.stops("git", "ln .git/config alias")
       guard.stops("git", "mv .git/hooks .git/aside")
       guard.stops("git", "mv .git aside")

@@ -70,14 +70,15 @@ describe("git in the sandbox", function()
     assert.same({ 0, "hooked\n" }, { result.code, result.stdout })
   end)
 
-  it("says why push -u recorded no upstream, although git exits 0", function()
+  it("says why push -u recorded no upstream in a config that the user has closed, although git exits 0", function()
     git.run(git.init(world.project), "init", "-q", "--bare", world.tmp .. "/remote")
     git.run(".", "remote", "add", "origin", world.tmp .. "/remote")
     vim.api.nvim_set_current_dir(world.project)
+    confined.setup({ policy = { ro_paths = { ".git/config" } } })
     for _, directory in ipairs({ world.project, fs.mkdir(world.project .. "/sub") }) do
       local result = guard.run("git push -u origin main", { cwd = directory })
       assert.equal(0, result.code)
-      expect.contains(result.said, "refused a write to " .. world.project .. "/.git/config", "guards.git")
+      expect.contains(result.said, "refused a write to " .. world.project .. "/.git/config", "ro_paths")
     end
     assert.equal("first", git.run(world.tmp .. "/remote", "log", "--format=%s"))
   end)

@@ -134,6 +134,33 @@ static void carry_back(struct sync *self) {
   }
 }
 
+/* `git init` tries out modes on the config. It looks at the link and changes the copy, and so concludes that there are
+ * none. The mode that it leaves gives it away. */
+static void undo_mode_probe(struct sync *self, unsigned mode) {
+  static const char name[] = "core.filemode";
+  if (mode != (0777 ^ S_IXUSR)) {
+    return;
+  }
+  struct document own = document_parse(self->arena, &self->own_text),
+                  base = document_parse(self->arena, &self->base_text);
+  struct values now = document_get(&own, name), before = document_get(&base, name);
+  if (!own.whole || values_equal(&now, &before) || !values_contain(&now, "false")) {
+    return;
+  }
+  document_set(&own, name, "filemode", &before);
+  const char *text = document_text(&own);
+  if (!text) {
+    return;
+  }
+  if (lockfile_replace(self->arena, self->own, &self->own_text, text, false)) {
+    (void)spot_set_mode(self->own, spot_look(self->real).mode); /* or the next look finds nothing to undo */
+  }
+  self->own_text = buffer_of(self->arena, text);
+  list_push(self->arena, &self->notes,
+            "In the sandbox, `git init` switches an existing repository's core.fileMode off for a moment. That has "
+            "been undone; `git status` shows any executable file that was added meanwhile and has to be added again.");
+}
+
 static void tell(struct sync *self) {
   struct arena *arena = self->arena;
   const char *path = text_inert(arena, self->copy->path, strlen(self->copy->path));
@@ -144,7 +171,7 @@ static void tell(struct sync *self) {
       list_push(arena, &told, *change);
     }
   }
-  self->notes = held_describe(arena, self->copy->path, &told);
+  strings_extend(arena, &self->notes, held_describe(arena, self->copy->path, &told).items);
   if (final && self->merge.trouble) {
     list_push(arena, &self->notes,
               text_format(arena, "The changes to %s were not saved: %s.", path, self->merge.trouble));
@@ -214,6 +241,7 @@ struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct 
   if (!readable) {
     self.merge.trouble = "the command left no file of a usual size there";
   } else if (changed) {
+    undo_mode_probe(&self, own.mode);
     carry_back(&self);
   }
   copy->differs = self.merge.trouble || !buffers_equal(&self.own_text, &self.base_text);

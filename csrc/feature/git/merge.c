@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_CHANGES = 4000, MOST_VALUES = 1000, MOST_RENAMES = 64 };
+enum { MOST_CHANGES = 4000, MOST_VALUES = 1000, MOST_RENAMES = 32, MOST_RENAMED_SETTINGS = 100 };
 
 struct line {
   const struct piece *setting;
@@ -61,23 +61,27 @@ static bool find_changes(const struct document *base, const struct document *cop
   return true;
 }
 
-static const struct piece *next_in(const struct piece *piece, const char *section) {
-  do {
-    piece = piece->next;
-  } while (piece && (piece->kind != PIECE_SETTING || !text_equal(piece->header->name, section)));
-  return piece;
+static size_t count_in(const struct document *document, const char *section) {
+  size_t count = 0;
+  settings_each(setting, document) {
+    count += text_equal(setting->header->name, section);
+  }
+  return count;
 }
 
 /* Renaming a remote changes its refspecs, and the branches that name it. */
 static bool is_renamed(const struct document *base, const char *from, const struct document *copy, const char *to) {
-  const struct piece *old = next_in(base->first, from), *new = next_in(copy->first, to);
-  while (old && new &&text_equal(old->name + strlen(from), new->name + strlen(to)) &&
-         (values_same(old->value, new->value) ||
-          git_name_matches(WORDS("remote.*.fetch", "branch.*.remote"), old->name))) {
-    old = next_in(old, from);
-    new = next_in(new, to);
+  size_t count = count_in(base, from);
+  bool alike = *from == *to && count <= MOST_RENAMED_SETTINGS && count == count_in(copy, to);
+  settings_each(setting, base) {
+    if (alike && text_equal(setting->header->name, from)) {
+      struct values old = document_get(base, setting->name),
+                    new = document_get(copy, text_format(base->arena, "%s%s", to, setting->name + strlen(from)));
+      alike = git_name_matches(WORDS("remote.*.fetch", "branch.*.remote"), setting->name) ? old.count == new.count
+                                                                                          : values_equal(&old, &new);
+    }
   }
-  return !old && !new &&*from == *to;
+  return alike;
 }
 
 /* The sections of branches and remotes that the changes touch, and that the document does not have. */

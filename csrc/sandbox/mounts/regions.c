@@ -38,7 +38,15 @@ static void expect_source(const struct plan *plan, const struct region *region, 
   }
 }
 
+struct mount_order stand_in_order(const struct stand_in *stand_in) {
+  return (struct mount_order){stand_in->link ? MOUNT_LINK : MOUNT_WRITE, stand_in->path, stand_in->source};
+}
+
 struct mount_order region_order(const struct plan *plan, const struct region *region) {
+  const struct stand_in *stand_in = region->rule->copy ? plan_stand_in(plan, region->node->path) : NULL;
+  if (stand_in && stand_in->link) {
+    return stand_in_order(stand_in);
+  }
   const struct rule *rule = region->rule;
   struct mount_order order = {.target = region->node->path, .within = own_directory(plan, region->outer)};
   if (region->node->kind == NODE_LINK) {
@@ -123,4 +131,14 @@ void pin_orders(struct arena *arena, const struct plan *plan, const struct regio
   list_each(pin, &pins) {
     list_push(arena, orders, (struct mount_order){MOUNT_PIN, (*pin)->path});
   }
+}
+
+bool meets_arguments(const struct plan *plan, const char *path) {
+  list_each(word, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)) {
+    const char *named = word->value->string;
+    if (*named == '/' && (path_contains(named, path) || path_contains(path, named))) {
+      return true;
+    }
+  }
+  return false;
 }

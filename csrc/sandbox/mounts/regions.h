@@ -22,3 +22,7 @@ const char *own_directory_around(const struct plan *plan, const char *path);
 /* The order for that region alone. */
 struct mount_order region_order(const struct plan *plan, const struct region *region);
 struct mount_order bind_order(const struct plan *plan, struct bind bind);
+struct mount_order stand_in_order(const struct stand_in *stand_in);
+/* Whether the user's own arguments to bwrap name that path, or one above or beneath. What they have made of it is not
+ * in the Plan. */
+bool meets_arguments(const struct plan *plan, const char *path);

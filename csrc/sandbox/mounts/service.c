@@ -35,6 +35,7 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
     self->possible = mounts_can_change(setup->choice);
     /* The user's own arguments count on coming last, and a script in bwrap's place may add some. */
     setup->defers_mounts = self->possible && !is_script && !setup->plan->relies_on[KEY_BWRAP_EXTRA_ARGS];
+    setup->takes_mounts = self->possible;
     sandbox->wants_namespaces |= self->possible;
   }
   return true;
@@ -54,27 +55,39 @@ static struct binds binds_of(const struct setup *setup) {
   return binds;
 }
 
-static bool mount_the_rest(const struct mounts *self, struct failure *why) {
+static struct mount_orders deferred_orders(const struct mounts *self, struct arena *scratch) {
   struct sandbox *sandbox = self->sandbox;
-  cleanup_arena struct arena scratch = arena_scratch(sandbox->arena);
   struct mount_orders orders = {0};
   const struct plan *plan = self->plan;
-  pin_orders(&scratch, plan, plan->regions.items, &orders);
+  pin_orders(scratch, plan, plan->regions.items, &orders);
   list_each(region, &plan->regions) {
     if (!region_is_mounted(region) || region_is_early(plan, region)) {
       continue;
     }
     int tree = region_is_overlay(region) ? overlays_tree(&sandbox->overlays, region->node) : -1;
-    list_push(&scratch, &orders,
+    list_push(scratch, &orders,
               tree < 0 ? region_order(plan, region)
                        : (struct mount_order){MOUNT_TREE, region->node->path, .tree = tree,
                                               .within = own_directory_around(plan, region->node->path)});
     if (tree >= 0 && plan->policy->read_only) {
-      list_push(&scratch, &orders, (struct mount_order){MOUNT_SEAL, region->node->path});
+      list_push(scratch, &orders, (struct mount_order){MOUNT_SEAL, region->node->path});
     }
   }
   list_each(bind, &self->binds) {
-    list_push(&scratch, &orders, bind_order(plan, *bind));
+    list_push(scratch, &orders, bind_order(plan, *bind));
+  }
+  return orders;
+}
+
+static bool mount_the_rest(const struct mounts *self, struct failure *why) {
+  struct sandbox *sandbox = self->sandbox;
+  cleanup_arena struct arena scratch = arena_scratch(sandbox->arena);
+  bool deferred = sandbox->setup.defers_mounts;
+  struct mount_orders orders = deferred ? deferred_orders(self, &scratch) : (struct mount_orders){0};
+  list_each(stand_in, &self->plan->stand_ins) {
+    if (!deferred || !stand_in->link) { /* or it is its region's order */
+      list_push(&scratch, &orders, stand_in_order(stand_in));
+    }
   }
   size_t failed = 0;
   if (remount(sandbox->mount_namespace, &orders, &failed, why)) {
@@ -87,23 +100,13 @@ static bool mount_the_rest(const struct mounts *self, struct failure *why) {
   return fail(why, "the sandbox could not start: %s", why->message);
 }
 
-/* What the user's own arguments to bwrap have made of a path is not in the Plan. */
-static bool meets_arguments(const struct plan *plan, const char *path) {
-  list_each(word, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS)) {
-    const char *named = word->value->string;
-    if (*named == '/' && (path_contains(named, path) || path_contains(path, named))) {
-      return true;
-    }
-  }
-  return false;
-}
-
 static bool is_wrongly_writable(const struct mounts *self, struct arena *arena, const struct mount *mount) {
   const struct plan *plan = self->plan;
   const char *inside = path_join(arena, mount->place, ".");
   const struct region *region = mount->writable ? region_around(plan, inside) : NULL;
   if (!region || region->access != ACCESS_READ || !region_shows_host(plan, region) ||
-      path_contains("/proc", mount->place) || meets_arguments(plan, mount->place)) {
+      path_contains("/proc", mount->place) || meets_arguments(plan, mount->place) ||
+      plan_stand_in(plan, mount->place)) {
     return false;
   }
   struct statvfs now;
@@ -181,7 +184,7 @@ static bool on_ready(void *state, struct failure *why) {
   }
   self->plan = sandbox->setup.plan;
   self->binds = binds_of(&sandbox->setup);
-  if (sandbox->setup.defers_mounts && !mount_the_rest(self, why)) {
+  if ((sandbox->setup.defers_mounts || self->plan->stand_ins.count > 0) && !mount_the_rest(self, why)) {
     return false;
   }
   if (self->possible && sandbox->root >= 0) {
