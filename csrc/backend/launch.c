@@ -56,7 +56,9 @@ static void common_options(const struct setup *setup, struct strings *options) {
   list_each(variable, &plan->variables) {
     strings_add(arena, options, "--set", *variable);
   }
-  redirect_options(setup, options);
+  if (!setup->awaits_overlays) {
+    redirect_options(setup, options);
+  }
   if (plan->relies_on[KEY_GUARD_SECRETS] && !plan->root.foreign) { /* an engine closes them itself */
     strings_add(arena, options, "--no-keyrings");
   }

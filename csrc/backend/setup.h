@@ -24,6 +24,7 @@ struct setup {
   struct strings prefix;  /* a program that the backend is started through */
   const char *mounts;     /* the namespace that the prefix starts the backend in; NULL for ours */
   struct nodes overlaid;  /* the Plan's overlays that are mounted there */
+  bool awaits_overlays;   /* which those are is not known yet, so the caller adds redirect_options later */
   struct strings options; /* for enter */
   struct binds files;     /* in place of the host's; only under a backend that covers */
   struct binds programs;  /* the same, mounted after everything else */

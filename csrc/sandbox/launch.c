@@ -1,6 +1,7 @@
 /* A sandbox's backend as a process, from its start until it has ended. */
 #include "sandbox/sandbox.h"
 
+#include "backend/launch.h"
 #include "sandbox/orders.h"
 #include "sandbox/service.h"
 
@@ -136,14 +137,24 @@ static bool start_backend(struct sandbox *self, const struct orders *orders, con
 bool sandbox_launch(struct sandbox *self, const int *streams, const struct strings *words, struct failure *why) {
   struct orders orders;
   if (backend_can(self->setup.choice->builtin, CAN_OVERLAY)) {
-    overlays_mount(&self->overlays, &self->setup);
+    overlays_begin(&self->overlays, &self->setup);
   }
-  if (!orders_build(self, &orders, why) || !start_backend(self, &orders, streams, why)) {
+  if (!self->setup.awaits_overlays) {
+    overlays_finish(&self->overlays, &self->setup);
+  }
+  bool started = orders_build(self, &orders, why) && start_backend(self, &orders, streams, why);
+  overlays_finish(&self->overlays, &self->setup);
+  if (!started) {
     sandbox_abandon(self);
     return false;
   }
+  struct strings options = {0}; /* the user's own variables come later, and win */
+  if (self->setup.awaits_overlays) {
+    redirect_options(&self->setup, &options);
+  }
+  strings_extend(self->arena, &options, orders.setup.items);
   self->program = self->setup.choice->program ? self->setup.choice->program : orders.argv.items[0];
-  control_send(&self->control, (struct frame){FRAME_SETUP, .number = WIRE_VERSION}, &orders.setup, NULL, 0);
+  control_send(&self->control, (struct frame){FRAME_SETUP, .number = WIRE_VERSION}, &options, NULL, 0);
   control_hold(&self->control, self->wants_namespaces);
   control_send(&self->control, (struct frame){FRAME_EXEC}, words, NULL, 0);
   return true;

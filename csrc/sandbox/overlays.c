@@ -37,6 +37,8 @@ struct candidates {
   struct candidate *items;
   size_t count, capacity;
   const struct plan *plan;
+  struct process builder;
+  char pid[32]; /* ours, as /proc has it, which may belong to another process namespace */
 };
 
 static bool set_lock(int fd, short type, off_t byte) {
@@ -186,10 +188,9 @@ static int build_namespace(const void *context) {
   return !sent;
 }
 
-static int make_namespace(struct candidates *candidates) {
-  struct child child = {.function = build_namespace, .context = candidates, DESCRIPTORS(SOCKET_TO_CHILD)};
-  cleanup_process struct process builder = {0};
-  bool built = candidates->count > 0 && process_start(&builder, child) && process_wait(&builder, MOUNT_TIMEOUT_MS) == 0;
+static int receive_namespace(struct candidates *candidates) {
+  cleanup_process struct process builder = candidates->builder;
+  bool built = builder.pid > 0 && process_wait(&builder, MOUNT_TIMEOUT_MS) == 0;
   int namespace = built ? descriptor_receive(builder.ends[STDIN_FILENO]) : -1, handles[2];
   size_t i = 0;
   while (namespace >= 0 && namespace < 1 << DESCRIPTOR_BITS &&
@@ -200,26 +201,39 @@ static int make_namespace(struct candidates *candidates) {
   return namespace;
 }
 
-void overlays_mount(struct overlays *self, struct setup *setup) {
+void overlays_begin(struct overlays *self, struct setup *setup) {
   const struct plan *plan = setup->plan;
-  struct candidates candidates = {.plan = plan};
-  char pid[32] = ""; /* as /proc has it, which may belong to another process namespace */
-  *self = (struct overlays){.namespace = -1};
-  bool possible = !(plan->privileged && geteuid() == 0) && readlink("/proc/self", pid, sizeof pid - 1) > 0;
+  struct candidates *candidates = arena_new(plan->arena, struct candidates);
+  candidates->plan = plan;
+  *self = (struct overlays){.namespace = -1, .pending = candidates};
+  bool possible =
+      !(plan->privileged && geteuid() == 0) && readlink("/proc/self", candidates->pid, sizeof candidates->pid - 1) > 0;
   list_each(overlay, &plan->overlays) {
     const struct region *region = plan_region(plan, (*overlay)->node);
     struct candidate candidate = {*overlay, -1, -1, false, {-1, -1}};
-
     if (possible && region->rule->overlay == *overlay && !region->missing && can_be_copied(*overlay) &&
         prepare(plan, &candidate)) {
-      list_push(plan->arena, &candidates, candidate);
+      list_push(plan->arena, candidates, candidate);
     } else {
       descriptor_close(&candidate.lock);
     }
   }
-  self->namespace = make_namespace(&candidates);
-  for (size_t i = 0; i < candidates.count; i++) {
-    struct candidate *candidate = &candidates.items[i];
+  struct child child = {.function = build_namespace, .context = candidates, DESCRIPTORS(SOCKET_TO_CHILD)};
+  if (candidates->count > 0 && !process_start(&candidates->builder, child)) {
+    candidates->builder = (struct process){0};
+  }
+  setup->awaits_overlays = setup->defers_mounts && !plan->stage;
+}
+
+void overlays_finish(struct overlays *self, struct setup *setup) {
+  const struct plan *plan = setup->plan;
+  struct candidates *candidates = self->pending;
+  self->pending = NULL;
+  if (!candidates) {
+    return;
+  }
+  self->namespace = receive_namespace(candidates);
+  list_each(candidate, candidates) {
     struct mounted_overlay mounted = {candidate->overlay->node, candidate->handles[0], candidate->handles[1]};
     if (candidate->mounted && (mounted.tree >= 0 || !setup->defers_mounts) &&
         set_lock(candidate->lock, F_WRLCK, (off_t)getpid() << DESCRIPTOR_BITS | self->namespace)) {
@@ -234,8 +248,8 @@ void overlays_mount(struct overlays *self, struct setup *setup) {
     list_push(plan->arena, &self->locks, candidate->lock);
   }
   overlays_refresh(self); /* one that is shared may have been mounted for hours */
-  if (self->mounted.count > 0 && (!setup->defers_mounts || plan->stage)) {
-    setup->mounts = text_format(plan->arena, "/proc/%s/fd/%d", pid, self->namespace);
+  if (self->mounted.count > 0 && !setup->awaits_overlays) {
+    setup->mounts = text_format(plan->arena, "/proc/%s/fd/%d", candidates->pid, self->namespace);
     strings_add(plan->arena, &setup->prefix, plan->host->enter, "--join", setup->mounts);
   }
 }
@@ -254,7 +268,11 @@ void overlays_refresh(const struct overlays *self) {
   (void)self;
 }
 
-void overlays_mount(struct overlays *self, struct setup *setup) {
+void overlays_finish(struct overlays *self, struct setup *setup) {
+  (void)self, (void)setup;
+}
+
+void overlays_begin(struct overlays *self, struct setup *setup) {
   (void)setup;
   *self = (struct overlays){.namespace = -1};
 }

@@ -15,13 +15,17 @@ struct mounted_overlay {
 
 struct overlays {
   int namespace;
+  struct candidates *pending;
   LIST(struct mounted_overlay) mounted;
   LIST(int) locks;
 };
 
+/* Has a child mount them. That takes about as long as bwrap takes to start, so where bwrap does not need them this sets
+ * `awaits_overlays`, and the two can work side by side. */
+void overlays_begin(struct overlays *self, struct setup *setup);
 /* Tells the setup of each overlay that can be had, and how to start the backend where they are. The others stay
- * read-only. */
-void overlays_mount(struct overlays *self, struct setup *setup);
+ * read-only. A second call does nothing. */
+void overlays_finish(struct overlays *self, struct setup *setup);
 /* A mount of the overlay there, to be attached once; or -1. */
 int overlays_tree(const struct overlays *self, const struct node *node);
 /* An overlay remembers what it has looked up, and what it has not found. This shows what the host has changed. */
