@@ -147,20 +147,32 @@ static const struct node *pointer_to(struct host *host, const struct node *own) 
   return pointer && pointer->kind == NODE_FILE ? pointer : NULL;
 }
 
-/* Whether `git worktree remove` or `prune` would get rid of it, were it not for the guard. One that the user named,
- * or works in, stays. */
-static bool is_removable(const struct git_guard *self, const struct node *own) {
-  const struct plan *plan = self->plan;
-  const struct node *pointer = pointer_to(plan->host, own);
-  if (own->kind != NODE_DIRECTORY || !plan_lists_writable(plan, own) || own == self->own) {
-    return false;
-  }
-  bool removable = !pointer || (pointer->parent->parent && plan_lists_writable(plan, pointer->parent->parent) &&
-                                !node_contains(pointer->parent, plan->workspace));
+/* Whether git could get rid of it, were it not for the guard. One that the user has named, or works in, stays. */
+static bool is_removable_tree(const struct plan *plan, const struct node *worktree) {
+  bool removable =
+      worktree->parent && plan_lists_writable(plan, worktree->parent) && !node_contains(worktree, plan->workspace);
   list_each(root, &plan->writable) {
-    removable = removable && !(pointer && node_contains(pointer->parent, *root));
+    removable = removable && !node_contains(worktree, *root);
   }
   return removable;
+}
+
+/* The same for a linked worktree's git directory, which `git worktree prune` removes once the worktree is gone. */
+static bool is_removable(const struct git_guard *self, const struct node *own) {
+  const struct node *pointer = pointer_to(self->plan->host, own);
+  return own->kind == NODE_DIRECTORY && own != self->own && plan_lists_writable(self->plan, own) &&
+         (!pointer || is_removable_tree(self->plan, pointer->parent));
+}
+
+/* `git submodule deinit`, `git rm` and `git mv` take it away. */
+static void guard_submodule_pointer(struct git_guard *self, const struct node *worktree) {
+  struct nodes around = self->removable;
+  if (is_removable_tree(self->plan, worktree)) {
+    self->removable = (struct nodes){0};
+    list_push(self->plan->arena, &self->removable, worktree);
+  }
+  protect(self, worktree, ".git", rule_for(self, pointer_reason));
+  self->removable = around;
 }
 
 static void guard_linked_worktree(struct git_guard *self, const struct node *own, const struct node *common,
@@ -287,7 +299,7 @@ static bool guard_git_directory(struct git_guard *self, struct repository reposi
                                                                : common;
   copy->worktree = repository.worktree ? repository.worktree : main;
   if (config.worktree && walk_from(host, main, ".git").node->kind == NODE_FILE) {
-    protect(self, main, ".git", rule_for(self, pointer_reason));
+    guard_submodule_pointer(self, main);
   }
   guard_hooks(self, common, "hooks");
   guard_hook_paths(self, main, &config.hooks);

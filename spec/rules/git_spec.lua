@@ -47,18 +47,18 @@ describe("the git guard", function()
   it("covers submodules, nested or with a slash in their name", function()
     git.submodule(git.submodule(git.init(project), "lib/one"), "two")
     local one = ".git/modules/lib/one/"
-    guard.protects(
-      "git",
-      beneath(
-        project,
-        one .. "config",
-        one .. "hooks/x",
-        one .. "modules/two/config",
-        "lib/one/.git",
-        "lib/one/two/.git"
-      )
-    )
-    guard.stops("git", "mv lib aside")
+    guard.protects("git", beneath(project, one .. "config", one .. "hooks/x", one .. "modules/two/config"))
+    guard.stops("git", "mv .git/modules/lib aside")
+  end)
+
+  it("puts back a submodule's .git that a command has pointed elsewhere", function()
+    git.submodule(git.init(project), "lib")
+    local before = fs.read("lib/.git")
+    local said = guard.run('git init -q "$TMPDIR/other"; echo "gitdir: $TMPDIR/other/.git" >lib/.git').said
+    assert.truthy(said:find("lib/.git was changed", 1, true), said)
+    assert.equal(before, fs.read("lib/.git"))
+    vim.api.nvim_set_current_dir(project .. "/lib")
+    guard.protects("git", { project .. "/lib/.git" })
   end)
 
   it("covers a submodule that keeps its git directory to itself", function()

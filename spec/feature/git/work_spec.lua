@@ -117,7 +117,7 @@ describe("git's settings", function()
     )
   end)
 
-  it("last for submodules that are added, or set up for the first time", function()
+  it("last for submodules that are set up for the first time, added, moved and removed", function()
     assert_alike(function()
       local first = git.init(world.outside .. "/first")
       git.submodule(first, "old")
@@ -127,6 +127,8 @@ describe("git's settings", function()
       "git submodule -q update --init; cat old/README",
       ("git submodule -q add %s/origins/old lib/new; git commit -qm new"):format(world.outside),
       "git submodule -q set-url old https://example.invalid/old; git -C lib/new config user.name Me",
+      "git commit -qam url; git mv lib/new moved; git submodule -q deinit old; git commit -qm moved; ls -A old moved",
+      "git -C moved status -s; git rm -q moved; git status -s",
     })
   end)
 
