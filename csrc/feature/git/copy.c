@@ -252,3 +252,7 @@ struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct 
   copy->seen = in_step && !is_recent(&real, now) && !is_recent(&own, now) ? stamps : 0;
   return self.notes;
 }
+
+void copy_unlock(struct arena *scratch, const struct config_copy *copy) {
+  (void)tree_remove(text_format(scratch, "%s/%s.lock", copy->folder, copy->name)); /* if it stays, git fails */
+}

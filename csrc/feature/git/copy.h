@@ -34,3 +34,5 @@ struct config_copy copy_describe(struct arena *arena, const char *launch, const 
 bool copy_create(struct arena *scratch, struct config_copy *copy);
 /* Carries the harmless changes back, and the host's forth. Returns notes. */
 struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct config_copy *copy, enum moment moment);
+/* Removes the lock of a git that was killed, which nobody would think to look for there. Nothing may be running. */
+void copy_unlock(struct arena *scratch, const struct config_copy *copy);

@@ -30,6 +30,7 @@ struct keeper {
   uint64_t told[MOST_TOLD]; /* the sums of the notes since it was last idle, which are not repeated */
   size_t told_count;
   bool active, ticks;
+  bool just_woke; /* for the call that is about to begin, so that all is in step */
 };
 
 static void tell(struct keeper *self, const char *text) {
@@ -79,13 +80,17 @@ static void mount_directories(struct keeper *self) {
 
 static void on_call(void *state) {
   struct keeper *self = state;
-  mount_directories(self);
-  sync_all(self, MOMENT_BUSY);
+  if (!self->just_woke) {
+    mount_directories(self);
+    sync_all(self, MOMENT_BUSY);
+  }
+  self->just_woke = false;
 }
 
 static void on_tick(uv_timer_t *timer) {
   struct keeper *self = timer->data;
-  on_call(self);
+  mount_directories(self);
+  sync_all(self, MOMENT_BUSY);
   attempts_read(&self->attempts);
 }
 
@@ -245,9 +250,15 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
 /* Whether it is about to be busy or has just been, nothing is running. */
 static void on_busy(void *state, bool busy) {
   struct keeper *self = state;
+  if ((self->just_woke = busy)) {
+    mount_directories(self);
+  }
   sync_all(self, MOMENT_IDLE);
   self->told_count = 0;
   cleanup_arena struct arena scratch = arena_scratch(self->sandbox->arena);
+  for (size_t i = 0; !busy && i < self->copies.count; i++) {
+    copy_unlock(&scratch, &self->copies.items[i]);
+  }
   list_each(stubs, &self->stubs) {
     self->sandbox->outdated |= busy && !stubs_refresh(&scratch, stubs);
   }
