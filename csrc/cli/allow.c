@@ -7,6 +7,7 @@
 #include "policy/net_rule.h"
 #include "report/page.h"
 #include "sandbox/lasting/allow.h"
+#include "sandbox/lasting/roster.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -92,7 +93,7 @@ static bool add_by_directory(struct invocation *invocation, struct host *host, c
   if (!directory) {
     return fail(why, "the working directory no longer exists; change to one that does");
   }
-  const struct value *open = sandboxes_open(host);
+  const struct value *open = roster_read(host, NULL);
   const char *project = project_around(host, open, directory);
   bool always = invocation->always.count > 0;
   struct strings names = project || !always ? names_in(arena, open, project) : (struct strings){0};

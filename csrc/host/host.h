@@ -48,6 +48,10 @@ const char *host_user_name(void);
 const char *host_base(struct host *host, enum base_directory base);
 const char *host_own(struct host *host, enum base_directory base, const char *name);
 
+/* Whether it stands for a chat, or for what the editor runs outside chats; not for an agent that the editor started. */
+static inline bool host_is_chat(const struct host *host) {
+  return host->plugin && host->conversation;
+}
 /* One of our editor commands, such as "allow", as the user has to type it. */
 const char *host_command(const struct host *host, const char *name);
 

@@ -13,8 +13,8 @@ static const enum key_id keys[] = {[GRANT_WRITE] = KEY_RW_PATHS,
                                    [GRANT_PORT] = KEY_NET_PORTS,
                                    [GRANT_PUBLISH] = KEY_NET_PUBLISH};
 
-const char *grant_layer_name(const struct host *host, enum grant_scope scope) {
-  return grant_layers[scope == SCOPE_PROJECT ? 0 : host->conversation && host->plugin ? 1 : 2];
+static const char *grant_layer_name(const struct host *host, enum grant_scope scope) {
+  return grant_layers[scope == SCOPE_PROJECT ? 0 : host_is_chat(host) ? 1 : 2];
 }
 
 const char *grants_lock(struct host *host, const struct policy *policy) {

@@ -18,4 +18,3 @@ const char *grants_lock(struct host *host, const struct policy *policy);
 const char *grant_is_met(const struct plan *plan, const struct grant *grant);
 /* What keeps the Plan from giving it. */
 const char *grant_obstacle(const struct plan *plan, const struct grant *grant);
-const char *grant_layer_name(const struct host *host, enum grant_scope scope);

@@ -1,6 +1,7 @@
 #include "feature/agent/instructions.h"
 
 #include "policy/commands.h"
+#include "request/grants.h"
 
 enum { MOST_NAMED = 12 };
 
@@ -70,8 +71,17 @@ const char *instructions_text(const struct plan *plan) {
   if (cooldown > 0) {
     add_point(&out, text_format(arena, "Package managers ignore releases younger than %g days.", cooldown));
   }
-  buffer_add(&out, "\nA refusal is the user's policy, not a fault: do not work around it. Say what you need, and why. "
-                   "The user can grant it with policy.rw_paths, policy.ro_paths, policy.env.allow or "
-                   "policy.net.except, and start you again.\n");
+  buffer_add(&out,
+             "\nA refusal is the user's policy, not a fault: do not work around it. Say what you need, and why. ");
+  /* No name is given, because two of a kind share this file. */
+  if (plan->host->name && !plan->root.foreign && !grants_lock(plan->host, plan->policy)) {
+    buffer_add(&out,
+               "The user can grant a path or a host while you run, with no restart: `flemma-sandbox allow PATH` or "
+               "`flemma-sandbox allow HOST:PORT` in another terminal. Then try again. It cannot work from here. "
+               "A variable takes policy.env.allow and a restart.\n");
+  } else {
+    buffer_add(&out, "The user can grant it with policy.rw_paths, policy.ro_paths, policy.env.allow or "
+                     "policy.net.except, and start you again.\n");
+  }
   return buffer_text(&out);
 }

@@ -9,6 +9,7 @@
 #include "rules/build.h"
 #include "rules/entries.h"
 #include "sandbox/lasting/client.h"
+#include "sandbox/lasting/roster.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -24,20 +25,6 @@ static const char *const effects[] = {[GRANT_WRITE] = "writable",
 const char *grant_label(struct arena *arena, const struct grant *grant) {
   const char *lead = grant->kind == GRANT_PORT ? "localhost:" : grant->kind == GRANT_PUBLISH ? "port " : "";
   return text_format(arena, "%s%s", lead, grant->target);
-}
-
-const struct value *sandboxes_open(struct host *host) {
-  struct strings names = names_list(host);
-  struct value *list = value_list(host->arena);
-  list_each(name, &names) {
-    const struct value *sandbox = NULL;
-    struct failure gone;
-    const char *text = holder_ask(host, *name, (struct frame){HOLDER_LIST}, NULL, &gone);
-    if (text && json_read(host->arena, text, &sandbox, NULL, &gone) && value_get(sandbox, "workspace")) {
-      value_append(host->arena, list, sandbox);
-    }
-  }
-  return list;
 }
 
 bool subject_named(struct host *host, const struct evaluator *evaluator, const char *name, struct subject *subject,
@@ -167,17 +154,13 @@ static bool is_open(struct host *host) {
   return host->name && name_holder(name_link(host, host->name)).pid;
 }
 
-static bool is_chat(const struct host *host) {
-  return host->plugin && host->conversation;
-}
-
 static const char *lifetime(const struct plan *plan, enum grant_scope scope) {
   const struct host *host = plan->host;
   if (scope == SCOPE_PROJECT) {
     return text_format(plan->arena, "for the project %s, until you take it back with allow --revoke",
                        plan->workspace->path);
   }
-  if (is_chat(host)) {
+  if (host_is_chat(host)) {
     return text_ends_with(host->conversation, "/0") ? "for commands outside chats until Neovim exits"
                                                     : "for this chat until Neovim exits";
   }
@@ -193,11 +176,9 @@ static void say(struct arena *arena, struct allowance *done, const char *sentenc
 static struct strings concerned(const struct plan *plan, enum grant_scope scope) {
   struct strings names = {0};
   strings_add(plan->arena, &names, is_open(plan->host) ? plan->host->name : NULL);
-  const struct value *others = scope == SCOPE_PROJECT ? sandboxes_open(plan->host) : value_list(plan->arena);
+  const struct value *others = scope == SCOPE_PROJECT ? roster_of_workspace(plan->host, plan->workspace->path) : value_list(plan->arena);
   list_each(other, others) {
-    if (text_equal(value_get_string(other->value, "workspace"), plan->workspace->path)) {
-      strings_add_once(plan->arena, &names, value_get_string(other->value, "name"));
-    }
+    strings_add_once(plan->arena, &names, value_get_string(other->value, "name"));
   }
   return names;
 }

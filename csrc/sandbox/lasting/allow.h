@@ -28,8 +28,6 @@ struct allowance {
 const char *allow_refused(struct host *host, const struct evaluator *evaluator, const char *name, const char *target,
                           bool always, struct failure *why);
 
-/* What HOLDER_LIST says of each sandbox that has run something. */
-const struct value *sandboxes_open(struct host *host);
 bool subject_named(struct host *host, const struct evaluator *evaluator, const char *name, struct subject *subject,
                    struct failure *why);
 bool allow_grant(const struct subject *subject, const struct evaluator *evaluator, const struct wish *wish,

@@ -1,4 +1,5 @@
 #include "sandbox/notes/network_notes.h"
+#include "sandbox/notes/advice.h"
 
 enum { MOST_NOTED = 3, MOST_LISTED = 8 };
 
@@ -17,7 +18,8 @@ static void note_blocked(const struct plan *plan, struct outcome *outcome) {
   const char *cure = NULL;
   list_each(blocked, &outcome->blocked) {
     cure = cure ? cure : blocked->cure;
-    list_push(arena, &outcome->refusals, (struct refusal){"network", blocked->target, blocked->rule, false});
+    bool grantable = blocked->cure && text_equal(blocked->cure, blocked->target);
+    list_push(arena, &outcome->refusals, (struct refusal){"network", blocked->target, blocked->rule, grantable});
     if (blocked - outcome->blocked.items < MOST_NOTED) {
       list_push(arena, &outcome->notes,
                 text_format(arena, "The sandbox refused a connection to %s (%s).", blocked->target, blocked->rule));
@@ -27,9 +29,11 @@ static void note_blocked(const struct plan *plan, struct outcome *outcome) {
     list_push(arena, &outcome->notes,
               text_format(arena, "It refused at least %zu more.", outcome->blocked.count - MOST_NOTED));
   }
+  const char *allow = cure ? advise_allow(plan, "", cure) : NULL;
   list_push(arena, &outcome->notes,
             text_format(arena, "%sDo not work around the sandbox; if this is needed, %s.", describe_exceptions(plan),
-                        cure ? text_format(arena, "the user can add \"%s\" to policy.net.except", cure)
+                        cure ? text_format(arena, "the user can add \"%s\" to policy.net.except%s%s", cure,
+                                           allow ? ", or grant it with " : "", allow ? allow : "")
                              : "that rule has to be changed"));
 }
 

@@ -6,6 +6,7 @@
 #include "plan/explain.h"
 #include "plan/sockets.h"
 #include "policy/secrets.h"
+#include "sandbox/notes/advice.h"
 #include "sandbox/notes/hook_notes.h"
 #include "sandbox/notes/mentions.h"
 #include "sandbox/notes/network_notes.h"
@@ -25,6 +26,7 @@ struct inquiry {
   struct strings directories; /* that a relative path may have been meant from */
   struct repository repository;
   const char *secret;  /* the first refused path that the secrets guard hides and a grant would show */
+  const char *unseen;  /* and the first that is merely out of sight */
   bool unplaced_write; /* a write was refused, but the error does not say where */
 };
 
@@ -132,6 +134,7 @@ static bool blame(struct inquiry *self, enum symptom symptom, const char *path) 
   bool futile = !read && host_objection(self->plan, verdict.path, W_OK);
   const char *rule = rule_describe(arena, verdict.rule);
   self->secret = !self->secret && verdict_is_secret(&verdict) ? verdict.path : self->secret;
+  self->unseen = !self->unseen && read && verdict_grantable(&verdict) ? verdict.path : self->unseen;
   if (record(self, (struct refusal){read ? "read" : "write", verdict.path, rule,
                                     verdict_grantable(&verdict) && !read && !futile})) {
     note(self, text_format(arena, "The sandbox %s %s (%s).%s",
@@ -185,6 +188,30 @@ static void advise_on_git(struct inquiry *self) {
   }
 }
 
+/* Only what exists can be granted, so for a new file that is its directory; but never all of home. */
+static const char *path_to_grant(const struct inquiry *self) {
+  list_each(refusal, &self->outcome->refusals) {
+    if (refusal->grantable && *refusal->target == '/') {
+      const struct node *node = walk_path(self->plan->host, refusal->target).node;
+      while (node->kind == NODE_MISSING && !node_contains(node->parent, self->plan->home)) {
+        node = node->parent;
+      }
+      return node->path;
+    }
+  }
+  return NULL;
+}
+
+static const char *cure_for_paths(const struct inquiry *self, bool grantable) {
+  const struct plan *plan = self->plan;
+  const char *allow = grantable      ? advise_allow(plan, "", path_to_grant(self))
+                      : self->unseen ? advise_allow(plan, "--read", self->unseen)
+                                     : NULL;
+  return allow || grantable
+             ? text_format(plan->arena, "the user can grant a path with %s", allow ? allow : "policy.rw_paths")
+             : "the user can do it outside, or change that setting";
+}
+
 static void advise_on_paths(struct inquiry *self) {
   struct arena *arena = self->plan->arena;
   size_t count = self->outcome->refusals.count;
@@ -198,20 +225,18 @@ static void advise_on_paths(struct inquiry *self) {
     note(self, "The sandbox seems to have refused a write: the file system is read-only outside the writable paths.");
   }
   advise_on_git(self);
-  const char *grant = self->plan->host->plugin ? host_command(self->plan->host, "allow") : "policy.rw_paths";
   if (self->secret) {
+    const char *allow = advise_allow(self->plan, "", self->secret);
     note(self,
          text_format(arena,
-                     "Do not work around the sandbox. If this is needed, the user can add %s to policy.ro_paths%s.",
-                     self->secret, self->plan->host->plugin ? text_format(arena, ", or name it to %s", grant) : ""));
+                     "Do not work around the sandbox. If this is needed, the user can add %s to policy.ro_paths%s%s.",
+                     self->secret, allow ? ", or grant it with " : "", allow ? allow : ""));
   }
   if (self->secret && !grantable) {
     return;
   }
   note(self, text_format(arena, "Writable: %s. Do not work around the sandbox; if this is needed, %s.",
-                         plan_describe_writable(self->plan, &self->setup->overlaid),
-                         grantable ? text_format(arena, "the user can grant a path with %s", grant)
-                                   : "the user can do it outside, or change that setting"));
+                         plan_describe_writable(self->plan, &self->setup->overlaid), cure_for_paths(self, grantable)));
 }
 
 /* ssh's errors name neither the socket nor the variable. */

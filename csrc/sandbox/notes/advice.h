@@ -1,0 +1,7 @@
+#pragma once
+
+#include "plan/plan.h"
+
+/* What follows "the user can grant it with": the `allow` that suits this sandbox. NULL where none can reach it, as for
+ * a single run or under the lock. The option may be "". */
+const char *advise_allow(const struct plan *plan, const char *option, const char *target);
