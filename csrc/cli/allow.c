@@ -3,12 +3,14 @@
 
 #include "base/path.h"
 #include "base/version.h"
+#include "feature/net/answers.h"
 #include "os/file.h"
 #include "policy/net_rule.h"
 #include "report/page.h"
 #include "sandbox/lasting/allow.h"
 #include "sandbox/lasting/roster.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -147,6 +149,51 @@ static struct value *describe(const struct host *host, const struct grant *grant
   return item;
 }
 
+static const char *answers_in(const struct plan *plan, enum grant_scope scope) {
+  return answers_directory(plan, scope == SCOPE_PROJECT ? ANSWER_PROJECT : ANSWER_BUFFER);
+}
+
+/* A host that was allowed when the sandbox asked is a grant to the user, though it is kept elsewhere. */
+static struct grants with_answers(const struct plan *plan, const struct grants *grants) {
+  struct grants all = {0};
+  for (enum grant_scope scope = SCOPE_PROJECT; scope <= SCOPE_SANDBOX; scope++) {
+    const char *directory = answers_in(plan, scope);
+    struct strings files = directory ? directory_paths(plan->arena, directory, "", "") : (struct strings){0};
+    list_each(grant, grants) {
+      if (grant->scope == scope) {
+        list_push(plan->arena, &all, *grant);
+      }
+    }
+    list_each(file, &files) {
+      list_push(plan->arena, &all, (struct grant){GRANT_HOST, scope, path_name(*file)});
+    }
+  }
+  return all;
+}
+
+static bool revoke_answers(const struct plan *plan, const struct wish *wish, struct allowance *done,
+                           struct failure *why) {
+  struct destination to;
+  if (wish->publish || *wish->text == '/' || !network_names_destination(wish->text, &to)) {
+    return true;
+  }
+  const char *target = destination_text(plan->arena, &to);
+  for (enum grant_scope scope = SCOPE_PROJECT; scope <= SCOPE_SANDBOX; scope++) {
+    const char *directory = answers_in(plan, scope);
+    bool removed = directory && unlink(path_join(plan->arena, directory, target)) == 0;
+    if (directory && !removed && errno != ENOENT) {
+      return fail_errno(why, "cannot remove %s from %s", target, directory);
+    }
+    if (removed && !done->changed) {
+      *done = (struct allowance){{GRANT_HOST, scope, target},
+                                 true,
+                                 true,
+                                 text_format(plan->arena, "Your answer about %s is forgotten.", target)};
+    }
+  }
+  return true;
+}
+
 static int list(const struct invocation *invocation, const struct subjects *subjects) {
   struct arena *arena = invocation->arena;
   struct value *report = value_map(arena), *items = value_list(arena);
@@ -161,6 +208,7 @@ static int list(const struct invocation *invocation, const struct subjects *subj
       return complain(arena, EXIT_FAILURE, why.message);
     }
     (void)policy_with_grants(bare, &grants);
+    grants = with_answers(bare, &grants);
     struct strings shown = headings;
     list_each(grant, &grants) {
       const char *heading = grant->scope == SCOPE_PROJECT ? text_format(arena, "Project %s", bare->workspace->path)
@@ -221,8 +269,7 @@ static int revoke_all(const struct invocation *invocation, const struct subjects
   list_each(subject, subjects) {
     struct allowance done;
     struct failure why;
-    walk_forget(subject->request->host); /* the project's may be gone by now */
-    if (!allow_revoke(subject, wish, &done, &why)) {
+    if (!allow_revoke(subject, wish, &done, &why) || !revoke_answers(subject->request->plan, wish, &done, &why)) {
       return refuse(invocation, why.message);
     }
     if (done.changed && host) {

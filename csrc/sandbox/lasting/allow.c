@@ -172,13 +172,20 @@ static void say(struct arena *arena, struct allowance *done, const char *sentenc
   done->text = text_format(arena, "%s %s", done->text, sentence);
 }
 
-/* The names of the open sandboxes that a change in this scope concerns. */
-static struct strings concerned(const struct plan *plan, enum grant_scope scope) {
+/* The names of the open sandboxes that the change concerns. */
+static struct strings concerned(const struct plan *plan, struct allowance *done) {
+  struct arena *arena = plan->arena;
   struct strings names = {0};
-  strings_add(plan->arena, &names, is_open(plan->host) ? plan->host->name : NULL);
-  const struct value *others = scope == SCOPE_PROJECT ? roster_of_workspace(plan->host, plan->workspace->path) : value_list(plan->arena);
+  strings_add(arena, &names, is_open(plan->host) ? plan->host->name : NULL);
+  const struct value *others = done->grant.scope == SCOPE_PROJECT ? roster_read(plan->host, NULL) : value_list(arena);
   list_each(other, others) {
-    strings_add_once(plan->arena, &names, value_get_string(other->value, "name"));
+    const char *name = value_get_string(other->value, "name"), *workspace = value_get_string(other->value, "workspace");
+    if (workspace && text_equal(workspace, plan->workspace->path)) {
+      strings_add_once(arena, &names, name);
+    } else if (!workspace && !strings_contain(&names, name)) {
+      done->live = false;
+      say(arena, done, text_format(arena, "The sandbox %s does not answer, and has not been told.", name));
+    }
   }
   return names;
 }
@@ -202,7 +209,7 @@ static bool suits_other(struct host *host, const struct evaluator *evaluator, co
 static void deliver(const struct plan *plan, const struct evaluator *evaluator, struct allowance *done) {
   struct host *host = plan->host;
   struct arena *arena = plan->arena;
-  struct strings names = concerned(plan, done->grant.scope), reached = {0};
+  struct strings names = concerned(plan, done), reached = {0};
   bool ends_with_agent = done->grant.scope == SCOPE_SANDBOX && !host->conversation;
   list_each(name, &names) {
     struct failure why;
@@ -247,7 +254,7 @@ static bool grant_wish(const struct subject *subject, const struct evaluator *ev
   if (!try_out(subject, bare, grant, why)) {
     return false;
   }
-  if (grant->kind == GRANT_PUBLISH && !wish->always && !grant_is_met(plan, grant) &&
+  if (grant->kind == GRANT_PUBLISH && is_open(plan->host) && !grant_is_met(plan, grant) &&
       port_is_taken(port_parse(grant->target))) {
     return fail_errno(why, "the host cannot listen on it");
   }
@@ -294,7 +301,11 @@ bool allow_revoke(const struct subject *subject, const struct wish *wish, struct
   if (!read_wish(arena, wish, &wanted, why)) {
     return fail(why, "Cannot take back %s: %s", wish->text, why->message);
   }
-  struct grants grants = grants_read(plan->host);
+  struct host *now = host_decode(arena, host_encode(plan->host), plan->host->program, why); /* sees the files afresh */
+  if (!now) {
+    return false;
+  }
+  struct grants grants = grants_read(now);
   list_each(grant, &grants) {
     if (is_meant(plan->host, &wanted, grant)) {
       if (!grant_remove(plan->host, grant, why)) {
@@ -312,7 +323,7 @@ bool allow_revoke(const struct subject *subject, const struct wish *wish, struct
   done->text = text_format(arena, "%s is no longer granted to %s.", grant_label(arena, &done->grant),
                            widest == SCOPE_PROJECT ? text_format(arena, "the project %s", plan->workspace->path)
                                                    : text_format(arena, "the sandbox %s", plan->host->name));
-  struct strings names = concerned(plan, widest);
+  struct strings names = concerned(plan, done);
   list_each(name, &names) {
     if (!refresh(plan->host, *name, &(struct failure){0})) {
       done->live = false;

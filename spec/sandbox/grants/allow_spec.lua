@@ -1,5 +1,6 @@
 local agent = require("spec.support.agent")
 local expect = require("spec.support.expect")
+local floor = require("spec.support.floor")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local grants = require("spec.support.grants")
@@ -125,7 +126,10 @@ describe("allow", function()
     local report = vim.json.decode(granted("--json", data))
     assert.same({ true, false }, { report.changed, report.live })
     expect.contains(report.text, "under landlock", "The next call")
-    assert.same({ false, true }, { try("touch %s/file", data), can_write(data, "--name", "box") })
+    assert.same(
+      { false, true },
+      { try("touch %s/file", data), can_write(data, "--name", "box", "--backend", "landlock") }
+    )
   end)
 
   it("is named by refusals and by an agent's instructions, as a command that works", function()
@@ -156,7 +160,7 @@ describe("allow --always", function()
     "reaches each open sandbox of the project at once, from a subdirectory too, but not past its own policy",
     function()
       local data, try, second = grants.directory(), grants.agent(), grants.named("second")
-      local hiding = grants.named("hiding", { "--set", "policy.hidden_paths=" .. world.outside })
+      local hiding = grants.named("hiding", { "--set", "policy.hidden_paths=" .. vim.json.encode({ data }) })
       local said = process.output(
         { process.PROGRAM, "allow", "--always", data },
         { cwd = fs.mkdir(world.project .. "/src") }
@@ -207,5 +211,26 @@ describe("allow --always", function()
     expect.contains(refused(data), "sandbox.locked")
     expect.contains(refused("--always", data), "sandbox.locked")
     assert.same({ {}, false }, { grants.listed(), (try("touch %s/file", data)) })
+  end)
+end)
+
+describe("allow under the admin floor #root", function()
+  it("grants within it, and names it for anything else", function()
+    local data, within = grants.directory(), grants.directory("within")
+    local net = { mode = "proxied", block = { "*.example.test" } }
+    floor.set({ policy = { rw_paths = { "urn:flemma:cwd", within }, net = net } })
+    policy.file({ policy = { rw_paths = { "urn:flemma:cwd" } } })
+    for _, words in ipairs({ { data }, { "www.example.test:443" }, { "localhost:8080" }, { "--publish", "8080" } }) do
+      local result = floor.program({ "allow", "--always", unpack(words) })
+      assert.equal(1, result.code)
+      expect.contains(result.stderr, "admin floor")
+    end
+    assert.equal("Nothing is granted.\n", floor.program({ "allow", "--list" }).stdout)
+    local touch = { "run", "--", "touch", within .. "/file" }
+    assert.equal(1, floor.program(touch).code)
+    assert.equal(0, floor.program({ "allow", "--always", within }).code)
+    assert.equal(0, floor.program(touch).code)
+    floor.set({ policy = { rw_paths = { "urn:flemma:cwd" } } })
+    assert.equal(1, floor.program(touch).code)
   end)
 end)

@@ -1,4 +1,5 @@
 local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
 local grants = require("spec.support.grants")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
@@ -17,7 +18,7 @@ describe("allow", function()
   end)
 
   it("opens one host to the agent that is running", function()
-    local try = grants.converse(rig.here(grants.agent_argv("--set", "policy.net.block=*")))
+    local try = grants.converse(rig.here(grants.agent_argv("--set", 'policy.net.block=["*.test"]')))
     local fetch = "curl -fs -m 10 %s"
     assert.is_false(try(fetch, "http://allowed.test/"))
     expect.contains(select(2, allow("allowed.test:80")), "allowed.test:80 is reachable in the sandbox claude")
@@ -31,6 +32,16 @@ describe("allow", function()
     assert.same({ false }, (rig.fetch(net, { "http://allowed.test/" })))
     assert.is_true(allow("--always", "allowed.test:80"))
     assert.is_string(rig.fetch(net, { "http://allowed.test/" })[1])
+  end)
+
+  it("lists and takes back a host that was allowed for the project when asked", function()
+    local net = { mode = "proxied", ask = true }
+    local directory = world.state .. "/flemma-sandbox/hosts/" .. vim.fn.sha256(world.project):sub(1, 32)
+    fs.write(directory .. "/allowed.test:80", '{"version":1}')
+    assert.is_string(rig.fetch(net, { "http://allowed.test/" })[1])
+    expect.contains(select(2, allow("--list")), "allowed.test:80")
+    assert.is_true(allow("--revoke", "allowed.test:80"))
+    assert.same({ false }, (rig.fetch(net, { "http://allowed.test/" })))
   end)
 
   it("publishes a port, and leads one to the host's loopback, with the network off", function()
