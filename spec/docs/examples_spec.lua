@@ -22,6 +22,8 @@ local world = require("spec.support.world")
 local NOT_RUN = {
   ["{ url = "] = "it is a spec for lazy.nvim; spec/setup/lazy_spec.lua tries those",
   ["sudo apt install"] = "it changes the machine",
+  ["flemma%-sandbox allow [^-]"] = "it needs an open sandbox; spec/sandbox/grants has those",
+  ["flemma%-sandbox allow %-%-publish"] = "the same",
   ["make"] = "it is what runs these specs; spec/setup tries its targets",
   ['vim%.api%.nvim_create_autocmd%("PackChanged"'] = "spec/setup/install_spec.lua runs it, in an editor of its own",
   ['require%("flemma%.sandbox%.adapters'] = "it needs other plugins; spec/editor/adapters has stand-ins for them",

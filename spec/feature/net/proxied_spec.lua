@@ -26,7 +26,7 @@ describe("the proxy", function()
     expect.contains(result.stdout, "HTTP/1.1 403", "other.test:80 is blocked by the sandbox (policy.net.block: *)")
     expect.contains(result.stderr, "refused a connection to other.test:80", "Allowed by name: allowed.test, six.test")
     expect.contains(result.stderr, 'add "other.test:80" to policy.net.except')
-    local refusal = { kind = "network", target = "other.test:80", rule = "policy.net.block: *", grantable = false }
+    local refusal = { kind = "network", target = "other.test:80", rule = "policy.net.block: *", grantable = true }
     assert.same({ refusal }, audit.records("exit")[1].refusals)
   end)
 
