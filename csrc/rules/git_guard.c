@@ -327,7 +327,7 @@ static void guard_repository(struct git_guard *self, struct repository repositor
     protect(self, repository.worktree, ".git/config",
             rule_for_part(self, TRAIT_GIT_CONFIG)); /* by way of .git, in case that is a link */
   }
-  if (repository.own != repository.common) {
+  if (repository.own && repository.own != repository.common) {
     guard_worktree_directory(self, repository.own, repository.common, repository.worktree);
     guard_modules(self, repository.own, 0);
     /* A commondir that a command planted must not take the guard off the real config. */
