@@ -309,7 +309,7 @@ int command_allow(struct invocation *invocation) {
   if (misuse(invocation)) {
     return complain(arena, EXIT_USAGE, text_format(arena, "%s; see flemma-sandbox allow --help", misuse(invocation)));
   }
-  if (!find_subjects(invocation, &evaluator, !lists && !revokes, &subjects, &why)) {
+  if (!find_subjects(invocation, &evaluator, !lists && !revokes, &subjects, &why) || !subjects.items) {
     return refuse(invocation, why.message);
   }
   if (lists) {
