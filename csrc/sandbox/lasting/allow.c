@@ -94,6 +94,9 @@ static bool settle_path(const struct plan *plan, const struct plan *bare, const 
   while (existing->kind == NODE_MISSING) {
     existing = existing->parent;
   }
+  if (existing != walk.node && grant_is_met(bare, grant)) {
+    return fail(why, "it does not exist; if you mean a host, add its port, as in example.com:443");
+  }
   if (existing != walk.node && (verdict_grantable(&verdict) || verdict_is_secret(&verdict))) {
     bool narrow = !node_contains(existing, bare->home) && !verdict_is_secret(&verdict);
     return fail(why, "it does not exist; create it first%s%s", narrow ? ", or allow " : "",

@@ -82,6 +82,7 @@ describe("allow", function()
       ["~"] = "all of your home directory",
       ["/"] = "all of your home directory",
       [world.outside .. "/new/file"] = "does not exist; create it first, or allow " .. world.outside,
+      ["example.test"] = "add its port",
       ["example.test:443"] = "policy.network is false",
     }) do
       expect.contains(refused(word), "Cannot grant", cause)
