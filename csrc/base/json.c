@@ -6,8 +6,8 @@ static void write_string(struct buffer *out, const char *text, bool exact) {
   const char *end = text + strlen(text), *plain = text;
   buffer_add(out, "\"");
   while (text < end) {
-    unsigned code = 0;
-    size_t size = text_character(text, (size_t)(end - text), &code);
+    unsigned code = (unsigned char)*text;
+    size_t size = code < 0x80 ? 1 : text_character(text, (size_t)(end - text), &code);
     if (size ? code >= 0x20 && code != '"' && code != '\\' && (code < 0x7f || code > 0x9f) : exact) {
       text += size ? size : 1;
       continue;
@@ -25,6 +25,10 @@ static void write_string(struct buffer *out, const char *text, bool exact) {
 }
 
 static void write_number(struct buffer *out, double number) {
+  if (number >= 0 && number <= 9 && number == (int)number) { /* most are, and printf is slow */
+    buffer_append(out, &"0123456789"[(int)number], 1);
+    return;
+  }
   char *text = isfinite(number) ? text_format(out->arena, "%.15g", number) : text_copy(out->arena, "null");
   char *comma = strchr(text, ','); /* the editor's locale may have a decimal comma */
   if (comma) {

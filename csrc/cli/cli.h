@@ -23,6 +23,8 @@ int command_serve(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_why(struct invocation *invocation);
 int command_verify(struct invocation *invocation);
+/* Takes its job from the channel, and answers there. */
+void verify_for_editor(const struct invocation *invocation);
 int command_doctor(struct invocation *invocation);
 int command_log(struct invocation *invocation);
 int command_options(struct invocation *invocation);

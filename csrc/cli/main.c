@@ -12,8 +12,8 @@
 #include <uv.h>
 
 static const struct command own_commands[] = {
-    {"run", "-- COMMAND...", "Run a command in the sandbox",
-     OPTIONS_POLICY | OPTIONS_NAME | OPTIONS_JOB | OPTIONS_EDITOR, 0, SIZE_MAX, command_run},
+    {"run", "-- COMMAND...", "Run a command in the sandbox", OPTIONS_POLICY | OPTIONS_NAME | OPTIONS_JOB, 0, SIZE_MAX,
+     command_run},
     {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY | OPTIONS_NAME, 0, 0, command_shell},
     {"ps", "[NAME]", "List the lasting sandboxes and their jobs", OPTIONS_REPORT, 0, 1, command_ps,
      .list_verbs = sandbox_names},
@@ -25,8 +25,8 @@ static const struct command own_commands[] = {
      command_status},
     {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,
      1, 1, command_why},
-    {"verify", "", "Try what the policy forbids, for real, on decoys", OPTIONS_POLICY | OPTIONS_REPORT | OPTIONS_EDITOR,
-     0, 0, command_verify},
+    {"verify", "", "Try what the policy forbids, for real, on decoys", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
+     command_verify},
     {"doctor", "", "Check the build, the backends and exposed secrets", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_doctor},
     {"log", "", "Show the latest entries of the audit log", OPTIONS_REPORT, 0, 0, command_log},

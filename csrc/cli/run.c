@@ -1,7 +1,6 @@
-/* `run` and `shell`: the supervisor's front door, for people and for the editor. */
+/* `run` and `shell`: the supervisor's front door, for people and for an argv that the editor has prepared. */
 #include "cli/cli.h"
 
-#include "base/json.h"
 #include "base/version.h"
 #include "host/names.h"
 #include "os/descriptor.h"
@@ -36,25 +35,6 @@ static bool read_job(const struct invocation *invocation, const char *text, stru
   job->sandbox.evaluator = forking_evaluator(invocation->arena);
   return job_read(invocation->arena, text, &encoded, why) &&
          job_decode(invocation->arena, encoded, invocation->program, &job->sandbox.evaluator, job, why);
-}
-
-/* The job arrives as one line, and the outcome goes back the same way. */
-static int run_for_editor(const struct invocation *invocation) {
-  const char *line = editor_line(invocation->arena);
-  if (!line) {
-    return complain(invocation->arena, EXIT_CANNOT_START, "the editor sent no job");
-  }
-  struct job job = {{.channel = EDITOR_FD, .owner = EDITOR_OWNER_FD}};
-  struct failure why;
-  struct outcome outcome = read_job(invocation, line, &job, &why)
-                               ? job_run(&job)
-                               : (struct outcome){.error = why.message, .code = EXIT_CANNOT_START};
-  if (outcome.job && outcome.started) { /* the editor has had its answer */
-    return report_to_terminal(invocation->arena, &outcome);
-  }
-  const char *answer = json_write_exact(invocation->arena, outcome_encode(invocation->arena, &outcome));
-  (void)descriptor_write(EDITOR_FD, answer, strlen(answer)); /* if the editor is gone, the log has it */
-  return outcome.code;
 }
 
 /* With no channel whose closing would cancel the job, the kernel has to say when the caller is gone. */
@@ -93,13 +73,10 @@ static int run_as_job(const void *context) {
 }
 
 int command_run(struct invocation *invocation) {
-  bool prepared = invocation->from_editor.count + invocation->job.count > 0;
+  bool prepared = invocation->job.count > 0;
   if (prepared && (invocation_sets_policy(invocation) || invocation->name.count + invocation->detach.count > 0)) {
     return complain(invocation->arena, EXIT_USAGE,
                     "a job from the editor brings its own policy; remove the other options");
-  }
-  if (invocation->from_editor.count > 0) {
-    return run_for_editor(invocation);
   }
   if (invocation->operands.count == 0) {
     return complain(invocation->arena, EXIT_USAGE, "run needs a command: flemma-sandbox run [OPTIONS] -- COMMAND...");

@@ -37,12 +37,11 @@ static bool wrap_in_editor(struct job *job, const struct strings *read_only, con
   return answer && (job->exec.command.count > 0 || fail(why, "%s", error ? error : "the backend gave no command"));
 }
 
-static int verify_for_editor(const struct invocation *invocation) {
+void verify_for_editor(const struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct evaluator evaluator = forking_evaluator(arena);
   struct job job = {0};
   struct failure why;
-  descriptors_close_from(EDITOR_FD + 1);
   const struct value *encoded = receive(arena, &why), *report = NULL;
   if (encoded && job_decode(arena, encoded, invocation->program, &evaluator, &job, &why)) {
     job.sandbox.selection.losses = value_to_strings(arena, value_get_items(encoded, "losses"));
@@ -54,7 +53,6 @@ static int verify_for_editor(const struct invocation *invocation) {
   value_set(arena, answer, "page", report ? verify_page(arena, report) : NULL);
   const char *text = json_write(arena, answer);
   (void)descriptor_write(EDITOR_FD, text, strlen(text)); /* if the editor is gone, nobody is left to tell */
-  return status_of(report);
 }
 
 int command_verify(struct invocation *invocation) {
@@ -63,9 +61,6 @@ int command_verify(struct invocation *invocation) {
   struct request request;
   struct job job = {.sandbox.request = &request};
   struct failure why;
-  if (invocation->from_editor.count > 0) {
-    return verify_for_editor(invocation);
-  }
   descriptors_close_from(STDERR_FILENO + 1);
   if (!invocation_request(invocation, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);

@@ -28,6 +28,7 @@ struct host {
   struct value *answers;        /* of programs that are slow to ask, by the question */
   struct node *root, **buckets; /* see walk.h */
   size_t bucket_count, node_count;
+  bool untracked;              /* something has been looked at in another way, so nothing shows when that changes */
   const struct nodes *sockets; /* see sockets.h */
 };
 

@@ -85,6 +85,7 @@ bool modules_load(struct host *host, const struct policy *policy, struct failure
     return names.count == 0 ||
            fail(why, "sandbox.modules needs Lmod, which was not found; install it, or set LMOD_CMD");
   }
+  host->untracked = true;
   if (!load(host, lmod, &names, &output, why)) {
     return false;
   }

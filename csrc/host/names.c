@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "host/conversation.h"
-#include "os/file.h"
+#include "host/walk.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -52,7 +52,9 @@ const char *name_link_text(struct arena *arena) {
 }
 
 const char *name_file(struct host *host, const char *file) {
-  int pid = host->name ? name_holder(name_link(host, host->name)).pid : 0;
+  const struct node *directory = host->name ? walk_path(host, machine_directory(host, "sandboxes")).node : NULL;
+  const struct node *link = directory ? walk_child(host, directory, host->name) : NULL; /* so that a change shows */
+  int pid = link ? name_holder(link->path).pid : 0;
   return pid ? conversation_file(host, text_format(host->arena, "%d", pid), file) : NULL;
 }
 

@@ -133,6 +133,7 @@ const struct nodes *host_sockets(struct host *host) {
     read_variables(self);
     follow_mounts(self);
     host->sockets = &self->found;
+    host->untracked = true;
   }
   return host->sockets;
 }

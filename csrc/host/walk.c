@@ -245,10 +245,12 @@ bool walk_is_current(const struct host *host) {
       return false;
     }
   }
-  return host->root && is_unchanged(host->root) && every_node(host, is_unchanged) && every_node(host, is_same_entry);
+  return host->root && !host->untracked && is_unchanged(host->root) && every_node(host, is_unchanged) &&
+         every_node(host, is_same_entry);
 }
 
 void walk_forget(struct host *host) {
+  host->untracked = true;
   host->root = NULL;
   host->sockets = NULL;
   host->buckets = NULL;

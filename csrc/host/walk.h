@@ -50,7 +50,7 @@ bool node_read(const struct node *file, size_t limit, struct buffer *contents);
 bool node_list(struct host *host, const struct node *directory, struct directory *entries);
 /* Whether every directory and file that has been looked at, and every variable, is provably as it was. */
 bool walk_is_current(const struct host *host);
-/* Makes the next walk look at the file system again. */
+/* Makes the next walk look at the file system again. What was built so far is never current from then on. */
 void walk_forget(struct host *host);
 bool nodes_contain(const struct nodes *nodes, const struct node *node);
 bool node_contains(const struct node *directory, const struct node *node);

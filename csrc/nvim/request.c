@@ -126,14 +126,8 @@ static int release(lua_State *lua) {
   return handle_release(lua);
 }
 
-/* Whether the Plan would come out the same if it were built again. That is known only when all that it looked
- * at went through the walk, as it does with no globs and nothing for the supervisor to do. */
 static int is_current(lua_State *lua) {
-  const struct request *request = check_request(lua);
-  lua_pushboolean(lua, request->plan && !plan_needs_supervisor(request->plan) &&
-                           policy_value(request->policy, KEY_HIDDEN_PATHS)->count == 0 &&
-                           policy_value(request->beneath, KEY_HIDDEN_PATHS)->count == 0 &&
-                           policy_value(request->policy, KEY_DEVICES)->count == 0 && walk_is_current(request->host));
+  lua_pushboolean(lua, request_is_current(check_request(lua)));
   return 1;
 }
 

@@ -85,6 +85,11 @@ const struct plan *request_plan(struct request *request, struct failure *why) {
   return request->plan;
 }
 
+bool request_is_current(const struct request *request) {
+  enum { LARGEST_KEPT = 3 << 20 }; /* each use adds to its arena */
+  return request->host->arena->size < LARGEST_KEPT && walk_is_current(request->host);
+}
+
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why) {
   struct arena *arena = request->host->arena;
   const struct layers *layers = &request->policy->layers;

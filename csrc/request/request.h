@@ -20,6 +20,9 @@ bool request_resolve(struct request *request, struct host *host, const struct la
  * host socket. */
 bool request_forbid_writes(struct request *request, struct failure *why);
 const struct plan *request_plan(struct request *request, struct failure *why);
+/* Whether it is worth keeping, and would come out the same if it were made again. Accounts and the network's proof are
+ * not checked, so keep none for long. */
+bool request_is_current(const struct request *request);
 /* Fails when the policy is looser than the layers that were in force as it was locked (NULL if it was not). */
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why);
 /* Fails while frontmatter is looser than the user has agreed to. Nothing may launch or write until then. */

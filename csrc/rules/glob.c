@@ -130,7 +130,8 @@ static bool entries_for(struct search *self, const char *directory, const struct
   struct strings names = {0};
   list_each(cursor, cursors) {
     if (cursor->position >= 0) {
-      return directory_list(arena, directory, entries);
+      return self->host->untracked ? directory_list(arena, directory, entries)
+                                   : node_list(self->host, walk_path(self->host, directory).node, entries);
     }
     const char *rest = cursor->pattern->base->path + strlen(directory) + (directory[1] != '\0');
     strings_add_once(arena, &names, text_slice(arena, rest, strcspn(rest, "/")));
@@ -200,6 +201,9 @@ static bool check_case(const struct patterns *patterns, const struct pattern *pa
 bool glob_match(struct host *host, struct patterns *patterns, struct failure *why) {
   struct cursors cursors = {0};
   list_each(pattern, patterns) {
+    /* A deeper search sees too much to remember. */
+    host->untracked |=
+        pattern->names.count > 1 || (pattern->names.count == 1 && text_equal(*pattern->names.items, "**"));
     if (pattern->names.count == 0) {
       list_push(host->arena, &pattern->matches, pattern->base->path);
     } else if (pattern->base->kind == NODE_DIRECTORY) {

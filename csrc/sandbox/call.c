@@ -74,7 +74,9 @@ static void watch_for_refusals(const struct call *call, struct scanner *scanner)
   struct strings words = {0};
   strings_extend(arena, &words, call->exec->variables.items);
   strings_extend(arena, &words, call->exec->command.items);
-  scanner->needles.count = 0;
+  memset(&scanner->needles, 0, sizeof scanner->needles); /* an earlier call's may be in an arena that is gone */
+  memset(scanner->counts, 0, sizeof scanner->counts);
+  scanner->pending_length = 0;
   scanner_init(scanner, arena, &words);
   refusals_prepare(call->setup.plan, scanner);
 }

@@ -112,14 +112,29 @@ bool job_decode_work(struct arena *arena, const struct value *encoded, const cha
     return false;
   }
   job->sandbox.request->trusted = !value_get_boolean(encoded, "untrusted");
-  job->exec.command = value_to_strings(arena, value_get_items(encoded, "command"));
-  job->exec.task = value_to_strings(arena, value_get_items(encoded, "task"));
-  job->exec.variables = value_to_strings(arena, value_get_items(encoded, "variables"));
-  job->exec.directory = value_get_string(encoded, "directory");
-  job->exec.timeout = value_get_number(encoded, "timeout");
-  job->exec.background = value_get_boolean(encoded, "background");
-  job->exec.audit = value_get_items(encoded, "audit");
+  job->exec = exec_decode(arena, encoded);
   return true;
+}
+
+bool job_same_settings(const struct value *a, const struct value *b) {
+  for (const char *const *key = WORDS("version", "host", "layers", "untrusted", "read_only", "backend", "net_mode",
+                                      "builtin", "reduced", "shared");
+       *key; key++) {
+    if (!value_equal(value_get(a, *key), value_get(b, *key))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+struct exec_spec exec_decode(struct arena *arena, const struct value *encoded) {
+  return (struct exec_spec){.command = value_to_strings(arena, value_get_items(encoded, "command")),
+                            .task = value_to_strings(arena, value_get_items(encoded, "task")),
+                            .variables = value_to_strings(arena, value_get_items(encoded, "variables")),
+                            .directory = value_get_string(encoded, "directory"),
+                            .timeout = value_get_number(encoded, "timeout"),
+                            .audit = value_get_items(encoded, "audit"),
+                            .background = value_get_boolean(encoded, "background")};
 }
 
 static struct value *encode_pair(struct arena *arena, const char *path, const char *key, const char *text) {

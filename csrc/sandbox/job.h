@@ -92,8 +92,12 @@ struct host *job_decode_settings(struct arena *arena, const struct value *encode
                                  const struct evaluator *evaluator, struct layers *layers, struct failure *why);
 bool job_decode(struct arena *arena, const struct value *encoded, const char *program,
                 const struct evaluator *evaluator, struct job *job, struct failure *why);
-/* The same without the choice of a backend, for a job from another machine, which may bring that machine's floor.
- * It may come from another release too, so the caller judges its format. */
+/* Whether two encoded jobs differ only in what is to be run. */
+bool job_same_settings(const struct value *a, const struct value *b);
+/* Only that. */
+struct exec_spec exec_decode(struct arena *arena, const struct value *encoded);
+/* The same as job_decode without the choice of a backend, for a job from another machine, which may bring that
+ * machine's floor. It may come from another release too, so the caller judges its format. */
 bool job_decode_work(struct arena *arena, const struct value *encoded, const char *program,
                      const struct evaluator *evaluator, struct job *job, struct failure *why);
 const struct value *outcome_encode(struct arena *arena, const struct outcome *outcome);

@@ -327,8 +327,10 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
   if (self.repository.worktree) { /* git names files from the top, wherever it was started */
     strings_add_once(plan->arena, &self.directories, self.repository.worktree->path);
   }
-  walk_forget(plan->host); /* the command may have made the links that it then wrote through */
   for (enum symptom symptom = 0; symptom <= SYMPTOM_NO_LISTENER; symptom++) {
+    if (scanner->counts[symptom] > 0) { /* the command may have made the links that it then wrote through */
+      walk_forget(plan->host);
+    }
     for (size_t i = 0; i < scanner->counts[symptom]; i++) {
       examine(&self, symptom, &scanner->suspects[symptom][i]);
     }

@@ -29,7 +29,7 @@ end
 
 ---@param state flemma.sandbox.State
 ---@param argv string[]
----@param audit table? for the log, if the state serves this command alone
+---@param audit table? for the log
 ---@return string[]?
 ---@return string? problem
 function M.wrap(state, argv, audit)
@@ -37,7 +37,7 @@ function M.wrap(state, argv, audit)
   if fault then
     return nil, "bad command: " .. fault
   end
-  if state.wrapper then
+  if state.wrapper and not audit then
     return vim.list_extend(vim.list_extend({}, state.wrapper), argv)
   end
   local confinement, problem = M.decide(state)
@@ -54,7 +54,7 @@ function M.wrap(state, argv, audit)
     return nil, problem
   end
   local launcher, err = state.request:launcher(audit)
-  state.wrapper = confinement.builtin and launcher or nil
+  state.wrapper = confinement.builtin and not audit and launcher or nil
   return launcher and vim.list_extend(vim.list_extend({}, launcher), command), err
 end
 

@@ -120,7 +120,7 @@ local function prepare(state, work, opts)
     return nil, fault and "bad command: " .. fault or problem or untrusted
   end
   if opts.read_only then
-    state.request:forbid_writes()
+    state:forbid_writes()
   end
   local confinement, unavailable = confine.decide(state)
   if not confinement then
@@ -218,7 +218,7 @@ end
 ---@param on_end fun(outcome: table)
 local function supervise(job, work, opts, handle, on_end)
   local withdrawals, send = {}, nil
-  local on_question = vim.schedule_wrap(function(asked)
+  local on_message = vim.schedule_wrap(function(asked)
     if asked.withdrawn then
       return withdrawals[asked.withdrawn] and withdrawals[asked.withdrawn]()
     end
@@ -232,14 +232,7 @@ local function supervise(job, work, opts, handle, on_end)
     }
     withdrawals[asked.ask] = require("flemma.sandbox.ui.ask").put(question, asked.milliseconds)
   end)
-  local function on_message(message)
-    if message.pid then
-      handle.pid = message.pid
-    else
-      on_question(message)
-    end
-  end
-  handle.stop, send = supervisor.start(
+  handle.stop, send, handle.pid = supervisor.start(
     job,
     vim.tbl_extend("error", opts, { on_message = on_message }),
     function(outcome)

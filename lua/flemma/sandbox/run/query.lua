@@ -1,5 +1,4 @@
 --- Questions about the policy that both the public interface and the tools ask.
-local cached = require("flemma.sandbox.settings.cache")
 local confine = require("flemma.sandbox.run.confine")
 local host = require("flemma.sandbox.core.host")
 local states = require("flemma.sandbox.settings.state")
@@ -23,25 +22,6 @@ function M.ask(first, second, answer, argument)
   return states.with(first --[[@as integer?]], second --[[@as table?]], answer, argument)
 end
 
---- The same, from the latest state if that still holds.
----@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
----@return any
----@return string? problem
-local function ask_often(bufnr, opts, answer, argument)
-  if opts ~= nil or type(bufnr) == "table" then
-    return M.ask(bufnr, opts, answer, argument)
-  end
-  local state, problem = cached(bufnr)
-  if not state then
-    return nil, problem
-  end
-  local nested = state.busy
-  state.busy = true
-  local result, err = answer(state, argument)
-  state.busy = nested
-  return result, err
-end
-
 --- Broken settings count as enabled, so that no caller takes them for leave to skip the sandbox.
 ---@param opts flemma.sandbox.Scope
 ---@return boolean
@@ -58,7 +38,7 @@ end
 ---@return string[]?
 ---@return string? problem
 function M.wrap_command(argv, bufnr, opts)
-  return ask_often(bufnr, opts, confine.wrap, argv)
+  return M.ask(bufnr, opts, confine.wrap, argv)
 end
 
 ---@param state flemma.sandbox.State
@@ -79,7 +59,7 @@ end
 function M.is_path_writable(path, bufnr, opts)
   local writable, problem = false, host.fault_in_path(path)
   if not problem then
-    writable, problem = ask_often(bufnr, opts, is_writable, host.absolute(path))
+    writable, problem = M.ask(bufnr, opts, is_writable, host.absolute(path))
   end
   return writable == true, problem
 end

@@ -1,6 +1,5 @@
---- The one place that starts a supervisor for the editor, by way of `flemma-sandbox serve`. The job goes down its
---- channel and the outcome comes back up; closing the channel ends the command. Every chat's sandbox ends with `serve`,
---- and that with Neovim.
+--- The one place that starts a supervisor for the editor. The job goes down a channel and the outcome comes back up it;
+--- closing the channel ends the command. A supervisor that has finished is kept for the next call.
 local host = require("flemma.sandbox.core.host")
 local native = require("flemma.sandbox.core.native")
 
@@ -22,14 +21,22 @@ local HOLD_MS = 2000
 
 --- What a supervisor says before its outcome.
 ---@class flemma.sandbox.Message
----@field pid integer? its own, first of all
 ---@field ask integer? the number of a question about `target`, which stands for `milliseconds`
 ---@field withdrawn integer? the number of one that has been settled
 ---@field target string?
 ---@field milliseconds integer?
 
----@type integer? the socket to `serve`
-local server
+--- A `flemma-sandbox serve`, which ends when its socket is closed.
+---@alias flemma.sandbox.Supervisor { socket: integer, pid: integer }
+
+local MOST_IDLE = 2
+
+---@type flemma.sandbox.Supervisor[]
+local idle = {}
+
+--- Nothing is ever written to it. Its end tells every chat's sandbox that Neovim is gone.
+---@type { read: integer, write: integer }?
+local lifeline
 
 ---@param run flemma.sandbox.Run
 local function one_ended(run)
@@ -123,6 +130,7 @@ end
 
 ---@param outcome table
 ---@return table
+---@return boolean answered
 local function with_answer(outcome)
   local decoded, answer = pcall(vim.json.decode, outcome.answer or "")
   -- Alarms alone come from the process that checks in the place of a supervisor that was killed.
@@ -136,39 +144,40 @@ local function with_answer(outcome)
   if merged.cancelled and merged.error then -- it was stopped before it could start anything
     merged.error, merged.code = nil, 128 + 15
   end
-  return merged
+  return merged, decoded
 end
 
----@return integer socket
-local function start_server()
+---@return flemma.sandbox.Supervisor
+local function spawn()
+  lifeline = lifeline or assert(vim.uv.pipe())
   local ends = assert(vim.uv.socketpair())
-  local process, problem
-  local options = { args = { "serve" }, stdio = { nil, nil, nil, ends[2] }, cwd = "/", detached = true }
+  local options =
+    { args = { "serve" }, stdio = { nil, nil, nil, nil, lifeline.read, ends[2] }, cwd = "/", detached = true }
+  local process, pid
   ---@diagnostic disable-next-line: param-type-mismatch, missing-fields
-  process, problem = vim.uv.spawn(native.program, options, function()
+  process, pid = vim.uv.spawn(native.program, options, function()
     assert(process):close()
   end)
   vim.uv.fs_close(ends[2])
   if not process then
     vim.uv.fs_close(ends[1])
-    error(problem, 0)
+    error(pid, 0)
   end
   process:unref()
-  return ends[1]
+  return { socket = ends[1], pid = assert(tonumber(pid)) }
 end
 
 ---@param subcommand string
 ---@param stdio integer[]
+---@return flemma.sandbox.Supervisor
 local function order(subcommand, stdio)
-  local core = native.require()
-  if server and core.order_supervisor(server, subcommand, unpack(stdio)) then
-    return
-  elseif server then -- somebody has killed it
-    vim.uv.fs_close(server)
-    server = nil
+  local kept = table.remove(idle)
+  local supervisor = kept or spawn()
+  if native.require().order_supervisor(supervisor.socket, subcommand, unpack(stdio)) then
+    return supervisor
   end
-  server = start_server()
-  assert(core.order_supervisor(server, subcommand, unpack(stdio)), "it ended at once")
+  vim.uv.fs_close(supervisor.socket)
+  return kept and order(subcommand, stdio) or error("it ended at once", 0)
 end
 
 ---@param job string
@@ -177,11 +186,18 @@ end
 ---@param subcommand string? "run" by default
 ---@return fun() stop
 ---@return fun(line: string) send writes another line down the channel
+---@return integer? pid
 function M.start(job, opts, on_end, subcommand)
-  local run, channel = { outcome = {}, open = 1, child_ends = {} }, nil
+  local run, channel, supervisor = { outcome = {}, open = 1, child_ends = {} }, nil, nil
   function run.on_end()
     run.outcome.answer = run.rest
-    on_end(with_answer(run.outcome))
+    local outcome, answered = with_answer(run.outcome)
+    if supervisor and answered and not (subcommand or opts.background) and #idle < MOST_IDLE then
+      table.insert(idle, supervisor)
+    elseif supervisor then
+      vim.uv.fs_close(supervisor.socket)
+    end
+    on_end(outcome)
   end
   local function send(line)
     if channel and not channel:is_closing() and not run.outcome.stopped then
@@ -198,12 +214,12 @@ function M.start(job, opts, on_end, subcommand)
     local stdio = open_streams(run, opts)
     channel, stdio[4] = open_channel(run, opts.on_message)
     send(job)
-    order(subcommand or "run", stdio)
+    supervisor = order(subcommand or "run", stdio)
   end)
   vim.tbl_map(vim.uv.fs_close, run.child_ends)
   run.outcome.error = not ordered and ("cannot run %s: %s"):format(native.program, problem) or nil
   one_ended(run)
-  return stop, send
+  return stop, send, supervisor and supervisor.pid
 end
 
 --- Has the name held until Neovim ends, for a command that the editor starts by itself. That takes milliseconds.
@@ -222,7 +238,7 @@ end
 vim.api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
   group = vim.api.nvim_create_augroup("flemma-sandbox-sandboxes", {}),
   callback = vim.schedule_wrap(function(event)
-    if server and not vim.api.nvim_buf_is_loaded(event.buf) then
+    if lifeline and not vim.api.nvim_buf_is_loaded(event.buf) then
       native.require().close_sandbox(host.sandbox_name(event.buf))
     end
   end),

@@ -1,5 +1,6 @@
 --- Gathers the layers and the editor's facts for one question, and has the C core resolve them.
 local backends = require("flemma.sandbox.backends.registry")
+local cache = require("flemma.sandbox.settings.cache")
 local config = require("flemma.sandbox.settings.config")
 local flemma_nvim = require("flemma.sandbox.core.flemma_nvim")
 local frontmatter = require("flemma.sandbox.settings.frontmatter")
@@ -28,7 +29,7 @@ local M = {}
 ---@field rule string
 ---@field text string
 
---- It looks at each path once, so it is for use at once and not for keeping.
+--- It looks at each path once, so it holds only for as long as is_current says.
 ---@class flemma.sandbox.Request
 ---@field release fun(self)
 ---@field add_grants fun(self)
@@ -63,7 +64,7 @@ local M = {}
 ---@class flemma.sandbox.State
 ---@field request flemma.sandbox.Request
 ---@field bufnr integer?
----@field busy boolean? a question is being answered from it
+---@field origin flemma.sandbox.Origin? for one that may answer later questions too
 ---@field wrapper string[]? what wrap_command puts before any command, under a built-in backend
 local State = {}
 State.__index = State
@@ -95,9 +96,15 @@ function State:needs_approval()
   return self.request:too_wide() or nil
 end
 
---- Frees its memory now; the collector does not know how much that is.
+--- Narrows it to the same view of the machine, with no lasting write and no network.
+function State:forbid_writes()
+  self.origin, self.wrapper = nil, nil
+  self.request:forbid_writes()
+end
+
+--- It must not be used afterwards.
 function State:release()
-  self.request:release()
+  cache.give_back(self)
 end
 
 ---@param bufnr any
@@ -156,6 +163,11 @@ function M.get(buffer, opts, passed)
   if not core or invalid then
     return nil, unbuilt or invalid
   end
+  local origin = not (opts or passed or flemma_nvim.in_charge()) and cache.origin(bufnr) or nil
+  local kept = origin and cache.take(origin)
+  if kept then
+    return kept
+  end
   local layers, problem = gather(core, bufnr, opts, passed)
   if not layers then
     return nil, problem
@@ -166,10 +178,10 @@ function M.get(buffer, opts, passed)
   elseif request then
     grants.add_to(request)
   end
-  return request and setmetatable({ request = request, bufnr = bufnr }, State), err
+  return request and setmetatable({ request = request, bufnr = bufnr, origin = origin }, State), err
 end
 
---- Answers one question from a fresh state, and releases it.
+--- Answers one question from a current state, and releases it.
 ---@param bufnr integer?
 ---@param opts table?
 ---@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
@@ -198,7 +210,7 @@ function M.needs_approval(bufnr, read_only)
   if not state then
     return tostring(problem)
   elseif read_only then
-    state.request:forbid_writes()
+    state:forbid_writes()
   end
   local why = state:needs_approval()
   state:release()

@@ -67,7 +67,7 @@ end
 ---@return string? problem
 local function wrap_read_only(argv, bufnr)
   return states.with(bufnr, nil, function(state)
-    state.request:forbid_writes()
+    state:forbid_writes()
     return confine.wrap(state, argv)
   end)
 end
