@@ -47,11 +47,8 @@ static bool read_job(const char *program, struct decoded **kept, struct decoded 
     return true;
   }
   forget(old);
-  job->sandbox =
-      (struct sandbox_spec){.channel = EDITOR_FD,
-                            .evaluator = forking_evaluator(&next->arena),
-                            .standing = value_get_boolean(next->encoded, "shared") ? STANDING_OWNER : STANDING_APART,
-                            .owner = EDITOR_OWNER_FD};
+  job->sandbox = (struct sandbox_spec){
+      .channel = EDITOR_FD, .evaluator = forking_evaluator(&next->arena), .owner = EDITOR_OWNER_FD};
   if (!job_decode(&next->arena, next->encoded, program, &job->sandbox.evaluator, job, why)) {
     return false;
   }
@@ -117,7 +114,9 @@ static bool serve_call(const struct invocation *model) {
   environ = (char **)words.items + 1;
   umask((mode_t)frame.number);
   const char *subcommand = words.items[0];
-  (text_equal(subcommand, "verify") ? verify_for_editor : text_equal(subcommand, "hold") ? hold_name : run_job)(&invocation);
+  (text_equal(subcommand, "verify") ? verify_for_editor
+   : text_equal(subcommand, "hold") ? hold_name
+                                    : run_job)(&invocation);
   environ = nothing;
   return true;
 }

@@ -40,8 +40,8 @@ static struct strings warnings_of(const struct handle *handle) {
   return warnings;
 }
 
-/* select(registry, ask, wanted): the backend's name, whether it is built in, and warnings;
- * or nil, why, and whether commands may then run unconfined. */
+/* select(registry, ask, wanted): the backend's name, whether it is built in, warnings, and whether nothing had to be
+ * passed over; or nil, why, and whether commands may then run unconfined. */
 static int select_backend(lua_State *lua) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   struct registry *registry = luaL_checkudata(lua, 2, REGISTRY_TYPE);
@@ -60,7 +60,8 @@ static int select_backend(lua_State *lua) {
   lua_pushstring(lua, handle->selection.choice.name);
   lua_pushboolean(lua, handle->selection.choice.builtin != NULL);
   strings_push(lua, &warnings);
-  return 3;
+  lua_pushboolean(lua, handle->selection.passed_over.count == 0 && !handle->request.plan->net.fallen_back);
+  return 4;
 }
 
 static int status(lua_State *lua) {

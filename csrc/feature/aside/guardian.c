@@ -82,16 +82,13 @@ static int guard(const void *context) {
 }
 
 bool guardian_start(struct process *guardian, struct host *host, struct baseline *baseline, struct running *running,
-                    int channel, int *lifeline, struct failure *why) {
+                    int channel, int lifeline, struct failure *why) {
   /* Holding anything else would keep a pipe open or a stage locked. */
-  struct child child = {
-      .function = guard,
-      .context = &(struct charge){host, baseline, running, channel >= 0},
-      DESCRIPTORS(DEV_NULL, DEV_NULL, STDERR_FILENO, PIPE_TO_CHILD, PIPE_TO_CHILD, running->fd, channel),
-      CHILD_DETACHED};
-  bool started = process_start(guardian, child);
-  *lifeline = guardian->ends[BACKEND_FD];
-  return started || fail_errno(why, "cannot start the process that checks after the command");
+  struct child child = {.function = guard,
+                        .context = &(struct charge){host, baseline, running, channel >= 0},
+                        DESCRIPTORS(DEV_NULL, DEV_NULL, STDERR_FILENO, PIPE_TO_CHILD, lifeline, running->fd, channel),
+                        CHILD_DETACHED};
+  return process_start(guardian, child) || fail_errno(why, "cannot start the process that checks after the command");
 }
 
 static void give_order(struct process *guardian, char order) {

@@ -5,10 +5,9 @@
 #include "feature/aside/running.h"
 #include "os/process.h"
 
-/* `channel` is the editor's, or -1. `lifeline` is for the backend to hold, so that the guardian can tell when the
- * sandbox has gone. No other thread may be running. */
+/* `channel` is the editor's, or -1. `lifeline` is a pipe that ends when no process of the call is left. */
 bool guardian_start(struct process *guardian, struct host *host, struct baseline *baseline, struct running *running,
-                    int channel, int *lifeline, struct failure *why);
+                    int channel, int lifeline, struct failure *why);
 void guardian_dismiss(struct process *guardian);
 /* Leaves it the rest of the search for repositories, and the file. */
 void guardian_delegate(struct process *guardian);

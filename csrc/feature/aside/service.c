@@ -28,6 +28,7 @@ struct watcher {
   struct running running;
   struct checkouts checkouts;
   struct process guardian;
+  int channel, lifeline[2];
   struct strings alarms;
   LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
   uv_timer_t timer;
@@ -61,8 +62,14 @@ static void listen_for_replacements(struct watcher *self, uv_loop_t *loop) {
   check_mounts(&self->baseline);
 }
 
+static bool have_guardian(struct watcher *self, struct failure *why) {
+  return self->guardian.pid > 0 || guardian_start(&self->guardian, self->plan->host, &self->baseline, &self->running,
+                                                  self->channel, self->lifeline[0], why);
+}
+
 static void on_tick(uv_timer_t *timer) {
   struct watcher *self = timer->data;
+  (void)have_guardian(self, &(struct failure){0}); /* or the holder still stands in for it */
   if (self->ticks++ == 0) {
     listen_for_replacements(self, timer->loop);
     return;
@@ -91,7 +98,7 @@ static void on_tick(uv_timer_t *timer) {
 static bool before_call(void *state, struct call *call, struct failure *why) {
   struct watcher *self = state;
   const struct plan *plan = call->setup.plan;
-  *self = (struct watcher){.plan = plan};
+  *self = (struct watcher){.plan = plan, .channel = call->spec->channel, .lifeline = {-1, -1}};
   if (!policy_flag(plan->policy, KEY_ENABLED) || exec_only_reads(call->exec)) {
     return true;
   }
@@ -110,8 +117,11 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   self->checkouts = checkouts_begin(&self->baseline);
   self->running = running_create(plan->host, plan->workspace->path);
   running_save(&self->running, plan->arena, &self->baseline);
-  bool guarded = guardian_start(&self->guardian, plan->host, &self->baseline, &self->running, call->spec->channel,
-                                &call->lifeline, why);
+  /* A fork is a tenth of a short call. Until the first tick, a holder that has the file can finish the check instead.
+   */
+  bool guarded = (descriptor_pipe(self->lifeline) || fail_errno(why, "cannot make a pipe")) &&
+                 ((!call->sandbox && self->running.fd >= 0) || have_guardian(self, why));
+  call->lifeline = self->lifeline[1];
   list_each(subject, &self->baseline.subjects) {
     if (subject->held && !subject->mended && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
@@ -151,6 +161,7 @@ static void finish(struct watcher *self) {
     running_remove(&self->running);
     guardian_dismiss(&self->guardian);
   } else {
+    (void)have_guardian(self, &(struct failure){0}); /* or the next launch finds the file abandoned */
     descriptor_close(&self->running.fd);
     guardian_delegate(&self->guardian);
   }
@@ -162,6 +173,8 @@ static void after_call(void *state, struct call *call) {
   if (self->active) {
     finish(self);
   }
+  descriptor_close(&self->lifeline[0]);
+  descriptor_close(&self->lifeline[1]);
   strings_extend(plan->arena, &call->outcome.alarms, self->alarms.items);
   if (!call->outcome.backend_failed) { /* or the call may be tried again, and this outcome dropped */
     strings_extend(plan->arena, &call->outcome.alarms, untold_take(plan->host, plan->workspace->path).items);

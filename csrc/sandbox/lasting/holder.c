@@ -243,6 +243,8 @@ static void on_frame(struct control *control, const struct frame *frame, const c
     if (is_open) {
       sandbox_collect(&self->sandbox);
     }
+  } else if (frame->kind == HOLDER_DONE) {
+    dismiss(guest);
   } else if (frame->kind == HOLDER_ABORT && guest->state == GUEST_INSIDE) {
     keeper_close(self);
   } else if (frame->kind == HOLDER_ANSWER && is_open) {
@@ -258,6 +260,9 @@ static void on_frame(struct control *control, const struct frame *frame, const c
 static void on_end(struct control *control) {
   struct guest *guest = control->owner;
   struct holder *self = guest->holder;
+  if (guest->state == GUEST_INSIDE || guest->state == GUEST_LEAVING || guest->state == GUEST_FINISHED) {
+    keeper_recover(self);
+  }
   dismiss(guest);
   holder_settle(self);
 }

@@ -87,6 +87,8 @@ void keeper_admit(struct guest *guest);
 /* Makes a sandbox that is in use follow the terms. */
 bool keeper_update(struct holder *self, struct failure *why);
 void keeper_close(struct holder *self);
+/* Has the services finish what a guest that was killed has left undone. */
+void keeper_recover(struct holder *self);
 
 /* audience.c */
 bool audience_hear(void *holder, const struct event *event);

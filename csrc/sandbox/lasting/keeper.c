@@ -1,10 +1,14 @@
 /* A holder's sandbox: opened for the first call, made to follow the terms while it is in use, and else opened again. */
 #include "sandbox/lasting/holder.h"
 
+#include "os/process.h"
 #include "sandbox/lasting/shape.h"
+#include "sandbox/service.h"
 
 #include <poll.h>
 #include <signal.h>
+
+enum { RECOVERY_MARGIN_MS = 300 };
 
 static void refuse_waiting(struct holder *self, const char *error, bool backend_failed) {
   guests_each(guest, self) {
@@ -85,6 +89,34 @@ void keeper_close(struct holder *self) {
   if (self->phase == SANDBOX_OPEN || self->phase == SANDBOX_OPENING) {
     self->phase = SANDBOX_CLOSING;
     sandbox_kill(&self->sandbox);
+  }
+}
+
+/* Its command has the grace period to end in. */
+static int recover(const void *context) {
+  struct host *host = terms_plan(context)->host;
+  (void)poll(NULL, 0, GRACE_MS + RECOVERY_MARGIN_MS);
+  for (size_t i = 0; i < service_count; i++) {
+    (void)(services[i]->recover && services[i]->recover(host));
+  }
+  return 0;
+}
+
+/* By way of a second child, which nobody here has to wait for. */
+static int start_recovery(const void *context) {
+  struct process recovery;
+  return !process_start(&recovery, (struct child){.function = recover, .context = context});
+}
+
+void keeper_recover(struct holder *self) {
+  struct process starter;
+  terms_enter(self->terms);
+  if (process_start(&starter,
+                    (struct child){.function = start_recovery,
+                                   .context = self->terms,
+                                   .flags = CHILD_DETACHED,
+                                   DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL)})) { /* or the next call does it */
+    (void)process_end(&starter, GRACE_MS);
   }
 }
 

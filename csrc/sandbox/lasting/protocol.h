@@ -9,6 +9,7 @@
  *                         <-     HOLDER_EVENT ..., HOLDER_STOP
  *   HOLDER_LEAVE          ->
  *                         <-     HOLDER_DONE
+ *   HOLDER_DONE           ->     once it has checked what the command did; else the holder has that done
  *
  * Any other request is answered with HOLDER_DONE or HOLDER_REFUSED.
  *

@@ -135,6 +135,9 @@ bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *w
 }
 
 void visit_end(struct visit *visit) {
+  if (visit->holder >= 0) {
+    (void)frame_send(visit->holder, (struct frame){HOLDER_DONE}, NULL, 0); /* or the check is made once more */
+  }
   descriptor_close(&visit->door);
   descriptor_close(&visit->terminals);
   descriptor_close(&visit->holder);

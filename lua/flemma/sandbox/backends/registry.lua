@@ -171,24 +171,33 @@ local function wanted_by(request)
   return loaded and name or nil, not loaded and name or nil
 end
 
+--- For as long as a request is current, a built-in backend that was its first choice stays that.
+---@type table<flemma.sandbox.Request, flemma.sandbox.Selection?>
+local settled = setmetatable({}, { __mode = "k" })
+
 ---@param request flemma.sandbox.Request
 ---@param wanted string? in place of sandbox.backend
 ---@return flemma.sandbox.Selection?
 ---@return string? problem
 ---@return boolean? tolerable whether commands may then run unconfined
 function M.select(request, wanted)
-  local problem
-  if not wanted then
+  local usual, problem = not wanted, nil
+  if usual and settled[request] then
+    return settled[request]
+  elseif usual then
     wanted, problem = wanted_by(request)
   end
   if not wanted then
     return nil, problem, false
   end
-  local name, builtin, warnings = request:select(core_registry(), asker(request), wanted)
+  settled[request] = nil
+  local name, builtin, warnings, first = request:select(core_registry(), asker(request), wanted)
   if not name then
     return nil, builtin, warnings
   end
-  return { name = name, builtin = builtin, warnings = warnings }
+  local selection = { name = name, builtin = builtin, warnings = warnings }
+  settled[request] = usual and builtin and first and selection or nil
+  return selection
 end
 
 ---@param request flemma.sandbox.Request

@@ -2,6 +2,7 @@
 local Anchor = require("flemma.sandbox.chat.anchor")
 local approval = require("flemma.sandbox.approval")
 local buffer = require("flemma.sandbox.chat.buffer")
+local cache = require("flemma.sandbox.settings.cache")
 local executor = require("flemma.sandbox.calls.executor")
 local gate = require("flemma.sandbox.approval.gate")
 local notify = require("flemma.sandbox.ui.notify")
@@ -248,7 +249,7 @@ end
 ---@param bufnr integer not 0
 ---@param on_queued fun(err: string?)? called once the approved calls are queued, or with why none is
 function M.advance(bufnr, on_queued)
-  when_admitted(bufnr, function(err)
+  local function proceed(err)
     if not err then
       local document = buffer.read(bufnr)
       report_warnings(document)
@@ -261,6 +262,9 @@ function M.advance(bufnr, on_queued)
     if on_queued then
       on_queued(err)
     end
+  end
+  cache.at_once(function()
+    when_admitted(bufnr, proceed)
   end)
 end
 

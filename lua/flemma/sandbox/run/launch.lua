@@ -120,7 +120,7 @@ local function prepare(state, work, opts)
     return nil, fault and "bad command: " .. fault or problem or untrusted
   end
   if opts.read_only then
-    state:forbid_writes()
+    state.request:forbid_writes()
   end
   local confinement, unavailable = confine.decide(state)
   if not confinement then
@@ -160,7 +160,8 @@ end
 ---@return table? prepared
 ---@return string? problem
 local function prepare_for(work, opts)
-  return states.with(opts.bufnr, opts.sandbox ~= nil and { sandbox = opts.sandbox } or nil, function(state)
+  local own = (opts.sandbox ~= nil or opts.read_only) and { sandbox = opts.sandbox } or nil
+  return states.with(opts.bufnr, own, function(state)
     return prepare(state, work, opts)
   end)
 end

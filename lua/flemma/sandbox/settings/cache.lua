@@ -1,4 +1,4 @@
---- Keeps the state that was last released, for as long as nothing that it was built from has changed. The core checks
+--- Keeps the latest states, for as long as nothing that they were built from has changed. The core checks
 --- the file system and the environment; this checks the editor.
 local backends = require("flemma.sandbox.backends.registry")
 local config = require("flemma.sandbox.settings.config")
@@ -8,13 +8,16 @@ local runtime = require("flemma.sandbox.core.runtime")
 
 local M = {}
 
-local LIFETIME_NS = 60e9
+local LIFETIME_NS, MOMENT_NS = 60e9, 20e6
 
---- What a state was built from, and when.
----@alias flemma.sandbox.Origin { key: string, paths: string[], evaluated: table?, time: number }
+--- What a state was built from, and when; and in which burst of questions the machine was last looked at.
+---@alias flemma.sandbox.Origin { key: string, paths: string[], evaluated: table?, time: number, burst: table? }
 
----@type flemma.sandbox.State?
-local kept
+---@type { global: flemma.sandbox.State?, buffer: flemma.sandbox.State? }
+local kept = {}
+
+---@type { began: number }?
+local burst
 
 ---@param bufnr integer?
 ---@return flemma.sandbox.Origin
@@ -22,33 +25,45 @@ function M.origin(bufnr)
   local evaluated = bufnr and frontmatter.get(bufnr)
   local facts = { bufnr or 0, config.generation, backends.generation, host.workspace(), host.file(bufnr) or "" }
   local key = table.concat(vim.list_extend(facts, vim.fn.serverlist()), "\0")
-  return { key = key, paths = runtime.paths(), evaluated = evaluated, time = vim.uv.hrtime() }
+  return { key = key, paths = runtime.paths(), evaluated = evaluated, time = vim.uv.hrtime(), burst = burst }
 end
 
---- The state is then the caller's alone.
+--- The caller has to release it.
+---@param bufnr integer?
 ---@param now flemma.sandbox.Origin
 ---@return flemma.sandbox.State?
-function M.take(now)
-  local state, was = kept, kept and kept.origin
+function M.take(bufnr, now)
+  local state = kept[bufnr and "buffer" or "global"]
+  local was = state and state.origin
   if not (state and was and was.key == now.key and was.paths == now.paths and was.evaluated == now.evaluated) then
     return nil
   end
-  kept = nil
-  if now.time - was.time < LIFETIME_NS and state.request:is_current() then
+  local just_checked = burst and was.burst == burst and now.time - burst.began < MOMENT_NS
+  if just_checked or (now.time - was.time < LIFETIME_NS and state.request:is_current()) then
+    was.burst, state.users = burst, state.users + 1
     return state
   end
-  state.request:release()
 end
 
---- Frees the memory of what is not kept; the collector does not know how much that is.
 ---@param state flemma.sandbox.State
-function M.give_back(state)
-  local dropped = state ---@type flemma.sandbox.State?
-  if state.origin then
-    dropped, kept = kept ~= state and kept or nil, state
+function M.keep(state)
+  local slot = state.bufnr and "buffer" or "global"
+  local old = kept[slot]
+  kept[slot], state.users = state, state.users + 1
+  if old then
+    old:release()
   end
-  if dropped then
-    dropped.request:release()
+end
+
+--- Runs an action that asks many questions in a moment, for which one look at the machine is enough.
+---@param action fun()
+function M.at_once(action)
+  local outer = burst
+  burst = outer or { began = vim.uv.hrtime() }
+  local ok, err = pcall(action)
+  burst = outer
+  if not ok then
+    error(err, 0)
   end
 end
 

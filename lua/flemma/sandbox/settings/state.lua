@@ -49,7 +49,7 @@ local M = {}
 ---@field explain fun(self, path: string): flemma.sandbox.Explanation?, string?
 ---@field explain_host fun(self, text: string): flemma.sandbox.HostExplanation|false|nil, string?
 ---@field too_wide fun(self): string|false|nil, string?
----@field select fun(self, registry: table, ask: function, wanted: string): string?, any, any
+---@field select fun(self, registry: table, ask: function, wanted: string): string?, any, any, boolean?
 ---@field status fun(self, registry: table, ask: function, wanted: string): table
 ---@field doctor fun(self, status: table): table
 ---@field launcher fun(self, audit: table?): string[]?, string?
@@ -64,7 +64,8 @@ local M = {}
 ---@class flemma.sandbox.State
 ---@field request flemma.sandbox.Request
 ---@field bufnr integer?
----@field origin flemma.sandbox.Origin? for one that may answer later questions too
+---@field origin flemma.sandbox.Origin? for one that may answer other questions too
+---@field users integer
 ---@field wrapper string[]? what wrap_command puts before any command, under a built-in backend
 local State = {}
 State.__index = State
@@ -96,15 +97,12 @@ function State:needs_approval()
   return self.request:too_wide() or nil
 end
 
---- Narrows it to the same view of the machine, with no lasting write and no network.
-function State:forbid_writes()
-  self.origin, self.wrapper = nil, nil
-  self.request:forbid_writes()
-end
-
---- It must not be used afterwards.
+--- The last user frees its memory; the collector does not know how much that is.
 function State:release()
-  cache.give_back(self)
+  self.users = self.users - 1
+  if self.users == 0 then
+    self.request:release()
+  end
 end
 
 ---@param bufnr any
@@ -142,7 +140,7 @@ local function gather(core, bufnr, opts, passed)
   if layers and theirs then
     layers[#layers + 1] = theirs.switch()
   end
-  if layers and opts and not problem then
+  if layers and opts and not problem and not (type(opts) == "table" and next(opts) == nil) then
     layers[#layers + 1], problem = core.layer("opts", opts)
   end
   if not layers or problem then
@@ -153,7 +151,8 @@ local function gather(core, bufnr, opts, passed)
 end
 
 ---@param buffer integer? 0 for the current one; nil for the global settings alone
----@param opts table? trusted settings, shaped like setup()'s, that lie above frontmatter
+---@param opts table? trusted settings, shaped like setup()'s, that lie above frontmatter. With any, even
+--- none at all in a table, the state is the caller's alone, and may be narrowed.
 ---@param passed table? the policy that flemma.nvim has passed to our backend
 ---@return flemma.sandbox.State?
 ---@return string? problem
@@ -164,7 +163,7 @@ function M.get(buffer, opts, passed)
     return nil, unbuilt or invalid
   end
   local origin = not (opts or passed or flemma_nvim.in_charge()) and cache.origin(bufnr) or nil
-  local kept = origin and cache.take(origin)
+  local kept = origin and cache.take(bufnr, origin)
   if kept then
     return kept
   end
@@ -178,7 +177,11 @@ function M.get(buffer, opts, passed)
   elseif request then
     grants.add_to(request)
   end
-  return request and setmetatable({ request = request, bufnr = bufnr, origin = origin }, State), err
+  local state = request and setmetatable({ request = request, bufnr = bufnr, origin = origin, users = 1 }, State)
+  if state and origin then
+    cache.keep(state)
+  end
+  return state, err
 end
 
 --- Answers one question from a current state, and releases it.
@@ -206,11 +209,11 @@ function M.needs_approval(bufnr, read_only)
   if bufnr and not vim.api.nvim_buf_is_loaded(bufnr) then
     return "the chat was closed"
   end
-  local state, problem = M.get(bufnr)
+  local state, problem = M.get(bufnr, read_only and {} or nil)
   if not state then
     return tostring(problem)
   elseif read_only then
-    state:forbid_writes()
+    state.request:forbid_writes()
   end
   local why = state:needs_approval()
   state:release()

@@ -66,8 +66,8 @@ end
 ---@return string[]?
 ---@return string? problem
 local function wrap_read_only(argv, bufnr)
-  return states.with(bufnr, nil, function(state)
-    state:forbid_writes()
+  return states.with(bufnr, {}, function(state)
+    state.request:forbid_writes()
     return confine.wrap(state, argv)
   end)
 end
