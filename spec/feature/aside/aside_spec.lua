@@ -366,13 +366,28 @@ describe("the check", function()
   end
 
   it("still alarms the editor then", function()
-    local running = sandbox.run(process.sh("touch .envrc started; sleep 60"))
+    local running = sandbox.run(process.sh("sleep 0.3; touch .envrc started; sleep 60"))
     world.eventually(function()
       return fs.exists("started")
     end)
     assert(vim.uv.kill(running.pid, "sigkill"))
-    expect.contains(running:wait().error, "signal 9")
+    expect.contains(running:wait().error, "without an answer")
     assert.is_true(chat.notified(".envrc was created"))
+  end)
+
+  it("is made for the holder when the guardian is gone too, or was not there yet", function()
+    local running = sandbox.run(process.sh("sleep 0.3; touch .envrc started; sleep 60"))
+    world.eventually(function()
+      return fs.exists("started")
+    end)
+    assert(vim.uv.kill(running.pid, "sigstop"))
+    for child in fs.read(("/proc/%d/task/%d/children"):format(running.pid, running.pid)):gmatch("%d+") do
+      if not fs.read("/proc/" .. child .. "/cmdline"):find("\0hold\0") then
+        assert(process.signal(tonumber(child), "sigkill"))
+      end
+    end
+    assert(vim.uv.kill(running.pid, "sigkill"))
+    gone(".envrc")
   end)
 
   it("is made when Neovim is killed", function()

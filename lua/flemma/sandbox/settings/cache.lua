@@ -24,6 +24,7 @@ local burst
 function M.origin(bufnr)
   local evaluated = bufnr and frontmatter.get(bufnr)
   local facts = { bufnr or 0, config.generation, backends.generation, host.workspace(), host.file(bufnr) or "" }
+  vim.list_extend(facts, { config.accepted(bufnr) or "", tostring(config.is_locked()) })
   local key = table.concat(vim.list_extend(facts, vim.fn.serverlist()), "\0")
   return { key = key, paths = runtime.paths(), evaluated = evaluated, time = vim.uv.hrtime(), burst = burst }
 end

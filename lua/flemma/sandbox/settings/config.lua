@@ -135,9 +135,10 @@ function M.set_override(enabled, objection)
   if enabled ~= nil then
     override = { enabled = enabled, layer = assert(native.require().layer(name, { sandbox = enabled })) }
   end
+  M.generation = M.generation + 1
   local problem = objection and objection()
   if problem then
-    override = before
+    override, M.generation = before, M.generation + 1
     return problem
   end
   M.changed(enabled == nil and "reset" or enabled and "enable" or "disable")
