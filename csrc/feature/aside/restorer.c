@@ -9,7 +9,11 @@
 #include "os/descriptor.h"
 #include "plan/explain.h"
 
+#include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+enum { LOCK_TRIES = 500, LOCK_PAUSE_US = 100 };
 
 struct kept_version {
   const char *path; /* where it was read, which may be an editor's temporary file */
@@ -46,6 +50,20 @@ static void adopt(struct host *host, const struct plan *plan, const char *path) 
   if (running_others(host, plan->workspace->path).count == 1) {
     user_change_mended(host, path);
   }
+}
+
+/* A git on the host that has read the config would write back what we take out. One whose lock stays is not waited for.
+ */
+static const char *lock_config(struct arena *arena, const struct breach *breach) {
+  const char *lock = text_format(arena, "%s.lock", breach->path);
+  for (int tries = 0; tries < LOCK_TRIES && rule_has(breach->rule, TRAIT_GIT_CONFIG) && !breach->lifted; tries++) {
+    cleanup_fd int fd = open(lock, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 || errno != EEXIST) {
+      return fd >= 0 ? lock : NULL;
+    }
+    (void)usleep(LOCK_PAUSE_US);
+  }
+  return NULL;
 }
 
 static void renew(struct host *host, const struct plan *plan, const struct breach *breach, struct strings *alarms) {
@@ -125,9 +143,13 @@ static void undo(struct host *host, const struct plan *plan, const struct breach
     }
   }
   struct cover cover = {breach->cover, breach->context};
+  const char *lock = lock_config(arena, breach);
   (void)check_run(&(struct check){&baseline, host, .alarms = alarms, .remark = remark_on(breach),
                                   .cover = breach->entries ? NULL : &cover},
                   0);
+  if (lock && unlink(lock) != 0) {
+    list_push(arena, alarms, text_format(arena, "%s cannot be removed, and git will fail until it is.", lock));
+  }
 }
 
 const struct restorer aside_restorer = {remember, is_vouched, adopt, renew, undo};

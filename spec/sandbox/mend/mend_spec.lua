@@ -69,14 +69,13 @@ describe("when the host", function()
       shell.await_guard(".envrc")
       shell.await_mask("keys")
       shell.await("! [ -w .claude/settings.json ]")
-      vim.wait(600) -- until the sandbox has been seen to be still
       return {
         mounts = tonumber((select(2, shell.try("wc -l </proc/self/mountinfo")))),
         descriptors = #vim.fn.readdir(mender .. "/fd"),
         memory = tonumber(fs.read(mender .. "/status"):match("RssAnon:%s*(%d+)")),
       }
     end
-    vim.wait(100)
+    vim.wait(600) -- until the sandbox has been seen to be still
     local first = churn(50)
     vim.wait(600)
     local second = churn(1000)
@@ -198,6 +197,14 @@ describe("a mount namespace that a command has made", function()
     local result = shell.finish()
     assert.same({ 0, false }, { result.code, fs.exists("seen") })
     expect.contains(result.stderr, "That process was killed")
+  end)
+end)
+
+describe("a secret that the user's own arguments to bwrap show", function()
+  it("stays in sight", function()
+    local store = vim.fs.dirname(fs.write(world.home .. "/.aws/config", "text"))
+    local shell = mended.shell("--set=backends.bwrap.extra_args=" .. vim.json.encode({ "--ro-bind", store, store }))
+    assert.same({ true, "text" }, { shell.try("cat ~/.aws/config") })
   end)
 end)
 

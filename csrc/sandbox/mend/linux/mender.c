@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "os/descriptor.h"
+#include "sandbox/mounts/regions.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -74,14 +75,15 @@ static void remember(struct mender *self, struct place *place) {
 
 static void follow_up(struct mender *self, struct place *place, bool last) {
   const struct exposure *exposure = place->exposure;
+  bool edited = place->edited;
+  place->edited = false;
   if (exposure && exposure->covers) {
     verdict_reach(self, place, last);
   } else if (exposure && exposure->doubted && !place->due && (last || clock_milliseconds() < exposure->deadline)) {
     cover_look(self, place);
-  } else if (!exposure && place->edited && !place->awaited) {
+  } else if (!exposure && edited && !place->awaited) {
     remember(self, place);
   }
-  place->edited = false;
 }
 
 static bool is_waiting(const struct place *place) {
@@ -166,6 +168,8 @@ static void begin(struct mender *self) {
     if (place->events && !events_watch(self, place) && errno == ENOENT) { /* as most of the secrets' directories are */
       place = place->end - 1;
     } else if (place->rule && cover_is_missing(self, place)) {
+      place->rule = meets_arguments(self->plan, place->path) ? NULL : place->rule; /* the user has opened it */
+      place->kept &= place->rule != NULL;
       place_recheck(self, place, 0);
     }
   }

@@ -48,7 +48,13 @@ static unsigned long long number_after(const char *text, const char *label, int 
   return found ? strtoull(found + strlen(label), NULL, base) : 0;
 }
 
-/* Grows each time that one of its threads has run. Returns 0 while one does, or if there are too many to tell. */
+/* Or a count that falls, as a process ends, could make up for another that rises. */
+static unsigned long long scatter(unsigned long long number) {
+  number = (number ^ number >> 32) * 0x9e3779b97f4a7c15ULL;
+  return (number ^ number >> 29) * 0xbf58476d1ce4e5b9ULL;
+}
+
+/* Changes each time that one of its threads has run. Returns 0 while one does, or if there are too many to tell. */
 static unsigned long long turns_of(struct arena *arena, int proc, const char *id, size_t *threads) {
   const char *tasks = path_join(arena, id, "task");
   struct strings names = numbers_in(arena, proc, tasks);
@@ -60,29 +66,34 @@ static unsigned long long turns_of(struct arena *arena, int proc, const char *id
         strstr(text, "\nState:\tR") || strstr(text, "\nState:\tD") || !strstr(text, "\nnonvoluntary_ctxt")) {
       return 0;
     }
-    sum += (strtoull(*name, NULL, 10) << 32) + number_after(text, "\nvoluntary_ctxt_switches:", 10) +
-           number_after(text, "\nnonvoluntary_ctxt_switches:", 10);
+    sum += scatter((strtoull(*name, NULL, 10) << 32) + number_after(text, "\nvoluntary_ctxt_switches:", 10) +
+                   number_after(text, "\nnonvoluntary_ctxt_switches:", 10));
   }
   return sum;
 }
 
 /* A parent takes over the count of each child that it reaps. Where that count is closed to us, as enter's is, running
  * at all has to stand for writing. */
-struct activity occupants_activity(struct arena *scratch, int proc) {
+static struct activity add_up(struct arena *scratch, int proc) {
   struct strings ids = numbers_in(scratch, proc, ".");
   struct activity sum = {ids.count > 0, ids.count > 0};
   size_t threads = 0;
   char text[TEXT_SIZE];
   list_each(id, &ids) {
     bool counts = read_text(proc, path_join(scratch, *id, "io"), text);
-    bool gone = !counts && faccessat(proc, *id, F_OK, 0) != 0;
     unsigned long long turns = sum.running || !counts ? turns_of(scratch, proc, *id, &threads) : 0;
     sum.running = sum.running && turns ? sum.running + turns : 0;
-    if (sum.writing && !gone) {
+    if (sum.writing) {
       sum.writing = counts ? sum.writing + number_after(text, "syscw:", 10) : turns ? sum.writing + turns : 0;
     }
   }
   return sum;
+}
+
+/* A process that ends as we count leaves the sum unknown, since its parent may have been counted already. */
+struct activity occupants_activity(struct arena *scratch, int proc) {
+  struct activity sum = add_up(scratch, proc);
+  return sum.writing ? sum : add_up(scratch, proc);
 }
 
 static bool reaches(int fd, const struct quarry *quarry) {

@@ -191,15 +191,20 @@ static bool judge_file(struct mender *self, struct place *place, const struct fi
     }
     return false;
   }
-  if (reachable) {
+  if (reachable && !place->due) {
     struct breach breach = breach_of(place);
     breach.version = copy->version;
     call_restorer(self, place, breach, true);
   }
   if (touched) {
     call_restorer(self, place, breach_of(place), false);
-    memory_take(self, copy, place->path, place->rule);
-  } else if (!found->quiet && (exposure->created || exposure->unwatched)) {
+    place->edited = true; /* what is there now is remembered once it is seen to be covered */
+    if (exposure->save.version) {
+      memory_move(&place->good, &exposure->save);
+    }
+    return true;
+  }
+  if (!found->quiet && (exposure->created || exposure->unwatched)) {
     place->unsure_since = notes_since(place);
     self->has_told = true;
   }
@@ -240,7 +245,9 @@ void verdict_reach(struct mender *self, struct place *place, bool last) {
   }
   events_read(self);
   weigh_activity(self, place, &found);
-  bool closed = !place->due && !(directory && found.holders.any && !found.ripe) &&
+  /* A host that never pauses must not put an undoing off for ever. */
+  bool current = !place->due || (is_kept_file && found.ripe && is_touched(place, &found));
+  bool closed = current && !(directory && found.holders.any && !found.ripe) &&
                 (is_kept_file  ? judge_file(self, place, &found, &copy, open)
                  : place->kept ? judge_directory(self, place, &found)
                                : judge_secret(self, place, &found));
