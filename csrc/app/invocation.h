@@ -8,7 +8,7 @@ struct invocation {
   struct arena *arena;
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
-  struct strings name, detach, names;
+  struct strings name, detach, names, watch;
   struct strings always, publish, read, list, revoke;
   struct strings operands;
   /* For the sandbox_spec, from a feature's add_layers. */

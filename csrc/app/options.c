@@ -31,6 +31,8 @@ static const struct option own_options[] = {
     {"--name", "NAME", "Use the lasting sandbox of this name", OPTIONS_NAME, FIELD(name), .list_values = sandbox_names},
     {"--detach", NULL, "Start a job that stays in that sandbox, and print where its output goes", .command = "run",
      FIELD(detach)},
+    {"--watch", NULL, "Stay, to answer the sandboxes' questions and grant what they are refused", .command = "ps",
+     FIELD(watch)},
     {"--names", NULL, "Print only the names", .command = "ps", FIELD(names)},
     {"--always", NULL, "Remember the grant for the project", .command = "allow", FIELD(always)},
     {"--publish", "PORT", "Let the host reach this port of the sandbox", .command = "allow", FIELD(publish)},

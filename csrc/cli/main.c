@@ -15,7 +15,7 @@ static const struct command own_commands[] = {
     {"run", "-- COMMAND...", "Run a command in the sandbox", OPTIONS_POLICY | OPTIONS_NAME | OPTIONS_JOB, 0, SIZE_MAX,
      command_run},
     {"shell", "", "Start your shell in the sandbox", OPTIONS_POLICY | OPTIONS_NAME, 0, 0, command_shell},
-    {"ps", "[NAME]", "List the lasting sandboxes and their jobs", OPTIONS_REPORT, 0, 1, command_ps,
+    {"ps", "[NAME]", "List the lasting sandboxes and their jobs", OPTIONS_REPORT | OPTIONS_EDITOR, 0, 1, command_ps,
      .list_verbs = sandbox_names},
     {"stop", "[NAME [JOB]]", "Close a lasting sandbox or end one of its jobs; with no name, those of this project", 0,
      0, 2, command_stop, .list_verbs = sandbox_names},

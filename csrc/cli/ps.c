@@ -3,12 +3,14 @@
 
 #include "base/path.h"
 #include "base/version.h"
+#include "cli/watch/watch.h"
 #include "report/ps_page.h"
 #include "sandbox/lasting/client.h"
 #include "sandbox/lasting/roster.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static int print_names(struct arena *arena, const struct value *sandboxes) {
   struct buffer text = {.arena = arena};
@@ -18,8 +20,21 @@ static int print_names(struct arena *arena, const struct value *sandboxes) {
   return print(buffer_text(&text), EXIT_SUCCESS);
 }
 
+static int follow(const struct invocation *invocation) {
+  if (invocation->operands.count + invocation->names.count > 0) {
+    return complain(invocation->arena, EXIT_USAGE,
+                    "--watch follows every sandbox, and so takes no name and no --names");
+  }
+  const char *terminal = getenv("TERM");
+  bool has_screen = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !(terminal && text_equal(terminal, "dumb"));
+  return has_screen && invocation->json.count == 0 ? watch_on_screen(invocation) : watch_in_lines(invocation);
+}
+
 int command_ps(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
+  if (invocation->watch.count > 0) {
+    return follow(invocation);
+  }
   struct host *host = host_new(arena, "/", invocation->program);
   const struct value *list = roster_read(host, option_value(&invocation->operands));
   struct value *report = value_map(arena);

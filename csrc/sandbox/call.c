@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "sandbox/hidden_check.h"
+#include "sandbox/notes/live.h"
 #include "sandbox/notes/refusals.h"
 #include "sandbox/service.h"
 #include "sandbox/supervisor.h"
@@ -140,6 +141,7 @@ void call_run(struct call *call) {
     return;
   }
   watch_for_refusals(call, &scanner);
+  struct live *live = live_open(call, &scanner);
   struct supervisor *supervisor = supervisor_open(call);
   void **states = arena_alloc(arena, service_count * sizeof *states);
   size_t told = tell_services(call, states);
@@ -155,6 +157,7 @@ void call_run(struct call *call) {
   }
   supervisor_close(supervisor);
   strings_extend(arena, &call->outcome.alarms, watch_check(plan, &before).items);
+  live_close(live);
   if (!call->outcome.error) {
     add_notes(call, &scanner);
   }

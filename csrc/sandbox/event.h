@@ -10,6 +10,9 @@ enum event_kind {
   EVENT_BLOCKED,   /* a connection: the text is its target, and the cure an entry for policy.net.except */
   EVENT_QUESTION,  /* whether the target in the text may be reached; it stands for ANSWER_MS */
   EVENT_WITHDRAWN, /* that question has been settled */
+  /* As a command's output has it. The text is a path, and the cure one that may be offered for granting. */
+  EVENT_UNWRITABLE,
+  EVENT_UNREADABLE,
   EVENT_KIND_COUNT,
 };
 

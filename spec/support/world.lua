@@ -200,6 +200,9 @@ function M.leave()
   while cleanups[1] do
     table.remove(cleanups, 1)()
   end
+  if package.loaded["flemma.sandbox.run.watch"] then -- it follows this world's state directory
+    require("flemma.sandbox.run.watch").stop()
+  end
   close_sandboxes()
   reset_editor()
   reset_environment()

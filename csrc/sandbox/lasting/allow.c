@@ -276,16 +276,6 @@ bool allow_grant(const struct subject *subject, const struct evaluator *evaluato
          fail(why, "Cannot grant %s%s: %s", wish->publish ? "port " : "", wish->text, why->message);
 }
 
-const char *allow_refused(struct host *host, const struct evaluator *evaluator, const char *name, const char *target,
-                          bool always, struct failure *why) {
-  struct subject subject;
-  struct allowance done;
-  return subject_named(host, evaluator, name, &subject, why) &&
-                 allow_grant(&subject, evaluator, &(struct wish){target, .always = always, .offered = true}, &done, why)
-             ? done.text
-             : NULL;
-}
-
 /* A path goes by its name as well as by where it leads, since a link may have taken its place. */
 static bool is_meant(struct host *host, const struct grant *wanted, const struct grant *grant) {
   if (!grant_is_path(wanted)) {

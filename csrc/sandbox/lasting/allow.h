@@ -23,11 +23,6 @@ struct allowance {
   const char *text; /* what was done, in sentences; not yet inert */
 };
 
-/* For one key on a refusal: grants a path or HOST:PORT to the open sandbox of that name, and with `always` to its
- * project. The host can be any. Returns the sentences to show, which are not yet inert; or NULL. */
-const char *allow_refused(struct host *host, const struct evaluator *evaluator, const char *name, const char *target,
-                          bool always, struct failure *why);
-
 bool subject_named(struct host *host, const struct evaluator *evaluator, const char *name, struct subject *subject,
                    struct failure *why);
 bool allow_grant(const struct subject *subject, const struct evaluator *evaluator, const struct wish *wish,

@@ -200,11 +200,11 @@ static void serve_request(struct guest *guest, const struct frame *frame, const 
     stop_job(guest, frame->number, arena);
     break;
   case HOLDER_LIST:
-    guest_send(guest, (struct frame){HOLDER_DONE}, audience_list(self, arena));
+    guest_send(guest, (struct frame){HOLDER_DONE}, holder_listing(self, arena));
     break;
   case HOLDER_WATCH:
-    guest->state = GUEST_WATCHING;
-    guest_send(guest, (struct frame){HOLDER_DONE}, audience_list(self, arena));
+    guest_send(guest, (struct frame){HOLDER_DONE}, NULL);
+    audience_admit(guest, frame->number);
     break;
   case HOLDER_DESCRIBE:
     guest_send(guest, (struct frame){self->terms ? HOLDER_DONE : HOLDER_REFUSED},
@@ -340,6 +340,7 @@ static void clean_up(struct holder *self) {
     host->conversation = text_format(host->arena, "%d", (int)getpid());
     (void)conversation_end(host, &(struct failure){0}); /* or it is swept up once we are gone */
   }
+  audience_forget(self);
   admission_tidy(self);
   terms_free(self->terms);
   while (self->guests) {

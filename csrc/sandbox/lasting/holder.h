@@ -27,6 +27,7 @@ struct guest {
   int flags; /* KNOCK_ */
   int job;   /* its number, or that of the one which a stopper waits for; else 0 */
   int pid;
+  int editor;                /* the process for which it watches; else 0 */
   unsigned long call;        /* its number in the sandbox, while it is inside */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
@@ -41,6 +42,7 @@ struct holder {
   bool owned;           /* by a chat or an agent */
   bool stopping;        /* the name has been given up */
   struct guest *guests; /* the oldest first */
+  struct news *news;    /* for a watcher that comes later, the oldest first */
   int last_job;
   uv_timer_t timer;
   long long idle_since; /* 0 while it is not */
@@ -93,4 +95,8 @@ void keeper_recover(struct holder *self);
 /* audience.c */
 bool audience_hear(void *holder, const struct event *event);
 void audience_relay(struct holder *self, const struct event *event);
-const char *audience_list(const struct holder *self, struct arena *arena);
+void audience_admit(struct guest *watcher, int editor);
+void audience_forget(struct holder *self);
+
+/* listing.c */
+const char *holder_listing(const struct holder *self, struct arena *arena);

@@ -41,9 +41,10 @@ enum holder_frame {
   HOLDER_ABORT,    /* a call cannot be ended in any other way */
   HOLDER_EVENT,    /* words: see event.h. From a guest, it is for the watchers */
   HOLDER_ANSWER,   /* the number is the question's */
-  HOLDER_WATCH,    /* asks for every event from now on */
+  HOLDER_WATCH,    /* asks for HOLDER_NEWS; with a number, only if the sandbox is that editor's */
   HOLDER_DESCRIBE, /* the answer is the job that the name stands for */
   HOLDER_REFRESH,  /* builds the Plan again, from the words of a HOLDER_JOB if there are any, and applies it at once */
+  HOLDER_NEWS,     /* to a watcher; the word is JSON, and the call is the number of a question */
 };
 
 enum {

@@ -319,14 +319,29 @@ static struct strings starting_directories(const struct exec_spec *exec, const s
   return directories;
 }
 
-void refusals_explain(const struct setup *setup, const struct exec_spec *exec, const struct scanner *scanner,
-                      struct outcome *outcome) {
+static struct inquiry begin(const struct setup *setup, const struct exec_spec *exec, struct outcome *outcome) {
   const struct plan *plan = setup->plan;
   struct inquiry self = {
       setup, exec, plan, outcome, starting_directories(exec, plan), repository_around(plan->host, plan->workspace)};
   if (self.repository.worktree) { /* git names files from the top, wherever it was started */
     strings_add_once(plan->arena, &self.directories, self.repository.worktree->path);
   }
+  return self;
+}
+
+void refusals_examine(const struct setup *setup, const struct exec_spec *exec, const struct sighting *sightings,
+                      size_t count, struct outcome *outcome) {
+  struct inquiry self = begin(setup, exec, outcome);
+  walk_forget(setup->plan->host);
+  for (size_t i = 0; i < count; i++) {
+    examine(&self, sightings[i].symptom, &sightings[i].suspect);
+  }
+}
+
+void refusals_explain(const struct setup *setup, const struct exec_spec *exec, const struct scanner *scanner,
+                      struct outcome *outcome) {
+  const struct plan *plan = setup->plan;
+  struct inquiry self = begin(setup, exec, outcome);
   for (enum symptom symptom = 0; symptom <= SYMPTOM_NO_LISTENER; symptom++) {
     if (scanner->counts[symptom] > 0) { /* the command may have made the links that it then wrote through */
       walk_forget(plan->host);

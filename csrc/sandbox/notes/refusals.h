@@ -9,3 +9,6 @@
 void refusals_prepare(const struct plan *plan, struct scanner *scanner);
 void refusals_explain(const struct setup *setup, const struct exec_spec *exec, const struct scanner *scanner,
                       struct outcome *outcome);
+/* Only finds the refusals, in lines from a command that may still be running. */
+void refusals_examine(const struct setup *setup, const struct exec_spec *exec, const struct sighting *sightings,
+                      size_t count, struct outcome *outcome);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* English needles lack their first letter, which Go, Node and zsh put in lower case. */
 static const struct {
@@ -60,6 +61,7 @@ static void learn_language(struct scanner *scanner, struct arena *arena, const c
 
 void scanner_init(struct scanner *scanner, struct arena *arena, const struct strings *words) {
   struct strings languages = {0};
+  scanner->tap = -1;
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     list_push(arena, &scanner->needles, (struct needle){known[i].symptom, known[i].english});
   }
@@ -86,8 +88,9 @@ static bool ends_line(char byte) {
   return byte == '\n' || byte == '\r' || byte == '\0';
 }
 
-/* Returns the end of the line. */
-static const char *keep_line(struct scanner *scanner, enum symptom symptom, const char *hit, const char *limit) {
+/* Returns the end of the line, and stops the tapping if the pipe is full. */
+static const char *keep_line(struct scanner *scanner, enum symptom symptom, const char *hit, const char *limit,
+                             bool *tapping) {
   const char *start = hit, *end = hit;
   while (start > scanner->pending && !ends_line(start[-1]) && hit - start < SUSPECT_SIZE * 3 / 4) {
     start--;
@@ -95,12 +98,14 @@ static const char *keep_line(struct scanner *scanner, enum symptom symptom, cons
   while (end < limit && !ends_line(*end) && end - start < SUSPECT_SIZE - 1) {
     end++;
   }
-  struct suspect *suspect = &scanner->suspects[symptom][scanner->counts[symptom]];
-  memcpy(suspect->line, start, (size_t)(end - start));
-  suspect->line[end - start] = '\0';
-  suspect->message = (size_t)(hit - start);
-  bool repeated = scanner->counts[symptom] > 0 && text_equal(suspect[-1].line, suspect->line);
-  scanner->counts[symptom] += !repeated;
+  struct sighting sighting = {symptom, {.message = (size_t)(hit - start)}};
+  struct suspect *kept = scanner->suspects[symptom];
+  size_t *count = &scanner->counts[symptom];
+  memcpy(sighting.suspect.line, start, (size_t)(end - start));
+  if (*count < SUSPECTS_PER_SYMPTOM && (*count == 0 || !text_equal(kept[*count - 1].line, sighting.suspect.line))) {
+    kept[(*count)++] = sighting.suspect;
+  }
+  *tapping = *tapping && write(scanner->tap, &sighting, sizeof sighting) > 0;
   return end > hit ? end : hit + 1;
 }
 
@@ -113,9 +118,10 @@ void scanner_feed(struct scanner *scanner, const char *bytes, size_t length) {
   }
   list_each(needle, &scanner->needles) {
     const char *at = scanner->pending;
-    while (at < limit && scanner->counts[needle->symptom] < SUSPECTS_PER_SYMPTOM &&
+    bool tapping = scanner->tap >= 0 && needle->symptom <= SYMPTOM_MISSING;
+    while (at < limit && (tapping || scanner->counts[needle->symptom] < SUSPECTS_PER_SYMPTOM) &&
            (at = memmem(at, (size_t)(limit - at), needle->text, strlen(needle->text)))) {
-      at = keep_line(scanner, needle->symptom, at, limit);
+      at = keep_line(scanner, needle->symptom, at, limit, &tapping);
     }
   }
   scanner->pending_length = (size_t)(end - limit);

@@ -23,6 +23,12 @@ struct suspect {
   size_t message; /* where in the line the error's text starts */
 };
 
+/* Small enough to go through a pipe in one piece. */
+struct sighting {
+  enum symptom symptom;
+  struct suspect suspect;
+};
+
 struct needle {
   enum symptom symptom;
   const char *text;
@@ -34,6 +40,7 @@ struct scanner {
   size_t counts[SYMPTOM_COUNT];
   char pending[SUSPECT_SIZE + SCANNER_CHUNK];
   size_t pending_length;
+  int tap; /* takes a sighting of each line that may be about a file, however many are kept; or -1 */
 };
 
 /* The scanner knows errors in English, in our own language, and in any that these words set (LANG=...). */

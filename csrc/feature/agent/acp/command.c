@@ -3,10 +3,8 @@
 
 #include "base/version.h"
 #include "feature/agent/acp/relay.h"
-#include "os/descriptor.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 int command_acp(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
@@ -28,7 +26,9 @@ int command_acp(struct invocation *invocation) {
     complain(arena, 0, text_format(arena, "warning: the sandbox is off, so %s runs unconfined", name));
     return run_request(invocation, &request, command);
   }
-  descriptors_close_from(STDERR_FILENO + 1);
+  if (!own_a_name(invocation, &request, admission ? admission->agent.name : "acp", &why)) {
+    complain(arena, 0, text_format(arena, "warning: nothing can be granted while it runs: %s", why.message));
+  }
   struct process relay;
   if (!acp_relay_start(&relay, request.plan, &why)) {
     return complain(arena, EXIT_CANNOT_START, why.message);

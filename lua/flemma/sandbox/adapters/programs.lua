@@ -4,6 +4,7 @@ local agent = require("flemma.sandbox.run.agent")
 local api = require("flemma.sandbox.api")
 local notify = require("flemma.sandbox.ui.notify")
 local states = require("flemma.sandbox.settings.state")
+local watch = require("flemma.sandbox.run.watch")
 
 local M = {}
 
@@ -102,6 +103,7 @@ function M.acp(adapter, command, env, flags)
   if not api.is_enabled() then
     return command
   end
+  watch.start()
   local name = agent_behind(command)
   local words = vim.iter({ name and { "--agent", name } or {}, flags or {}, "--", command }):flatten():totable()
   local argv, problem = keeping(env, function(sandbox)

@@ -14,7 +14,12 @@ local M = {}
 local ERROR, WARN = vim.log.levels.ERROR, vim.log.levels.WARN
 
 ---@alias flemma.sandbox.OfferKind "file"|"directory"|"new file"|"new directory"|"host"
----@alias flemma.sandbox.Offer { path: string, kind: flemma.sandbox.OfferKind }
+
+---@class flemma.sandbox.Offer
+---@field path string
+---@field kind flemma.sandbox.OfferKind
+---@field live flemma.sandbox.LiveOffer?
+---@field read boolean? it would only become readable
 
 --- The value of each option that was given, or true.
 ---@alias flemma.sandbox.AllowOptions table<string, string|true>
@@ -161,20 +166,25 @@ end
 
 ---@param bufnr integer?
 ---@param options flemma.sandbox.AllowOptions
----@param targets string[]
-local function choose(bufnr, options, targets)
-  local list = offers(targets)
+---@param list flemma.sandbox.Offer[]
+local function choose(bufnr, options, list)
   if #list == 0 then
     return notify("No refusal here can be mended by a grant; name a path or HOST:PORT to grant", WARN)
   end
   local function label(offer)
-    return text.inert(offer.path) .. REMARKS[offer.kind]
+    local whose = offer.live and offer.live.agent and offer.live.agent .. ": " or ""
+    return whose .. text.inert(offer.path) .. REMARKS[offer.kind] .. (offer.read and "  (to read)" or "")
   end
   local prompt = options["--always"] and "Grant to the project, for good:" or "Grant until Neovim exits:"
   vim.ui.select(list, { prompt = prompt, format_item = label }, function(chosen)
     local problem = chosen and create(chosen)
     if problem then
       notify(("Cannot grant %s: %s"):format(chosen.path, problem), ERROR)
+    elseif chosen and chosen.live then
+      options["--name"], options["--read"] = chosen.live.agent, chosen.read or options["--read"]
+      if carry_out(bufnr, options, chosen.path) then
+        refusals.withdraw(chosen.live.id)
+      end
     elseif chosen and not carry_out(bufnr, options, chosen.path) and vim.startswith(chosen.kind, "new") then
       os.remove(chosen.path)
     end
@@ -186,15 +196,44 @@ end
 local function refused_targets(bufnr)
   local targets = {}
   for _, refusal in ipairs(refusals.latest(bufnr)) do
-    if refusal.grantable and refusal.kind == "network" then
+    local grantable = refusal.grantable and not refusal.offer
+    if grantable and refusal.kind == "network" then
       local answer = api.explain_host(refusal.target, bufnr)
       targets[#targets + 1] = answer and not answer.reachable and answer.target or nil
-    elseif refusal.grantable then
+    elseif grantable then
       local answer = api.explain(refusal.target, bufnr)
       targets[#targets + 1] = answer and answer.grantable and answer.path or nil
     end
   end
   return targets
+end
+
+--- Adds those of the chat's jobs, and of the agents, which belong to no chat.
+---@param list flemma.sandbox.Offer[]
+---@param bufnr integer?
+---@param name string? of the only agent that is meant
+---@return flemma.sandbox.Offer[]
+local function with_live_offers(list, bufnr, name)
+  local seen = {}
+  for _, offer in ipairs(list) do
+    seen[vim.inspect({ offer.path, false })] = true
+  end
+  for _, owner in ipairs({ 0, bufnr }) do
+    for _, refusal in ipairs(refusals.latest(owner)) do
+      local live = refusal.offer or {}
+      local key = vim.inspect({ live.path, refusal.kind == "read", live.agent })
+      if
+        live.path
+        and not seen[key]
+        and (live.agent or owner == (bufnr or 0))
+        and live.agent == (name or live.agent)
+      then
+        local kind = refusal.kind == "network" and "host" or live.directory and "directory" or "file"
+        seen[key], list[#list + 1] = true, { path = live.path, kind = kind, live = live, read = refusal.kind == "read" }
+      end
+    end
+  end
+  return list
 end
 
 --- The sandbox of the agent that runs in the current buffer, if that is a terminal.
@@ -260,14 +299,15 @@ function M.run(bufnr, line)
   local offers_nothing = options["--name"] or options["--revoke"] or options["--publish"] or options["--list"]
   local path = host.absolute(word)
   local missing = not offers_nothing and not options["--read"] and not vim.uv.fs_stat(path) and api.explain(path, bufnr)
-  if word == "" and offers_nothing then
+  if word == "" and (options["--revoke"] or options["--publish"] or options["--list"]) then
     carry_out(bufnr, options)
   elseif word == "" then
-    choose(bufnr, options, refused_targets(bufnr))
+    local past = options["--name"] and {} or offers(refused_targets(bufnr))
+    choose(bufnr, options, with_live_offers(past, bufnr, options["--name"] --[[@as string?]]))
   elseif not vim.uv.fs_lstat(path) and api.explain_host(word, bufnr) then
     carry_out(bufnr, options, word)
   elseif missing and missing.grantable then
-    choose(bufnr, options, { missing.path })
+    choose(bufnr, options, offers({ missing.path }))
   else
     carry_out(bufnr, options, path)
   end

@@ -2,15 +2,17 @@
 --- No chat's frontmatter applies, since an agent belongs to no chat.
 local program = require("flemma.sandbox.core.program")
 local states = require("flemma.sandbox.settings.state")
+local watch = require("flemma.sandbox.run.watch")
 
 local M = {}
 
---- The argv of `flemma-sandbox agent` under the settings as they are now.
+--- The argv of `flemma-sandbox agent` under the settings as they are now. Its questions will come to this editor.
 ---@param words string[] the agent's name, options, and "--" before the agent's own arguments
 ---@param sandbox table? trusted settings, above the others
 ---@return string[]?
 ---@return string? problem
 function M.argv(words, sandbox)
+  watch.start()
   return states.program_argv("agent", words, nil, sandbox)
 end
 
@@ -18,7 +20,7 @@ end
 ---@param words string[]
 ---@return flemma.sandbox.Completed
 function M.ask(words)
-  local argv, problem = M.argv(words)
+  local argv, problem = states.program_argv("agent", words)
   if not argv then
     return { code = 2, stdout = "", stderr = tostring(problem) }
   end

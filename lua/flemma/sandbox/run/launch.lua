@@ -274,6 +274,9 @@ function M.start(work, options, on_exit)
     if not prepared then
       return finish({ error = err })
     end
+    if opts.background then
+      require("flemma.sandbox.run.watch").start()
+    end
     supervise(prepared.job, work, opts, handle, function(outcome)
       finish(outcome, prepared.confinement)
     end)

@@ -6,6 +6,7 @@ local notify = require("flemma.sandbox.ui.notify")
 local refusals = require("flemma.sandbox.run.refusals")
 local supervisor = require("flemma.sandbox.run.supervisor")
 local trust = require("flemma.sandbox.settings.trust")
+local watch = require("flemma.sandbox.run.watch")
 
 local M = {}
 
@@ -20,7 +21,9 @@ local function take_outcome(pid, bufnr)
   end) or {}
   refusals.record(bufnr, nil, record.refusals or {})
   for _, alarm in ipairs(record.alarms or {}) do
-    notify(alarm, vim.log.levels.WARN)
+    if not watch.has_told(alarm) then
+      notify(alarm, vim.log.levels.WARN)
+    end
   end
 end
 
@@ -67,6 +70,7 @@ function M.open(argv, bufnr)
       return notify(tostring(problem), vim.log.levels.ERROR)
     end
     supervisor.hold(host.sandbox_name(bufnr))
+    watch.start()
     M.start(supervised, vim.fn.strcharpart(require("flemma.sandbox.ui.text").inert(argv[#argv]), 0, 60), bufnr)
   end)
 end

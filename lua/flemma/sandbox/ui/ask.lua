@@ -24,6 +24,7 @@ local CHOICES = {
 ---@field page flemma.sandbox.Page?
 ---@field target string?
 ---@field command string?
+---@field agent string? the name of its sandbox
 ---@field buffer boolean? whether the command belongs to one
 ---@field reply fun(answer: string)
 ---@field settled boolean?
@@ -49,7 +50,7 @@ end
 local function page_for_host(question)
   local command = vim.fn.strcharpart(question.command, 0, 200)
   return {
-    title = "Allow this connection?",
+    title = question.agent and ("Allow this connection for %s?"):format(question.agent) or "Allow this connection?",
     lines = {
       { { "Host     ", "label" }, { question.target, "warning" } },
       { { "Command  ", "label" }, { command .. (command == question.command and "" or " ...") } },
@@ -84,7 +85,8 @@ local function show_next()
     table.remove(queue, 1)
   end
   local question = queue[1]
-  local busy = vim.api.nvim_get_mode().mode ~= "n" or vim.fn.getcmdwintype() ~= ""
+  local mode = vim.api.nvim_get_mode().mode
+  local busy = (mode ~= "n" and mode ~= "nt") or vim.fn.getcmdwintype() ~= ""
   if hide_hint and not (question and busy) then
     hide_hint()
     hide_hint = nil
@@ -92,7 +94,8 @@ local function show_next()
   if not question then
     return
   elseif busy then
-    hide_hint = hide_hint or window.hint("flemma-sandbox has a question. It shows in Normal mode.")
+    local way = mode == "t" and [[ (CTRL-\ CTRL-N)]] or ""
+    hide_hint = hide_hint or window.hint(("flemma-sandbox has a question. It shows in Normal mode%s."):format(way))
     vim.defer_fn(show_next, POLL_MS)
     return
   end

@@ -80,12 +80,17 @@ local function open(bufnr, title, rows)
   return window
 end
 
+---@type integer? the buffer of the topmost hint
+local hinting
+
 --- One line in the top corner, which takes no keys. In Insert mode a message would be overwritten at once.
 ---@param line string
 ---@return fun() hide
 function M.hint(line)
-  local bufnr = vim.api.nvim_create_buf(false, true)
-  local place = { relative = "editor", anchor = "NE", row = 0, col = vim.o.columns, width = #line, height = 1 }
+  local row = hinting and vim.api.nvim_buf_is_valid(hinting) and 3 or 0
+  local bufnr, width = vim.api.nvim_create_buf(false, true), vim.api.nvim_strwidth(line)
+  local place = { relative = "editor", anchor = "NE", row = row, col = vim.o.columns, width = width, height = 1 }
+  hinting = row == 0 and bufnr or hinting
   local manner = { style = "minimal", border = "rounded", focusable = false, noautocmd = true }
   vim.api.nvim_buf_set_lines(bufnr, 0, -1, true, { line })
   pcall(vim.api.nvim_open_win, bufnr, false, vim.tbl_extend("error", place, manner)) -- not in the command-line window
