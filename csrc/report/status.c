@@ -8,6 +8,7 @@
 #include "plan/explain.h"
 #include "plan/feature.h"
 #include "sandbox/lasting/shape.h"
+#include "sandbox/mounts/reach.h"
 
 #include <unistd.h>
 
@@ -161,18 +162,19 @@ static const struct value *describe_lasting(const struct plan *plan, const struc
   struct arena *arena = plan->arena;
   struct value *lasting = value_map(arena);
   bool shared = is_shareable(&(struct sandbox_spec){.selection = *selection});
+  bool changeable = mounts_seem_changeable(&selection->choice);
   value_set_boolean(arena, lasting, "shared", shared);
   value_set_string(arena, lasting, "calls",
                    shared ? "share one sandbox, in a chat or under a name"
                           : "each launch a sandbox of their own, and do not see a job's processes");
   value_set_string(arena, lasting, "ports", describe_job_ports(plan, &selection->choice, shared));
   value_set_string(arena, lasting, "grants",
-                   shared ? "take effect at once, in running commands too"
-                          : "take effect at the next call; a running job or agent has to be restarted");
+                   shared && changeable ? "take effect at once, in running commands too"
+                   : shared ? "of hosts take effect at once; of paths, at the next call and not in a running one"
+                            : "take effect at the next call; a running job or agent has to be restarted");
   value_set_string(arena, lasting, "guards",
-                   backend_can(selection->choice.builtin, CAN_LAST)
-                       ? "are mended when a protected file is replaced from outside"
-                       : "are not mended while a command runs; each call sets them afresh");
+                   changeable ? "are mended when a protected file is replaced from outside"
+                              : "are not mended while a command runs; each call sets them afresh");
   return lasting;
 }
 

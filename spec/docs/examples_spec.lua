@@ -24,6 +24,7 @@ local NOT_RUN = {
   ["sudo apt install"] = "it changes the machine",
   ["flemma%-sandbox allow [^-]"] = "it needs an open sandbox; spec/sandbox/grants has those",
   ["flemma%-sandbox allow %-%-publish"] = "the same",
+  ["flemma%-sandbox ps %-%-watch"] = "it stays until it is ended; spec/cli/watch_spec.lua runs it",
   ["make"] = "it is what runs these specs; spec/setup tries its targets",
   ['vim%.api%.nvim_create_autocmd%("PackChanged"'] = "spec/setup/install_spec.lua runs it, in an editor of its own",
   ['require%("flemma%.sandbox%.adapters'] = "it needs other plugins; spec/editor/adapters has stand-ins for them",

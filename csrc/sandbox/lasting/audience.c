@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { MOST_KEPT = 16 /* besides open questions */, REPEAT_AFTER_MS = 30000 };
+enum { MOST_KEPT = 16 }; /* besides open questions */
 
 struct news {
   struct news *next;
@@ -74,8 +74,9 @@ static void pass_on(struct guest *guest, const struct news *news, bool earlier) 
 }
 
 static const char *copy_text(char **place, const char *text) {
-  char *copy = text ? strcpy(*place, text) : NULL; // NOLINT(clang-analyzer-security.insecureAPI.strcpy): measured
-  *place += text ? strlen(text) + 1 : 0;
+  size_t size = text ? strlen(text) + 1 : 0;
+  const char *copy = text ? memcpy(*place, text, size) : NULL;
+  *place += size;
   return copy;
 }
 
@@ -99,8 +100,8 @@ static void drop(struct news **link) {
   free(news);
 }
 
-/* Drops what the next one outdates, and keeps that. Returns false if it has only just been said. */
-static bool make_room(struct holder *self, const struct news *next) {
+/* Drops what the next one repeats or settles, and what is too old. */
+static void make_room(struct holder *self, const struct news *next) {
   const struct event *event = &next->event;
   struct news **oldest = NULL;
   size_t count = 0;
@@ -108,9 +109,6 @@ static bool make_room(struct holder *self, const struct news *next) {
     bool asks = each->event.kind == EVENT_QUESTION;
     bool same = asks ? each->event.question == event->question
                      : each->event.kind == event->kind && text_equal(each->event.text, event->text);
-    if (same && !asks && next->when - each->when < REPEAT_AFTER_MS && (next->reported || !each->reported)) {
-      return false;
-    }
     if (same || (asks && next->when - each->when >= ANSWER_MS)) {
       drop(link);
       continue;
@@ -122,19 +120,21 @@ static bool make_room(struct holder *self, const struct news *next) {
   if (count >= MOST_KEPT && !event->question) {
     drop(oldest);
   }
-  return true;
 }
 
 static void publish(struct holder *self, const struct event *event, bool reported) {
   struct news *news = kind_names[event->kind] ? news_of(event, reported) : NULL, **last = &self->news;
-  bool is_news = news && make_room(self, news);
-  for (struct guest *guest = self->guests; guest && is_news; guest = guest->next) {
+  if (!news) {
+    return;
+  }
+  make_room(self, news);
+  guests_each(guest, self) {
     pass_on(guest, news, false);
   }
   while (*last) {
     last = &(*last)->next;
   }
-  if (is_news && event->kind != EVENT_WITHDRAWN) {
+  if (event->kind != EVENT_WITHDRAWN) {
     *last = news;
   } else {
     free(news);
