@@ -62,6 +62,12 @@ describe("ps --watch --json", function()
     appears("through")
   end)
 
+  it("reads an error that is in colour", function()
+    local watcher = watch()
+    job(([[printf '\033[1;31m%s/a\033[m\033[K: Read-only file system\033[0m\r\n']]):format(world.outside))
+    assert.equal(world.outside .. "/a", watcher.await("kind", "write").target)
+  end)
+
   it("offers a file that is out of sight for reading only", function()
     local file = fs.write(world.home .. "/notes/a.txt", "text")
     local watcher = watch()

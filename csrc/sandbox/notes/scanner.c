@@ -1,5 +1,6 @@
 #include "sandbox/notes/scanner.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -88,6 +89,23 @@ static bool ends_line(char byte) {
   return byte == '\n' || byte == '\r' || byte == '\0';
 }
 
+/* Agents and compilers put errors in colour, whose codes would pass for part of a path. Returns the length. */
+static size_t copy_uncoloured(char *to, const char *from, const char *end) {
+  size_t length = 0;
+  while (from < end) {
+    const char *code = end - from > 2 && from[0] == '\033' && from[1] == '[' ? from + 2 : end;
+    while (code < end && (isdigit((unsigned char)*code) || *code == ';' || *code == ':')) {
+      code++;
+    }
+    if (code < end && (*code == 'm' || *code == 'K')) {
+      from = code + 1;
+    } else {
+      to[length++] = *from++;
+    }
+  }
+  return length;
+}
+
 /* Returns the end of the line, and stops the tapping if the pipe is full. */
 static const char *keep_line(struct scanner *scanner, enum symptom symptom, const char *hit, const char *limit,
                              bool *tapping) {
@@ -98,10 +116,11 @@ static const char *keep_line(struct scanner *scanner, enum symptom symptom, cons
   while (end < limit && !ends_line(*end) && end - start < SUSPECT_SIZE - 1) {
     end++;
   }
-  struct sighting sighting = {symptom, {.message = (size_t)(hit - start)}};
+  struct sighting sighting = {symptom};
   struct suspect *kept = scanner->suspects[symptom];
   size_t *count = &scanner->counts[symptom];
-  memcpy(sighting.suspect.line, start, (size_t)(end - start));
+  sighting.suspect.message = copy_uncoloured(sighting.suspect.line, start, hit);
+  (void)copy_uncoloured(sighting.suspect.line + sighting.suspect.message, hit, end);
   if (*count < SUSPECTS_PER_SYMPTOM && (*count == 0 || !text_equal(kept[*count - 1].line, sighting.suspect.line))) {
     kept[(*count)++] = sighting.suspect;
   }

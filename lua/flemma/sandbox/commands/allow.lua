@@ -3,6 +3,7 @@
 local api = require("flemma.sandbox.api")
 local config = require("flemma.sandbox.settings.config")
 local host = require("flemma.sandbox.core.host")
+local lasting = require("flemma.sandbox.run.lasting")
 local notify = require("flemma.sandbox.ui.notify")
 local program = require("flemma.sandbox.core.program")
 local refusals = require("flemma.sandbox.run.refusals")
@@ -178,7 +179,7 @@ local function choose(bufnr, options, list)
   local prompt = options["--always"] and "Grant to the project, for good:" or "Grant until Neovim exits:"
   vim.ui.select(list, { prompt = prompt, format_item = label }, function(chosen)
     local problem = chosen and create(chosen)
-    if problem then
+    if chosen and problem then
       notify(("Cannot grant %s: %s"):format(chosen.path, problem), ERROR)
     elseif chosen and chosen.live then
       options["--name"], options["--read"] = chosen.live.agent, chosen.read or options["--read"]
@@ -240,8 +241,7 @@ end
 ---@return string?
 local function agent_here()
   local terminal = vim.bo.buftype == "terminal" and vim.b.terminal_job_pid
-  local report = terminal and program.records({ "ps", "--json" }) or {}
-  for _, sandbox in ipairs(report.sandboxes or {}) do
+  for _, sandbox in ipairs(terminal and lasting.list() or {}) do
     for _, call in ipairs(sandbox.agent and sandbox.calls or {}) do
       local pid = call.pid
       while pid > 1 and pid ~= terminal do

@@ -5,6 +5,8 @@ local M = {}
 
 ---@class flemma.sandbox.Listed
 ---@field name string
+---@field agent string?
+---@field calls { pid: integer }[]?
 ---@field jobs { job: integer, command: string, output: string }[]?
 
 --- It waits a second at most for one that does not answer.
