@@ -116,17 +116,34 @@ static void close_handle(uv_handle_t *handle, void *unused) {
   }
 }
 
-/* Returns how many services have been told. */
-static size_t tell_services(struct call *call, void **states) {
-  struct failure why;
-  size_t told = 0;
-  for (; !call->outcome.error && told < service_count; told++) {
-    states[told] = arena_alloc(call->setup.plan->arena, services[told]->call_size);
-    if (services[told]->before_call && !services[told]->before_call(states[told], call, &why)) {
-      call_fail(call, why.message);
+static bool tell_services(struct call *call, struct failure *why) {
+  struct arena *arena = call->setup.plan->arena;
+  bool ready = true;
+  for (size_t i = 0; ready && i < service_count; i++) {
+    void *state = arena_alloc(arena, services[i]->call_size);
+    list_push(arena, &call->states, (struct service_state){services[i], state});
+    ready = !services[i]->before_call || services[i]->before_call(state, call, why);
+  }
+  return ready;
+}
+
+bool call_widen(struct call *call, const struct plan *plan, struct failure *why) {
+  call->setup.plan = plan;
+  return tell_services(call, why);
+}
+
+static void end_services(struct call *call) {
+  for (size_t i = call->states.count; i-- > 0;) {
+    const struct service_state *told = &call->states.items[i];
+    if (told->service->after_call) {
+      told->service->after_call(told->state, call);
     }
   }
-  return told;
+  struct strings alarms = {0}; /* one that was told twice says the same twice */
+  list_each(alarm, &call->outcome.alarms) {
+    strings_add_once(call->setup.plan->arena, &alarms, *alarm);
+  }
+  call->outcome.alarms = alarms;
 }
 
 void call_run(struct call *call) {
@@ -143,18 +160,16 @@ void call_run(struct call *call) {
   watch_for_refusals(call, &scanner);
   struct live *live = live_open(call, &scanner);
   struct supervisor *supervisor = supervisor_open(call);
-  void **states = arena_alloc(arena, service_count * sizeof *states);
-  size_t told = tell_services(call, states);
+  struct failure why;
+  if (!call->outcome.error && !tell_services(call, &why)) {
+    call_fail(call, why.message);
+  }
   struct snapshot before = call->outcome.error ? (struct snapshot){0} : watch_names(call);
   supervisor_run(supervisor, &scanner);
   uv_walk(&call->loop, close_handle, NULL);
   (void)uv_run(&call->loop, UV_RUN_DEFAULT);
   (void)uv_loop_close(&call->loop);
-  while (told-- > 0) {
-    if (services[told]->after_call) {
-      services[told]->after_call(states[told], call);
-    }
-  }
+  end_services(call);
   supervisor_close(supervisor);
   strings_extend(arena, &call->outcome.alarms, watch_check(plan, &before).items);
   live_close(live);

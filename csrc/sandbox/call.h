@@ -4,6 +4,11 @@
 #include "sandbox/lasting/visit.h"
 #include "sandbox/sandbox.h"
 
+struct service_state {
+  const struct service *service;
+  void *state;
+};
+
 struct call {
   const struct sandbox_spec *spec;
   const struct exec_spec *exec;
@@ -14,11 +19,14 @@ struct call {
   struct sandbox *sandbox; /* its own; NULL behind a door */
   struct setup setup;      /* what is known here of the launch */
   uv_loop_t loop;          /* every handle on it is closed when the call ends */
+  LIST(struct service_state) states; /* of the services that have been told of it, once for each Plan */
   int lifeline;            /* a service may give one, to be held until no process of the call is left; or -1 */
 };
 
 /* The members up to the outcome have been set. */
 void call_run(struct call *call);
+/* For a call whose sandbox is about to follow a wider Plan: tells the services as if another had begun under that. */
+bool call_widen(struct call *call, const struct plan *plan, struct failure *why);
 /* Takes an event into the outcome, or puts it to the editor. Returns whether somebody has been told. */
 bool call_hear(struct call *call, const struct event *event);
 void call_fail(struct call *call, const char *error);

@@ -145,6 +145,17 @@ static bool hear(void *context, const struct event *event) {
   return call_hear(self->call, event);
 }
 
+/* Without our word the holder does not widen the sandbox. */
+static void replan(struct supervisor *self, const char *job) {
+  struct sandbox_spec spec = *self->call->spec;
+  struct failure why;
+  if (self->over || (visit_adopt(&spec, job, &why) && call_widen(self->call, spec.request->plan, &why))) {
+    control_send(&self->holder, (struct frame){HOLDER_REPLAN}, NULL, NULL, 0);
+  } else {
+    (void)call_hear(self->call, &(struct event){EVENT_ALARM, why.message});
+  }
+}
+
 static void on_holder_frame(struct control *holder, const struct frame *frame, const char *rest, int *fds) {
   struct supervisor *self = holder->owner;
   cleanup_arena struct arena scratch = arena_scratch(self->arena);
@@ -156,6 +167,8 @@ static void on_holder_frame(struct control *holder, const struct frame *frame, c
   } else if (frame->kind == HOLDER_STOP && !self->over) {
     (void)call_hear(self->call, &(struct event){EVENT_NOTE, rest});
     end_command(self, SIGTERM, &self->outcome->cancelled);
+  } else if (frame->kind == HOLDER_REPLAN) {
+    replan(self, rest);
   } else if (frame->kind == HOLDER_DONE) {
     self->left = true;
     stop_if_done(self);

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { REPLAN_MS = 10000 };
+
 void admission_tidy(struct holder *self) {
   bool may_be_shared = self->phase != SANDBOX_CLOSED && self->applied != self->terms; /* by an update that failed */
   for (struct terms **link = self->terms ? &self->terms->older : NULL; link && *link;) {
@@ -43,12 +45,31 @@ static void stop_jobs(struct holder *self, struct guest *caller, struct arena *a
   }
 }
 
+/* A call checks afterwards what it may have left in the writable paths, so it has to know them before it has them. */
+static void warn_of_new_paths(struct holder *self, const struct terms *old, const struct terms *next) {
+  const struct plan *before = terms_plan(old);
+  bool wider = false;
+  list_each(region, &terms_plan(next)->regions) {
+    wider |= region->access == ACCESS_WRITE && region->boundary && plan_region(before, region->node)->access != ACCESS_WRITE;
+  }
+  guests_each(guest, self) {
+    if (wider && guest->state == GUEST_INSIDE) {
+      guest->replans++;
+      self->replan_deadline = clock_milliseconds() + REPLAN_MS;
+      guest_send(guest, (struct frame){HOLDER_REPLAN}, next->words.items[0]);
+    }
+  }
+}
+
 static void accept_terms(struct holder *self, struct terms *next, struct guest *caller) {
   struct terms *old = self->terms;
   const struct plan *plan = terms_plan(next);
   bool tightens = old && terms_lost(old, next).count > 0;
   if (tightens) {
     stop_jobs(self, caller, &next->arena);
+  }
+  if (old) {
+    warn_of_new_paths(self, old, next);
   }
   const char *file = old || self->owned ? NULL : name_file(plan->host, "workspace");
   if (file && conversation_create(plan->host, path_parent(plan->arena, file), &(struct failure){0})) {

@@ -82,7 +82,7 @@ static bool has_call(const struct holder *self, int job) {
 }
 
 static long long first_deadline(const struct holder *self) {
-  long long first = 0;
+  long long first = self->replan_deadline;
   guests_each(guest, self) {
     first = guest->deadline && (!first || guest->deadline < first) ? guest->deadline : first;
   }
@@ -115,19 +115,45 @@ static void on_timer(uv_timer_t *timer) {
 }
 
 static void set_timer(struct holder *self) {
-  bool idle = self->phase != SANDBOX_CLOSING;
+  bool used = false, visited = self->phase == SANDBOX_CLOSING; /* being looked at is no use, but delays the end */
   guests_each(guest, self) {
-    idle = idle && (guest->state == GUEST_WATCHING || guest->state == GUEST_UNKNOWN);
+    used |= guest->state >= GUEST_WAITING && guest->state <= GUEST_FINISHED;
+    visited |= guest->state != GUEST_WATCHING && guest->state != GUEST_UNKNOWN;
   }
   long long now = clock_milliseconds();
-  self->idle_since = !idle ? 0 : self->idle_since ? self->idle_since : now;
-  long long deadline = idle ? idle_deadline(self) : first_deadline(self);
+  self->idle_since = used ? 0 : self->idle_since ? self->idle_since : now;
+  long long deadline = visited ? first_deadline(self) : idle_deadline(self);
   uv_update_time(self->loop);
   (void)(deadline ? uv_timer_start(&self->timer, on_timer, deadline > now ? (uint64_t)(deadline - now) : 0, 0)
                   : uv_timer_stop(&self->timer));
 }
 
+static bool follow_terms(struct holder *self, struct failure *why) {
+  if (holder_count(self, GUEST_ALONE) > 0 && holder_count(self, GUEST_INSIDE) == 0) {
+    const char *backend = self->terms->job.sandbox.selection.choice.name;
+    return fail(why, "under %s, a command keeps the policy that it started with", backend ? backend : "no backend");
+  }
+  return self->phase != SANDBOX_OPEN || holder_count(self, GUEST_INSIDE) == 0 || keeper_update(self, why);
+}
+
+static void answer_granters(struct holder *self) {
+  bool awaited = false;
+  guests_each(guest, self) {
+    awaited |= guest->state == GUEST_INSIDE && guest->replans > 0;
+  }
+  self->replan_deadline = awaited && clock_milliseconds() < self->replan_deadline ? self->replan_deadline : 0;
+  guests_each(guest, self) {
+    if (guest->state == GUEST_GRANTER && !self->replan_deadline && self->phase != SANDBOX_OPENING) {
+      struct failure why;
+      bool done = follow_terms(self, &why);
+      guest->state = GUEST_GREETED;
+      guest_send(guest, (struct frame){done ? HOLDER_DONE : HOLDER_REFUSED}, done ? NULL : why.message);
+    }
+  }
+}
+
 void holder_settle(struct holder *self) {
+  answer_granters(self);
   guests_each(guest, self) {
     if (guest->state == GUEST_WAITING && !first_deadline(self)) {
       keeper_admit(guest);
@@ -171,22 +197,10 @@ static void stop_job(struct guest *stopper, int job, struct arena *arena) {
   stopper->job = job;
 }
 
-static bool refresh(struct holder *self, const struct strings *words, struct failure *why) {
-  if (!admission_renew(self, words, why)) {
-    return false;
-  }
-  if (holder_count(self, GUEST_ALONE) > 0 && holder_count(self, GUEST_INSIDE) == 0) {
-    const char *backend = self->terms->job.sandbox.selection.choice.name;
-    return fail(why, "under %s, a command keeps the policy that it started with", backend ? backend : "no backend");
-  }
-  return self->phase != SANDBOX_OPEN || holder_count(self, GUEST_INSIDE) == 0 || keeper_update(self, why);
-}
-
 static void serve_request(struct guest *guest, const struct frame *frame, const struct strings *words,
                           struct arena *arena) {
   struct holder *self = guest->holder;
   struct failure why;
-  bool done;
   switch (frame->kind) {
   case HOLDER_KNOCK:
   case HOLDER_JOB:
@@ -211,8 +225,11 @@ static void serve_request(struct guest *guest, const struct frame *frame, const 
                self->terms ? self->terms->words.items[0] : "it has run nothing yet");
     break;
   case HOLDER_REFRESH:
-    done = refresh(self, words, &why);
-    guest_send(guest, (struct frame){done ? HOLDER_DONE : HOLDER_REFUSED}, done ? NULL : why.message);
+    if (admission_renew(self, words, &why)) {
+      guest->state = GUEST_GRANTER;
+    } else {
+      guest_send(guest, (struct frame){HOLDER_REFUSED}, why.message);
+    }
     break;
   default:
     guest_send(guest, (struct frame){HOLDER_REFUSED}, "the sandbox was opened by another version; stop it");
@@ -243,6 +260,8 @@ static void on_frame(struct control *control, const struct frame *frame, const c
     if (is_open) {
       sandbox_collect(&self->sandbox);
     }
+  } else if (frame->kind == HOLDER_REPLAN) {
+    guest->replans -= guest->replans > 0;
   } else if (frame->kind == HOLDER_DONE) {
     dismiss(guest);
   } else if (frame->kind == HOLDER_ABORT && guest->state == GUEST_INSIDE) {

@@ -16,6 +16,7 @@ enum guest_state {
   GUEST_LEAVING,  /* it waits for what there is to tell */
   GUEST_FINISHED, /* it is checking what its command did */
   GUEST_WATCHING,
+  GUEST_GRANTER, /* it waits for the sandbox to follow new terms */
   GUEST_STOPPER, /* it waits for the end of a job, or of all */
 };
 
@@ -29,6 +30,7 @@ struct guest {
   int pid;
   int editor;                /* the process for which it watches; else 0 */
   unsigned long call;        /* its number in the sandbox, while it is inside */
+  unsigned replans; /* that it has yet to confirm */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
   char *command;             /* from malloc */
@@ -46,6 +48,8 @@ struct holder {
   int last_job;
   uv_timer_t timer;
   long long idle_since; /* 0 while it is not */
+
+  long long replan_deadline; /* until when the calls may take to watch what is newly writable; else 0 */
 
   struct terms *terms; /* what the name stands for; NULL until the first call */
   unsigned serial;     /* counts its policies */

@@ -121,12 +121,15 @@ void keeper_recover(struct holder *self) {
 }
 
 bool keeper_update(struct holder *self, struct failure *why) {
+  guests_each(guest, self) {
+    if (guest->state == GUEST_INSIDE && guest->replans > 0) {
+      return fail(why, "a command that is running there does not answer; it may be suspended (process %d)", guest->pid);
+    }
+  }
   if (self->applied != self->terms && !self->terms->used) {
     self->terms->used = true;
     terms_enter(self->terms);
-    if (self->too_loose) {
-      fail(&self->unchanged, "a command is running there under a looser policy");
-    } else if (sandbox_update(&self->sandbox, terms_plan(self->terms), &self->unchanged)) {
+    if (sandbox_update(&self->sandbox, terms_plan(self->terms), &self->unchanged)) {
       self->applied = self->terms;
       admission_tidy(self);
       (void)mounts_have_changed(self); /* as the update has changed them */
@@ -184,9 +187,14 @@ static void send_apart(struct holder *self, struct guest *guest, const char *rea
 static void join_open_sandbox(struct holder *self, struct guest *guest) {
   struct failure why;
   bool busy = holder_count(self, GUEST_INSIDE) > 0, changed = self->served && mounts_have_changed(self);
-  if (!busy && (changed || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
+  if (!busy && (changed || self->too_loose || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
     keeper_close(self);
-  } else if ((changed && self->terms->used && !admission_renew(self, NULL, &why)) || !keeper_update(self, &why)) {
+  } else if (changed && self->terms->used && !admission_renew(self, NULL, &why)) {
+    send_apart(self, guest, why.message);
+  } else if (self->replan_deadline) {
+    return;
+  } else if ((self->too_loose && !fail(&why, "a command is running there under a looser policy")) ||
+             !keeper_update(self, &why)) {
     send_apart(self, guest, why.message);
   } else if (guest->serial != self->serial) {
     send_apart(self, guest, "its policy has just changed");

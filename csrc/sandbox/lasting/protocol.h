@@ -37,6 +37,7 @@ enum holder_frame {
   HOLDER_DOOR, /* the number is the job's; comes with the door and /dev/pts; words: the overlays that are mounted */
   HOLDER_ALONE, /* the guest is to launch a sandbox of its own; the number is the job's */
   HOLDER_ADOPT, /* the word is the job to build the Plan from before knocking again; the call is to be sent back */
+  HOLDER_REPLAN, /* the word is a job with more writable paths; the guest says the same once it watches them */
   HOLDER_LEAVE,
   HOLDER_ABORT,    /* a call cannot be ended in any other way */
   HOLDER_EVENT,    /* words: see event.h. From a guest, it is for the watchers */

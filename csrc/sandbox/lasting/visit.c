@@ -38,17 +38,22 @@ static bool knock(const struct call *call) {
 }
 
 /* The admin floor is read afresh, as for any job. */
-static bool adopt(struct sandbox_spec *spec, const char *text, struct failure *why) {
+bool visit_adopt(struct sandbox_spec *spec, const char *text, struct failure *why) {
   const struct host *host = spec->request->host;
   const struct value *encoded = NULL;
-  struct job job = {{.channel = spec->channel, .evaluator = spec->evaluator, .standing = STANDING_ADOPTED}};
+  struct job job = {{.channel = spec->channel, .evaluator = spec->evaluator}};
   if (!json_read(host->arena, text, &encoded, NULL, why) ||
       !job_decode(host->arena, encoded, host->program, &spec->evaluator, &job, why)) {
     return false;
   }
   struct request *request = job.sandbox.request;
-  *spec = job.sandbox;
-  return (request->plan = plan_create_missing(request->plan, request->trusted, why));
+  const struct plan *plan = plan_create_missing(request->plan, request->trusted, why);
+  if (plan) {
+    request->plan = plan;
+    *spec = job.sandbox;
+    spec->standing = STANDING_ADOPTED;
+  }
+  return plan;
 }
 
 static bool await_reply(struct call *call, struct reply *reply, struct failure *why) {
@@ -78,7 +83,7 @@ static bool negotiate(struct call *call, struct sandbox_spec *spec, struct reply
       (void)holder_send(arena, call->visit->holder, (struct frame){HOLDER_JOB, adopted, spec->standing}, &words);
     } else if (reply->frame.kind == HOLDER_ADOPT) {
       adopted = reply->frame.call;
-      if (!adopt(spec, reply->text, why)) {
+      if (!visit_adopt(spec, reply->text, why)) {
         return false;
       }
       (void)knock(call);

@@ -19,5 +19,7 @@ struct visit {
  * process's own streams go to its output file from here on. */
 bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *why);
 void visit_end(struct visit *visit);
+/* Replaces the spec by one that is built from the holder's job. */
+bool visit_adopt(struct sandbox_spec *spec, const char *text, struct failure *why);
 /* The words of a HOLDER_JOB. */
 struct strings visit_job_words(const struct sandbox_spec *spec);

@@ -29,10 +29,14 @@ describe("a chat's sandbox", function()
     vim.bo[a].buflisted, vim.bo[b].buflisted = true, true
   end)
 
-  it("is shared by its commands and file tools, and with no other chat", function()
+  it("is shared by its commands, lets file tools read its jobs' output, and is no other chat's", function()
     start_job(a)
     assert.equal(0, run(a, "echo mine >/dev/shm/file").code)
     assert.equal("mine\n", run(a, "cat /dev/shm/file").stdout)
+    local output = run(a, "echo job; sleep 60", { background = true }).output
+    world.eventually(function()
+      return sandbox.read(output, { bufnr = a }):wait(20000).content == "job\n"
+    end)
     assert.equal(1, run(b, "cat /dev/shm/file").code)
     assert.equal(1, run(a, "cat /dev/shm/file", { sandbox = {} }).code)
     assert.equal(1, run(a, "cat /dev/shm/file", { read_only = true }).code)
@@ -41,8 +45,8 @@ describe("a chat's sandbox", function()
   it("lets a cancel or a timeout touch no other call", function()
     local script, sleepers = lasting.lingering()
     local jobs = start_job(a)
-    local spared, cancelled = sandbox.run(process.sh(script), { bufnr = a }), nil
-    cancelled = sandbox.run(process.sh(("(setsid %s &); %s"):format(script, script)), { bufnr = a })
+    local spared = sandbox.run(process.sh(script), { bufnr = a })
+    local cancelled = sandbox.run(process.sh(("(setsid %s &); %s"):format(script, script)), { bufnr = a })
     lasting.comes_to(3, sleepers)
     cancelled:cancel()
     assert.is_true(cancelled:wait(20000).cancelled)

@@ -146,11 +146,13 @@ describe("a named sandbox", function()
     assert.is_false(fs.exists("made"))
   end)
 
-  it("follows a config file, and is refused to a stricter one while in use", function()
+  it("is refused while in use once the config file is stricter", function()
     agent.configure({ policy = { rw_paths = { ["$append"] = world.outside } } })
     assert.is_true((writes_outside("a")))
     lasting.detach("a", (lasting.lingering()))
     agent.configure({ quiet = true })
+    local wrote, result = writes_outside("a")
+    assert.same({ false, 125 }, { wrote, result.code })
     process.program({ "stop", "a" })
     assert.is_false((writes_outside("a")))
   end)
@@ -205,16 +207,26 @@ describe("a named sandbox", function()
   end)
 
   it("is opened once by callers that come together", function()
-    local callers, seen = {}, {}
+    local callers, argv = {}, { process.PROGRAM, "run", "--name", "a", "--detach", "--", "sleep", "60" }
     for i = 1, 6 do
-      callers[i] = process.start({ process.PROGRAM, "run", "--name", "a", "--", "readlink", "/proc/self/ns/pid" })
+      callers[i] = process.start(argv)
     end
     for _, caller in ipairs(callers) do
       local result = caller.wait()
       assert.equal(0, result.code, result.stderr)
-      seen[result.stdout] = true
     end
-    assert.equal(1, #process.matching("\0hold\0" .. world.state))
+    assert.equal(6, #lasting.list().a.jobs)
+  end)
+
+  it("checks what a running job leaves in a directory that it was granted later", function()
+    local plant = "until git init -q '%s/new' 2>&-; do sleep 0.02; done; echo x >'%s/new/.git/hooks/pre-commit'"
+    local granted = fs.mkdir(world.outside .. "/granted")
+    local output = lasting.detach("a", plant:format(granted, granted))
+    assert.equal(0, process.program({ "allow", granted }).code)
+    world.eventually(function()
+      return fs.read(output):find("pre-commit was created", 1, true)
+    end)
+    assert.same({ true, false }, { fs.exists(granted .. "/new/.git"), fs.exists(granted .. "/new/.git/hooks/pre-commit") })
   end)
 
   it("answers nobody who lacks its key", function()
