@@ -16,11 +16,11 @@ struct call {
   struct visit *visit;
   int starter; /* for a job that stays: hears that it has started; else -1 */
   struct outcome outcome;
-  struct sandbox *sandbox; /* its own; NULL behind a door */
-  struct setup setup;      /* what is known here of the launch */
-  uv_loop_t loop;          /* every handle on it is closed when the call ends */
+  struct sandbox *sandbox;           /* its own; NULL behind a door */
+  struct setup setup;                /* what is known here of the launch */
+  uv_loop_t loop;                    /* every handle on it is closed when the call ends */
   LIST(struct service_state) states; /* of the services that have been told of it, once for each Plan */
-  int lifeline;            /* a service may give one, to be held until no process of the call is left; or -1 */
+  int lifeline; /* a service may give one, to be held until no process of the call is left; or -1 */
 };
 
 /* The members up to the outcome have been set. */

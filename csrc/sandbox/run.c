@@ -58,7 +58,7 @@ static struct outcome attempt(struct run *self) {
     list_push(self->spec.request->host->arena, &call.outcome.alarms,
               text_copy(self->spec.request->host->arena, why.message));
   }
-  visit_end(&visit);
+  visit_end(&visit, call.outcome.job && call.outcome.started);
   return call.outcome;
 }
 

@@ -349,7 +349,7 @@ void supervisor_run(struct supervisor *self, struct scanner *scanner) {
     (void)uv_run(&call->loop, UV_RUN_DEFAULT);
   }
   control_close(&self->door, NULL);
-  /* Kept until the process ends, so that whoever waits for the call also waits for the check after it. */
+  /* Kept, so that whoever waits for the call also waits for the check after it. */
   call->visit->holder = self->holder.open ? fcntl(self->holder.fd, F_DUPFD_CLOEXEC, 0) : call->visit->holder;
   control_close(&self->holder, NULL);
   streams_close(&self->streams, !self->ended || self->outcome->signal == SIGKILL);

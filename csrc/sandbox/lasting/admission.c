@@ -50,7 +50,8 @@ static void warn_of_new_paths(struct holder *self, const struct terms *old, cons
   const struct plan *before = terms_plan(old);
   bool wider = false;
   list_each(region, &terms_plan(next)->regions) {
-    wider |= region->access == ACCESS_WRITE && region->boundary && plan_region(before, region->node)->access != ACCESS_WRITE;
+    wider |=
+        region->access == ACCESS_WRITE && region->boundary && plan_region(before, region->node)->access != ACCESS_WRITE;
   }
   guests_each(guest, self) {
     if (wider && guest->state == GUEST_INSIDE) {

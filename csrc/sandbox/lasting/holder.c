@@ -263,7 +263,8 @@ static void on_frame(struct control *control, const struct frame *frame, const c
   } else if (frame->kind == HOLDER_REPLAN) {
     guest->replans -= guest->replans > 0;
   } else if (frame->kind == HOLDER_DONE) {
-    dismiss(guest);
+    guest->state = guest->state >= GUEST_INSIDE && guest->state <= GUEST_FINISHED ? GUEST_FINISHED : GUEST_GREETED;
+    guest->checked = true;
   } else if (frame->kind == HOLDER_ABORT && guest->state == GUEST_INSIDE) {
     keeper_close(self);
   } else if (frame->kind == HOLDER_ANSWER && is_open) {
@@ -279,7 +280,7 @@ static void on_frame(struct control *control, const struct frame *frame, const c
 static void on_end(struct control *control) {
   struct guest *guest = control->owner;
   struct holder *self = guest->holder;
-  if (guest->state == GUEST_INSIDE || guest->state == GUEST_LEAVING || guest->state == GUEST_FINISHED) {
+  if (guest->call && !guest->checked) {
     keeper_recover(self);
   }
   dismiss(guest);

@@ -30,7 +30,8 @@ struct guest {
   int pid;
   int editor;                /* the process for which it watches; else 0 */
   unsigned long call;        /* its number in the sandbox, while it is inside */
-  unsigned replans; /* that it has yet to confirm */
+  bool checked;              /* it has checked what its command did */
+  unsigned replans;          /* that it has yet to confirm */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
   char *command;             /* from malloc */

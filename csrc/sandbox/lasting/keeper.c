@@ -187,7 +187,8 @@ static void send_apart(struct holder *self, struct guest *guest, const char *rea
 static void join_open_sandbox(struct holder *self, struct guest *guest) {
   struct failure why;
   bool busy = holder_count(self, GUEST_INSIDE) > 0, changed = self->served && mounts_have_changed(self);
-  if (!busy && (changed || self->too_loose || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
+  if (!busy &&
+      (changed || self->too_loose || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
     keeper_close(self);
   } else if (changed && self->terms->used && !admission_renew(self, NULL, &why)) {
     send_apart(self, guest, why.message);

@@ -35,8 +35,8 @@ enum holder_frame {
   HOLDER_WANTS_JOB,
   HOLDER_JOB,  /* the number is the standing, and the call that of HOLDER_ADOPT; words: the job, then the environment */
   HOLDER_DOOR, /* the number is the job's; comes with the door and /dev/pts; words: the overlays that are mounted */
-  HOLDER_ALONE, /* the guest is to launch a sandbox of its own; the number is the job's */
-  HOLDER_ADOPT, /* the word is the job to build the Plan from before knocking again; the call is to be sent back */
+  HOLDER_ALONE,  /* the guest is to launch a sandbox of its own; the number is the job's */
+  HOLDER_ADOPT,  /* the word is the job to build the Plan from before knocking again; the call is to be sent back */
   HOLDER_REPLAN, /* the word is a job with more writable paths; the guest says the same once it watches them */
   HOLDER_LEAVE,
   HOLDER_ABORT,    /* a call cannot be ended in any other way */

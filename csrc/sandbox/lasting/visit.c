@@ -139,11 +139,13 @@ bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *w
   return !call->exec->background || turn_to_output_file(call, reply.frame.number, why);
 }
 
-void visit_end(struct visit *visit) {
+void visit_end(struct visit *visit, bool until_exit) {
   if (visit->holder >= 0) {
     (void)frame_send(visit->holder, (struct frame){HOLDER_DONE}, NULL, 0); /* or the check is made once more */
   }
   descriptor_close(&visit->door);
   descriptor_close(&visit->terminals);
-  descriptor_close(&visit->holder);
+  if (!until_exit) {
+    descriptor_close(&visit->holder);
+  }
 }

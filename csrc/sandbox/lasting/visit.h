@@ -18,7 +18,8 @@ struct visit {
 /* Asks the holder, and starts one if need be. The spec may be replaced by the holder's. For a job that stays, this
  * process's own streams go to its output file from here on. */
 bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *why);
-void visit_end(struct visit *visit);
+/* A job keeps the connection until its process exits, so that `stop` waits for the last line of its output. */
+void visit_end(struct visit *visit, bool until_exit);
 /* Replaces the spec by one that is built from the holder's job. */
 bool visit_adopt(struct sandbox_spec *spec, const char *text, struct failure *why);
 /* The words of a HOLDER_JOB. */
