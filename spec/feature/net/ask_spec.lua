@@ -1,3 +1,4 @@
+local agent = require("spec.support.agent")
 local editor = require("spec.support.editor")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
@@ -75,6 +76,34 @@ describe("policy.net.ask", function()
     assert.same({ "other.test:80", "project" }, { answers[1].target, answers[1].scope })
     child.lua("vim.fn.chdir(...)", fs.mkdir(world.outside .. "/another"))
     assert.equal("", child.fetch("c.chat", "q"))
+  end)
+
+  it("keeps an answer for an agent from the editor's other agents, and takes the question off every screen", function()
+    agent.install("wren", "curl -s other.test >>got; exec sleep 600")
+    local rig = network.start()
+    local child = open(rig)
+    local watcher = process.start(rig.here({ process.PROGRAM, "ps", "--watch", "--json" }), { stdin = true })
+    local function question_of(sandbox)
+      return world.eventually(function()
+        return vim.iter(watcher.stdout():gmatch("[^\n]*\n")):map(vim.json.decode):find(function(event)
+          return event.kind == "question" and event.sandbox == sandbox
+        end)
+      end)
+    end
+    child.lua(
+      "require('flemma').setup({ sandbox = ... })",
+      { policy = { net = ASKING }, agents = { wren = { quiet = true } } }
+    )
+    child.command("Flemma sandbox:agent wren")
+    child.input([[<C-\><C-N>]])
+    world.eventually(child.question)
+    watcher.stdin:write(("%d buffer\n"):format(question_of("wren").id))
+    world.eventually(function()
+      return fs.read("got") == REACHED and not child.question()
+    end)
+    assert.equal(REACHED, process.output(rig.argv({ "--name", "wren" }, { "curl", "-s", "other.test" })))
+    child.command("Flemma sandbox:agent wren")
+    assert.equal("other.test:80", question_of("wren-2").target)
   end)
 
   it("drops the answers for buffers on sandbox:reset", function()
