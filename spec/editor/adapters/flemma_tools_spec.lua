@@ -125,12 +125,17 @@ for place, order in pairs({ prepend = "before", append = "after" }) do
 end
 
 describe("flemma.nvim's tools", function()
-  it("are offered as it offers them, and do a day's work with no question", function()
+  it("are offered as it offers them, but for jobs, and do a day's work with no question", function()
     local function offered(editor)
       local tools = vim.json.decode(editor.model.requests[1]).tools
       table.sort(tools, function(a, b)
         return a.name < b.name
       end)
+      local bash = tools[1].input_schema
+      bash.properties.background, bash.properties.stop_job = nil, nil
+      bash.required = vim.tbl_filter(function(field)
+        return bash.properties[field] ~= nil
+      end, bash.required or {})
       return tools
     end
     local alone, editor = flemma.start({ alone = true }), flemma.start()
