@@ -46,6 +46,7 @@ soak:
 	@scripts/install build run test
 	@scripts/build build
 	@$(WITH_TOOLS) $(NEOVIM) --clean -l spec/bench/soak.lua $(LAUNCHES)
+	@$(WITH_TOOLS) $(NEOVIM) --clean -l spec/bench/lasting_soak.lua $(LAUNCHES)
 
 docs: build
 	build/flemma-sandbox options >doc/flemma-sandbox-options.txt
