@@ -1,5 +1,5 @@
--- Many calls in one lasting sandbox, with random cancels, timeouts and kills; then many chats at once. Fails if anything
--- is left over, if memory or descriptors grow, or if an idle sandbox is large or uses the processor.
+-- Many calls in one lasting sandbox, with random cancels, timeouts and kills; then many chats at once. Fails if
+-- anything is left over, if memory or descriptors grow, or if an idle sandbox is large or uses the processor.
 --
 --   nvim --clean -l spec/bench/lasting_soak.lua [CALLS]
 
@@ -104,14 +104,15 @@ local function status_number(pid, name)
   return tonumber((fs.read(("/proc/%d/status"):format(pid)) or ""):match("\n" .. name .. ":%s*(%d+)")) or 0
 end
 
---- Resident memory counts shared pages once for each process. enter lets nobody list its descriptors, so for it the size
---- of its table stands in.
+--- A page that several processes share is divided among them. enter lets nobody look that closely, so for it all that
+--- is resident counts, and the size of its table of descriptors.
 local function census(pids)
   local figures = { processes = 0, kilobytes = 0, descriptors = 0, switches = 0 }
   for _, pid in ipairs(pids) do
     local listing = vim.uv.fs_access(("/proc/%d/fd"):format(pid), "R") and vim.fn.readdir(("/proc/%d/fd"):format(pid))
     figures.processes = figures.processes + 1
-    figures.kilobytes = figures.kilobytes + status_number(pid, "VmRSS")
+    local share = (fs.read(("/proc/%d/smaps_rollup"):format(pid)) or ""):match("\nPss:%s*(%d+)")
+    figures.kilobytes = figures.kilobytes + (tonumber(share) or status_number(pid, "VmRSS"))
     figures.descriptors = figures.descriptors + (listing and #listing or status_number(pid, "FDSize"))
     figures.switches = figures.switches + status_number(pid, "voluntary_ctxt_switches")
   end
@@ -173,7 +174,7 @@ local function soak_one()
   local before = census(members)
   vim.wait(5000)
   local woken = census(members).switches - before.switches
-  io.write(("idle: %d processes, %d KB resident, woken %d times in 5 s\n"):format(#members, before.kilobytes, woken))
+  io.write(("idle: %d processes, %d KB, woken %d times in 5 s\n"):format(#members, before.kilobytes, woken))
   check(before.kilobytes < IDLE_KILOBYTES and woken == 0, "an idle sandbox")
 end
 

@@ -162,6 +162,26 @@ for port in [7] * 20000 + [8] + list(range(10000, 20000)):
     assert.not_equal(second, run())
   end)
 
+  it("does without pasta once it has been idle for a while, and has it again for the next call", function()
+    local rig = network.start()
+    local flags = network.flags({ mode = "filtered" }, { "--name", "dev", "--set", "idle_timeout=10" })
+    local function run(script)
+      local result = process.run(rig.argv(flags, process.sh(script .. RAW .. "198.51.100.10")))
+      assert.same({ "198.51.100.10 80", "" }, { result.stdout, result.stderr })
+    end
+    local function has_pasta()
+      return vim.iter(children(holder_pid())):any(function(pid)
+        return (fs.read("/proc/" .. pid .. "/cmdline") or ""):find("^[^%z]*pasta") ~= nil
+      end)
+    end
+    run("touch /dev/shm/same; ")
+    world.eventually(function()
+      return not has_pasta()
+    end)
+    run("cat /dev/shm/same; ")
+    assert.is_true(has_pasta())
+  end)
+
   it("lets a running command reach a new name server", function()
     local rig = network.start()
     local chat = open(rig, { mode = "filtered" })

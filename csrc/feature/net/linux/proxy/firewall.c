@@ -100,6 +100,30 @@ bool firewall_connect(struct proxy *proxy, struct failure *why) {
   return true;
 }
 
+void firewall_set_idle(struct proxy *proxy, bool idle) {
+  enum { MS_FOR_EACH_SECOND = 100 }; /* of sandbox.idle_timeout */
+  struct firewall *self = &proxy->firewall;
+  double timeout = policy_number(proxy->charter.plan->policy, KEY_IDLE_TIMEOUT);
+  self->rest_at =
+      idle && self->pasta.running.pid > 0 ? uv_now(proxy->loop) + (uint64_t)(timeout * MS_FOR_EACH_SECOND) : 0;
+  proxy_wake(proxy, self->rest_at);
+  if (!idle && self->resting) {
+    self->resting = false;
+    self->pasta_ended = !firewall_connect(proxy, &(struct failure){0}); /* which is reported as the call ends */
+  }
+}
+
+void firewall_rest_if_due(struct proxy *proxy) {
+  struct firewall *self = &proxy->firewall;
+  if (self->rest_at && uv_now(proxy->loop) >= self->rest_at) {
+    self->rest_at = 0;
+    self->resting = true;
+    end_close(&self->pasta_watch);
+    pasta_stop(&self->pasta);
+  }
+  proxy_wake(proxy, self->rest_at);
+}
+
 void firewall_stop_listening(struct proxy *proxy) {
   firewall_take_refusals(proxy);
   end_close(&proxy->firewall.log);

@@ -73,7 +73,8 @@ struct firewall {
   struct end *log, *pasta_watch;
   char loaded[33]; /* a digest of the ruleset */
   struct pasta pasta;
-  bool pasta_ended;
+  bool pasta_ended, resting;
+  uint64_t rest_at; /* while the sandbox is idle, when pasta is stopped; else 0 */
 };
 
 struct proxy {
@@ -140,6 +141,9 @@ bool door_is_permitted(const struct charter *charter, enum door_kind kind, const
 /* firewall.c */
 bool firewall_follow(struct proxy *proxy, const struct charter *charter, struct failure *why);
 bool firewall_connect(struct proxy *proxy, struct failure *why);
+/* pasta takes 30 MB and wakes once a second, so a sandbox that has been idle for a while does without. */
+void firewall_set_idle(struct proxy *proxy, bool idle);
+void firewall_rest_if_due(struct proxy *proxy);
 void firewall_take_refusals(struct proxy *proxy);
 /* Tells of those, and of pasta's end. */
 void firewall_report(struct proxy *proxy);

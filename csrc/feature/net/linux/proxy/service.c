@@ -34,6 +34,7 @@ static void on_wake(uv_timer_t *timer) {
     }
   }
   doors_resume(proxy);
+  firewall_rest_if_due(proxy);
   if (proxy->idle && !proxy->connections) {
     lookups_stop(proxy);
     relay_rest(proxy);
@@ -132,6 +133,9 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
 static void on_busy(void *state, bool busy) {
   struct proxy *proxy = state;
   proxy->idle = !busy;
+  if (proxy->sandbox) {
+    firewall_set_idle(proxy, !busy);
+  }
   if (proxy->sandbox && !busy) {
     doors_tidy(proxy);
     questions_review(proxy);
