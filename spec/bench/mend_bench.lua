@@ -22,6 +22,14 @@ while seen < int(sys.argv[3]):
         seen = turn
 ]]
 
+local function report(name, times)
+  table.sort(times)
+  local function at(share)
+    return times[math.ceil(#times * share)]
+  end
+  io.write(("  %-52s %10.1f µs   p90 %10.1f   worst %.1f\n"):format(name, at(0.5), at(0.9), at(1)))
+end
+
 local function window(name, path, mode)
   fs.write(path)
   local signal = assert(vim.uv.fs_open(fs.write("side/signal"), "a", 0))
@@ -30,25 +38,24 @@ local function window(name, path, mode)
   world.eventually(function()
     return running.stdout() ~= ""
   end)
-  local renames, times = {}, {}
+  local starts, ends, whole, after = {}, {}, {}, {}
   for turn = 1, SAVES do
     -- ext4 writes a new file out as it is renamed over another, before the name changes. An empty one takes no time.
     fs.write("side/draft")
     vim.uv.sleep(5)
-    renames[turn] = vim.uv.hrtime()
+    starts[turn] = vim.uv.hrtime()
     assert(vim.uv.fs_rename("side/draft", path))
+    ends[turn] = vim.uv.hrtime()
     assert(vim.uv.fs_write(signal, "."))
     vim.uv.sleep(5)
   end
   vim.uv.fs_close(signal)
   for turn, refused in running.wait().stdout:gmatch("(%d+) (%d+)") do
-    table.insert(times, (tonumber(refused) - renames[tonumber(turn)]) / 1000)
+    table.insert(whole, (tonumber(refused) - starts[tonumber(turn)]) / 1000)
+    table.insert(after, (tonumber(refused) - ends[tonumber(turn)]) / 1000)
   end
-  table.sort(times)
-  local function at(share)
-    return times[math.ceil(#times * share)]
-  end
-  io.write(("  %-52s %10.1f µs   p90 %10.1f   worst %.1f\n"):format(name, at(0.5), at(0.9), at(1)))
+  report(name, whole)
+  report("  of that, once the rename has returned", after)
 end
 
 local function launches(name)

@@ -126,6 +126,12 @@ static void on_name(struct mender *self, struct place *place, const struct inoti
 }
 
 static void on_contents(struct mender *self, struct place *place, uint32_t mask) {
+  /* The old file is in sight while the kernel takes its mount away, which is before any event for the name. */
+  if (!place->exposure && place->rule && place_is_secret(place) && mask & IN_CLOSE_NOWRITE &&
+      cover_is_missing(self, place)) {
+    (void)place_expose(self, place);
+    place_recheck(self, place, 0);
+  }
   struct exposure *exposure = place->exposure;
   if (!exposure && place->kept && mask & IN_CLOSE_WRITE) {
     place->edited = true;

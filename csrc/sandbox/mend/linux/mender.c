@@ -67,7 +67,7 @@ static void remember(struct mender *self, struct place *place) {
   struct memory copy = {0};
   memory_take(self, &copy, place->path, place->rule);
   events_read(self);
-  if (!place->exposure && !place->lifted) {
+  if (!place->exposure && !place->lifted && !cover_is_missing(self, place)) { /* a mount goes before its event comes */
     memory_move(&place->good, &copy);
   }
   arena_release(&copy.arena);
