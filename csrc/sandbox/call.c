@@ -82,17 +82,24 @@ static void watch_for_refusals(const struct call *call, struct scanner *scanner)
   refusals_prepare(call->setup.plan, scanner);
 }
 
+/* Other plugins' tools have no way to ask for a job. */
+static const char *advice_on_servers(const struct call *call) {
+  const char *tool = value_get_string(call->exec->audit, "tool");
+  return call->exec->background             ? "A job has to stay in the foreground."
+         : !call->setup.plan->host->module  ? "To keep a server, start it with run --name NAME --detach."
+         : tool && text_equal(tool, "bash") ? "To keep a server, run it with background = true."
+                                            : "Start a server and use it within one command.";
+}
+
 static void add_notes(struct call *call, const struct scanner *scanner) {
-  const struct host *host = call->setup.plan->host;
+  struct arena *arena = call->setup.plan->arena;
   if (call->setup.choice->name && call->exec->command.count > 0) {
     refusals_explain(&call->setup, call->exec, scanner, &call->outcome);
   }
   if (call->outcome.leftovers > 0) {
-    list_push(host->arena, &call->outcome.notes,
-              text_format(host->arena, "Background processes were stopped when the command ended. %s",
-                          call->exec->background ? "A job has to stay in the foreground."
-                          : host->module         ? "To keep a server, run it with the bash tool's background = true."
-                                                 : "To keep a server, start it with run --name NAME --detach."));
+    list_push(
+        arena, &call->outcome.notes,
+        text_format(arena, "Background processes were stopped when the command ended. %s", advice_on_servers(call)));
   }
 }
 
