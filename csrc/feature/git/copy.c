@@ -232,6 +232,9 @@ struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct 
     return self.notes;
   }
   bool readable = spot_read(self.own, FORM_FILE, LARGEST_CONFIG, &self.own_text);
+  if (moment == MOMENT_ABANDONED && readable && self.own_text.length == 0) { /* as a power cut leaves a new file */
+    return self.notes;
+  }
   bool changed = !readable || !buffers_equal(&self.own_text, &self.base_text);
   if (moment == MOMENT_BUSY && changed && is_recent(&own, now)) {
     return self.notes;

@@ -16,7 +16,13 @@ static int create(struct spot file) {
 
 bool spot_create(struct spot file, const char *bytes, size_t length, unsigned mode) {
   cleanup_fd int fd = create(file);
-  return fd >= 0 && descriptor_write(fd, bytes, length) && (mode == 0600 || fchmod(fd, (mode_t)mode) == 0);
+  bool whole = fd >= 0 && descriptor_write(fd, bytes, length) && (mode == 0600 || fchmod(fd, (mode_t)mode) == 0);
+  if (fd >= 0 && !whole) { /* a part of a copy would read as if a command had removed the rest */
+    int error = errno;
+    (void)unlinkat(file.parent, file.name, 0);
+    errno = error;
+  }
+  return whole;
 }
 
 /* A lease is granted only while nobody else has the file open, and makes whoever opens it wait. */
@@ -51,7 +57,7 @@ static bool write_in_place(struct arena *arena, struct spot file, const char *te
   while (padded.length < (size_t)info.st_size && padded.length < LARGEST_CONFIG) {
     buffer_add(&padded, "\n");
   }
-  return descriptor_write(fd, padded.bytes, padded.length) && ftruncate(fd, (off_t)strlen(text)) == 0;
+  return descriptor_write(fd, padded.bytes, padded.length) && ftruncate(fd, (off_t)strlen(text)) == 0 && fsync(fd) == 0;
 }
 
 bool lockfile_replace(struct arena *arena, struct spot file, const struct buffer *before, const char *after,
@@ -67,8 +73,10 @@ bool lockfile_replace(struct arena *arena, struct spot file, const struct buffer
     errno = ESTALE;
     ready = false;
   }
-  /* Also for a write in place, since it shows that the disk has room. */
-  ready = ready && descriptor_write(fd, after, strlen(after)) && fchmod(fd, (mode_t)spot_look(file).mode) == 0;
+  /* A write in place can be cut short. The lock then takes the file's place, or after a power cut still has the text.
+   */
+  ready = ready && descriptor_write(fd, after, strlen(after)) && fchmod(fd, (mode_t)spot_look(file).mode) == 0 &&
+          (!in_place || fsync(fd) == 0);
   bool written = ready && in_place && write_in_place(arena, file, after);
   if (ready && !written && renameat(lock.parent, lock.name, file.parent, file.name) == 0) {
     return true;

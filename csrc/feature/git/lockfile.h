@@ -9,7 +9,7 @@ enum { LARGEST_CONFIG = 1 << 20 };
  * has the lock. With `in_place` it stays the same file if that can be done without any reader seeing half of each. */
 bool lockfile_replace(struct arena *arena, struct spot file, const struct buffer *before, const char *after,
                       bool in_place);
-/* Makes a file where there is none. */
+/* Makes a file where there is none, whole or not at all. */
 bool spot_create(struct spot file, const char *bytes, size_t length, unsigned mode);
 
 static inline bool buffers_equal(const struct buffer *a, const struct buffer *b) {

@@ -5,6 +5,7 @@ local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local function setting(name)
@@ -103,12 +104,58 @@ describe("a private copy of git's config", function()
     assert.same({ "Me", "", {} }, { setting("user.name"), setting("core.pager"), launches() })
   end)
 
+  it("takes nothing from the real file when a power cut has left it empty", function()
+    git.run(".", "sparse-checkout", "set", "one")
+    local before = fs.read(".git/config.worktree")
+    local running = aside.start("")
+    running.kill("sigkill")
+    running.wait()
+    fs.write(vim.fn.glob(launches()[1] .. "/*/config.worktree"), "")
+    world.eventually(function()
+      return aside.run("true").code == 0 and #launches() == 0
+    end)
+    assert.equal(before, fs.read(".git/config.worktree"))
+  end)
+
   it("is replaced as git does it while somebody holds the file open", function()
     local held = assert(io.open(".git/config"))
     local before = fs.read(".git/config")
     assert.equal(0, aside.run("git config user.name Me").code)
     assert.same({ "Me", before }, { setting("user.name"), held:read("*a") })
     held:close()
+  end)
+
+  it("is whole on the disk, under one name or the other, all the while that it is written", function()
+    local trace = world.tmp .. "/trace"
+    local argv =
+      { requires("strace"), "-y", "-o", trace, "-etrace=write,fsync,unlinkat", "-EASAN_OPTIONS=detect_leaks=0" }
+    process.output(vim.list_extend(argv, { process.PROGRAM, "run", "git", "config", "user.name", "Me" }))
+    local steps = {}
+    for call, rest in fs.read(trace):gmatch("(%w+)%(%d+<" .. vim.pesc(world.project) .. "/%.git([^\n]*)") do
+      table.insert(steps, call .. " " .. rest:match("config[.%a]*"))
+    end
+    assert.same(
+      { "write config.lock", "fsync config.lock", "write config", "fsync config", "unlinkat config.lock" },
+      steps
+    )
+  end)
+
+  it("takes nothing from the real file when there was room for only a part of it", function()
+    local state = fs.mkdir(world.root .. "/small")
+    git.run(".", "config", "user.name", "Me")
+    fs.write("more", ("\n"):rep(60000) .. "[user]\nname = Me\n")
+    local script = [[
+      mount -t tmpfs -o size=1m tmpfs "$2" || exit; export XDG_STATE_HOME="$2"
+      trap '"$1" stop one' EXIT
+      "$1" run --name one sh -c 'touch started; until [ -e go ]; do sleep 0.02; done' &
+      until [ -e started ]; do sleep 0.02; done
+      cat /dev/zero >"$2/full"; git config --unset user.name; cat more >>.git/config; cp .git/config before
+      touch go; wait; rm "$2/full"
+      "$1" run --name one git config --local user.name
+    ]]
+    local argv = { requires("unshare"), "-Urm" }
+    local result = process.run(vim.list_extend(argv, process.sh(script, process.PROGRAM, state)))
+    assert.same({ "Me", #fs.read("before") }, { vim.trim(result.stdout), #fs.read(".git/config") }, result.stderr)
   end)
 
   it("starts each call of a lasting sandbox like the real file", function()
