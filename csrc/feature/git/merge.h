@@ -9,6 +9,7 @@ enum objection {
   OBJECTION_UNLISTED,  /* it might run a program */
   OBJECTION_SAFEGUARD, /* what it takes away may protect the user */
   OBJECTION_OPEN,      /* it names a repository whose hooks a command can write */
+  OBJECTION_NAMED,     /* it removes a remote whose name git would still use, as a path */
   OBJECTION_OVERRULED, /* the real file has changed there too */
 };
 

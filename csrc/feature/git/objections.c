@@ -74,6 +74,9 @@ static enum objection objection_to_value(const struct hearing *self, const char 
 
 bool section_is_in_use(const struct document *document, const char *section) {
   const char *remote = text_after(section, "remote.");
+  if (values_same(remote, "origin")) {
+    return true;
+  }
   settings_each(setting, document) {
     if (remote && values_same(setting->value, remote) && git_name_matches(remote_names, setting->name)) {
       return true;
@@ -82,11 +85,17 @@ bool section_is_in_use(const struct document *document, const char *section) {
   return false;
 }
 
+/* Origin stays whole, so that it goes on working. */
+static bool leaves_a_name(const struct hearing *self, const struct change *change) {
+  const char *section = section_of(self->real->arena, change->name);
+  if (text_equal(section, "remote.origin") && !document_has_section(self->copy, section)) {
+    return has_remote(self, "origin");
+  }
+  return turn_of(change) == TURN_REMOVED_ADDRESSES && section_is_in_use(self->real, section);
+}
+
 static bool takes_protection_away(const struct hearing *self, const struct change *change) {
   const char *section = section_of(self->real->arena, change->name);
-  if (turn_of(change) == TURN_REMOVED_ADDRESSES && section_is_in_use(self->real, section)) {
-    return true;
-  }
   if (change->after.count == 0 && git_name_matches(removable_sections, section) &&
       !document_has_section(self->copy, section)) {
     return false;
@@ -110,5 +119,7 @@ enum objection objection_to(const struct hearing *hearing, const struct change *
       return objection;
     }
   }
-  return takes_protection_away(hearing, change) ? OBJECTION_SAFEGUARD : OBJECTION_NONE;
+  return leaves_a_name(hearing, change)           ? OBJECTION_NAMED
+         : takes_protection_away(hearing, change) ? OBJECTION_SAFEGUARD
+                                                  : OBJECTION_NONE;
 }

@@ -17,5 +17,5 @@ enum turn turn_of(const struct change *change);
 enum objection objection_to(const struct hearing *hearing, const struct change *change);
 /* Whether a branch or a remote may have that section. */
 bool section_is_plain(struct arena *arena, const char *section);
-/* Whether it is that of a remote which a branch names. */
+/* Whether it is that of origin, which git falls back on, or of a remote which a branch names. */
 bool section_is_in_use(const struct document *document, const char *section);

@@ -101,6 +101,19 @@ fetch = two
     end
   end)
 
+  it("cannot take origin away, since git pushes to that name unasked", function()
+    local before = prepare():gsub("\tremote = origin\n", "\tmerge = x\n")
+    for _, script in ipairs({ "remove origin", "rename origin other" }) do
+      fs.write(".git/config", before)
+      git.run(".", "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+      local origin = git.run(".", "config", "--get-regexp", "^remote.origin")
+      expect.contains(guard.run("git remote " .. script).said, "remote.origin.url", "for a path")
+      assert.equal(origin, git.run(".", "config", "--get-regexp", "^remote.origin"))
+    end
+    guard.run("git remote remove origin; git remote add origin https://example.invalid/new")
+    assert.equal("https://example.invalid/new", git.run(".", "config", "remote.origin.url"))
+  end)
+
   it("may name a repository on this machine that commands cannot write", function()
     prepare()
     assert.same({}, guard.run("git remote add near ../outside/repository").notes)

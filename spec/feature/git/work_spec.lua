@@ -20,7 +20,7 @@ local REMOTES = [[
 git remote add second git@example.invalid:me/it.git; git remote add third https://example.invalid/it
 git remote set-url --add second ssh://example.invalid/b; git remote set-url --push second https://example.invalid/p
 git remote set-branches --add second next; git remote remove third
-git remote rename origin upstream
+git config branch.main.pushRemote second; git remote rename second upstream
 git config user.email 'me #1 <me@example.invalid>'; git config pull.rebase true
 git config --unset core.logAllRefUpdates
 git config branch.main.mergeOptions '--no-ff --log'
