@@ -2,6 +2,7 @@ local confined = require("spec.support.confined")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local guard = require("spec.support.guard")
+local process = require("spec.support.process")
 local world = require("spec.support.world")
 
 local function beneath(directory, ...)
@@ -102,6 +103,66 @@ describe("the git guard", function()
     for _, path in ipairs(paths) do
       assert.truthy(said:find(path .. " was changed", 1, true), said)
     end
+  end)
+
+  describe("with hooks in the worktree", function()
+    local function plant(directory)
+      return ("echo planted | tee %s/hooks/pre-commit >%s/hooks/post-index-change"):format(directory, directory)
+    end
+
+    before_each(function()
+      git.submodule(git.init(project), "lib")
+      fs.script("hooks/pre-commit", "true")
+      git.run(project, "add", "hooks")
+      git.run(project, "commit", "-qm", "hooks")
+      fs.write(".git/more", "[core]\nhooksPath = hooks\n")
+      git.run(project, "config", "include.path", "more")
+      git.worktree(project, project .. "/one")
+    end)
+
+    for name, scripts in pairs({
+      ["is moved away and back"] = { "mv one away", plant("away") .. "; mv away one" },
+      ["its repository has forgotten"] = { "echo /nowhere/.git >.git/worktrees/one/gitdir", plant("one") },
+      ["is new"] = { "git worktree remove one", "git worktree add -q one; " .. plant("one") },
+    }) do
+      it("covers a worktree that " .. name, function()
+        guard.run(scripts[1])
+        local said = guard.run(scripts[2]).said
+        assert.equal(fs.read("hooks/pre-commit"), fs.read("one/hooks/pre-commit"))
+        assert.is_false(fs.exists("one/hooks/post-index-change"))
+        assert.truthy(said:find("one/hooks/post-index-change", 1, true), said)
+      end)
+    end
+
+    it("covers a worktree beside the workspace, even once its repository has forgotten it", function()
+      git.worktree(project, world.tmp .. "/beside")
+      guard.run('mv "$TMPDIR/beside" "$TMPDIR/away"; echo /x >.git/worktrees/beside/gitdir')
+      guard.run('cd "$TMPDIR"; ' .. plant("away") .. "; mv away beside")
+      assert.is_false(fs.exists(world.tmp .. "/beside/hooks/post-index-change"))
+      assert.equal("", git.run(world.tmp .. "/beside", "status", "-s"))
+    end)
+
+    it("covers an older repository that is moved into such a worktree, however large the workspace", function()
+      process.output(process.sh("mkdir $(seq 5100)"))
+      git.worktree(project, world.tmp .. "/beside")
+      git.run(git.init(world.tmp .. "/other"), "config", "core.pager", "planted")
+      guard.run("true")
+      guard.run('cd "$TMPDIR"; rm beside/.git; mv other/.git beside')
+      assert.is_nil(fs.read(world.tmp .. "/beside/.git/config"):find("planted"))
+    end)
+
+    it("covers a submodule that is made to borrow the repository", function()
+      guard.run("mkdir lib/hooks; " .. plant("lib"))
+      guard.run("echo 'gitdir: ../.git' >lib/.git")
+      assert.is_false(fs.exists("lib/hooks/post-index-change"))
+    end)
+
+    it("leaves alone the usual hooks in a new worktree, and the user's own in an old one", function()
+      fs.write("one/hooks/pre-commit", "mine")
+      local result = guard.run("git worktree add -q two; git -C two status -s; git worktree move two three")
+      assert.same({ 0, "" }, { result.code, result.said })
+      assert.same({ "mine", "" }, { fs.read("one/hooks/pre-commit"), git.run("three", "status", "-s") })
+    end)
   end)
 
   it("covers 300 worktrees with a few mounts", function()

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ENTRIES_PER_UNIT = 32, MOST_REPOSITORIES = 2000 };
+enum { ENTRIES_PER_UNIT = 32, MOST_REPOSITORIES = 2000, MOST_INCLUDES = 64 };
 
 static const char repository_rule[] = "policy.guards.git: a repository that git would obey";
 
@@ -74,6 +74,10 @@ const char *pointer_target(const struct baseline *baseline, struct arena *scratc
   return watched ? target : NULL;
 }
 
+bool is_removable_pointer(const struct subject *subject) {
+  return subject->content == CONTENT_REPOSITORY && subject->nested && text_equal(path_name(subject->path), ".git");
+}
+
 /* Moving a directory changes it and its new parent, and nothing within it. */
 static bool may_have_been_moved(const struct searcher *self, const char *path) {
   bool below = false;
@@ -93,7 +97,8 @@ static long long age_limit(const struct searcher *self, const char *path) {
     return 0;
   }
   bool is_dot_git = text_equal(path_name(path), ".git");
-  bool would_be_known = self->baseline->surveyed ||
+  const struct subject *subject = baseline_subject(self->baseline, path);
+  bool would_be_known = self->baseline->surveyed || (subject && is_removable_pointer(subject)) ||
                         path_contains(is_dot_git ? path_parent(self->scratch, path) : path, self->baseline->workspace);
   bool became_one = !is_dot_git && changed_at(spot_at(path)) >= self->baseline->began;
   return would_be_known || became_one || may_have_been_moved(self, path) ? -1 : self->baseline->began;
@@ -118,11 +123,16 @@ static struct subject *add_subject(struct searcher *self, const char *path, enum
   return &baseline->subjects.items[baseline->subjects.count - 1];
 }
 
+/* Husky's stubs run the scripts one level up. */
+static const char *named_path(struct arena *scratch, const char *base, const char *name) {
+  const char *path = path_simplify(scratch, path_anchor(scratch, base, name));
+  return text_ends_with(path, "/.husky/_") ? path_parent(scratch, path) : path;
+}
+
 static void add_named_by_config(struct searcher *self, const struct strings *names, const char *base,
                                 enum content content, long long before) {
   list_each(name, names) {
-    const char *path = path_simplify(self->scratch, path_anchor(self->scratch, base, *name));
-    path = text_ends_with(path, "/.husky/_") ? path_parent(self->scratch, path) : path;
+    const char *path = named_path(self->scratch, base, *name);
     char real[PATH_MAX];
     if (**name != '~') {
       add_subject(self, realpath(path, real) ? real : path, content, before);
@@ -195,6 +205,74 @@ static void add_commons(struct searcher *self) {
   }
 }
 
+/* Whether no command can have had a hand in what is there now. */
+static bool is_out_of_reach(const struct baseline *baseline, const char *path) {
+  const struct subject *subject = baseline_subject(baseline, path);
+  return subject ? subject->held != 0 : !baseline_root(baseline, path);
+}
+
+/* Each core.hooksPath that the user has put in a config, or in a file that it includes. */
+static void find_hook_paths(const struct searcher *self, const char *path, struct strings *seen,
+                            struct strings *found) {
+  const struct original *original = baseline_original(self->baseline, path);
+  struct buffer text = {.arena = self->scratch};
+  if (seen->count == MOST_INCLUDES || strings_contain(seen, path)) {
+    return;
+  }
+  list_push(self->scratch, seen, path);
+  if (!is_out_of_reach(self->baseline, path)) {
+    buffer_add(&text, original && original->form == FORM_FILE && original->bytes ? original->bytes : "");
+  } else if (!file_read(path, LARGEST_KEPT, &text)) {
+    return;
+  }
+  struct git_config config = git_config_parse(self->scratch, buffer_text(&text));
+  strings_extend(self->scratch, found, config.hooks.items);
+  list_each(include, &config.includes) {
+    const char *included = path_anchor(self->scratch, path_parent(self->scratch, path), *include);
+    find_hook_paths(self, path_simplify(self->scratch, included), seen, found);
+  }
+}
+
+/* They may be like those of the worktree that the user is known to have, as they are after `git worktree add`. */
+static void add_new_hooks(struct searcher *self, const char *path, const char *model) {
+  struct baseline *baseline = self->baseline;
+  const struct subject *subject = add_subject(self, path, CONTENT_HOOKS, -1);
+  if (subject && model && is_out_of_reach(baseline, model)) {
+    baseline_take(baseline, subject, spot_at(model), 0);
+  } else if (subject && model && !text_equal(model, path)) {
+    baseline_copy(baseline, path, baseline, model);
+  }
+}
+
+/* A relative core.hooksPath starts from whichever directory has a .git that leads to the repository. */
+static void add_worktree_hooks(struct searcher *self, const char *worktree, const char *own, long long before) {
+  struct arena *scratch = self->scratch;
+  const char *common = common_of(self, own);
+  common = common ? common : own;
+  const char *usual = self->baseline->common && text_equal(common, self->baseline->common) ? self->baseline->worktree
+                      : text_equal(path_name(common), ".git") ? path_parent(scratch, common)
+                                                              : NULL;
+  struct strings seen = {0}, names = {0};
+  find_hook_paths(self, path_join(scratch, common, "config"), &seen, &names);
+  find_hook_paths(self, path_join(scratch, own, "config.worktree"), &seen, &names);
+  list_each(name, &names) {
+    if (**name == '/' || **name == '~') {
+      continue;
+    }
+    const char *path = named_path(scratch, worktree, *name);
+    if (before < 0) {
+      add_new_hooks(self, path, usual ? named_path(scratch, usual, *name) : NULL);
+    } else if (git_plain_path(scratch, "/", path_parent(scratch, path))) { /* or the user's link would be set aside */
+      add_subject(self, path, CONTENT_HOOKS, before);
+    }
+  }
+}
+
+static bool has_changed(const struct searcher *self, const char *path) {
+  const struct original *original = baseline_original(self->baseline, path);
+  return !is_out_of_reach(self->baseline, path) && (!original || original->stamp != spot_look(spot_at(path)).stamp);
+}
+
 static void add_dot_git(struct searcher *self, const char *path) {
   enum form form = spot_look(spot_at(path)).form;
   if (form == FORM_DIRECTORY || form == FORM_UNKNOWN) {
@@ -210,8 +288,15 @@ static void add_dot_git(struct searcher *self, const char *path) {
   if (subject) {
     subject->foreign = !target && !dangling;
   }
-  if (target) {
-    add_repository(self, target, before < 0 || is_new_name(self, path));
+  if (!target) {
+    return;
+  }
+  bool first_seen = subject || self->when == SEARCH_BEFORE;
+  add_repository(self, target, before < 0 || is_new_name(self, path));
+  if (self->when == SEARCH_AFTER && has_changed(self, path)) {
+    add_worktree_hooks(self, path_parent(self->scratch, path), target, -1);
+  } else if (first_seen) {
+    add_worktree_hooks(self, path_parent(self->scratch, path), target, before);
   }
 }
 
@@ -219,6 +304,14 @@ void repositories_add(struct baseline *baseline, struct arena *scratch, enum sea
   struct searcher self = {baseline, scratch, when};
   if (git_plain_path(scratch, "/", path_parent(scratch, path))) {
     add_dot_git(&self, path);
+  }
+}
+
+void repositories_watch(struct baseline *baseline, struct arena *scratch, const char *path) {
+  struct searcher self = {baseline, scratch, SEARCH_BEFORE};
+  if (!baseline_subject(baseline, path) && git_plain_path(scratch, "/", path_parent(scratch, path))) {
+    add_dot_git(&self, path);
+    add_subject(&self, path, CONTENT_REPOSITORY, 0);
   }
 }
 
@@ -320,6 +413,16 @@ static void add_way_up(struct searcher *self) {
   }
 }
 
+/* These may lie where the search does not go, or does not get to. */
+static void add_changed_pointers(struct searcher *self) {
+  for (size_t i = 0; self->when == SEARCH_AFTER && i < self->baseline->subjects.count; i++) {
+    const struct subject *subject = &self->baseline->subjects.items[i];
+    if (is_removable_pointer(subject) && has_changed(self, subject->path)) {
+      repositories_add(self->baseline, self->scratch, self->when, subject->path);
+    }
+  }
+}
+
 static void add_roots(struct searcher *self) {
   const struct baseline *baseline = self->baseline;
   if (baseline_root(baseline, baseline->workspace)) {
@@ -346,6 +449,7 @@ bool repositories_search(struct baseline *baseline, struct arena *scratch, enum 
   struct searcher self = {baseline, scratch, when, budget * ENTRIES_PER_UNIT};
   add_gitlinks(&self);
   add_way_up(&self);
+  add_changed_pointers(&self);
   add_commons(&self);
   add_roots(&self);
   while (self.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {

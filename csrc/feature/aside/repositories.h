@@ -13,6 +13,10 @@ enum search { SEARCH_BEFORE, SEARCH_AFTER };
 bool repositories_search(struct baseline *baseline, struct arena *scratch, enum search when, long budget);
 /* For one that is known to be there. */
 void repositories_add(struct baseline *baseline, struct arena *scratch, enum search when, const char *path);
+/* For a worktree's .git, before a run, whether or not it is there. */
+void repositories_watch(struct baseline *baseline, struct arena *scratch, const char *path);
+/* Whether it is a .git that a command may take away along with its worktree. */
+bool is_removable_pointer(const struct subject *subject);
 /* Where a .git file or link leads, if we keep an eye on that or no command can change it; else NULL. With `dangling`,
  * says whether it leads nowhere. */
 const char *pointer_target(const struct baseline *baseline, struct arena *scratch, const char *path, bool *dangling);

@@ -3,6 +3,7 @@
 #include "backend/allow_list.h"
 #include "base/digest.h"
 #include "base/path.h"
+#include "feature/aside/beside.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/repositories.h"
 #include "feature/aside/running.h"
@@ -206,6 +207,9 @@ struct baseline survey_plan(const struct plan *plan, enum holding holding, const
   }
   if (!known) {
     find_repositories(&baseline, plan->host);
+  }
+  if (baseline.searches) {
+    beside_recall(&baseline, plan->host);
   }
   return baseline;
 }
