@@ -171,7 +171,6 @@ local function shared_environment(directory, pass, options)
   if options.sanitized then
     env.LD_PRELOAD = vim.trim(system({ vim.env.CC or "cc", "-print-file-name=libasan.so" }))
     env.LSAN_OPTIONS = "print_suppressions=0:suppressions=" .. directory .. "/plugin/spec/runner/leaks.supp"
-    env.UBSAN_OPTIONS = "halt_on_error=1:print_stacktrace=1"
   end
   return env
 end
@@ -185,6 +184,9 @@ local function file_environment(shared, directory)
     -- Reports go to files, so that one from a program whose failure a spec expects is still seen.
     -- GCC 12's runtime can misjudge a loaded library's thread-local block, and crash in the leak check.
     ASAN_OPTIONS = shared.LD_PRELOAD and "intercept_tls_get_addr=0:log_path=" .. directory .. "/sanitizer",
+    -- Under GCC only the summary of this one reaches the file, and a holder's stderr leads nowhere.
+    UBSAN_OPTIONS = shared.LD_PRELOAD
+      and "halt_on_error=1:print_stacktrace=1:print_summary=1:log_path=" .. directory .. "/sanitizer",
   })
 end
 
