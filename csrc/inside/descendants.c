@@ -2,6 +2,7 @@
 #include "inside/enter.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,12 +11,13 @@
 
 enum { DEEPEST_ANCESTRY = 4096 };
 
+/* 0 for one that is gone or not ours to see, and -1 if we lack the means to look. */
 static pid_t parent_of(pid_t pid) {
   char text[512];
   (void)snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
   int fd = open(text, O_RDONLY | O_CLOEXEC);
   if (fd < 0) {
-    return 0;
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -1 : 0;
   }
   ssize_t length = read(fd, text, sizeof text - 1);
   close(fd);
@@ -24,7 +26,7 @@ static pid_t parent_of(pid_t pid) {
   return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
-/* The ancestor's child that the process is or descends from; or 0. */
+/* The ancestor's child that the process is or descends from; or 0; or -1, as above. */
 static pid_t branch_of(pid_t pid, pid_t ancestor) {
   for (int depth = 0; pid > 1 && depth < DEEPEST_ANCESTRY; depth++) {
     pid_t parent = parent_of(pid);
@@ -33,26 +35,27 @@ static pid_t branch_of(pid_t pid, pid_t ancestor) {
     }
     pid = parent;
   }
-  return 0;
+  return pid < 0 ? -1 : 0;
 }
 
-bool signal_descendants(int signal, const pid_t *spared) {
+enum descendants signal_descendants(int signal, const pid_t *spared) {
   DIR *processes = opendir("/proc");
   if (!processes) {
-    return false;
+    return DESCENDANTS_UNKNOWN;
   }
-  bool any = false;
+  bool any = false, unknown = false;
   pid_t self = getpid();
   for (const struct dirent *entry; (entry = readdir(processes));) {
     pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10), branch = branch_of(pid, self);
     for (const pid_t *other = spared; other && *other; other++) {
       branch = branch == *other ? 0 : branch;
     }
-    if (branch) {
+    unknown |= branch < 0;
+    if (branch > 0) {
       kill(pid, signal);
       any = true;
     }
   }
   closedir(processes);
-  return any;
+  return unknown ? DESCENDANTS_UNKNOWN : any ? DESCENDANTS_SOME : DESCENDANTS_NONE;
 }

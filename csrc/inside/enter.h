@@ -50,8 +50,9 @@ void mediator_start(pid_t child);
 void mediator_attach(void);
 /* Returns the descriptor that the mediator listens on, or -1 with nothing restricted. */
 int notify_of_socket_calls(void);
+enum descendants { DESCENDANTS_NONE, DESCENDANTS_SOME, DESCENDANTS_UNKNOWN };
 /* But for the children in a list that ends with 0, and theirs. Returns whether there were any. */
-bool signal_descendants(int signal, const pid_t *spared);
+enum descendants signal_descendants(int signal, const pid_t *spared);
 /* Says why exec failed, going by errno, and returns the exit status for that. */
 int report_failed_exec(struct arena *arena, const char *name);
 /* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */

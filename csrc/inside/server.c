@@ -45,7 +45,11 @@ static void reap(void) {
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     take_leave(pid, status);
   }
-  if (orphaned_count == 0 || signal_descendants(SIGKILL, monitors)) {
+  enum descendants left = orphaned_count > 0 ? signal_descendants(SIGKILL, monitors) : DESCENDANTS_NONE;
+  if (left == DESCENDANTS_UNKNOWN) { /* as when a command has lowered our limit on open files */
+    _exit(0);
+  }
+  if (orphaned_count == 0 || left == DESCENDANTS_SOME) {
     return;
   }
   const struct {
@@ -94,6 +98,9 @@ void server_run(void) {
     struct pollfd events[] = {{.fd = signals, .events = POLLIN}, {.fd = CONTROL_FD, .events = POLLIN}};
     struct signalfd_siginfo signal;
     int ready = poll(events, COUNT_OF(events), orphaned_count > 0 ? SWEEP_INTERVAL_MS : -1);
+    if (ready < 0 && errno != EINTR) {
+      _exit(0);
+    }
     if (ready == 0 || read(signals, &signal, sizeof signal) > 0) {
       reap();
     }
