@@ -27,7 +27,8 @@ static void take_up_workspace(struct invocation *invocation, struct host *host) 
   }
 }
 
-/* The connection to a new holder is left open, or it might be idle for too long before our call. */
+/* The link alone proves nothing, since a killed holder's id passes to another process. The connection is left open, or
+ * the holder might be idle for too long before our call. */
 bool take_up_name(struct invocation *invocation, struct failure *why) {
   struct host *host = host_new(invocation->arena, "/", invocation->program);
   host->name = option_value(&invocation->name);
@@ -36,7 +37,7 @@ bool take_up_name(struct invocation *invocation, struct failure *why) {
     return false;
   }
   const char *link = name_link(host, host->name);
-  if (!name_holder(link).pid && holder_reach(host, host->name, -1, why) < 0) {
+  if (holder_reach(host, host->name, -1, why) < 0) {
     return false;
   }
   invocation->conversation = text_format(host->arena, "%d", name_holder(link).pid);
