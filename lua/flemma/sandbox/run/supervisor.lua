@@ -7,12 +7,13 @@ local M = {}
 
 --- For a caller that does not stream, so that no output can fill the editor's memory.
 local LARGEST_RESULT = 16 * 1024 * 1024
-local HOLD_MS = 2000
+local HOLD_MS, STRAGGLER_MS = 2000, 100
 
 ---@class flemma.sandbox.Run
 ---@field outcome table
 ---@field open integer how many things have yet to end
 ---@field child_ends integer[] descriptors to close once the child has them
+---@field closers table<uv.uv_pipe_t, fun()> for the streams that are still open
 ---@field on_end fun()
 ---@field rest string? of what came up the channel
 
@@ -46,6 +47,19 @@ local function one_ended(run)
   end
 end
 
+--- Once the outcome has come, all that the command wrote is waiting, and is read before any timer fires. A stream that
+--- stays open after that has passed to a job, as to a server that borrows its client's.
+---@param run flemma.sandbox.Run
+local function abandon_stragglers(run)
+  local timer = assert(vim.uv.new_timer())
+  timer:start(STRAGGLER_MS, 0, function()
+    timer:close()
+    for _, close in pairs(run.closers) do
+      close()
+    end
+  end)
+end
+
 ---@param run flemma.sandbox.Run
 ---@param stream uv.uv_pipe_t
 ---@param name string the field of the outcome that gets its text
@@ -53,11 +67,18 @@ end
 local function read_into(run, stream, name, on_chunk)
   local chunks, size = {}, 0
   run.open = run.open + 1
+  local function close()
+    stream:close()
+    run.closers[stream], run.outcome[name] = nil, table.concat(chunks)
+    if name == "answer" and run.rest:find('"code"', 1, true) and next(run.closers) then
+      abandon_stragglers(run)
+    end
+    one_ended(run)
+  end
+  run.closers[stream] = close
   stream:read_start(function(_, chunk)
     if not chunk then
-      stream:close()
-      run.outcome[name] = table.concat(chunks)
-      one_ended(run)
+      close()
     elseif on_chunk then
       on_chunk(chunk)
     elseif size < LARGEST_RESULT then
@@ -188,7 +209,7 @@ end
 ---@return fun(line: string) send writes another line down the channel
 ---@return integer? pid
 function M.start(job, opts, on_end, subcommand)
-  local run, channel, supervisor = { outcome = {}, open = 1, child_ends = {} }, nil, nil
+  local run, channel, supervisor = { outcome = {}, open = 1, child_ends = {}, closers = {} }, nil, nil
   function run.on_end()
     run.outcome.answer = run.rest
     local outcome, answered = with_answer(run.outcome)
