@@ -8,6 +8,7 @@
 #include "sandbox/mounts/reach.h"
 #include "sandbox/sandbox.h"
 
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 enum { FIRST_LOOK_MS = 25, SEAL_TRIES = 3 };
@@ -20,6 +21,7 @@ struct mounts {
   struct arena kept; /* holds `made` */
   struct made_list made;
   int table;
+  long long devices; /* when its /dev was last changed, as it opened */
   uv_poll_t poll;
   uv_timer_t timer;
 };
@@ -171,6 +173,11 @@ static void watch_table(struct mounts *self) {
   (void)uv_timer_start(&self->timer, on_timer, FIRST_LOOK_MS, 0); /* for one that came as bwrap was at work */
 }
 
+static long long devices_changed(const struct sandbox *sandbox) {
+  struct stat info;
+  return fstatat(sandbox->root, "dev", &info, AT_SYMLINK_NOFOLLOW) == 0 ? stamp_of(&info).changed : 0;
+}
+
 static bool on_ready(void *state, struct failure *why) {
   struct mounts *self = state;
   struct sandbox *sandbox = self->sandbox;
@@ -190,6 +197,7 @@ static bool on_ready(void *state, struct failure *why) {
   if (self->possible && sandbox->root >= 0) {
     watch_table(self);
   }
+  self->devices = sandbox->only ? 0 : devices_changed(sandbox);
   return true;
 }
 
@@ -236,11 +244,31 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
   return seal_arrivals(self, why);
 }
 
+static bool is_locked_out(const struct sandbox *sandbox, const char *path) {
+  struct stat info;
+  return fstatat(sandbox->root, path + 1, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode) &&
+         (info.st_mode & S_IRWXU) != S_IRWXU;
+}
+
+/* A command can replace /dev/stdout, or take away the rights to a tmpfs, and the next one should not pay for that. */
+static bool is_spoilt(const struct mounts *self) {
+  bool spoilt = devices_changed(self->sandbox) != self->devices || is_locked_out(self->sandbox, "/dev/shm");
+  list_each(region, &self->plan->regions) {
+    spoilt |= region->boundary && region->access == ACCESS_PRIVATE && !region->rule->source &&
+              is_locked_out(self->sandbox, region->node->path);
+  }
+  return spoilt;
+}
+
 /* Nothing pins the directories on the way to a mount in a private directory, and the table does not tell of a rename.
  */
 static void collect(void *state) {
   const struct mounts *self = state;
-  if (self->table < 0 || self->sandbox->only || self->sandbox->exited) {
+  if (!self->plan || self->sandbox->only || self->sandbox->exited) {
+    return;
+  }
+  self->sandbox->outdated |= is_spoilt(self);
+  if (self->table < 0) {
     return;
   }
   list_each(region, &self->plan->regions) {
