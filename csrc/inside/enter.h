@@ -9,7 +9,7 @@
 /* Each option's arguments, in the order given; a flag collects its own name. */
 struct options {
   struct strings refused, outside_mounts, prove;
-  struct strings clear, unset, set, defaults, create, link, directory, terminal;
+  struct strings clear, unset, set, defaults, first_on_path, create, link, directory, terminal;
   struct strings file, limit, no_abstract_sockets, limit_sockets, mediate_sockets, socket;
   struct strings landlock, allow, deny;
   struct strings closed, read_only, open, masked, outside_network, limited;
@@ -53,6 +53,7 @@ int notify_of_socket_calls(void);
 enum descendants { DESCENDANTS_NONE, DESCENDANTS_SOME, DESCENDANTS_UNKNOWN };
 /* But for the children in a list that ends with 0, and theirs. Returns whether there were any. */
 enum descendants signal_descendants(int signal, const pid_t *spared);
+void put_first_on_path(struct arena *arena, const char *directory);
 /* Says why exec failed, going by errno, and returns the exit status for that. */
 int report_failed_exec(struct arena *arena, const char *name);
 /* The file tools' work. These return an exit status, after printing "ERRNO text" on failure. */

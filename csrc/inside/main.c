@@ -35,6 +35,7 @@ static const struct enter_option own_options[] = {
     {"--unset", 1, &enter_options.unset},
     {"--set", 1, &enter_options.set},
     {"--default", 1, &enter_options.defaults},
+    {"--first-on-path", 1, &enter_options.first_on_path},
     {"--create", 1, &enter_options.create},
     {"--link", 2, &enter_options.link},
     {"--directory", 1, &enter_options.directory},
@@ -174,6 +175,13 @@ static void receive_call(struct arena *arena) {
   descriptors_close_from(streams[DOOR_LIFELINE] < 0 ? LIFELINE_FD : LIFELINE_FD + 1);
 }
 
+void put_first_on_path(struct arena *arena, const char *directory) {
+  const char *path = getenv("PATH");
+  if (setenv("PATH", text_format(arena, "%s:%s", directory, path ? path : "/usr/bin:/bin"), 1) != 0) {
+    refuse("cannot put %s on PATH", directory);
+  }
+}
+
 static void arrange_variables(struct arena *arena, const struct options *options) {
   if (options->clear.count > 0) {
     environ = arena_new(arena, char *);
@@ -194,6 +202,9 @@ static void arrange_variables(struct arena *arena, const struct options *options
     if (unsetenv(*name) != 0) {
       refuse("cannot remove %s", *name);
     }
+  }
+  list_each(directory, &options->first_on_path) {
+    put_first_on_path(arena, *directory);
   }
   features_each(feature) {
     if ((*feature)->arrange) {

@@ -28,30 +28,50 @@ static void set_each(struct arena *arena, struct strings *words, const struct st
   }
 }
 
-/* A lasting sandbox was started by another process. The user's own arguments to a backend may set variables, so with
- * those it is shared only among callers that have the same. */
-static bool bring_surroundings(const struct plan *plan, struct strings *words, struct failure *why) {
+/* What bwrap would have made of these variables, given the user's own arguments. */
+static struct strings after_arguments(const struct plan *plan, struct strings variables) {
+  struct arena *arena = plan->arena;
+  struct strings words = value_to_strings(arena, policy_value(plan->policy, KEY_BWRAP_EXTRA_ARGS));
+  for (size_t i = 0; i < words.count; i++) {
+    bool sets = text_equal(words.items[i], "--setenv") && i + 2 < words.count;
+    if (text_equal(words.items[i], "--clearenv")) {
+      variables = (struct strings){0};
+    } else if (sets || (text_equal(words.items[i], "--unsetenv") && i + 1 < words.count)) {
+      const char *start = text_format(arena, "%s=", words.items[++i]);
+      struct strings rest = {0};
+      list_each(variable, &variables) {
+        strings_add(arena, &rest, text_after(*variable, start) ? NULL : *variable);
+      }
+      strings_add(arena, &rest, sets ? text_format(arena, "%s%s", start, words.items[++i]) : NULL);
+      variables = rest;
+    }
+  }
+  return variables;
+}
+
+/* A lasting sandbox was started for another caller, so each call brings all that comes from its own variables. */
+static bool bring_surroundings(const struct setup *setup, struct strings *words, struct failure *why) {
+  const struct plan *plan = setup->plan;
   struct environment environment;
   mode_t mask = umask(0077);
   umask(mask);
-  strings_add(plan->arena, words, "--umask", text_format(plan->arena, "%o", (unsigned)mask));
-  if (plan->relies_on[KEY_BWRAP_EXTRA_ARGS]) {
-    return true;
-  }
   if (!environment_build(plan, &environment, why)) {
     return false;
   }
-  strings_add(plan->arena, words, "--clear");
-  list_each(variable, &environment.kept) {
+  struct strings kept = after_arguments(plan, environment.kept);
+  strings_add(plan->arena, words, "--umask", text_format(plan->arena, "%o", (unsigned)mask), "--clear");
+  list_each(variable, &kept) {
     strings_add(plan->arena, words, "--default", *variable);
   }
+  set_each(plan->arena, words, &environment.added);
+  strings_extend(plan->arena, words, setup->options.items);
   return true;
 }
 
 bool orders_for_call(const struct call *call, struct strings *words, struct failure *why) {
   struct arena *arena = call->setup.plan->arena;
   const struct exec_spec *exec = call->exec;
-  if (!check_length(&exec->command, why) || (!call->sandbox && !bring_surroundings(call->setup.plan, words, why))) {
+  if (!check_length(&exec->command, why) || (!call->sandbox && !bring_surroundings(&call->setup, words, why))) {
     return false;
   }
   set_each(arena, words, &exec->variables);
@@ -97,7 +117,9 @@ bool orders_build(struct sandbox *sandbox, struct orders *orders, struct failure
     orders->environment = backend->own_environment(plan);
   }
   strings_extend(arena, &orders->setup, launch.options.items);
-  set_each(arena, &orders->setup, &environment.added);
+  if (sandbox->only) {
+    set_each(arena, &orders->setup, &environment.added);
+  }
   set_each(arena, &orders->setup, &sandbox->variables);
   strings_add(arena, &orders->setup, sandbox->wants_namespaces ? "--hand-over" : NULL);
   return true;

@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* Whatever escaped with the other end must not keep us here for ever. */
 enum { MOST_CHUNKS_AFTER_STOP = 64 };
+enum { LOOK_AGAIN_MS = 50 };
 
 static bool await(const struct pump *pump, int fd, short event, bool *stopping) {
   struct pollfd events[] = {{.fd = fd, .events = event}, {.fd = pump->stop[0], .events = POLLIN}};
@@ -35,12 +37,26 @@ static bool deliver(const struct pump *pump, const char *bytes, size_t length) {
   return true;
 }
 
+/* Not while we are in the background, or a pager is taking single keys. */
+static bool has_lines_for_us(int terminal) {
+  struct termios modes;
+  pid_t foreground = tcgetpgrp(terminal);
+  return (foreground < 0 || foreground == getpgrp()) && (tcgetattr(terminal, &modes) != 0 || modes.c_lflag & ICANON);
+}
+
 static void run(void *argument) {
   struct pump *pump = argument;
   char chunk[SCANNER_CHUNK];
   bool stopping = false;
   for (int late = 0; late < MOST_CHUNKS_AFTER_STOP && await(pump, pump->from, POLLIN, &stopping); late += stopping) {
+    if (pump->by_lines && !has_lines_for_us(pump->from)) {
+      (void)descriptor_is_ready(pump->stop[0], LOOK_AGAIN_MS);
+      continue;
+    }
     ssize_t count = read(pump->from, chunk, sizeof chunk);
+    if (count == 0 && pump->by_lines) {
+      (void)deliver(pump, "\4\4", 2); /* the first may only end a line */
+    }
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
       continue;
     }

@@ -10,6 +10,7 @@ struct pump {
   int from, to;
   bool owns_from;          /* close it when the destination fails, so that the writer gets SIGPIPE */
   bool drains;             /* on stopping, pass on what is still waiting */
+  bool by_lines;           /* from a terminal that others use too, to a pseudo-terminal */
   struct scanner *scanner; /* or NULL */
   bool running;
   int stop[2];

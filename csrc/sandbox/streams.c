@@ -28,6 +28,26 @@ static bool open_terminal(struct streams *streams, struct scanner *scanner, int 
   return true;
 }
 
+/* Ours keeps its modes, and goes on editing and echoing lines, since the rest of a pipeline is using it too. */
+static bool open_stand_in(struct streams *streams, int terminals) {
+  struct termios modes;
+  int terminal = streams->terminal =
+      terminals >= 0 ? terminal_open_in(terminals, &streams->stand_in) : terminal_open(&streams->stand_in);
+  if (terminal < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 || tcgetattr(streams->stand_in, &modes) != 0) {
+    return false;
+  }
+  modes.c_lflag &= ~(tcflag_t)ECHO;
+  modes.c_oflag &= ~(tcflag_t)OPOST;
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    streams->inner[fd] = isatty(fd) ? streams->stand_in : fd;
+    streams->outer = isatty(fd) ? fd : streams->outer;
+  }
+  streams_resize(streams);
+  streams->screen = (struct pump){.from = terminal, .to = streams->outer, .drains = true};
+  streams->input = (struct pump){.from = STDIN_FILENO, .to = terminal, .by_lines = true};
+  return tcsetattr(streams->stand_in, TCSANOW, &modes) == 0;
+}
+
 static bool open_relay(struct streams *streams, struct scanner *scanner) {
   int ends[2];
   if (!descriptor_pipe(ends)) {
@@ -42,16 +62,28 @@ static bool open_relay(struct streams *streams, struct scanner *scanner) {
   return true;
 }
 
-bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, struct failure *why) {
-  *streams = (struct streams){.inner = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, .made = -1, .terminal = -1};
+bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, bool in_company,
+                  struct failure *why) {
+  *streams = STREAMS_NONE;
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    streams->inner[fd] = fd;
+  }
   if (is_interactive()) {
     return open_terminal(streams, scanner, terminals) || fail_errno(why, "cannot open a pseudo-terminal");
+  }
+  if (in_company && (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)) &&
+      !open_stand_in(streams, terminals)) {
+    return fail_errno(why, "cannot open a pseudo-terminal");
   }
   return isatty(STDERR_FILENO) || open_relay(streams, scanner) || fail_errno(why, "cannot make a pipe");
 }
 
 bool streams_attach(struct streams *streams) {
-  if (streams->terminal >= 0) {
+  if (streams->stand_in >= 0 &&
+      !(pump_start(&streams->screen) && (!isatty(STDIN_FILENO) || pump_start(&streams->input)))) {
+    return false;
+  }
+  if (streams_are_interactive(streams)) {
     struct termios raw = streams->saved;
     cfmakeraw(&raw);
     streams->raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
@@ -64,7 +96,7 @@ bool streams_attach(struct streams *streams) {
 
 void streams_resize(const struct streams *streams) {
   struct winsize size;
-  if (streams->terminal >= 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) {
+  if (streams->terminal >= 0 && ioctl(streams->outer, TIOCGWINSZ, &size) == 0) {
     (void)ioctl(streams->terminal, TIOCSWINSZ, &size); /* the old size is all that failure costs */
   }
 }
@@ -79,7 +111,9 @@ static void reset_terminal(void) {
 
 void streams_close(struct streams *streams, bool killed) {
   descriptor_close(&streams->made);
+  descriptor_close(&streams->stand_in);
   pump_stop(&streams->input);
+  pump_stop(&streams->screen);
   pump_stop(&streams->output);
   if (streams->output.owns_from) {
     descriptor_close(&streams->output.from);

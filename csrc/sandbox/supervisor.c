@@ -71,8 +71,11 @@ static void on_signal(uv_signal_t *handle, int signal) {
     pass_signal(self, FRAME_SIGNAL_COMMAND, signal);
   } else if (signal == SIGTERM || signal == SIGHUP) {
     end_command(self, signal, &self->outcome->cancelled);
-  } else if (signal == SIGWINCH && self->streams.terminal >= 0) {
+  } else if (signal == SIGWINCH) {
     streams_resize(&self->streams);
+    if (!streams_are_interactive(&self->streams)) {
+      pass_signal(self, FRAME_SIGNAL, signal);
+    }
   } else if (signal == SIGTSTP) {
     pass_signal(self, FRAME_SIGNAL, SIGSTOP);
     (void)raise(SIGSTOP);
@@ -268,10 +271,10 @@ static bool send_through_door(struct supervisor *self, int *streams, const struc
 static bool start(struct supervisor *self, struct scanner *scanner, struct failure *why) {
   struct call *call = self->call;
   struct strings words = {0};
-  if (!streams_open(&self->streams, scanner, call->visit->terminals, why)) {
+  if (!streams_open(&self->streams, scanner, call->visit->terminals, call->visit->flags & DOOR_COMPANY, why)) {
     return false;
   }
-  self->own.setup.terminal = call->setup.terminal = self->streams.terminal >= 0;
+  self->own.setup.terminal = call->setup.terminal = streams_are_interactive(&self->streams);
   const int *inner = self->streams.inner;
   int streams[DOOR_STREAM_COUNT] = {inner[STDIN_FILENO], inner[STDOUT_FILENO], -1, inner[STDERR_FILENO],
                                     call->lifeline};
@@ -284,7 +287,7 @@ struct supervisor *supervisor_open(struct call *call) {
   struct arena *arena = call->setup.plan->arena;
   struct supervisor *self = arena_new(arena, struct supervisor);
   struct failure why;
-  *self = (struct supervisor){call, &call->outcome, arena, {.made = -1, .terminal = -1}, .complaints = -1};
+  *self = (struct supervisor){call, &call->outcome, arena, STREAMS_NONE, .complaints = -1};
   (void)uv_timer_init(&call->loop, &self->timer); /* which cannot fail */
   self->timer.data = self;
   self->enter = &self->door;

@@ -128,9 +128,8 @@ static void add_mounts(const struct layout *self, struct setup *setup) {
   }
 }
 
-static bool install(struct setup *setup, struct failure *why) {
+static bool install(struct setup *setup, bool covers, struct failure *why) {
   const struct plan *plan = setup->plan;
-  bool covers = setup->choice->builtin->covers;
   if (!plan->root.foreign && strchr(plan->shims.directory, ':')) {
     return fail(why, "the shims in %s cannot go on PATH; set XDG_STATE_HOME to a path without a colon",
                 plan->shims.directory);
@@ -155,13 +154,21 @@ static bool install(struct setup *setup, struct failure *why) {
   return true;
 }
 
-bool shims_install(struct setup *setup, struct failure *why) {
+static bool provide(struct setup *setup, bool covers, struct failure *why) {
   const struct shim_needs *needs = &setup->plan->shims;
-  if (!needs->directory || install(setup, why) || needs->excused) {
+  if (!needs->directory || install(setup, covers, why) || needs->excused) {
     return true;
   }
   return !needs->required &&
          fail(why, "%s (to go without the mail stubs, set policy.net.mail to \"off\")", why->message);
+}
+
+bool shims_install(struct setup *setup, struct failure *why) {
+  return provide(setup, setup->choice->builtin->covers, why);
+}
+
+bool shims_install_on_path(struct setup *setup, struct failure *why) {
+  return provide(setup, false, why);
 }
 
 bool shim_covers(const struct plan *plan, const char *file) {

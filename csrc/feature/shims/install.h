@@ -5,5 +5,7 @@
 #include "backend/setup.h"
 
 bool shims_install(struct setup *setup, struct failure *why);
+/* Covers nothing, whatever the backend. */
+bool shims_install_on_path(struct setup *setup, struct failure *why);
 /* Whether a backend with mounts covers this installed file. */
 bool shim_covers(const struct plan *plan, const char *file);

@@ -123,8 +123,7 @@ static const char *command_path(const struct plan *plan, const char *path) {
   struct environment environment = {0};
   struct failure unused; /* the launch reports it */
   (void)environment_build(plan, &environment, &unused);
-  const struct strings *sources[] = {plan->root.foreign ? &environment.kept : &plan->host->module_environment,
-                                     &environment.added};
+  const struct strings *sources[] = {&environment.kept, &environment.added};
   for (size_t i = 0; i < COUNT_OF(sources); i++) {
     list_each(variable, sources[i]) {
       path = text_after(*variable, "PATH=") ? text_after(*variable, "PATH=") : path;

@@ -9,7 +9,6 @@
 #include "feature/slurm/text/names.h"
 #include "os/descriptor.h"
 #include "os/socket.h"
-#include "plan/environment.h"
 #include "sandbox/service.h"
 
 #include <errno.h>
@@ -59,23 +58,6 @@ static const char *make_stand_ins(const struct slurm_broker *self, struct failur
     made = symlink(enter, path_join(self->arena, directory, *name)) == 0 || errno == EEXIST;
   }
   return made || fail_errno(why, "cannot make the stand-ins for Slurm in %s", directory) ? directory : NULL;
-}
-
-static bool add_variables(const struct slurm_broker *self, struct strings *variables, struct failure *why) {
-  struct environment environment;
-  struct strings inside = {0};
-  if (!environment_build(self->plan, &environment, why)) {
-    return false;
-  }
-  const struct strings *sources[] = {&environment.kept, &self->plan->variables, &environment.added, variables};
-  for (size_t i = 0; i < COUNT_OF(sources); i++) {
-    strings_extend(self->arena, &inside, sources[i]->items);
-  }
-  const char *path = variables_get(&inside, "PATH");
-  strings_add(self->arena, variables, text_format(self->arena, "%s=%s:%s", BROKER_VARIABLE, self->token, self->socket),
-              text_format(self->arena, "PATH=%s:%s", self->stand_ins, path ? path : "/usr/bin:/bin"));
-
-  return true;
 }
 
 /* Removes files that have not changed for so long. `prefix` keeps to those named PREFIX.PID whose process is gone. */
@@ -185,7 +167,13 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   if (!plan_brokers_slurm(plan) || !sandbox->setup.choice->name || (only && only->command.count == 0)) {
     return true;
   }
-  return start_broker(broker, sandbox, why) && add_variables(broker, &sandbox->variables, why);
+  if (!start_broker(broker, sandbox, why)) {
+    return false;
+  }
+  strings_add(plan->arena, &sandbox->variables,
+              text_format(plan->arena, "%s=%s:%s", BROKER_VARIABLE, broker->token, broker->socket));
+  strings_add(plan->arena, &sandbox->setup.options, "--first-on-path", broker->stand_ins);
+  return true;
 }
 
 static void stop(void *state) {

@@ -5,6 +5,7 @@
 #include "host/conversation.h"
 #include "host/names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { REPLAN_MS = 10000 };
@@ -107,9 +108,10 @@ void admission_knock(struct guest *guest, int flags, const struct strings *words
   free(guest->command);
   guest->command = words->count == 2 ? strdup(words->items[1]) : NULL;
   guest->flags = flags;
+  (void)snprintf(guest->shape, sizeof guest->shape, "%s", guest->command ? words->items[0] : "");
   if (!guest->command) {
     guest_send(guest, (struct frame){HOLDER_REFUSED}, "cannot take the call");
-  } else if (terms && text_equal(terms->shape, words->items[0])) {
+  } else if (terms && text_equal(terms->shape, guest->shape)) {
     queue(guest);
   } else {
     guest_send(guest, (struct frame){HOLDER_WANTS_JOB}, NULL);
@@ -118,13 +120,15 @@ void admission_knock(struct guest *guest, int flags, const struct strings *words
 
 enum verdict_on_terms { TERMS_ACCEPTED, TERMS_ADOPT_OURS, TERMS_REFUSED };
 
-/* The floor and the grants are read afresh for every job, so the same options can give another policy by now. */
-static bool asks_the_same(const struct holder *self, const struct terms *next) {
-  if (text_equal(self->terms->policy, next->policy)) {
-    return true;
+/* The floor and the grants are read afresh for every job, so the same options can give another policy by now. And the
+ * same policy can give another Plan, with the caller's variables: `exposed` gets what ours would leave open to it. */
+static bool asks_the_same(const struct holder *self, struct terms *next, struct strings *exposed) {
+  bool same = text_equal(self->terms->policy, next->policy);
+  struct terms *again = same && !exposed ? NULL : read_terms(self, &self->terms->words, &(struct failure){0});
+  same = same || (again && text_equal(again->policy, next->policy));
+  if (exposed) {
+    *exposed = terms_exposed(again ? again : self->terms, next);
   }
-  struct terms *again = read_terms(self, &self->terms->words, &(struct failure){0});
-  bool same = again && text_equal(again->policy, next->policy);
   terms_free(again);
   terms_enter(next);
   return same;
@@ -149,7 +153,9 @@ static enum verdict_on_terms weigh(struct holder *self, const struct guest *gues
                                    struct failure *why) {
   const struct terms *old = self->terms;
   const char *workspace = terms_plan(old)->workspace->path;
-  bool busy = is_busy(self, guest), same = asks_the_same(self, next);
+  struct strings exposed = {0};
+  bool busy = is_busy(self, guest), may_adopt = busy || (next->plain && !old->plain);
+  bool same = asks_the_same(self, next, may_adopt && !self->owned ? &exposed : NULL);
   if (self->owned) { /* to name an agent's sandbox, and say nothing else, is to ask for it as it is */
     fail(why, "the sandbox %s belongs to %s, and has another policy than these options ask for; leave them out",
          self->name, terms_plan(old)->host->agent ? "an agent" : "Neovim");
@@ -160,17 +166,19 @@ static enum verdict_on_terms weigh(struct holder *self, const struct guest *gues
          self->name, workspace, self->name);
     return TERMS_REFUSED;
   }
-  if (same) {
-    return busy ? TERMS_ADOPT_OURS : TERMS_ACCEPTED;
+  if (same && !busy) {
+    return TERMS_ACCEPTED;
   }
-  struct strings lost = terms_lost(old, next);
-  if (lost.count == 0 && next->plain && (busy || !old->plain)) {
+  struct strings lost = same ? exposed : terms_lost(old, next);
+  lost = lost.count > 0 ? lost : exposed;
+  if (lost.count == 0 && (same || (next->plain && may_adopt))) {
     return TERMS_ADOPT_OURS;
   }
   fail(why,
-       "the sandbox %s is in use under %s policy than this asks for%s. Repeat the options that opened it, or close "
+       "the sandbox %s is in use under %s policy than this asks for%s. Repeat the %s that opened it, or close "
        "it with flemma-sandbox stop %s",
-       self->name, lost.count > 0 ? "a looser" : "another", summarise(&next->arena, &lost), self->name);
+       self->name, lost.count > 0 ? "a looser" : "another", summarise(&next->arena, &lost),
+       same ? "environment" : "options", self->name);
   return busy ? TERMS_REFUSED : TERMS_ACCEPTED;
 }
 

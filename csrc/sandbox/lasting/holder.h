@@ -4,6 +4,7 @@
 #pragma once
 
 #include "sandbox/lasting/protocol.h"
+#include "sandbox/lasting/shape.h"
 #include "sandbox/lasting/terms.h"
 #include "sandbox/sandbox.h"
 
@@ -34,6 +35,7 @@ struct guest {
   unsigned replans;          /* that it has yet to confirm */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
+  char shape[SHAPE_SIZE];    /* of its Plan */
   char *command;             /* from malloc */
 };
 

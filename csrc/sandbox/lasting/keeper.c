@@ -2,7 +2,6 @@
 #include "sandbox/lasting/holder.h"
 
 #include "os/process.h"
-#include "sandbox/lasting/shape.h"
 #include "sandbox/service.h"
 
 #include <poll.h>
@@ -140,12 +139,15 @@ bool keeper_update(struct holder *self, struct failure *why) {
 
 static void let_in(struct guest *guest, enum guest_state state, const struct strings *words, const int *fds,
                    size_t count) {
+  const struct holder *self = guest->holder;
+  uint32_t flags = state != GUEST_INSIDE ? 0
+                                         : (text_equal(self->first->shape, guest->shape) ? 0 : DOOR_DATED) |
+                                               (holder_count(self, GUEST_INSIDE) > 0 ? DOOR_COMPANY : 0);
   guest->state = state;
   guest->began = clock_milliseconds();
   guest->job = guest->flags & KNOCK_JOB ? ++guest->holder->last_job : 0;
-  control_send(&guest->control,
-               (struct frame){state == GUEST_INSIDE ? HOLDER_DOOR : HOLDER_ALONE, .number = guest->job}, words, fds,
-               count);
+  control_send(&guest->control, (struct frame){state == GUEST_INSIDE ? HOLDER_DOOR : HOLDER_ALONE, flags, guest->job},
+               words, fds, count);
 }
 
 static void open_door(struct holder *self, struct guest *guest) {
@@ -208,7 +210,7 @@ static void join_open_sandbox(struct holder *self, struct guest *guest) {
 void keeper_admit(struct guest *guest) {
   struct holder *self = guest->holder;
   bool closed = self->phase == SANDBOX_CLOSED, brief = terms_plan(self->terms)->stage && !(guest->flags & KNOCK_STAYS);
-  if (guest->serial != self->serial || !is_shareable(&self->terms->job.sandbox) || (closed && brief)) {
+  if (guest->serial != self->serial || !self->terms->shareable || (closed && brief)) {
     if (holder_count(self, GUEST_INSIDE) == 0 && guest->serial == self->serial) {
       keeper_close(self);
     }

@@ -34,7 +34,8 @@ enum holder_frame {
   HOLDER_KNOCK, /* the number has KNOCK_ flags; words: the Plan's shape, and the command for people */
   HOLDER_WANTS_JOB,
   HOLDER_JOB,  /* the number is the standing, and the call that of HOLDER_ADOPT; words: the job, then the environment */
-  HOLDER_DOOR, /* the number is the job's; comes with the door and /dev/pts; words: the overlays that are mounted */
+  HOLDER_DOOR, /* the number is the job's, and the call has DOOR_ flags; comes with the door and /dev/pts; words: the
+                * overlays that are mounted */
   HOLDER_ALONE,  /* the guest is to launch a sandbox of its own; the number is the job's */
   HOLDER_ADOPT,  /* the word is the job to build the Plan from before knocking again; the call is to be sent back */
   HOLDER_REPLAN, /* the word is a job with more writable paths; the guest says the same once it watches them */
@@ -52,4 +53,9 @@ enum {
   KNOCK_JOB = 1 << 0,   /* it stays in the background */
   KNOCK_STAYS = 1 << 1, /* others will want to join it */
   KNOCK_ASKS = 1 << 2,  /* it can put a question to the user */
+};
+
+enum {
+  DOOR_DATED = 1 << 0,   /* the sandbox was launched for a Plan of another shape */
+  DOOR_COMPANY = 1 << 1, /* another call or a job is running there */
 };

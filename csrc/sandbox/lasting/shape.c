@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "plan/diff.h"
-#include "plan/environment.h"
 #include "plan/feature.h"
+#include "sandbox/mounts/reach.h"
 
 #include <sys/stat.h>
 
@@ -78,7 +78,6 @@ const char *plan_shape(const struct sandbox_spec *spec) {
   const struct plan *plan = spec->request->plan;
   struct sha256 sum = sha256_start();
   struct strings inputs = {0};
-  struct environment environment;
   add_policy(&sum, spec);
   add_text(&sum, spec->selection.choice.program);
   add_number(&sum, spec->selection.choice.reduced);
@@ -97,12 +96,6 @@ const char *plan_shape(const struct sandbox_spec *spec) {
   }
   add_texts(&sum, &plan->variables);
   add_texts(&sum, &plan->unset);
-  bool shares_variables = plan->relies_on[KEY_BWRAP_EXTRA_ARGS];
-  if ((shares_variables || plan->relies_on[KEY_ENV_SET]) &&
-      environment_build(plan, &environment, &(struct failure){0})) {
-    add_texts(&sum, &environment.added);
-    add_texts(&sum, shares_variables ? &environment.kept : &inputs);
-  }
   strings_add(plan->arena, &inputs, plan->host->enter);
   features_each(feature) {
     if ((*feature)->list_inputs) {
@@ -115,8 +108,9 @@ const char *plan_shape(const struct sandbox_spec *spec) {
   return finish(plan->arena, &sum);
 }
 
-/* Without a /proc of its own, enter cannot tell one call's processes from another's. */
+/* Without a /proc of its own, enter cannot tell one call's processes from another's. And nobody knows what a
+ * script in bwrap's place would make of a later call's variables. */
 bool is_shareable(const struct sandbox_spec *spec) {
   const struct choice *choice = &spec->selection.choice;
-  return backend_can(choice->builtin, CAN_LAST) && !choice->reduced;
+  return backend_can(choice->builtin, CAN_LAST) && !choice->reduced && !backend_is_script(choice);
 }

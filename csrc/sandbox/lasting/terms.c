@@ -35,6 +35,7 @@ static bool decode(struct terms *self, const char *program, struct failure *why)
   }
   self->policy = policy_shape(spec);
   self->shape = plan_shape(spec);
+  self->shareable = is_shareable(spec);
   return true;
 }
 
@@ -96,5 +97,27 @@ struct strings terms_lost(const struct terms *old, struct terms *next) {
     strings_add(plan->arena, &lines, "it is not read-only");
   }
   add_moved_paths(before, plan, &lines);
+  return lines;
+}
+
+/* Sockets differ from one terminal to the next, and where they are limited they need no mask. */
+static bool is_exposed(const struct plan *old, const struct path_change *change) {
+  const struct region *before = change->before, *after = change->after;
+  bool for_sockets = change->node->kind == NODE_SOCKET || rule_has(after->rule, TRAIT_SOCKET) ||
+                     (rule_has(after->rule, TRAIT_RUNS_LATER) && before->access == ACCESS_READ);
+  return access_reaches_host(before->access) && before->access < after->access && change->node->kind != NODE_MISSING &&
+         !(for_sockets && old->limits_sockets);
+}
+
+struct strings terms_exposed(const struct terms *old, struct terms *next) {
+  struct plan_diff diff = plan_diff(terms_plan(old), terms_plan(next));
+  struct strings lines = {0};
+  list_each(change, &diff.paths) {
+    if (is_exposed(terms_plan(old), change)) {
+      list_push(&next->arena, &lines,
+                text_format(&next->arena, "%s is %s", change->node->path,
+                            change->before->access == ACCESS_WRITE ? "writable" : "readable"));
+    }
+  }
   return lines;
 }

@@ -10,6 +10,7 @@ struct terms {
   struct job job;
   const char *shape, *policy; /* see shape.h */
   bool plain;                 /* its caller gave no options */
+  bool shareable;             /* see shape.h */
   bool used;                  /* for a launch, or tried for an update */
 };
 
@@ -23,3 +24,5 @@ static inline const struct plan *terms_plan(const struct terms *self) {
 }
 /* One line for each way in which the old ones allow more. */
 struct strings terms_lost(const struct terms *old, struct terms *next);
+/* One for each path that the old ones leave more open, if both were read just now. */
+struct strings terms_exposed(const struct terms *old, struct terms *next);

@@ -128,6 +128,7 @@ bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *w
   if (!negotiate(call, spec, &reply, why)) {
     return false;
   }
+  visit->flags = reply.frame.call;
   visit->door = reply.fds[0];
   visit->terminals = reply.fds[1];
   list_each(path, &reply.words) {

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "sandbox/job.h"
+#include "sandbox/lasting/protocol.h"
 
 struct call;
 
 struct visit {
-  int holder;    /* the connection; -1 for a call with no name */
-  int door;      /* to its monitor; -1 when the call has to launch a sandbox of its own */
-  int terminals; /* the sandbox's /dev/pts; or -1 */
+  int holder;     /* the connection; -1 for a call with no name */
+  int door;       /* to its monitor; -1 when the call has to launch a sandbox of its own */
+  int terminals;  /* the sandbox's /dev/pts; or -1 */
+  unsigned flags; /* DOOR_ */
   struct nodes overlaid;
   bool lost; /* the sandbox went before the command could start, so another attempt may succeed */
 };

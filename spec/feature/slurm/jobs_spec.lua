@@ -24,6 +24,21 @@ describe("Slurm jobs", function()
     end)
   end
 
+  it("are submitted from beside a background job, by a caller that keeps its own PATH", function()
+    local function beside(...)
+      return slurm.real(process.sh('PATH=$PATH:$1; shift; exec "$@"', ...))
+    end
+    local run = { process.PROGRAM, "run", "--name", "a", "--set", "policy.slurm.enabled=true" }
+    assert.equal(0, beside("/first", unpack(vim.list_extend({ unpack(run) }, { "--detach", "sleep", "60" }))).code)
+    vim.list_extend(run, { "--", "sh", "-c", 'echo "${PATH##*:}" $(pgrep -c sleep) $(sbatch --parsable --wrap true)' })
+    local result = beside("/second", unpack(run))
+    beside("", process.PROGRAM, "stop", "a")
+    assert.equal(
+      "COMPLETED",
+      slurm.wait(assert(result.stdout:match("^/second 1 (%d+)"), result.stdout .. result.stderr))
+    )
+  end)
+
   it("do write outside when the real sbatch submits them", function()
     local id = slurm.real({ "sbatch", "--parsable", script('touch "$1/escaped"'), world.outside }).stdout
     assert.equal("COMPLETED", slurm.wait(vim.trim(id)))

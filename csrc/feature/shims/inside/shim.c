@@ -209,11 +209,10 @@ static int serve_as_shim(struct arena *arena, const char *const *argv) {
 }
 
 static void put_shims_first(struct arena *arena, const char *directory) {
-  const char *path = getenv("PATH");
-  if (access(path_join(arena, directory, SHIM_PROGRAM), X_OK) != 0 ||
-      setenv("PATH", text_format(arena, "%s/bin:%s", directory, path ? path : "/usr/bin:/bin"), 1) != 0) {
+  if (access(path_join(arena, directory, SHIM_PROGRAM), X_OK) != 0) {
     refuse("cannot use the shims in %s", directory);
   }
+  put_first_on_path(arena, path_join(arena, directory, "bin"));
 }
 
 static struct strings directories;
@@ -226,9 +225,10 @@ static int take_over(struct arena *arena, int argc, char **argv) {
   return 0;
 }
 
+/* A call's own take the place of its sandbox's. */
 static void arrange(struct arena *arena) {
-  list_each(directory, &directories) {
-    put_shims_first(arena, *directory);
+  if (directories.count > 0) {
+    put_shims_first(arena, directories.items[directories.count - 1]);
   }
 }
 
