@@ -239,7 +239,38 @@ static void drop_needless_watches(struct plan *plan) {
   }
 }
 
+static bool leads_to(const struct node *node, const struct nodes *places) {
+  list_each(place, places) {
+    if (node != *place && node_contains(node, *place)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* A hidden directory that a launch makes on the way to another place is hidden from the start, around that place. */
+static void hide_what_we_create(struct plan *plan) {
+  struct nodes made = {0};
+  list_each(rule, &plan->rules) {
+    if (rule->create && rule->kind == RULE_GRANT && rule->node->kind == NODE_MISSING) {
+      list_push(plan->arena, &made, rule->node);
+    }
+  }
+  list_each(rule, &plan->rules) {
+    rule->create |= rule->access == ACCESS_HIDDEN && rule->node->kind == NODE_MISSING && leads_to(rule->node, &made);
+  }
+  size_t kept = 0;
+  list_each(secret, &plan->absent_secrets) {
+    struct rule rule = *secret->rule;
+    rule.node = secret->node;
+    rule.create = leads_to(secret->node, &made);
+    rule.create ? plan_add(plan, rule) : (void)(plan->absent_secrets.items[kept++] = *secret);
+  }
+  plan->absent_secrets.count = kept;
+}
+
 void resolve_regions(struct plan *plan) {
+  hide_what_we_create(plan);
   size_t count = plan->rules.count, depth = 0;
   const struct rule **sorted = arena_alloc(plan->arena, count * sizeof(const struct rule *));
   for (size_t i = 0; i < count; i++) {

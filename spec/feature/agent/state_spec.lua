@@ -58,6 +58,12 @@ describe("an agent's state", function()
     expect.contains(result.stderr, ".gemini was created")
   end)
 
+  it("is all that its first launch sees of the agents' states, and stays writable", function()
+    agent.install("codex", 'sleep 0.2; echo x >"$CODEX_HOME/mine" && ! ls "$CODEX_HOME/../.." 2>&-')
+    local result = process.program({ "run", "--agent", "codex", "--profile", "workspace-write", "--", "codex" })
+    assert.same({ 0, "" }, { result.code, result.stderr })
+  end)
+
   it("is not a way to have the launcher write elsewhere", function()
     local victim = home(".bashrc", "mine")
     fs.mkdir(world.home .. "/elsewhere")
