@@ -3,6 +3,7 @@ local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
+local terminal = require("spec.support.terminal")
 local world = require("spec.support.world")
 
 local RAW = "curl -s -m 5 --noproxy '*' "
@@ -189,9 +190,9 @@ for port in [7] * 20000 + [8] + list(range(10000, 20000)):
     local output = chat.run(script, true).output
     fs.write(world.root .. "/network/resolv.conf", "nameserver 10.9.0.53\noptions timeout:1 attempts:1\n")
     fs.write(world.project .. "/moved", "")
-    world.eventually(function()
-      return fs.read(output) == "198.51.100.10 80"
-    end)
+    terminal.waiter(function()
+      return fs.read(output)
+    end)("198.51.100.10 80")
   end)
 
   it("keeps no helper and no descriptor from its calls, and sleeps while idle", function()
