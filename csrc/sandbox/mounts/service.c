@@ -99,7 +99,7 @@ static bool mount_the_rest(const struct mounts *self, struct failure *why) {
   if ((sandbox->try_again = failed == orders.count)) {
     mounts_give_up();
   }
-  return fail(why, "the sandbox could not start: %s", why->message);
+  return false;
 }
 
 static bool is_wrongly_writable(const struct mounts *self, struct arena *arena, const struct mount *mount) {
@@ -187,7 +187,7 @@ static bool on_ready(void *state, struct failure *why) {
   if (self->possible && !sandbox->setup.defers_mounts && !remount_can_enter(sandbox->mount_namespace)) {
     mounts_give_up();
     sandbox->try_again = true;
-    return fail(why, "the sandbox could not start: its mounts are out of reach");
+    return fail(why, "the sandbox's mounts are out of reach");
   }
   self->plan = sandbox->setup.plan;
   self->binds = binds_of(&sandbox->setup);

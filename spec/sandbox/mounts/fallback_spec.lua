@@ -24,3 +24,17 @@ for cause, fault in pairs({
     end)
   end)
 end
+
+describe("a mount that fails", function()
+  it("refuses the launch, and says so once", function()
+    fs.write("key", "secret")
+    local argv = { requires("strace"), "-f", "-o/dev/null", "-einject=move_mount:error=ENOMEM" }
+    vim.list_extend(argv, { process.PROGRAM, "run", "--quiet", "--set", 'policy.hidden_paths=["key"]', "touch", "new" })
+    local result = process.run(argv, { env = { ASAN_OPTIONS = "detect_leaks=0" } })
+    assert.same({ 125, false }, { result.code, fs.exists("new") }, result.stderr)
+    assert.truthy(
+      result.stderr:find("flemma-sandbox: the sandbox could not start: cannot mount ", 1, true),
+      result.stderr
+    )
+  end)
+end)
