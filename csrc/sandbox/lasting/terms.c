@@ -4,6 +4,7 @@
 #include "config/json_read.h"
 #include "os/environ.h"
 #include "plan/diff.h"
+#include "plan/sockets.h"
 #include "request/difference.h"
 #include "sandbox/lasting/shape.h"
 
@@ -73,6 +74,15 @@ static void add_moved_paths(const struct plan *old, const struct plan *plan, str
   }
 }
 
+static void add_moved_sockets(const struct plan *old, const struct plan *plan, struct strings *lines) {
+  list_each(socket, &old->sockets) {
+    if (plan->limits_sockets && !plan_lists_socket(plan, *socket) &&
+        walk_path(plan->host, *socket).node->kind != NODE_MISSING) {
+      strings_add_once(plan->arena, lines, text_format(plan->arena, "%s: adds %s", schema[KEY_SOCKETS].name, *socket));
+    }
+  }
+}
+
 struct strings terms_lost(const struct terms *old, struct terms *next) {
   const struct plan *before = terms_plan(old), *plan = terms_plan(next);
   const char *backend = old->job.sandbox.selection.choice.name, *wanted = next->job.sandbox.selection.choice.name;
@@ -97,6 +107,7 @@ struct strings terms_lost(const struct terms *old, struct terms *next) {
     strings_add(plan->arena, &lines, "it is not read-only");
   }
   add_moved_paths(before, plan, &lines);
+  add_moved_sockets(before, plan, &lines);
   return lines;
 }
 
@@ -119,5 +130,6 @@ struct strings terms_exposed(const struct terms *old, struct terms *next) {
                             change->before->access == ACCESS_WRITE ? "writable" : "readable"));
     }
   }
+  add_moved_sockets(terms_plan(old), terms_plan(next), &lines);
   return lines;
 }

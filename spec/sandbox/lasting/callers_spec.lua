@@ -61,6 +61,17 @@ describe("a later caller of a sandbox that is in use", function()
     assert.equal("made\n", output('touch "$PLACE/made" && echo made', { PLACE = first }))
   end)
 
+  it("is refused if the same entry of policy.sockets names another socket for it", function()
+    local first, second = world.outside .. "/first", world.outside .. "/second"
+    world.listen(assert(vim.uv.new_pipe()), first)
+    world.listen(assert(vim.uv.new_pipe()), second)
+    agent.configure({ policy = { sockets = { "$SERVER" } } })
+    occupy({ SERVER = first })
+    local script = ("%s -u /dev/null UNIX-CONNECT:%s && echo reached"):format(requires("socat"), first)
+    assert.equal("reached\n", output(script, { SERVER = first }))
+    expect.contains(select(2, output(script, { SERVER = second })), "looser policy", first)
+  end)
+
   it("joins from a terminal that has another ssh-agent and PATH", function()
     local socket = world.outside .. "/agent"
     world.listen(assert(vim.uv.new_pipe()), socket)
