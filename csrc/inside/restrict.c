@@ -11,13 +11,14 @@
 static const char *const limit_names[] = {"data", "processes", "files", NULL};
 static const int limit_resources[] = {RLIMIT_DATA, RLIMIT_NPROC, RLIMIT_NOFILE};
 
-static void set_limit(const char *name, const char *number) {
+static void set_limit(const char *name, const char *number, rlim_t our_processes) {
   int index = text_index(limit_names, name);
   struct rlimit limit;
   rlim_t wanted = strtoull(number, NULL, 10);
   if (index < 0 || getrlimit(limit_resources[index], &limit) != 0) {
     refuse("cannot read the limit on %s", name);
   }
+  wanted += limit_resources[index] == RLIMIT_NPROC ? our_processes : 0;
   limit.rlim_cur = limit.rlim_max = wanted < limit.rlim_max ? wanted : limit.rlim_max;
   if (setrlimit(limit_resources[index], &limit) != 0) {
     refuse("cannot limit %s", name);
@@ -66,8 +67,10 @@ void restrict_self(const struct options *options) {
   }
 }
 
+/* The processes that a sandbox has because it lasts are not the command's. */
 void restrict_resources(const struct options *options) {
+  rlim_t servers = options->serve.count > 0 ? 1 + (options->mediate_sockets.count > 0) : 0;
   for (size_t i = 0; i < options->limit.count; i += 2) {
-    set_limit(options->limit.items[i], options->limit.items[i + 1]);
+    set_limit(options->limit.items[i], options->limit.items[i + 1], servers);
   }
 }

@@ -20,6 +20,12 @@ void name_release(const char *link) {
   }
 }
 
+bool name_is_lost(const char *link) {
+  errno = 0;
+  int holder = name_holder(link).pid;
+  return holder ? holder != getpid() : errno == ENOENT || errno == ESRCH;
+}
+
 #ifdef __linux__
 
 int socket_peer(int socket) {

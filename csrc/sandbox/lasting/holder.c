@@ -15,6 +15,7 @@
 
 enum {
   STOP_MS = 2 * GRACE_MS + 3000, /* a guest's own backstop comes first */
+  NAME_CHECK_MS = 2000,
   LARGEST_HELLO = 128,
 };
 
@@ -95,6 +96,15 @@ static long long idle_deadline(const struct holder *self) {
   return self->idle_since && has_work && !self->stopping ? self->idle_since + (long long)(seconds * 1000) : 0;
 }
 
+/* As when the state directory has been deleted. Nobody could list or stop them any more. */
+static void stop_unnamed_jobs(struct holder *self) {
+  guests_each(guest, self) {
+    if (guest->job && guest_runs(guest) && name_is_lost(self->link)) {
+      guest_stop(guest, "It was stopped, because its sandbox's name was deleted.");
+    }
+  }
+}
+
 /* An owner keeps its name, and what has been granted under it. */
 static void on_timer(uv_timer_t *timer) {
   struct holder *self = timer->data;
@@ -108,6 +118,7 @@ static void on_timer(uv_timer_t *timer) {
       dismiss(guest);
     }
   }
+  stop_unnamed_jobs(self);
   if (idle_deadline(self) && now >= idle_deadline(self)) {
     self->owned ? keeper_close(self) : stop_all(self);
   }
@@ -116,13 +127,16 @@ static void on_timer(uv_timer_t *timer) {
 
 static void set_timer(struct holder *self) {
   bool used = false, visited = self->phase == SANDBOX_CLOSING; /* being looked at is no use, but delays the end */
+  bool has_jobs = false;
   guests_each(guest, self) {
+    has_jobs |= guest->job && guest_runs(guest);
     used |= guest->state >= GUEST_WAITING && guest->state <= GUEST_FINISHED;
     visited |= guest->state != GUEST_WATCHING && guest->state != GUEST_UNKNOWN;
   }
   long long now = clock_milliseconds();
   self->idle_since = used ? 0 : self->idle_since ? self->idle_since : now;
   long long deadline = visited ? first_deadline(self) : idle_deadline(self);
+  deadline = !deadline && has_jobs ? now + NAME_CHECK_MS : deadline;
   uv_update_time(self->loop);
   (void)(deadline ? uv_timer_start(&self->timer, on_timer, deadline > now ? (uint64_t)(deadline - now) : 0, 0)
                   : uv_timer_stop(&self->timer));

@@ -206,6 +206,25 @@ describe("a named sandbox", function()
     assert.is_table(lasting.list().busy)
   end)
 
+  it("stops its jobs once its name has been deleted, since nobody else could", function()
+    local job, jobs = lasting.lingering()
+    lasting.detach("a", job, { "--set", "idle_timeout=0.2" })
+    lasting.comes_to(1, jobs)
+    fs.remove(world.state .. "/flemma-sandbox/sandboxes")
+    lasting.comes_to(0, jobs)
+    lasting.comes_to(0, function()
+      return #process.matching("\0hold\0" .. world.state)
+    end)
+  end)
+
+  it("lets a call have as many processes as a single run", function()
+    local count = "trap 'echo $n' EXIT; n=0; while [ $n -lt 20 ]; do sleep 9 & n=$((n + 1)); done"
+    local limit = { "--set", "policy.limits.processes=8" }
+    local single = process.program({ "run", limit[1], limit[2], "--", "sh", "-c", count }).stdout
+    assert.is_true(tonumber(single) < 20)
+    assert.equal(single, lasting.run("a", count, limit).stdout)
+  end)
+
   it("is opened once by callers that come together", function()
     local callers, argv = {}, { process.PROGRAM, "run", "--name", "a", "--detach", "--", "sleep", "60" }
     for i = 1, 6 do
