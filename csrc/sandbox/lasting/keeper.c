@@ -192,12 +192,14 @@ static void join_open_sandbox(struct holder *self, struct guest *guest) {
   if (!busy &&
       (changed || self->too_loose || self->applied != self->terms || (self->served && self->sandbox.outdated))) {
     keeper_close(self);
-  } else if (changed && self->terms->used && !admission_renew(self, NULL, &why)) {
-    send_apart(self, guest, why.message);
-  } else if (self->replan_deadline) {
     return;
-  } else if ((self->too_loose && !fail(&why, "a command is running there under a looser policy")) ||
-             !keeper_update(self, &why)) {
+  }
+  bool current = !changed || !self->terms->used || admission_renew(self, NULL, &why);
+  if (current && self->replan_deadline) {
+    return;
+  }
+  if (!current || (self->too_loose && !fail(&why, "a command is running there under a looser policy")) ||
+      !keeper_update(self, &why)) {
     send_apart(self, guest, why.message);
   } else if (guest->serial != self->serial) {
     send_apart(self, guest, "its policy has just changed");

@@ -115,7 +115,7 @@ bool visit_begin(struct call *call, struct sandbox_spec *spec, struct failure *w
   struct visit *visit = call->visit;
   struct host *host = spec->request->host;
   bool owns = spec->standing == STANDING_OWNER;
-  struct reply reply;
+  struct reply reply = {0};
   if (!host->name || spec->standing == STANDING_APART) {
     return !call->exec->background ||
            fail(why,
