@@ -32,12 +32,12 @@ struct mount_order {
   const char *source; /* NULL for the target's own path */
   dev_t device;       /* with `inode`, unless that is 0: what the source has to be */
   ino_t inode;
-  bool in_place;      /* the source has to be the very file that the target shows, so that nothing new comes in sight */
   const char *within; /* a directory of the sandbox's own, even a read-only one, where a missing target may be made */
   size_t inner;       /* so many of the next orders lie beneath this one, and are in place before it appears */
   double size;        /* of a tmpfs, in bytes; 0 for no limit */
   int tree;
-  bool of_file; /* a mask whose target has to be made */
+  bool of_file;  /* a mask whose target has to be made */
+  bool in_place; /* the source has to be the very file that the target shows, so that nothing new comes in sight */
 };
 
 struct mount_orders {

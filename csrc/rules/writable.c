@@ -49,9 +49,9 @@ void add_writable_paths(struct plan *plan) {
   }
   const struct node *harmless = NULL; /* a link such as /home is on the way to thousands */
   list_each(place, &places) {
-    const struct node *only = place->walk.detours.count == 1 ? place->walk.detours.items[0] : NULL;
-    const struct node *link = only && only == harmless ? NULL : replaceable_link(&places, place);
-    harmless = only && !link && !node_contains(place->walk.node, only) ? only : harmless;
+    const struct node *const *only = place->walk.detours.count == 1 ? place->walk.detours.items : NULL;
+    const struct node *link = only && *only == harmless ? NULL : replaceable_link(&places, place);
+    harmless = only && !link && !node_contains(place->walk.node, *only) ? *only : harmless;
     if (link && !stays_inside(&places, place->walk.node)) {
       plan_notice(
           plan, true,

@@ -27,6 +27,11 @@ bool read_the_input(const char *path, size_t limit, struct buffer *contents) {
 }
 
 /* No input gets as far as running a program. */
+void put_first_on_path(struct arena *arena, const char *directory) {
+  (void)arena, (void)directory;
+  abort();
+}
+
 const char *const *hold_to_cooldown(const struct manager_call *call) {
   (void)call;
   abort();
