@@ -43,16 +43,6 @@ static bool can_be_awaited(const struct plan *plan, const struct watch *watch) {
          (!rule_has(rule, TRAIT_GIT) || rule_has(rule, TRAIT_GIT_CONFIG | TRAIT_GIT_HOOKS));
 }
 
-/* The launch has made it, on the way to a directory that it mounts. */
-static bool holds_mount(const struct plan *plan, const struct node *node) {
-  list_each(region, &plan->regions) {
-    if (region->rule->create && region_is_mounted(region) && node_contains(node, region->node)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 static struct wishes wishes_of(struct arena *arena, const struct plan *plan) {
   struct wishes all = {0};
   list_each(region, &plan->regions) {
@@ -67,7 +57,7 @@ static struct wishes wishes_of(struct arena *arena, const struct plan *plan) {
     }
   }
   list_each(secret, &plan->absent_secrets) {
-    if (access_reaches_host(plan_region(plan, secret->node)->access) && !holds_mount(plan, secret->node)) {
+    if (access_reaches_host(plan_region(plan, secret->node)->access)) {
       list_push(arena, &all, (struct wish){secret->node, secret->rule, NULL, ACCESS_HIDDEN});
     }
   }
