@@ -8,12 +8,27 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+/* A call tries some ten thousand pairs, and nearly all differ in a letter that the name would have to hold. */
+static bool may_fit(const char *pattern, size_t length, const char *name, bool any_case) {
+  for (const char *at = pattern; at < pattern + length && *at != '[' && *at != '\\'; at++) {
+    bool letter = (*at >= 'A' && *at <= 'Z') || (*at >= 'a' && *at <= 'z');
+    if (letter && !strchr(name, *at) && !(any_case && strchr(name, *at ^ ('a' ^ 'A')))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 static bool fits(const char *pattern, const char *name) {
   char bare[256];
   size_t length = strlen(pattern);
-  bool any_case = text_ends_with(pattern, "/i") && length < sizeof bare;
+  bool any_case = length >= 2 && length < sizeof bare && pattern[length - 2] == '/' && pattern[length - 1] == 'i';
+  length -= any_case ? 2 : 0;
+  if (!may_fit(pattern, length, name, any_case)) {
+    return false;
+  }
   if (any_case) {
-    (void)snprintf(bare, sizeof bare, "%.*s", (int)length - 2, pattern);
+    (void)snprintf(bare, sizeof bare, "%.*s", (int)length, pattern);
   }
   return fnmatch(any_case ? bare : pattern, name, any_case ? FNM_CASEFOLD : 0) == 0;
 }

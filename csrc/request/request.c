@@ -1,5 +1,7 @@
 #include "request/request.h"
 
+#include "base/digest.h"
+#include "base/json.h"
 #include "base/lookup.h"
 #include "host/modules.h"
 #include "request/difference.h"
@@ -73,6 +75,7 @@ bool request_forbid_writes(struct request *request, struct failure *why) {
   narrowed->read_only = true;
   request->policy = narrowed;
   request->plan = NULL;
+  request->settings_digest = NULL;
   return true;
 }
 
@@ -83,6 +86,15 @@ const struct plan *request_plan(struct request *request, struct failure *why) {
     request->plan = plan && check_for_typos(plan, why) ? plan : NULL;
   }
   return request->plan;
+}
+
+const char *request_digest(struct request *request) {
+  struct arena *arena = request->host->arena;
+  if (!request->settings_digest) {
+    request->settings_digest =
+        digest(arena, json_write_exact(arena, policy_table(arena, request->policy, "sandbox")), 16);
+  }
+  return request->settings_digest;
 }
 
 bool request_is_current(const struct request *request) {

@@ -10,7 +10,8 @@ struct request {
   struct strings difference;    /* how frontmatter loosens it */
   const char *digest;           /* of that difference; NULL when there is none */
   bool trusted;
-  const struct plan *plan; /* built on first use */
+  const char *settings_digest; /* made on first use */
+  const struct plan *plan;     /* built on first use */
 };
 
 /* `accepted` is the digest of a difference that the user has trusted in this editor, or NULL. */
@@ -20,6 +21,8 @@ bool request_resolve(struct request *request, struct host *host, const struct la
  * host socket. */
 bool request_forbid_writes(struct request *request, struct failure *why);
 const struct plan *request_plan(struct request *request, struct failure *why);
+/* Of its settings beneath `sandbox`, for the log. */
+const char *request_digest(struct request *request);
 /* Whether it is worth keeping, and would come out the same if it were made again. Accounts and the network's proof are
  * not checked, so keep none for long. */
 bool request_is_current(const struct request *request);

@@ -1,6 +1,5 @@
 #include "sandbox/audit.h"
 
-#include "base/digest.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "os/descriptor.h"
@@ -114,7 +113,6 @@ struct audit audit_describe(const struct sandbox_spec *sandbox, const struct exe
   struct audit audit = {host, value_map(arena), clock_milliseconds(), AUDIT_RUNS, RETAIN_DAYS};
   const char *command = value_get_string(exec->audit, "command");
   command = command ? command : strings_join(arena, exec->task.count ? &exec->task : &exec->command, " ");
-  const char *policy = json_write_exact(arena, policy_table(arena, sandbox->request->policy, "sandbox"));
 
   value_set_number(arena, audit.record, "version", AUDIT_FORMAT);
   value_set_string(arena, audit.record, "event", "start");
@@ -125,7 +123,7 @@ struct audit audit_describe(const struct sandbox_spec *sandbox, const struct exe
   value_set_string(arena, audit.record, "command", text_slice(arena, command, strnlen(command, LONGEST_COMMAND)));
   value_set(arena, audit.record, "truncated", strlen(command) > LONGEST_COMMAND ? value_boolean(arena, true) : NULL);
   value_set(arena, audit.record, "background", exec->background ? value_boolean(arena, true) : NULL);
-  value_set_string(arena, audit.record, "policy", digest(arena, policy, 16));
+  value_set_string(arena, audit.record, "policy", request_digest(sandbox->request));
   value_set_string(arena, audit.record, "backend",
                    sandbox->selection.choice.name ? sandbox->selection.choice.name : "none");
   value_set_string(arena, audit.record, "approved_by", "caller");

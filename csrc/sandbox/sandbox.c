@@ -167,6 +167,14 @@ void sandbox_collect(struct sandbox *self) {
   }
 }
 
+void sandbox_inspect(struct sandbox *self) {
+  for (size_t i = 0; i < self->started && !self->exited; i++) {
+    if (services[i]->inspect) {
+      services[i]->inspect(self->states[i]);
+    }
+  }
+}
+
 void sandbox_close(struct sandbox *self) {
   const struct backend *backend = self->setup.choice->builtin;
   struct host *host = self->setup.plan->host;

@@ -76,6 +76,8 @@ unsigned long sandbox_begin_call(struct sandbox *self);
 void sandbox_answer(struct sandbox *self, int question, const char *answer);
 /* Has the services tell what they have to, as a call ends. */
 void sandbox_collect(struct sandbox *self);
+/* Has them look whether that call has left it fit for the next. */
+void sandbox_inspect(struct sandbox *self);
 /* Ends every process in it at once. */
 void sandbox_kill(struct sandbox *self);
 /* For one that has been opened and is not to be launched. */

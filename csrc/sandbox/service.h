@@ -18,6 +18,7 @@ struct service {
   void (*on_call)(void *self);            /* one has been let into a lasting sandbox, and hears what is told now */
   void (*on_answer)(void *self, int question, const char *answer);
   void (*collect)(void *self); /* a call has ended: what is told now is part of its outcome */
+  void (*inspect)(void *self); /* after that call has had its answer, and before the next is let in */
   void (*on_exit)(void *self); /* no process is left in the sandbox */
   void (*stop)(void *self);    /* the handles that it had adopted are closed by now */
   /* The Plan with what this launch adds to it, or NULL. It follows `start`, and comes before each round of updates. */

@@ -176,15 +176,21 @@ void holder_settle(struct holder *self) {
   bool unused = holder_count(self, GUEST_INSIDE) == 0;
   if (unused && (self->stopping || (self->phase == SANDBOX_OPEN && self->sandbox.plan->stage))) {
     keeper_close(self);
-  } else if (self->phase == SANDBOX_OPEN) {
-    sandbox_set_busy(&self->sandbox, !unused);
   }
+  bool any_left = false;
   guests_each(guest, self) {
     bool left = guest->state == GUEST_LEAVING && self->phase != SANDBOX_CLOSING;
     if (left || (guest->state == GUEST_STOPPER && guest->job && !has_call(self, guest->job))) {
+      any_left |= left;
       guest->state = left ? GUEST_FINISHED : GUEST_GREETED;
       guest_send(guest, (struct frame){HOLDER_DONE}, NULL);
     }
+  }
+  if (self->phase == SANDBOX_OPEN) {
+    if (any_left) {
+      sandbox_inspect(&self->sandbox);
+    }
+    sandbox_set_busy(&self->sandbox, !unused);
   }
   set_timer(self);
   if (self->stopping && self->phase == SANDBOX_CLOSED && !has_call(self, 0)) {

@@ -164,11 +164,12 @@ static void open_door(struct holder *self, struct guest *guest) {
     list_push(&scratch, &overlaid, (*node)->path);
   }
   self->served = true;
-  overlays_refresh(&sandbox->overlays);
-  control_send(&sandbox->control, (struct frame){FRAME_DOOR}, NULL, &inner, 1);
-  sandbox_set_busy(sandbox, true);
+  /* The guest has work of its own to do meanwhile, and nothing starts before enter has the other end. */
   let_in(guest, GUEST_INSIDE, &overlaid, (int[]){outer, sandbox->terminals}, 1 + (sandbox->terminals >= 0));
+  overlays_refresh(&sandbox->overlays);
+  sandbox_set_busy(sandbox, true);
   guest->call = sandbox_begin_call(sandbox);
+  control_send(&sandbox->control, (struct frame){FRAME_DOOR}, NULL, &inner, 1);
 }
 
 static void send_apart(struct holder *self, struct guest *guest, const char *reason) {

@@ -1,7 +1,6 @@
 #include "sandbox/lasting/shape.h"
 
 #include "base/digest.h"
-#include "base/json.h"
 #include "base/version.h"
 #include "plan/diff.h"
 #include "plan/feature.h"
@@ -22,6 +21,20 @@ static void add_texts(struct sha256 *sum, const struct strings *texts) {
   list_each(text, texts) {
     add_text(sum, *text);
   }
+}
+
+static void add_value(struct sha256 *sum, const struct value *value) {
+  unsigned char head[] = {(unsigned char)(value->type == VALUE_MAP ? VALUE_LIST : value->type), value->boolean};
+  sha256_add(sum, head, sizeof head);
+  if (value->type == VALUE_NUMBER) {
+    sha256_add(sum, &value->number, sizeof value->number);
+  }
+  add_text(sum, value->type == VALUE_STRING ? value->string : NULL);
+  list_each(member, value) {
+    add_text(sum, member->key);
+    add_value(sum, member->value);
+  }
+  sha256_add(sum, "\xff", 1);
 }
 
 static void add_file(struct sha256 *sum, const char *path, bool with_changes) {
@@ -49,7 +62,7 @@ static void add_policy(struct sha256 *sum, const struct sandbox_spec *spec) {
   add_number(sum, plan->net.mode);
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
     if (key_shapes_sandbox(key)) {
-      add_text(sum, json_write_exact(plan->arena, policy_value(plan->policy, key)));
+      add_value(sum, policy_value(plan->policy, key));
     }
   }
 }

@@ -262,9 +262,9 @@ static bool is_spoilt(const struct mounts *self) {
 
 /* Nothing pins the directories on the way to a mount in a private directory, and the table does not tell of a rename.
  */
-static void collect(void *state) {
+static void inspect(void *state) {
   const struct mounts *self = state;
-  if (!self->plan || self->sandbox->only || self->sandbox->exited) {
+  if (!self->plan) {
     return;
   }
   self->sandbox->outdated |= is_spoilt(self);
@@ -288,4 +288,4 @@ static void stop(void *state) {
 }
 
 const struct service mounts_service = {sizeof(struct mounts), start,       on_ready, update,
-                                       .collect = collect,    .stop = stop};
+                                       .inspect = inspect,    .stop = stop};

@@ -285,8 +285,11 @@ static void explain_variables(struct inquiry *self, const struct scanner *scanne
   struct arena *arena = self->plan->arena;
   const struct policy *policy = self->plan->policy;
   const char *command = strings_join(arena, &self->exec->command, " ");
-  struct strings names = removed_variables(self->plan);
+  struct strings names = {0};
   size_t noted = 0;
+  list_each(needle, &scanner->needles) {
+    strings_add(arena, &names, needle->symptom == SYMPTOM_VARIABLE ? needle->text : NULL);
+  }
   list_each(name, &names) {
     bool failed = self->outcome->code != 0, wanted = failed && has_word(command, *name);
     for (size_t i = 0; failed && i < scanner->counts[SYMPTOM_VARIABLE]; i++) {
