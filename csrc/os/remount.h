@@ -62,7 +62,9 @@ int open_beneath(int root, const char *path);
  * unless it is NULL, gets that order's index, or the count if the namespace could not be worked on at all. */
 bool remount(int namespace, const struct mount_orders *orders, size_t *failed, struct failure *why);
 /* The same for one order. */
-bool remount_one(int namespace, struct mount_order order, struct failure *why);
+static inline bool remount_one(int namespace, struct mount_order order, struct failure *why) {
+  return remount(namespace, &(struct mount_orders){&order, 1}, NULL, why);
+}
 
 /* The same with no child, which takes a tenth of the time. It is for a process with one thread and no other job, since
  * that stays in the sandbox's user namespace, among a copy of the host's mounts. Failures leave their cause in errno.
