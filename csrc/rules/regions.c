@@ -250,17 +250,15 @@ static bool leads_to(const struct node *node, const struct nodes *places) {
 
 /* A hidden directory that a launch makes on the way to another place is hidden from the start, around that place. */
 static void hide_what_we_create(struct plan *plan) {
-  struct nodes made = {0}, excepted = {0};
+  struct nodes made = {0};
   list_each(rule, &plan->rules) {
     if (rule->create && rule->kind == RULE_GRANT && rule->node->kind == NODE_MISSING) {
       list_push(plan->arena, &made, rule->node);
-    } else if (rule->floor && rule->kind == RULE_UNHIDE) {
-      list_push(plan->arena, &excepted, rule->node);
     }
   }
-  list_each(rule, &plan->rules) {
-    rule->create |= rule->access == ACCESS_HIDDEN && rule->node->kind == NODE_MISSING && leads_to(rule->node, &made) &&
-                    (!rule->floor || leads_to(rule->node, &excepted)); /* or nothing is made there */
+  list_each(rule, &plan->rules) { /* no grant holds beneath the floor's, so nothing is made there */
+    rule->create |= !rule->floor && rule->access == ACCESS_HIDDEN && rule->node->kind == NODE_MISSING &&
+                    leads_to(rule->node, &made);
   }
   size_t kept = 0;
   list_each(secret, &plan->absent_secrets) {
