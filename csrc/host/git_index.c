@@ -14,12 +14,15 @@ enum {
   MODIFIED_OFFSET = 8,
   MODE_OFFSET = 24,
   SIZE_OFFSET = 36,
+  EXTENSION_HEADER_SIZE = 8,
   STAT_SIZE = 40,
   GITLINK_TYPE = 016,
   EXTENDED_FLAG = 0x4000,
   LENGTH_MASK = 0xfff,
   COMPRESSED_VERSION = 4,
 };
+
+static const size_t hash_sizes[] = {20, 32}; /* the file does not say which, but only one will parse */
 
 struct reader {
   const struct buffer *file;
@@ -100,7 +103,6 @@ static bool read_entries(const struct buffer *file, size_t hash_size, const stru
 }
 
 struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops) {
-  static const size_t hash_sizes[] = {20, 32}; /* the file does not say which, but only one will parse */
   struct buffer file = {.arena = arena};
   struct index_entries found = {0};
   bool done = fd < 0 || !file_read_from(fd, LARGEST_FILE, &file);
@@ -108,6 +110,50 @@ struct index_entries git_index_entries(struct arena *arena, int fd, const struct
     done = read_entries(&file, hash_sizes[i], tops, &found);
   }
   return found;
+}
+
+/* All but the entries' stat data, and the extensions that only save time. */
+static bool read_meaning(const struct buffer *file, size_t hash_size, struct buffer *meaning) {
+  struct reader self = {.file = file, .at = HEADER_SIZE, .hash_size = hash_size, .version = number_at(file, 4, 4)};
+  if (file->length < HEADER_SIZE + hash_size || memcmp(file->bytes, "DIRC", 4) != 0 || self.version < 2 ||
+      self.version > COMPRESSED_VERSION) {
+    return false;
+  }
+  buffer_append(meaning, file->bytes + 8, 4);
+  for (uint32_t left = number_at(file, 8, 4); left > 0; left--) {
+    size_t at = self.at;
+    if (!read_entry(&self)) {
+      return false;
+    }
+    bool extended = number_at(file, at + STAT_SIZE + hash_size, 2) & EXTENDED_FLAG;
+    buffer_append(meaning, file->bytes + at + MODE_OFFSET, 4);
+    buffer_append(meaning, file->bytes + at + STAT_SIZE, hash_size + (extended ? 4 : 2));
+    buffer_append(meaning, self.name, self.name_length + 1);
+  }
+  size_t end = file->length - hash_size;
+  while (self.at + EXTENSION_HEADER_SIZE <= end) {
+    size_t size = number_at(file, self.at + 4, 4);
+    if (size > end - self.at - EXTENSION_HEADER_SIZE) {
+      return false;
+    }
+    const char *name = text_slice(meaning->arena, file->bytes + self.at, 4);
+    if (text_index(WORDS("TREE", "UNTR", "FSMN", "EOIE", "IEOT"), name) < 0) {
+      buffer_append(meaning, file->bytes + self.at, EXTENSION_HEADER_SIZE + size);
+    }
+    self.at += EXTENSION_HEADER_SIZE + size;
+  }
+  return self.at == end;
+}
+
+bool git_index_same_meaning(const struct buffer *a, const struct buffer *b) {
+  for (size_t i = 0; i < COUNT_OF(hash_sizes); i++) {
+    cleanup_arena struct arena scratch = arena_scratch(a->arena);
+    struct buffer first = {.arena = &scratch}, second = {.arena = &scratch};
+    if (read_meaning(a, hash_sizes[i], &first) && read_meaning(b, hash_sizes[i], &second)) {
+      return first.length == second.length && memcmp(first.bytes, second.bytes, first.length) == 0;
+    }
+  }
+  return false;
 }
 
 static struct strings names_in(struct arena *arena, const char *path, const char *top) {

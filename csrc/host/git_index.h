@@ -21,5 +21,7 @@ struct index_entries git_index_entries(struct arena *arena, int fd, const struct
 /* The nested repositories that `git status` runs git in, relative to the worktree. An index that cannot be read names
  * none, for git as for us. */
 struct strings git_index_gitlinks(struct arena *arena, const char *path);
+/* Whether two indexes differ at most in what git caches there, as after `git status`. False if either is no index. */
+bool git_index_same_meaning(const struct buffer *a, const struct buffer *b);
 /* Whether git tracks the name, or anything beneath it. */
 bool git_index_holds(struct arena *arena, const char *path, const char *name);
