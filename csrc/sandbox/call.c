@@ -38,9 +38,13 @@ static void keep_blocked(struct arena *arena, struct outcome *outcome, const str
 
 static bool put_to_editor(struct arena *arena, int channel, const struct event *event) {
   struct value *message = value_map(arena);
-  value_set_number(arena, message, event->kind == EVENT_QUESTION ? "ask" : "withdrawn", event->question);
-  value_set_string(arena, message, "target", event->text);
-  value_set_number(arena, message, "milliseconds", ANSWER_MS);
+  if (event->kind == EVENT_WAITING) {
+    value_set_string(arena, message, "waiting", event->text);
+  } else {
+    value_set_number(arena, message, event->kind == EVENT_QUESTION ? "ask" : "withdrawn", event->question);
+    value_set_string(arena, message, "target", event->text);
+    value_set_number(arena, message, "milliseconds", ANSWER_MS);
+  }
   const char *line = text_format(arena, "%s\n", json_write(arena, message));
   return channel >= 0 && descriptor_write(channel, line, strlen(line));
 }
@@ -59,8 +63,9 @@ bool call_hear(struct call *call, const struct event *event) {
     keep_blocked(arena, &call->outcome, event);
     return true;
   case EVENT_WAITING: {
-    const char *line = text_format(&scratch, "flemma-sandbox: %s\n", event->text);
-    return isatty(STDERR_FILENO) && descriptor_write(STDERR_FILENO, line, strlen(line));
+    const char *line =
+        text_format(&scratch, "flemma-sandbox: %s\n", text_inert(&scratch, event->text, strlen(event->text)));
+    return put_to_editor(&scratch, call->spec->channel, event) || descriptor_write(STDERR_FILENO, line, strlen(line));
   }
   case EVENT_QUESTION:
   case EVENT_WITHDRAWN:

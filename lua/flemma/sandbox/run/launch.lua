@@ -220,7 +220,9 @@ end
 local function supervise(job, work, opts, handle, on_end)
   local withdrawals, send = {}, nil
   local on_message = vim.schedule_wrap(function(asked)
-    if asked.withdrawn then
+    if asked.waiting then
+      return notify(asked.waiting)
+    elseif asked.withdrawn then
       return withdrawals[asked.withdrawn] and withdrawals[asked.withdrawn]()
     end
     local question = {

@@ -24,6 +24,7 @@ local HOLD_MS, STRAGGLER_MS = 2000, 100
 ---@class flemma.sandbox.Message
 ---@field ask integer? the number of a question about `target`, which stands for `milliseconds`
 ---@field withdrawn integer? the number of one that has been settled
+---@field waiting string? why the command has not started yet
 ---@field target string?
 ---@field milliseconds integer?
 
