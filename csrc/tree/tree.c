@@ -65,7 +65,7 @@ struct version spot_look(struct spot spot) {
   long long changed = info.st_ctim.tv_sec * 1000000000LL + info.st_ctim.tv_nsec;
   if (S_ISDIR(info.st_mode)) {
     bool by_entry = info.st_ctim.tv_sec == info.st_mtim.tv_sec && info.st_ctim.tv_nsec == info.st_mtim.tv_nsec;
-    return (struct version){.form = FORM_DIRECTORY, .mode = info.st_mode & 01777, .changed = by_entry ? 0 : changed};
+    return (struct version){.form = FORM_DIRECTORY, .mode = info.st_mode & 03777, .changed = by_entry ? 0 : changed};
   }
   bool whiteout = S_ISCHR(info.st_mode) && info.st_rdev == 0;
   if (whiteout && spot.ours) {
@@ -158,10 +158,7 @@ bool versions_equal(const struct version *a, const struct version *b) {
 }
 
 bool spot_set_mode(struct spot spot, unsigned mode) {
-  struct stat info;
-  return fstatat(spot.parent, spot.name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-         fchmodat(spot.parent, spot.name, mode | (S_ISDIR(info.st_mode) ? info.st_mode & S_ISGID : 0),
-                  AT_SYMLINK_NOFOLLOW) == 0;
+  return fchmodat(spot.parent, spot.name, mode, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool copy_file(struct spot from, struct spot to, unsigned mode) {

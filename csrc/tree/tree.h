@@ -16,7 +16,7 @@ enum form {
 /* What is at a path at one moment. */
 struct version {
   enum form form;
-  unsigned mode; /* never setuid or setgid */
+  unsigned mode; /* never setuid, and setgid only for a directory */
   unsigned long long size;
   unsigned long long stamp; /* differs after any write; 0 for a directory */
   unsigned long long sum;   /* 64 bits of the content's SHA-256; 0 when that has not been read, or cannot be */
@@ -55,7 +55,6 @@ bool spot_read(struct spot spot, enum form form, size_t limit, struct buffer *co
 /* The same, in pieces. */
 bool spot_stream(struct spot spot, enum form form, void (*take)(void *context, const void *bytes, size_t length),
                  void *context);
-/* Keeps a directory's setgid bit. */
 bool spot_set_mode(struct spot spot, unsigned mode);
 /* Makes `to`, which is new, a file or link like `from`. With `share`, a hard link will do. */
 bool spot_copy(struct spot from, struct spot to, const struct version *version, bool share);

@@ -8,7 +8,8 @@
 #include "feature/net/linux/filter.c"
 #include "feature/net/linux/packet_log.c"
 #include "feature/net/linux/tools.c"
-#include "feature/stage/git.c"
+#include "feature/stage/ignored.c"
+#include "review/compare.c"
 
 enum { FILES = 3 };
 

@@ -37,7 +37,8 @@ static void check_baseline(struct arena *arena, const char *unused) {
     const struct record *first = &stage.baseline.items[i], *second = &again.baseline.items[i];
     require_inside(arena, first->path);
     require(text_equal(first->path, second->path) && first->real.sum == second->real.sum &&
-            first->doubtful == second->doubtful && !(first->real.mode & (S_ISUID | S_ISGID)));
+            first->doubtful == second->doubtful &&
+            !(first->real.mode & (is_directory(&first->real) ? S_ISUID : S_ISUID | S_ISGID)));
   }
 }
 

@@ -14,7 +14,7 @@ static int pass(struct reach *reach, struct spot spot, mode_t rights) {
     return -1;
   }
   bool ours = S_ISDIR(info.st_mode) && info.st_uid == geteuid();
-  bool lifts = ours && (info.st_mode & rights) != rights && spot_set_mode(spot, (info.st_mode & 01777) | S_IRWXU);
+  bool lifts = ours && (info.st_mode & rights) != rights && spot_set_mode(spot, (info.st_mode & 03777) | S_IRWXU);
   int flags = ours || rights != S_IXUSR ? O_RDONLY : O_PATH;
   int fd = openat(spot.parent, spot.name, flags | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (fd >= 0) {

@@ -30,7 +30,8 @@ const char *version_read(const char *text, struct version *version) {
     }
     at = end + 1;
   }
-  *version = (struct version){(enum form) * text, numbers[0] & 01777, numbers[1], numbers[2], numbers[3]};
+  *version = (struct version){(enum form) * text, numbers[0] & (*text == FORM_DIRECTORY ? 03777 : 0777), numbers[1],
+                              numbers[2], numbers[3]};
   return at;
 }
 
@@ -71,7 +72,11 @@ void baseline_load(struct stage *stage) {
   }
   for (size_t i = 0; old && i < stage->baseline.count; i++) {
     struct record *record = &stage->baseline.items[i];
-    version_upgrade(&record->real, tree_spot(&stage->real, record->path), tree_spot(&stage->upper, record->path));
+    struct spot staged = tree_spot(&stage->upper, record->path);
+    struct version copy = spot_look(staged);
+    if (!is_directory(&copy) || !versions_equal(&copy, &record->real)) { /* or it is untouched, and stays so */
+      version_upgrade(&record->real, tree_spot(&stage->real, record->path), staged);
+    }
   }
 }
 

@@ -1,18 +1,56 @@
 #include "feature/stage/changes.h"
 
 #include "base/digest.h"
-#include "feature/stage/git.h"
-#include "feature/stage/repositories.h"
+#include "feature/stage/ignored.h"
 
 #include <strings.h>
 
-const char *change_kind(const struct change *change) {
-  const struct version *staged = &change->item->staged, *real = &change->item->real;
-  bool same_content = is_directory(staged) ? is_directory(real) : contents_alike(staged, real);
-  return real->form == FORM_ABSENT     ? "added"
-         : staged->form == FORM_ABSENT ? "deleted"
-         : same_content                ? "mode"
-                                       : "changed";
+static bool read_side(void *context, const char *path, const struct version *version, bool is_new,
+                      struct buffer *contents) {
+  struct stage *stage = context;
+  return spot_read(tree_spot(is_new ? &stage->upper : &stage->real, path), version->form, SIZE_MAX, contents);
+}
+
+static bool is_on_either_side(void *context, const char *path) {
+  struct stage *stage = context;
+  return spot_look(tree_spot(&stage->upper, path)).form != FORM_ABSENT ||
+         spot_look(tree_spot(&stage->real, path)).form != FORM_ABSENT;
+}
+
+struct review stage_review(struct stage *stage) {
+  return (struct review){stage->plan, stage->path, "real", "staged", read_side, is_on_either_side, stage};
+}
+
+struct difference change_difference(const struct change *change) {
+  return (struct difference){change->path,           change->item->real,           change->item->staged,
+                             .id = change->id,       .conflict = change->conflict, .runs = change->runs,
+                             .guard = change->guard, .refusal = change->refusal};
+}
+
+struct difference row_difference(const struct row *row) {
+  if (!row->folded) {
+    return change_difference(row->members.items[0]);
+  }
+  struct difference fold = {row->path, .id = row->id, .fold = row->path ? "git" : "ignored",
+                            .count = row->members.count};
+  list_each(member, &row->members) {
+    fold.conflict |= (*member)->conflict;
+    fold.runs = fold.runs ? fold.runs : (*member)->runs;
+    fold.guard = fold.guard ? fold.guard : (*member)->guard;
+    fold.refusal = fold.refusal ? fold.refusal : (*member)->refusal;
+  }
+  return fold;
+}
+
+static void judge(struct stage *stage, struct change *change) {
+  struct review review = stage_review(stage);
+  struct difference difference = change_difference(change);
+  difference.refusal = change->item->trouble;
+  review_judge_path(stage->plan, &difference);
+  review_judge_repository(&review, &difference);
+  change->runs = difference.runs;
+  change->guard = difference.guard;
+  change->refusal = difference.refusal;
 }
 
 /* Whether only the real project has moved, and the stage still has what it started from. */
@@ -59,8 +97,7 @@ static struct change describe(struct stage *stage, struct item *item, struct cha
                           .fold = git_directory_of(stage->arena, path),
                           .conflict = is_conflict(item),
                           .id = sha256_finish(&hash)};
-  change_judge(stage->plan, &change);
-  change.guard = change.guard || change.refusal ? change.guard : repository_guard(stage, &change);
+  judge(stage, &change);
   if (parent && (change_makes_directory(parent) ? parent->item->real.form : parent->item->staged.form) == FORM_ABSENT) {
     parent->implied = !parent->conflict && !parent->guard;
   }
@@ -88,7 +125,7 @@ bool changes_find(struct stage *stage, struct changes *changes, struct failure *
     change_of[i] = &changes->items[changes->count++];
     *change_of[i] = describe(stage, item, item->parent == NO_PARENT ? NULL : change_of[item->parent]);
   }
-  git_mark_ignored(stage, changes);
+  changes_mark_ignored(stage, changes);
   for (size_t i = changes->count; i-- > 0;) { /* a directory must not take into the fold what does not belong there */
     struct change *change = &changes->items[i];
     change->ignored = change->ignored && !change->guard;

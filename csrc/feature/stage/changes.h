@@ -2,6 +2,7 @@
 #pragma once
 
 #include "feature/stage/scan.h"
+#include "review/review.h"
 
 struct change {
   const char *path;
@@ -43,11 +44,11 @@ struct rows {
 bool changes_find(struct stage *stage, struct changes *changes, struct failure *why);
 /* With `unfold`, each change in a fold has a row of its own. */
 struct rows changes_rows(struct arena *arena, const struct changes *changes, bool unfold);
-/* "added", "deleted", "changed" or "mode" */
-const char *change_kind(const struct change *change);
-
-/* Fills in `runs`, `guard` and `refusal`. */
-void change_judge(const struct plan *plan, struct change *change);
+/* A fold bears the flags of its members, so that nothing hides in it. */
+struct difference row_difference(const struct row *row);
+struct difference change_difference(const struct change *change);
+/* The real project as the old side, and the stage as the new. */
+struct review stage_review(struct stage *stage);
 
 static inline bool change_makes_directory(const struct change *change) {
   return is_directory(&change->item->staged) && !is_directory(&change->item->real);

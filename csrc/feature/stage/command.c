@@ -1,30 +1,23 @@
 /* `review`: looking at the stage and deciding on it, for people and for the editor. */
-#include "app/invocation.h"
+#include "app/driven.h"
 
 #include "base/json.h"
-#include "base/path.h"
 #include "base/version.h"
-#include "config/json_read.h"
 #include "feature/stage/decide.h"
-#include "feature/stage/git.h"
 #include "feature/stage/journal.h"
-#include "feature/stage/listing.h"
-#include "feature/stage/page.h"
 #include "os/descriptor.h"
 #include "report/page.h"
-#include "sandbox/job.h"
 #include "sandbox/lasting/roster.h"
 
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { REPORT_VERSION = 1, PROGRESS_MS = 100, FEWEST_WITH_PROGRESS = 500 };
+enum { REPORT_VERSION = 1 };
 
 static struct { struct strings force, unfold, id; } flags;
 
-struct review {
+struct sitting {
   struct arena *arena;
   const struct invocation *invocation;
   struct stage stage;
@@ -40,14 +33,16 @@ static const char *plural(struct arena *arena, size_t count) {
   return text_format(arena, "%zu change%s", count, count == 1 ? "" : "s");
 }
 
-static void summarise(struct review *self, const char *summary) {
+static void summarise(struct sitting *self, const char *summary) {
   value_set_string(self->arena, self->report, "summary", summary);
   buffer_add(&self->text, text_format(self->arena, "%s\n", summary));
 }
 
-static bool list(struct review *self, struct failure *why) {
+static bool list(struct sitting *self, struct failure *why) {
   struct arena *arena = self->arena;
-  struct rows all = changes_rows(arena, &self->changes, flags.unfold.count > 0), rows = {0};
+  struct rows all = changes_rows(arena, &self->changes, flags.unfold.count > 0);
+  struct review review = stage_review(&self->stage);
+  struct differences rows = {0};
   (void)why;
   list_each(row, &all) {
     bool wanted = false;
@@ -55,7 +50,7 @@ static bool list(struct review *self, struct failure *why) {
       wanted |= (*member)->selected;
     }
     if (wanted) {
-      list_push(arena, &rows, *row);
+      list_push(arena, &rows, row_difference(row));
     }
   }
   value_set_string(arena, self->report, "id", text_format(arena, "%016llx", all.id));
@@ -63,36 +58,35 @@ static bool list(struct review *self, struct failure *why) {
   if (value_get_boolean(self->asked, "count_only")) {
     return true;
   }
-  const struct value *changes = listing_describe(&self->stage, &rows, true);
+  const struct value *changes = review_listing(&review, &rows);
   value_set(arena, self->report, "changes", changes);
   if (self->asked) {
-    value_set(arena, self->report, "page", review_page(arena, changes));
+    value_set(arena, self->report, "page", review_page(&review, changes));
   } else if (self->invocation->json.count == 0) {
-    buffer_add(&self->text, rows.count > 0 ? page_text(arena, review_page(arena, changes)) : "Nothing is staged\n");
+    buffer_add(&self->text, rows.count > 0 ? page_text(arena, review_page(&review, changes)) : "Nothing is staged\n");
   }
   return true;
 }
 
-static bool diff(struct review *self, struct failure *why) {
+static bool diff(struct sitting *self, struct failure *why) {
+  struct review review = stage_review(&self->stage);
+  struct differences differences = {0};
   struct buffer patch = {.arena = self->arena};
-  if (!git_diff(&self->stage, &self->changes, &patch, why)) {
+  list_each(change, &self->changes) {
+    if (change->selected && !change->fold) {
+      list_push(self->arena, &differences, change_difference(change));
+    }
+  }
+  if (!review_patch(&review, &differences, &patch, why)) {
     return false;
   }
   value_set_string(self->arena, self->report, "diff", buffer_text(&patch));
-  if (!isatty(STDOUT_FILENO)) {
-    self->text = patch;
-    return true;
-  }
-  for (size_t at = 0, length; at < patch.length; at += length + 1) { /* a command wrote this, and a terminal obeys */
-    length = strcspn(patch.bytes + at, "\n\t");
-    buffer_add(&self->text, text_inert(self->arena, patch.bytes + at, length));
-    buffer_add(&self->text, patch.bytes[at + length] == '\t' ? "\t" : patch.bytes[at + length] ? "\n" : "\\0");
-  }
+  self->text = isatty(STDOUT_FILENO) ? review_inert_patch(self->arena, &patch) : patch;
   return true;
 }
 
 /* Lists the paths that were dealt with, and returns how many of the list's lines they make. */
-static size_t report_done(struct review *self, const char *key) {
+static size_t report_done(struct sitting *self, const char *key) {
   struct value *paths = value_list(self->arena);
   struct rows rows = changes_rows(self->arena, &self->changes, false);
   size_t count = 0;
@@ -112,7 +106,7 @@ static size_t report_done(struct review *self, const char *key) {
   return count;
 }
 
-static bool apply(struct review *self, struct failure *why) {
+static bool apply(struct sitting *self, struct failure *why) {
   struct arena *arena = self->arena;
   if (!decision_apply(&self->stage, &self->changes, &self->decision, why)) {
     return false;
@@ -134,7 +128,7 @@ static bool apply(struct review *self, struct failure *why) {
   return true;
 }
 
-static bool discard(struct review *self, struct failure *why) {
+static bool discard(struct sitting *self, struct failure *why) {
   bool everything = !self->decision.hunks;
   list_each(change, &self->changes) {
     everything &= change->selected;
@@ -149,7 +143,7 @@ static bool discard(struct review *self, struct failure *why) {
   return true;
 }
 
-static bool undo(struct review *self, struct failure *why) {
+static bool undo(struct sitting *self, struct failure *why) {
   struct journal journal = {.directory = -1};
   struct value *paths = value_list(self->arena);
   if (!journal_undo(&self->stage, &journal, self->decision.force, &self->decision.unsaved, why)) {
@@ -165,7 +159,7 @@ static bool undo(struct review *self, struct failure *why) {
 
 static const struct verb {
   const char *name;
-  bool (*run)(struct review *self, struct failure *why);
+  bool (*run)(struct sitting *self, struct failure *why);
   bool writes, selects;
 } verbs[] = {{"list", list, false, true},
              {"diff", diff, false, true},
@@ -173,79 +167,27 @@ static const struct verb {
              {"discard", discard, true, true},
              {"undo", undo, true, false}};
 
-static bool progress_is_due(size_t done, size_t total) {
-  static long long last;
-  long long now = clock_milliseconds();
-  bool due = total >= FEWEST_WITH_PROGRESS && (done == total || now - last >= PROGRESS_MS);
-  last = due ? now : last;
-  return due;
-}
-
-static void progress_to_terminal(size_t done, size_t total) {
-  if (progress_is_due(done, total)) {
-    (void)fprintf(stderr, done < total ? "\r%zu of %zu" : "\r\033[K", done, total);
-  }
-}
-
-static void progress_to_editor(size_t done, size_t total) {
-  if (progress_is_due(done, total)) {
-    (void)fprintf(stderr, "progress %zu %zu\n", done, total);
-  }
-}
-
-/* The editor sends a job on one line, for its policy and its question. The content of any hunks follows. */
-static const struct plan *hear_editor(struct review *self, struct failure *why) {
-  struct arena *arena = self->arena;
-  struct buffer *input = arena_new(arena, struct buffer);
-  struct evaluator evaluator = forking_evaluator(arena);
-  struct job job = {0};
-  input->arena = arena;
-  char *end = file_read_from(STDIN_FILENO, SIZE_MAX, input) ? strchr(buffer_text(input), '\n') : NULL;
-  if (!end) {
-    fail(why, "the editor sent no job");
-    return NULL;
-  }
-  *end++ = '\0';
-  if (!json_read(arena, input->bytes, &self->asked, NULL, why) ||
-      !job_decode(arena, self->asked, self->invocation->program, &evaluator, &job, why)) {
-    return NULL;
-  }
-  *input = (struct buffer){arena, end, input->length - (size_t)(end - input->bytes)};
-  self->decision.hunks = value_get_boolean(self->asked, "hunks") ? input : NULL;
-  self->decision.unsaved = value_to_strings(arena, value_get_items(self->asked, "unsaved"));
-  strings_extend(arena, &self->decision.ids, value_to_strings(arena, value_get_items(self->asked, "ids")).items);
-  return job.sandbox.request->plan;
-}
-
-/* Links count up to the workspace, and not within it, where the stage may have replaced them. */
-static bool add_path(struct review *self, const struct plan *plan, const char *operand, struct failure *why) {
-  const char *given = *operand ? invocation_path(self->invocation, operand) : NULL;
-  const char *path = given ? path_simplify(self->arena, given) : "";
-  for (const char *end = path; *end; end += strcspn(end + 1, "/") + 1) {
-    const char *rest = end + strcspn(end + 1, "/") + 1;
-    if (walk_path(plan->host, text_slice(self->arena, path, (size_t)(rest - path))).node == plan->workspace) {
-      list_push(self->arena, &self->decision.paths, rest + (*rest == '/'));
-      return true;
-    }
-  }
-  return fail(why, "\"%s\" is not in the workspace %s", operand, plan->workspace->path);
-}
-
-static const struct plan *understand(struct review *self, struct invocation *invocation, const struct verb *verb,
+static const struct plan *understand(struct sitting *self, struct invocation *invocation, const struct verb *verb,
                                      struct failure *why) {
-  struct request *request = arena_new(self->arena, struct request);
-  self->decision = (struct decision){.ids = flags.id, .force = flags.force.count > 0};
-  const struct plan *plan = invocation->from_editor.count > 0              ? hear_editor(self, why)
-                            : invocation_request(invocation, request, why) ? request->plan
-                                                                           : NULL;
+  struct arena *arena = self->arena;
+  struct editor_question *question = arena_new(arena, struct editor_question);
+  const struct plan *plan = driven_plan(invocation, question, why);
+  self->asked = question->asked;
+  self->decision = (struct decision){.ids = value_to_strings(arena, value_get_items(self->asked, "ids")),
+                                     .unsaved = value_to_strings(arena, value_get_items(self->asked, "unsaved")),
+                                     .force = flags.force.count > 0,
+                                     .hunks = value_get_boolean(self->asked, "hunks") ? &question->content : NULL};
+  strings_extend(arena, &self->decision.ids, flags.id.items);
   if (plan && !verb->selects && invocation->operands.count + self->decision.ids.count > 1) {
     fail(why, "undo reverses the whole of the last apply, and takes no path");
     return NULL;
   }
   for (size_t i = 1; plan && i < invocation->operands.count; i++) {
-    if (!add_path(self, plan, invocation->operands.items[i], why)) {
+    const char *path = driven_path(invocation, plan, invocation->operands.items[i], why);
+    if (!path) {
       return NULL;
     }
+    list_push(arena, &self->decision.paths, path);
   }
   return plan;
 }
@@ -280,7 +222,7 @@ static struct occupant find_occupant(const struct plan *plan) {
   return (struct occupant){"a run", ""};
 }
 
-static bool carry_out(struct review *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
+static bool carry_out(struct sitting *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
   struct stage *stage = &self->stage;
   if (!stage_open(stage, plan, NULL, why)) {
     return false;
@@ -290,7 +232,7 @@ static bool carry_out(struct review *self, const struct plan *plan, const struct
     return fail(why, "%s is using this project's stage; %s once it has ended%s", occupant.who, verb->name,
                 occupant.cure);
   }
-  stage->progress = self->asked ? progress_to_editor : isatty(STDERR_FILENO) ? progress_to_terminal : NULL;
+  stage->progress = driven_progress(self->invocation);
   value_set_number(self->arena, self->report, "version", REPORT_VERSION);
   value_set_string(self->arena, self->report, "workspace", plan->workspace->path);
   value_set_string(self->arena, self->report, "stage", stage->path);
@@ -301,7 +243,7 @@ static bool carry_out(struct review *self, const struct plan *plan, const struct
          verb->run(self, why);
 }
 
-static int answer(struct review *self) {
+static int answer(struct sitting *self) {
   struct arena *arena = self->arena;
   value_set(arena, self->report, "notes", value_from_strings(arena, self->stage.notes.items));
   if (self->asked || self->invocation->json.count > 0) {
@@ -324,7 +266,7 @@ static int answer(struct review *self) {
 
 static int command_review(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
-  struct review self = {.arena = arena, .invocation = invocation, .report = value_map(arena), .text.arena = arena};
+  struct sitting self = {.arena = arena, .invocation = invocation, .report = value_map(arena), .text.arena = arena};
   const struct verb *verb = verbs;
   while (!text_equal(verb->name, invocation->operands.items[0])) {
     if (++verb == verbs + COUNT_OF(verbs)) {

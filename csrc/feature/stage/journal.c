@@ -4,6 +4,7 @@
 #include "feature/stage/upper.h"
 #include "os/descriptor.h"
 #include "tree/system.h"
+#include "tree/transfer.h"
 
 #include <fcntl.h>
 #include <stdint.h>
@@ -14,7 +15,9 @@
 static const char header[] = "flemma-sandbox journal 2", old_header[] = "flemma-sandbox journal 1";
 static const char trailer[] = "end", scratch_prefix[] = ".flemma-apply-";
 
-struct spot journal_content(struct arena *arena, const struct journal *journal, const struct step *step, bool old) {
+/* Where the journal keeps one content of a step. */
+static struct spot journal_content(struct arena *arena, const struct journal *journal, const struct step *step,
+                                   bool old) {
   const char *name = text_format(arena, "%zu.%s", (size_t)(step - journal->steps.items), old ? "old" : "new");
   return (struct spot){journal->directory, name, true};
 }
@@ -108,7 +111,7 @@ static bool rebase(struct stage *stage, const struct journal *journal, bool appl
       struct version real = spot_look(tree_spot(&stage->real, step->path));
       record->doubtful = step->conflict && (step->partial || !applied);
       record->real = *expected;
-      record->real.stamp = real_matches(stage, step->path, expected) ? real.stamp : 1;
+      record->real.stamp = tree_matches(&stage->real, step->path, expected) ? real.stamp : 1;
     }
   }
   return baseline_save(stage, why);
@@ -132,6 +135,63 @@ static bool finish_apply(struct stage *stage, const struct journal *journal, str
     }
   }
   return rebase(stage, journal, true, why) && drop(stage, "last", why) && advance(stage, "applied", "last", why);
+}
+
+enum course {
+  COURSE_APPLY,     /* fails at a file that has changed meanwhile */
+  COURSE_ROLL_BACK, /* leaves such a file, and brings back the very files that were replaced */
+  COURSE_UNDO,      /* leaves such a file, and writes new ones, so that build tools notice */
+  COURSE_FORCE_UNDO,
+};
+
+/* For showing progress. An undo ends by staging each step again, which counts for a third. */
+enum { TRANSFER_LAPS = 2, UNDO_LAPS = 3 };
+
+struct passage {
+  struct stage *stage;
+  const struct journal *journal;
+  enum course course;
+};
+
+static bool write_step(void *context, const struct transfer_step *step, struct spot spot) {
+  const struct passage *self = context;
+  return spot_copy(journal_content(self->stage->arena, self->journal, step->source, self->course != COURSE_APPLY), spot,
+                   &step->to, self->course == COURSE_ROLL_BACK);
+}
+
+static void show_passage(void *context, size_t done, size_t total) {
+  const struct passage *self = context;
+  self->stage->progress(self->course >= COURSE_UNDO ? done * TRANSFER_LAPS / UNDO_LAPS : done, total);
+}
+
+static bool transfer(struct stage *stage, const struct journal *journal, enum course course, struct failure *why) {
+  bool forward = course == COURSE_APPLY;
+  struct passage passage = {stage, journal, course};
+  struct transfer whole = {.tree = &stage->real,
+                           .scratch = journal->scratch,
+                           .if_changed = forward                       ? IF_CHANGED_FAIL
+                                         : course == COURSE_FORCE_UNDO ? IF_CHANGED_REPLACE
+                                                                       : IF_CHANGED_LEAVE,
+                           .write = write_step,
+                           .progress = stage->progress ? show_passage : NULL,
+                           .context = &passage};
+  list_each(step, &journal->steps) {
+    /* If the apply ended before it had kept a file, any difference is the user's. */
+    if (course != COURSE_ROLL_BACK || !has_content(&step->old) ||
+        spot_look(journal_content(stage->arena, journal, step, true)).form != FORM_ABSENT) {
+      list_push(
+          stage->arena, &whole.steps,
+          (struct transfer_step){step->path, forward ? step->old : step->new, forward ? step->new : step->old, step});
+    }
+  }
+  bool done = transfer_run(&whole, why);
+  list_each(step, &whole.steps) {
+    if (step->left && !forward) {
+      list_push(stage->arena, &stage->notes,
+                text_format(stage->arena, "%s has changed since the apply, and is left as it is", step->path));
+    }
+  }
+  return done;
 }
 
 static bool roll_back(struct stage *stage, const struct journal *journal, struct failure *why) {
@@ -224,7 +284,8 @@ static bool check_undo(struct stage *stage, const struct journal *journal, bool 
     if (strings_contain(unsaved, step->path)) {
       return fail(why, "nothing was undone: %s has unsaved edits; write or drop them first", step->path);
     }
-    if (!force && !real_matches(stage, step->path, &step->new) && !real_matches(stage, step->path, &step->old) &&
+    if (!force && !tree_matches(&stage->real, step->path, &step->new) &&
+        !tree_matches(&stage->real, step->path, &step->old) &&
         spot_look(tree_spot(&stage->real, step->path)).form != FORM_UNKNOWN) {
       return fail(why, "nothing was undone: %s has changed since the apply; forcing the undo overwrites it",
                   step->path);

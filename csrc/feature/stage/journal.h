@@ -27,21 +27,3 @@ bool journal_apply(struct stage *stage, struct journal *journal, struct spot con
 bool journal_undo(struct stage *stage, struct journal *journal, bool force, const struct strings *unsaved,
                   struct failure *why);
 bool journal_recover(struct stage *stage, struct failure *why);
-
-/* Where the journal keeps one content of a step. */
-struct spot journal_content(struct arena *arena, const struct journal *journal, const struct step *step, bool old);
-
-enum course {
-  COURSE_APPLY,     /* fails at a file that has changed meanwhile */
-  COURSE_ROLL_BACK, /* leaves such a file, and brings back the very files that were replaced */
-  COURSE_UNDO,      /* leaves such a file, and writes new ones, so that build tools notice */
-  COURSE_FORCE_UNDO,
-};
-
-/* How often the steps are gone through, for showing progress. An undo ends by staging each again. */
-enum { TRANSFER_LAPS = 2, UNDO_LAPS = 3 };
-
-/* Takes every step's path in the real project from one version to the other. It can be repeated from any point. */
-bool transfer(struct stage *stage, const struct journal *journal, enum course course, struct failure *why);
-/* Whether the real project has this version at the path now. */
-bool real_matches(struct stage *stage, const char *path, const struct version *version);

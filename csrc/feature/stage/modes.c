@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char list_name[] = "modes";
@@ -66,8 +67,9 @@ void stage_restore_modes(struct stage *stage) {
   qsort(stage->lifted.items, stage->lifted.count, sizeof *stage->lifted.items, deepest_first);
   list_each(lifted, &stage->lifted) {
     struct spot spot = tree_spot(&stage->upper, lifted->path);
-    if (spot_look(spot).form == FORM_DIRECTORY) {
-      (void)spot_set_mode(spot, lifted->mode); /* at worst it is listed as a change of mode */
+    struct version now = spot_look(spot);
+    if (is_directory(&now)) { /* lifting leaves the setgid bit alone, so that is not read back from the list */
+      (void)spot_set_mode(spot, lifted->mode | (now.mode & S_ISGID)); /* at worst it is listed as a change of mode */
     }
   }
   stage->lifted.count = 0;

@@ -1,4 +1,5 @@
-/* Baselines and journals of version 1 have stamps and sums by a hash that is used nowhere else. */
+/* Baselines and journals of version 1 have stamps and sums by a hash that is used nowhere else, and no setgid
+ * bits. */
 #include "feature/stage/stage.h"
 
 #include <fcntl.h>
@@ -30,6 +31,11 @@ static bool upgrade_sum(struct version *version, struct spot spot) {
 
 void version_upgrade(struct version *version, struct spot real, struct spot copy) {
   struct stat info;
+  if (is_directory(version)) { /* it has the bit that it has now, or would inherit */
+    bool known = fstatat(real.parent, real.name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode);
+    version->mode |= known || fstat(real.parent, &info) == 0 ? info.st_mode & S_ISGID : 0;
+    return;
+  }
   if (version->sum && !upgrade_sum(version, copy)) {
     (void)upgrade_sum(version, real);
   }

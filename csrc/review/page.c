@@ -1,4 +1,4 @@
-#include "feature/stage/page.h"
+#include "review/review.h"
 
 #include "report/page.h"
 
@@ -12,9 +12,11 @@ static const struct {
     {"mode", {"m ", "warning"}}, {"git", {"G ", "label"}},   {"ignored", {"I ", "faint"}},
 };
 
-static const char *name_of(struct arena *arena, const struct value *item) {
+static const char *name_of(const struct review *review, const struct value *item) {
+  struct arena *arena = review->plan->arena;
+  const struct value *new = value_get(item, review->new_name);
   const char *path = value_get_string(item, "path");
-  const char *type = value_get_string(value_get(item, value_get(item, "staged") ? "staged" : "real"), "type");
+  const char *type = value_get_string(new ? new : value_get(item, review->old_name), "type");
   return !path ? "(ignored files)" : type && text_equal(type, "directory") ? text_format(arena, "%s/", path) : path;
 }
 
@@ -27,18 +29,19 @@ static size_t width_of(struct arena *arena, const char *name) {
 }
 
 /* What the counts of lines do not say. */
-static const char *detail_of(struct arena *arena, const struct value *item) {
-  const struct value *real = value_get(item, "real"), *staged = value_get(item, "staged");
-  const char *type = value_get_string(staged ? staged : real, "type");
+static const char *detail_of(const struct review *review, const struct value *item) {
+  struct arena *arena = review->plan->arena;
+  const struct value *old = value_get(item, review->old_name), *new = value_get(item, review->new_name);
+  const char *type = value_get_string(new ? new : old, "type");
   double count = value_get_number(item, "count");
   if (!type) {
     return text_format(arena, "%.0f change%s", count, count == 1 ? "" : "s");
   }
-  if (real && staged && !text_equal(value_get_string(real, "type"), type)) {
-    return text_format(arena, "%s -> %s", value_get_string(real, "type"), type);
+  if (old && new && !text_equal(value_get_string(old, "type"), type)) {
+    return text_format(arena, "%s -> %s", value_get_string(old, "type"), type);
   }
-  if (real && staged && !value_equal(real, staged)) {
-    return text_format(arena, "%s -> %s", value_get_string(real, "mode"), value_get_string(staged, "mode"));
+  if (old && new && !value_equal(old, new)) {
+    return text_format(arena, "%s -> %s", value_get_string(old, "mode"), value_get_string(new, "mode"));
   }
   return value_get_boolean(item, "binary") ? "binary" : text_equal(type, "link") ? "link" : NULL;
 }
@@ -52,20 +55,20 @@ static const char *count_of(struct arena *arena, const struct value *item, const
   return count > 0 ? text_format(arena, " %c%.0f", sign, count) : NULL;
 }
 
-static void add_change(struct page *page, const struct value *item, size_t widest) {
+static void add_change(const struct review *review, struct page *page, const struct value *item, size_t widest) {
   struct arena *arena = page->arena;
   size_t kind = 0;
   while (kind + 1 < COUNT_OF(marks) && !text_equal(marks[kind].change, value_get_string(item, "change"))) {
     kind++;
   }
-  const char *name = name_of(arena, item), *guarded = value_get_string(item, "guarded");
+  const char *name = name_of(review, item), *guarded = value_get_string(item, "guarded");
   struct chunk chunks[] = {
       marks[kind].mark,
       {name, NULL},
       {NULL, NULL},
       {count_of(arena, item, "added", '+'), "good"},
       {count_of(arena, item, "removed", '-'), "bad"},
-      {field(arena, "", detail_of(arena, item)), "faint"},
+      {field(arena, "", detail_of(review, item)), "faint"},
       {value_get_boolean(item, "conflict") ? "  conflict" : NULL, "bad"},
       {field(arena, " runs later: ", value_get_string(item, "runs_later")), "warning"},
       {guarded ? "  guarded" : NULL, "bad"},
@@ -78,15 +81,16 @@ static void add_change(struct page *page, const struct value *item, size_t wides
   page_add_line(page, chunks, COUNT_OF(chunks));
 }
 
-const struct value *review_page(struct arena *arena, const struct value *changes) {
+const struct value *review_page(const struct review *review, const struct value *listing) {
+  struct arena *arena = review->plan->arena;
   struct page page = page_new(arena);
   size_t widest = 0;
-  list_each(item, changes) {
-    size_t width = width_of(arena, name_of(arena, item->value));
+  list_each(item, listing) {
+    size_t width = width_of(arena, name_of(review, item->value));
     widest = width > widest && width <= WIDEST_NAME ? width : widest;
   }
-  list_each(item, changes) {
-    add_change(&page, item->value, widest);
+  list_each(item, listing) {
+    add_change(review, &page, item->value, widest);
   }
   return page.lines;
 }

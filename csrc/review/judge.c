@@ -1,5 +1,5 @@
-/* The staged tree is a command's work, so it gets no further than the command could have got directly. */
-#include "feature/stage/changes.h"
+/* What is reviewed is a command's work, so it gets no further than the command could have got directly. */
+#include "review/review.h"
 
 #include "base/path.h"
 #include "plan/explain.h"
@@ -35,9 +35,9 @@ static bool matches(const char *word, const char *path, size_t length) {
   return length >= size - skip && memcmp(path + length - (size - skip), word + skip, size - skip) == 0;
 }
 
-static const char *runs_later(const char *path, const struct item *item) {
+static const char *runs_later(const char *path, const struct difference *difference) {
   size_t length = strlen(path);
-  if (item->staged.form == FORM_ABSENT || is_directory(&item->staged) ||
+  if (difference->new.form == FORM_ABSENT || is_directory(&difference->new) ||
       (strstr(path, "/.git/hooks/") && text_ends_with(path, ".sample"))) {
     return NULL;
   }
@@ -62,43 +62,42 @@ static const struct region *region_of(const struct plan *plan, const char *path)
 }
 
 /* A watch on a directory that exists is about its list of entries. A link above a name decides what that name is. */
-static bool touches(const struct node *node, const char *path, const struct item *item) {
-  if (item->staged.form == FORM_LINK && path_contains(path, node->path)) {
+static bool touches(const struct node *node, const char *path, const struct difference *difference) {
+  if (difference->new.form == FORM_LINK && path_contains(path, node->path)) {
     return true;
   }
   return path_contains(node->path, path) &&
          (node->kind != NODE_DIRECTORY ||
-          (item->real.form == FORM_ABSENT && path_name(path) == path + strlen(node->path) + 1));
+          (difference->old.form == FORM_ABSENT && path_name(path) == path + strlen(node->path) + 1));
 }
 
 /* Force overrules a guard, so a hard rule comes first. */
-static const struct rule *watch_on(const struct plan *plan, const char *path, const struct item *item) {
+static const struct rule *watch_on(const struct plan *plan, const char *path, const struct difference *difference) {
   const struct rule *found = NULL;
   list_each(watch, &plan->watches) {
-    if (touches(watch->node, path, item) && (!found || schema[watch->rule->key].flags & KEY_HARD)) {
+    if (touches(watch->node, path, difference) && (!found || schema[watch->rule->key].flags & KEY_HARD)) {
       found = watch->rule;
     }
   }
   return found;
 }
 
-void change_judge(const struct plan *plan, struct change *change) {
-  const struct item *item = change->item;
-  const char *path = path_join(plan->arena, plan->workspace->path, change->path);
+void review_judge_path(const struct plan *plan, struct difference *difference) {
+  const char *path = path_join(plan->arena, plan->workspace->path, difference->path);
   const struct region *region = region_of(plan, path);
-  const struct rule *watched = watch_on(plan, path, item);
-  change->runs = runs_later(path + strlen(plan->workspace->path), item);
+  const struct rule *watched = watch_on(plan, path, difference);
+  difference->runs = runs_later(path + strlen(plan->workspace->path), difference);
   if (region->access != ACCESS_WRITE) {
-    change->refusal = text_format(plan->arena, "it is %s (%s)", access_name(region->access),
-                                  rule_describe(plan->arena, region->rule));
+    difference->refusal = text_format(plan->arena, "it is %s (%s)", access_name(region->access),
+                                      rule_describe(plan->arena, region->rule));
   } else if (watched && schema[watched->key].flags & KEY_HARD) {
-    change->refusal = text_format(plan->arena, "it is closed (%s)", rule_describe(plan->arena, watched));
-  } else if (item->trouble || item->real.form == FORM_UNKNOWN || item->staged.form == FORM_UNKNOWN) {
-    change->refusal = item->trouble ? item->trouble : "its directory cannot be read";
-  } else if (item->staged.form == FORM_SPECIAL ||
-             (item->real.form == FORM_SPECIAL && item->staged.form != FORM_ABSENT)) {
-    change->refusal = "it is a device, socket or pipe";
+    difference->refusal = text_format(plan->arena, "it is closed (%s)", rule_describe(plan->arena, watched));
+  } else if (difference->refusal || difference->old.form == FORM_UNKNOWN || difference->new.form == FORM_UNKNOWN) {
+    difference->refusal = difference->refusal ? difference->refusal : "its directory cannot be read";
+  } else if (difference->new.form == FORM_SPECIAL ||
+             (difference->old.form == FORM_SPECIAL && difference->new.form != FORM_ABSENT)) {
+    difference->refusal = "it is a device, socket or pipe";
   } else if (watched) {
-    change->guard = rule_describe(plan->arena, watched);
+    difference->guard = rule_describe(plan->arena, watched);
   }
 }
