@@ -18,7 +18,7 @@ local RUN_CHAT = [[
     return text():find("Tool Result") and not text():find("%(approved")
   end)
   io.write(debug.getinfo(require("flemma.sandbox").run).source, "\n")
-  io.write(text())
+  io.write(text(), "\nmarker: ", vim.fn.synIDattr(vim.fn.synID(1, 1, 1), "name"), "\n")
   vim.cmd("checkhealth flemma")
   vim.wait(60000, function()
     return vim.bo.filetype == "checkhealth"
@@ -43,7 +43,7 @@ local function runs_the_demo(installed_under, startup, env)
     { env = env }
   )
   expect.contains(output, "@" .. installed_under, "`count`\n\n```\n3\n```", "`copy` (error)", "Sandbox: write denied")
-  expect.contains(output, "has loaded the native module", "flemma-sandbox-recipes")
+  expect.contains(output, "has loaded the native module", "flemma-sandbox-recipes", "marker: flemmaChatYou")
   assert.equal("Still here.", fs.read(world.outside .. "/precious.txt"))
 end
 
@@ -79,7 +79,7 @@ end)
 describe("the rock", function()
   it("works with its Lua, its programs and its plugin directory apart", function()
     local source, tree = fs.mkdir(world.root .. "/source"), world.root .. "/tree"
-    for _, name in ipairs({ "build", "doc", "lua", "plugin", "scripts" }) do
+    for _, name in ipairs({ "build", "doc", "lua", "plugin", "scripts", "syntax" }) do
       process.output({ "cp", "-Rp", world.checkout .. "/" .. name, source })
     end
     fs.write(source .. "/Makefile", "built:\n")
@@ -115,7 +115,7 @@ describe("vim.pack", function()
       world.skip("this Neovim has no vim.pack")
     end
     local source = fs.mkdir(world.root .. "/flemma-sandbox")
-    process.output({ "cp", "-R", "doc", "lua", "plugin", source }, { cwd = world.checkout })
+    process.output({ "cp", "-R", "doc", "lua", "plugin", "syntax", source }, { cwd = world.checkout })
     fs.write(source .. "/Makefile", 'all:\n\tcp -Rp "$$BUILT" build\n')
     git.init(source)
     git.run(source, "add", ".")

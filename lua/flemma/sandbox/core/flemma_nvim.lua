@@ -29,6 +29,18 @@ function M.root()
   return marker and marker:sub(1, -#MARKER - 2)
 end
 
+--- Whether flemma.nvim is on 'runtimepath', or lazy.nvim is holding it back.
+---@return boolean
+function M.is_installed()
+  local lazy = package.loaded["lazy.core.config"] and package.loaded.lazy
+  for _, plugin in ipairs(lazy and lazy.plugins() or {}) do
+    if vim.uv.fs_stat(plugin.dir .. "/" .. MARKER) then
+      return true
+    end
+  end
+  return M.root() ~= nil
+end
+
 --- Whether chats are flemma.nvim's: it is attached, and its setup() has run.
 ---@return boolean
 function M.in_charge()
