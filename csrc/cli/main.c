@@ -21,7 +21,7 @@ static const struct command own_commands[] = {
      0, 2, command_stop, .list_verbs = sandbox_names},
     {"allow", "[PATH|HOST:PORT]", "Grant a path, a host or a port to a running sandbox",
      OPTIONS_NAME | OPTIONS_REPORT | OPTIONS_JOB, 0, 1, command_allow},
-    {"status", "", "Show the policy in force, and where each part comes from", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
+    {"status", "", "Show what is protected, what is at risk, and the policy", OPTIONS_POLICY | OPTIONS_REPORT, 0, 0,
      command_status},
     {"why", "PATH|HOST:PORT", "Say why a path is writable or a host reachable, or not", OPTIONS_POLICY | OPTIONS_REPORT,
      1, 1, command_why},

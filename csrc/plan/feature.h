@@ -21,8 +21,11 @@ struct feature {
   bool (*prepare)(struct setup *setup, struct failure *why);
   /* The files and directories, beside the Plan's, after a change to which `prepare` would do something else. */
   void (*list_inputs)(const struct plan *plan, struct strings *paths);
-  /* For status, and for doctor. */
+  /* One sentence for the "Protected" list that status opens with; or NULL. */
+  const char *(*protection)(const struct plan *plan);
+  /* Adds fields to status, and sentences to its "At risk" list. Doctor shows those too. */
   void (*describe)(const struct plan *plan, struct value *status, struct strings *risks);
+  /* For doctor. */
   void (*check)(struct checkup *checkup);
 };
 

@@ -51,6 +51,15 @@ void page_list(struct page *page, const char *heading, const struct value *strin
   }
 }
 
+void page_sentences(struct page *page, const char *heading, const struct value *sentences, const char *tone) {
+  if (sentences->count > 0) {
+    page_heading(page, heading);
+  }
+  list_each(sentence, sentences) {
+    page_wrap(page, (struct chunk){"  - ", NULL}, (struct chunk){sentence->value->string, tone});
+  }
+}
+
 const char *page_text(struct arena *arena, const struct value *lines) {
   struct buffer text = {.arena = arena};
   list_each(line, lines) {

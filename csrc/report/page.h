@@ -25,6 +25,8 @@ void page_row(struct page *page, const char *label, struct chunk text, const cha
 void page_wrap(struct page *page, struct chunk lead, struct chunk text);
 /* A heading and a line for each string; nothing when the list is empty. */
 void page_list(struct page *page, const char *heading, const struct value *strings, const char *tone);
+/* A heading and a bullet for each sentence, wrapped; nothing when the list is empty. */
+void page_sentences(struct page *page, const char *heading, const struct value *sentences, const char *tone);
 /* A record's string, or "?". */
 const char *page_field(const struct value *record, const char *name);
 const char *page_text(struct arena *arena, const struct value *lines);

@@ -7,6 +7,7 @@
 #include "plan/environment.h"
 #include "plan/explain.h"
 #include "plan/feature.h"
+#include "report/overview.h"
 #include "sandbox/lasting/shape.h"
 #include "sandbox/mounts/reach.h"
 
@@ -190,6 +191,7 @@ struct value *status_report(struct request *request, struct registry *registry, 
   describe_layers(status, request);
   value_set_boolean(arena, status, "trusted", request->trusted);
   value_set(arena, status, "difference", value_from_strings(arena, request->difference.items));
+  value_set(arena, status, "difference_in_words", value_from_strings(arena, request->in_words.items));
 
   struct selection selection = {0};
   enum selected selected = request_plan(request, &why)
@@ -204,6 +206,9 @@ struct value *status_report(struct request *request, struct registry *registry, 
   }
   if (plan && enabled && selected == SELECTED) {
     value_set(arena, status, "lasting", describe_lasting(plan, &selection));
+    if (request->trusted) { /* until then, the Plan lacks the keys that need trust */
+      overview_describe(status, plan, &selection);
+    }
   }
   bool unconfined = selected == SELECTED_NONE && in_editor && plan_tolerates_no_backend(plan);
   const char *state = !request->trusted      ? "untrusted"

@@ -1,20 +1,39 @@
 #include "report/status.h"
 
-#include "base/json.h"
 #include "base/path.h"
+#include "base/words.h"
 #include "report/ps_page.h"
 
-static const struct {
-  const char *state;
+static const struct state {
+  const char *name;
   struct chunk words;
+  const char *headline;
 } states[] = {
-    {"confined", {"enabled: commands are confined", "good"}},
-    {"off", {"disabled: commands run unconfined", "warning"}},
-    {"unconfined", {"enabled, but with no backend: commands run unconfined", "bad"}},
-    {"untrusted", {"tools are refused until the frontmatter is trusted (:FlemmaSandbox trust)", "bad"}},
-    {"bypassed", {"some of flemma.nvim's tools do not go through this sandbox", "bad"}},
-    {"refusing", {"commands are refused", "bad"}},
+    {"confined", {"enabled: commands are confined", "good"}, "The sandbox is on."},
+    {"off", {"disabled: commands run unconfined", "warning"}, "The sandbox is off. Nothing is protected."},
+    {"unconfined",
+     {"enabled, but with no backend: commands run unconfined", "bad"},
+     "The sandbox has no backend that works here. Nothing is protected."},
+    {"untrusted",
+     {"tools are refused until the frontmatter is trusted (:FlemmaSandbox trust)", "bad"},
+     "No tool runs until you trust this chat's frontmatter: :FlemmaSandbox trust"},
+    {"bypassed",
+     {"some of flemma.nvim's tools do not go through this sandbox", "bad"},
+     "Some of flemma.nvim's tools bypass the sandbox."},
+    {"refusing", {"commands are refused", "bad"}, "No command runs until this is fixed:"},
 };
+
+static bool is_in_state(const struct value *status, const char *name) {
+  return text_equal(page_field(status, "state"), name);
+}
+
+static const struct state *state_of(const struct value *status) {
+  const struct state *state = states;
+  while (state < states + COUNT_OF(states) - 1 && !is_in_state(status, state->name)) {
+    state++;
+  }
+  return state;
+}
 
 static const char *layer_of(const struct value *status, enum key_id key) {
   return value_get_string(value_get(value_get(status, "settings"), schema_short_name(key)), "layer");
@@ -44,7 +63,7 @@ static void add_backend(struct page *page, const struct value *status) {
   list_each(other, passed_over) {
     page_row(page, "Not used", (struct chunk){other->value->string, name ? "faint" : "warning"}, NULL);
   }
-  if (value_get_string(status, "error") && passed_over->count == 0) {
+  if (value_get_string(status, "error") && passed_over->count == 0 && !is_in_state(status, "refusing")) {
     page_row(page, "Problem", (struct chunk){value_get_string(status, "error"), "bad"}, NULL);
   }
 }
@@ -94,13 +113,39 @@ static void add_connections(struct page *page, const struct value *net) {
   }
 }
 
+/* The editor adds "outside", the tools that do not run through us. */
+static const struct value *list_risks(struct arena *arena, const struct value *status) {
+  struct strings risks = {0}, outside = value_to_strings(arena, value_get_items(status, "outside"));
+  if (is_in_state(status, "off") || is_in_state(status, "unconfined")) {
+    strings_add(arena, &risks, "A command can read, change, delete or send away anything that you can.");
+  } else if (outside.count > 0) {
+    strings_add(arena, &risks,
+                text_format(arena, "These tools run outside the sandbox, with none of its protection: %s.",
+                            strings_join(arena, &outside, ", ")));
+  }
+  list_each(risk, value_get_items(status, "at_risk")) {
+    strings_add(arena, &risks, risk->value->string);
+  }
+  return value_from_strings(arena, risks.items);
+}
+
+static void add_opening(struct page *page, const struct value *status) {
+  const struct state *state = state_of(status);
+  page_line(page, {state->headline, state->words.tone});
+  if (is_in_state(status, "refusing")) {
+    page_line(page, {"  ", NULL}, {page_field(status, "error"), NULL});
+  }
+  page_sentences(page, "Protected", value_get_items(status, "protected"), NULL);
+  page_sentences(page, "At risk", list_risks(page->arena, status), "warning");
+  page_list(page, value_get_boolean(status, "trusted") ? "Frontmatter loosens (trusted)" : "Frontmatter would loosen",
+            value_get_items(status, "difference_in_words"), "warning");
+  page_list(page, "Not enforced by this backend", value_get_items(status, "losses"), "warning");
+  page_list(page, "Warnings", value_get_items(status, "warnings"), "warning");
+}
+
 static void add_summary(struct page *page, const struct value *status) {
   page_heading(page, "Sandbox");
-  for (size_t i = 0; i < COUNT_OF(states); i++) {
-    if (text_equal(states[i].state, value_get_string(status, "state"))) {
-      page_row(page, "State", states[i].words, layer_of(status, KEY_ENABLED));
-    }
-  }
+  page_row(page, "State", state_of(status)->words, layer_of(status, KEY_ENABLED));
   add_backend(page, status);
   if (value_get_string(status, "profile")) {
     page_row(page, "Profile", (struct chunk){value_get_string(status, "profile"), NULL}, layer_of(status, KEY_PROFILE));
@@ -191,18 +236,6 @@ static void add_config_files(struct page *page, const struct value *status) {
   }
 }
 
-/* A profile's long lists would bury the page, and --json has them whole. */
-static const char *abridge(struct arena *arena, const struct value *value) {
-  enum { MOST_ITEMS = 6 };
-  if (value->type != VALUE_LIST || value->count <= MOST_ITEMS * 2) {
-    return json_write(arena, value);
-  }
-  struct value tail = *value;
-  tail.items += tail.count - MOST_ITEMS;
-  tail.count = MOST_ITEMS;
-  return text_format(arena, "%zu items, ending %s", value->count, json_write(arena, &tail));
-}
-
 static void add_tools(struct page *page, const struct value *status) {
   const struct value *tools = value_get_items(status, "tools");
   if (tools->count > 0) {
@@ -216,6 +249,18 @@ static void add_tools(struct page *page, const struct value *status) {
   }
 }
 
+/* A profile's long lists would bury the page, and --json has them whole. */
+static const char *abridge(struct arena *arena, const struct value *value) {
+  enum { MOST_ITEMS = 6 };
+  if (value->type != VALUE_LIST || value->count <= MOST_ITEMS * 2) {
+    return value_in_words(arena, value, false);
+  }
+  struct value tail = *value;
+  tail.items += tail.count - MOST_ITEMS;
+  tail.count = MOST_ITEMS;
+  return text_format(arena, "%zu items, ending with %s", value->count, value_in_words(arena, &tail, false));
+}
+
 static void add_settings(struct page *page, const struct value *status) {
   bool any = false;
   list_each(setting, value_get_items(status, "settings")) {
@@ -227,18 +272,16 @@ static void add_settings(struct page *page, const struct value *status) {
       page_heading(page, "Settings other than the defaults");
     }
     any = true;
-    page_row(page, text_format(page->arena, "%s =", setting->key),
-             (struct chunk){abridge(page->arena, value_get(setting->value, "value")), NULL}, layer);
+    page_line(page, {text_format(page->arena, "  %s = ", setting->key), "label"},
+              {abridge(page->arena, value_get(setting->value, "value")), NULL},
+              {text_format(page->arena, "  (%s)", layer), "faint"});
   }
 }
 
 const struct value *status_page(struct arena *arena, const struct value *status) {
   struct page page = page_new(arena);
+  add_opening(&page, status);
   add_summary(&page, status);
-  page_list(&page, value_get_boolean(status, "trusted") ? "Frontmatter loosens (trusted)" : "Frontmatter would loosen",
-            value_get_items(status, "difference"), "warning");
-  page_list(&page, "Not enforced by this backend", value_get_items(status, "losses"), "warning");
-  page_list(&page, "Warnings", value_get_items(status, "warnings"), "warning");
   add_lasting(&page, status);
   add_paths(&page, status);
   add_limits(&page, status);
@@ -246,6 +289,5 @@ const struct value *status_page(struct arena *arena, const struct value *status)
   add_settings(&page, status);
   add_config_files(&page, status);
   page_list(&page, "Notes", value_get_items(status, "notices"), NULL);
-  page_list(&page, "Remaining risks", value_get_items(status, "risks"), "faint");
   return page.lines;
 }

@@ -2,29 +2,40 @@
 
 #include "base/json.h"
 #include "base/lookup.h"
+#include "base/words.h"
 #include "plan/diff.h"
 #include "rules/build.h"
 
 struct comparison {
   const struct plan *beneath;
   const struct policy *policy;
-  struct strings lines;
+  struct strings lines, in_words;
   struct lookup reported;
   struct policy rest; /* the policy without the switches that have been reported */
 };
 
-static void report(struct comparison *self, enum key_id key, const char *change) {
-  struct arena *arena = self->beneath->arena;
+static const char *line_for(struct arena *arena, enum key_id key, const char *change) {
   const char *line = text_format(arena, "%s: %s", schema[key].name, change);
-  line = text_inert(arena, line, strlen(line));
+  return text_inert(arena, line, strlen(line));
+}
+
+static void report_as(struct comparison *self, enum key_id key, const char *change, const char *in_words) {
+  struct arena *arena = self->beneath->arena;
+  const char *line = line_for(arena, key, change);
   if (!lookup_find(arena, &self->reported, &self->lines, line)) {
     list_push(arena, &self->lines, line);
+    list_push(arena, &self->in_words, in_words ? line_for(arena, key, in_words) : line);
   }
+}
+
+static void report(struct comparison *self, enum key_id key, const char *change) {
+  report_as(self, key, change, NULL);
 }
 
 static void report_change(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
   struct arena *arena = self->beneath->arena;
-  report(self, key, text_format(arena, "%s -> %s", json_write_exact(arena, old), json_write_exact(arena, new)));
+  report_as(self, key, text_format(arena, "%s -> %s", json_write_exact(arena, old), json_write_exact(arena, new)),
+            text_format(arena, "%s -> %s", value_in_words(arena, old, true), value_in_words(arena, new, true)));
 }
 
 /* An entry is judged by where it leads, so a subdirectory is no news and a link moved since is. */
@@ -166,7 +177,9 @@ static void compare_tables(struct comparison *self, enum key_id key, const struc
   struct arena *arena = self->beneath->arena;
   list_each(member, new) {
     if (!value_equal(value_get(old, member->key), member->value)) {
-      report(self, key, text_format(arena, "%s = %s", member->key, json_write_exact(arena, member->value)));
+      report_as(self, key, text_format(arena, "%s = %s", member->key, json_write_exact(arena, member->value)),
+                text_format(arena, "%s%s %s", member->key, member->value->type == VALUE_MAP ? " has" : " =",
+                            value_in_words(arena, member->value, true)));
     }
   }
   list_each(member, old) {
@@ -227,7 +240,7 @@ static void compare(struct comparison *self, enum key_id key) {
   }
 }
 
-struct strings plan_difference(const struct plan *beneath, const struct policy *policy) {
+struct strings plan_difference(const struct plan *beneath, const struct policy *policy, struct strings *in_words) {
   struct comparison self = {.beneath = beneath, .policy = policy, .rest = *policy};
   bool may_differ = false;
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
@@ -240,5 +253,9 @@ struct strings plan_difference(const struct plan *beneath, const struct policy *
     compare_plans(&self);
   }
   strings_sort(&self.lines);
+  if (in_words) {
+    strings_sort(&self.in_words);
+    *in_words = self.in_words;
+  }
   return self.lines;
 }

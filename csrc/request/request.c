@@ -41,10 +41,11 @@ bool request_resolve(struct request *request, struct host *host, const struct la
   if (!beneath) {
     return false;
   }
-  request->difference = plan_difference(beneath, policy);
+  request->difference = plan_difference(beneath, policy, &request->in_words);
   list_each(layer, layers) {
     list_each(demand, &(*layer)->demands) {
       strings_add(host->arena, &request->difference, *demand);
+      strings_add(host->arena, &request->in_words, *demand);
     }
   }
   if (request->difference.count > 0) {
@@ -115,7 +116,7 @@ bool request_respects_lock(const struct request *request, const struct layers *l
   if (!plan) {
     return !locked;
   }
-  struct strings difference = plan_difference(plan, request->policy), loosened = {0};
+  struct strings difference = plan_difference(plan, request->policy, NULL), loosened = {0};
   strings_extend(arena, &difference, locked == &prefix ? NULL : request->difference.items); /* keys held back too */
   struct lookup told = {0};
   list_each(line, &difference) {

@@ -8,6 +8,7 @@ struct request {
   const struct policy *policy;  /* in force */
   const struct policy *beneath; /* the same without frontmatter */
   struct strings difference;    /* how frontmatter loosens it */
+  struct strings in_words;      /* the same, for status */
   const char *digest;           /* of that difference; NULL when there is none */
   bool trusted;
   const char *settings_digest; /* made on first use */

@@ -40,15 +40,6 @@ static struct chunk verdict(struct arena *arena, const struct value *report) {
                         head ? "bad" : "good"};
 }
 
-static void add_sentences(struct page *page, const char *heading, const struct value *sentences, const char *tone) {
-  if (sentences->count > 0) {
-    page_heading(page, heading);
-  }
-  list_each(sentence, sentences) {
-    page_wrap(page, (struct chunk){"  - ", NULL}, (struct chunk){sentence->value->string, tone});
-  }
-}
-
 const struct value *verify_page(struct arena *arena, const struct value *report) {
   struct page page = page_new(arena);
   const char *backend = value_get_string(report, "backend"), *area = "";
@@ -64,8 +55,8 @@ const struct value *verify_page(struct arena *arena, const struct value *report)
     }
     add_probe(&page, probe->value);
   }
-  add_sentences(&page, "Remaining risks, confirmed", value_get_items(report, "risks"), "warning");
-  add_sentences(&page, "Declared, and shown by no probe", value_get_items(report, "unconfirmed"), NULL);
+  page_sentences(&page, "Remaining risks, confirmed", value_get_items(report, "risks"), "warning");
+  page_sentences(&page, "Declared, and shown by no probe", value_get_items(report, "unconfirmed"), NULL);
   page_line(&page, {"", NULL});
   page_line(&page, verdict(arena, report)); /* again, since a terminal shows the end and a window the start */
   return page.lines;

@@ -119,6 +119,18 @@ const struct value *network_status(const struct plan *plan) {
   return status;
 }
 
+const char *network_protection(const struct plan *plan) {
+  static const char *const protections[] = {
+      [NET_OPEN] = NULL,
+      [NET_FILTERED] = "The network is filtered by a firewall",
+      [NET_PROXIED] = "The network is reached only through a proxy that applies your rules",
+      [NET_ISOLATED] = "The network is blocked",
+  };
+  const char *text = protections[plan->net.mode];
+  bool has_ports = plan->net.ports.count > 0 || plan->net.published.count > 0;
+  return text ? text_format(plan->arena, "%s%s.", text, has_ports ? ", except for the listed ports" : "") : NULL;
+}
+
 const char *network_risk(const struct plan *plan) {
   static const char *const risks[] = {
       [NET_OPEN] = "Whatever can be read can be sent over the network.",

@@ -115,4 +115,5 @@ const struct feature net_feature = {.add_rules = add_rules,
                                     .prove_network = prove_network,
                                     .prepare = prepare,
                                     .list_inputs = list_inputs,
+                                    .protection = network_protection,
                                     .describe = describe};

@@ -96,9 +96,15 @@ static bool add_rules(struct plan *plan, struct failure *why) {
   return check_extra_arguments(plan, stages, why);
 }
 
+static const char *protection(const struct plan *plan) {
+  return plan->stage ? text_format(plan->arena, "Writes to %s wait for your review.",
+                                   path_shorten(plan->arena, plan->home->path, plan->workspace->path))
+                     : NULL;
+}
+
 static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
   (void)risks;
   value_set_string(plan->arena, status, "stage", stage_directory(plan));
 }
 
-const struct feature stage_feature = {.add_rules = add_rules, .describe = describe};
+const struct feature stage_feature = {.add_rules = add_rules, .protection = protection, .describe = describe};

@@ -494,6 +494,10 @@ describe("beside flemma.nvim, a tool that is not ours", function()
     assert.equal("bypassed", editor.status().state)
     assert.equal("sandbox: BYPASSED, write not confined", statusline(editor))
     expect.contains(editor.command("FlemmaSandbox status"), "write is not confined; asks first")
+    assert.matches(
+      "At risk\n  %- These tools run outside the sandbox[^.]*write",
+      editor.command("FlemmaSandbox status")
+    )
     expect.contains(health(editor), "ERROR", "tools that are not confined: write")
   end)
 

@@ -106,7 +106,7 @@ describe("status", function()
 
     local text = command("Flemma sandbox:status")
     expect.contains(row(text, "Network"), "blocked", "frontmatter")
-    expect.contains(row(text, world.outside), "writable", "setup()")
+    expect.contains(row(text, world.outside .. "  ("), "writable", "setup()")
     expect.contains(row(text, "  bash "), "auto-approved")
     assert.equal(bufnr, vim.api.nvim_get_current_buf())
   end)
@@ -137,6 +137,25 @@ describe("status", function()
     expect.contains(command("Flemma sandbox:status"), "with no backend", "install absent-tool")
     sandbox.set_enabled(false)
     expect.contains(row(command("Flemma sandbox:status"), "State"), "disabled", "sandbox:disable")
+  end)
+
+  it("promises no guard that the backend lacks", function()
+    fs.write(world.home .. "/.ssh/id_ed25519")
+    backend.register("mine", { priority = 200 })
+    local status = sandbox.status()
+    expect.contains(table.concat(status.at_risk), "cannot keep exactly to", "policy.guards.secrets", "Host sockets")
+    for _, promise in ipairs({ "Credentials", "editor", "sockets", "own copy" }) do
+      assert.is_nil(table.concat(status.protected):find(promise), promise)
+    end
+  end)
+
+  it("opens with what untrusted frontmatter would loosen, in words", function()
+    front.lua([[flemma.opt.sandbox.backends.bwrap.extra_args = { "--tmpfs", "/mnt" }
+      flemma.opt.tools.mine = { program = "x", flags = { "-a" } }]])
+    local text = command("Flemma sandbox:status")
+    assert.matches("^No tool runs until you trust[^\n]*\n\nFrontmatter would loosen\n", text)
+    expect.contains(text, 'extra_args: none -> "--tmpfs", "/mnt"', "mine has ", 'flags = ("-a")')
+    assert.is_nil(text:find("[[{]"), text)
   end)
 
   it("answers for a buffer that does not exist", function()

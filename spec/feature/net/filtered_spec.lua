@@ -63,7 +63,11 @@ describe("a filtered network", function()
     assert.same({ false }, (rig.fetch(net, { "other.test" })))
     assert.same({ "198.51.100.11 80" }, (rig.fetch(net, { "other.test" }, RAW)))
     local page = process.run(rig.here(vim.list_extend({ process.PROGRAM, "status" }, network.flags(net)))).stdout
-    expect.contains(page, "filtered", "a raw connection to an address is not judged by name")
+    expect.contains(
+      page:gsub("%s+", " "),
+      "filtered by a firewall",
+      "a raw connection to an address is not judged by name"
+    )
   end)
 
   for name, net in pairs({ ["block *"] = { block = { "*" } }, ask = { ask = true } }) do
