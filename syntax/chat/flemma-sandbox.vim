@@ -76,10 +76,10 @@ else
   syntax sync match flemmaChatSync grouphere flemmaChatFromAssistant /^@Assistant:$/
 endif
 
-highlight default link flemmaChatSystem PreProc
-highlight default link flemmaChatYou Title
-highlight default link flemmaChatAssistant Title
-highlight default link flemmaChatFrontmatter PreProc
+highlight default link flemmaChatSystem Special
+highlight default link flemmaChatYou Identifier
+highlight default link flemmaChatAssistant Statement
+highlight default link flemmaChatFrontmatter Special
 highlight default link flemmaChatThinking Comment
 highlight default link flemmaChatToolUse Function
 highlight default link flemmaChatToolResult Function
