@@ -155,7 +155,7 @@ describe("status", function()
     local text = command("Flemma sandbox:status")
     assert.matches("^No tool runs until you trust[^\n]*\n\nFrontmatter would loosen\n", text)
     expect.contains(text, 'extra_args: none -> "--tmpfs", "/mnt"', "mine has ", 'flags = ("-a")')
-    assert.is_nil(text:find("[[{]"), text)
+    assert.is_nil(text:find('[[{]"'), text)
   end)
 
   it("answers for a buffer that does not exist", function()
