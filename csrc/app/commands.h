@@ -33,6 +33,11 @@ struct option {
   const char *(*list_values)(struct arena *arena); /* for completion, separated by spaces; may be NULL */
 };
 
+struct change_maker {
+  bool (*make)(void *context);
+  void *context;
+};
+
 /* Each member may be NULL. */
 struct feature_commands {
   const struct command *commands; /* both end with a NULL name */
@@ -44,6 +49,8 @@ struct feature_commands {
   /* The folder that `log` is to read, if the feature's options name one; else NULL. */
   const char *(*log_folder)(void);
   const char *(*version_line)(struct invocation *invocation);
+  /* Has a subcommand's change to the workspace made, and keeps a record of it. At most one feature has this. */
+  bool (*record_change)(const struct plan *plan, const char *command, const struct change_maker *maker);
 };
 
 #define COMMANDS(name) extern const struct feature_commands name##_commands;

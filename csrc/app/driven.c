@@ -55,6 +55,15 @@ const char *driven_path(const struct invocation *invocation, const struct plan *
   return NULL;
 }
 
+bool driven_change(const struct plan *plan, const char *command, const struct change_maker *maker) {
+  feature_commands_each(feature) {
+    if ((*feature)->record_change) {
+      return (*feature)->record_change(plan, command, maker);
+    }
+  }
+  return maker->make(maker->context);
+}
+
 static bool progress_is_due(size_t done, size_t total) {
   static long long last;
   long long now = clock_milliseconds();

@@ -15,6 +15,9 @@ const struct plan *driven_plan(struct invocation *invocation, struct editor_ques
 const char *driven_path(const struct invocation *invocation, const struct plan *plan, const char *operand,
                         struct failure *why);
 
+/* Makes a change to the workspace, which the history then has under the name of the command. */
+bool driven_change(const struct plan *plan, const char *command, const struct change_maker *maker);
+
 /* Shows a count on stderr if the total is large. Call it with the total for `done` before any message. */
 typedef void progress_function(size_t done, size_t total);
 /* For the editor or a terminal; NULL if there is neither. */

@@ -11,6 +11,7 @@ struct invocation {
   struct strings name, detach, names, watch;
   struct strings always, publish, read, list, revoke;
   struct strings operands;
+  size_t after_dashes; /* how many of them followed "--" */
   /* For the sandbox_spec, from a feature's add_layers. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
   const void *context;

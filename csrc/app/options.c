@@ -114,6 +114,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
       used = take_option(invocation, command, options, words, why);
     } else {
       list_push(invocation->arena, &invocation->operands, *words);
+      invocation->after_dashes += !more_options;
       more_options = more_options && command->most != SIZE_MAX; /* what follows a command is the command's */
     }
     if (!used) {

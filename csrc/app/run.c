@@ -29,6 +29,9 @@ int report_to_terminal(struct arena *arena, const struct outcome *outcome) {
   if (outcome->job && outcome->started) { /* in its output file */
     complain(arena, 0, text_format(arena, "job %d has ended with status %d", outcome->job, outcome->code));
   }
+  if (outcome->changes && isatty(STDERR_FILENO)) {
+    complain(arena, 0, outcome->changes);
+  }
   list_each(note, &outcome->notes) {
     complain(arena, 0, *note);
   }
@@ -84,7 +87,7 @@ int run_confined(struct arena *arena, struct job *job) {
   announce(arena, job);
   warn(arena, job);
   struct outcome outcome = job_run(job);
-  if (!outcome.error || outcome.started) {
+  if (!outcome.error || outcome.started || outcome.unrecorded) {
     return report_to_terminal(arena, &outcome);
   }
   /* The command never started. Whether the backend or this Plan is at fault, a proof will tell. */

@@ -75,7 +75,7 @@ static bool read_entry(struct reader *self) {
 
 static bool is_within(const struct strings *tops, const char *name) {
   list_each(top, tops) {
-    if (**top == *name && path_contains(*top, name)) {
+    if (!**top || (**top == *name && path_contains(*top, name))) {
       return true;
     }
   }

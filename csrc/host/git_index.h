@@ -16,7 +16,7 @@ struct index_entries {
   size_t count, capacity;
 };
 
-/* Those at or beneath the tops, in git's order; without tops, the gitlinks. */
+/* Those at or beneath the tops, where "" is everything, in git's order; without tops, the gitlinks. */
 struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops);
 /* The nested repositories that `git status` runs git in, relative to the worktree. An index that cannot be read names
  * none, for git as for us. */

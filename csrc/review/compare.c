@@ -144,7 +144,8 @@ struct line_count *review_count_lines(const struct review *review, const struct 
     const struct difference *difference = &differences->items[i];
     const struct version *new = &difference->new, *old = &difference->old;
     counts[i] = (struct line_count){-1, -1};
-    if (i >= MOST_COUNTED || difference->fold || new->size > LARGEST_COUNTED || old->size > LARGEST_COUNTED) {
+    if (i >= MOST_COUNTED || difference->fold || difference->uncovered || new->size > LARGEST_COUNTED ||
+        old->size > LARGEST_COUNTED) {
       continue;
     }
     if (has_content(new) != has_content(old)) {

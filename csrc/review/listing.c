@@ -46,6 +46,7 @@ static const struct value *describe(const struct review *review, const struct di
   value_set_string(arena, item, "runs_later", difference->runs);
   value_set_string(arena, item, "guarded", difference->guard);
   value_set_string(arena, item, "refused", difference->refusal);
+  value_set_string(arena, item, "uncovered", difference->uncovered);
   return item;
 }
 

@@ -73,6 +73,7 @@ static void add_change(const struct review *review, struct page *page, const str
       {field(arena, " runs later: ", value_get_string(item, "runs_later")), "warning"},
       {guarded ? "  guarded" : NULL, "bad"},
       {field(arena, " cannot be applied: ", value_get_string(item, "refused")), "bad"},
+      {field(arena, " not covered: ", value_get_string(item, "uncovered")), "warning"},
   };
   size_t width = width_of(arena, name);
   for (size_t i = 3; i < COUNT_OF(chunks) && !chunks[2].text; i++) {

@@ -15,6 +15,7 @@ struct difference {
   const char *refusal; /* why it can never be written */
   const char *fold;    /* "git" or "ignored" for a line that stands for `count` others, and has no versions */
   size_t count;
+  const char *uncovered; /* why a side has no content to show */
 };
 
 struct differences {

@@ -8,6 +8,7 @@
 #include "sandbox/service.h"
 #include "sandbox/supervisor.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum { MOST_KEPT = 32 }; /* of each kind of event, since a call may run for days */
@@ -163,7 +164,11 @@ void call_run(struct call *call) {
   const struct plan *plan = call->spec->request->plan;
   struct arena *arena = plan->arena;
   call->setup = (struct setup){plan, &call->spec->selection.choice, .overlaid = call->visit->overlaid};
-  call->lifeline = -1;
+  if (!descriptor_pipe(call->lifeline)) {
+    call_fail(call, text_format(arena, "cannot make a pipe: %s", strerror(errno)));
+    return;
+  }
+  cleanup_fd int reading_end = call->lifeline[0], writing_end = call->lifeline[1];
   int error = uv_loop_init(&call->loop);
   if (error) {
     call_fail(call, text_format(arena, "cannot start an event loop: %s", uv_strerror(error)));

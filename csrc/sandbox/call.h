@@ -20,7 +20,7 @@ struct call {
   struct setup setup;                /* what is known here of the launch */
   uv_loop_t loop;                    /* every handle on it is closed when the call ends */
   LIST(struct service_state) states; /* of the services that have been told of it, once for each Plan */
-  int lifeline; /* a service may give one, to be held until no process of the call is left; or -1 */
+  int lifeline[2];                   /* a pipe whose writing end is held until no process of the call is left */
 };
 
 /* The members up to the outcome have been set. */

@@ -235,6 +235,9 @@ const struct value *outcome_encode(struct arena *arena, const struct outcome *ou
   value_set_boolean(arena, encoded, "cancelled", outcome->cancelled);
   value_set(arena, encoded, "job", outcome->job ? value_number(arena, outcome->job) : NULL);
   value_set_string(arena, encoded, "output", outcome->output);
+  value_set(arena, encoded, "unrecorded", outcome->unrecorded ? value_boolean(arena, true) : NULL);
+  value_set_string(arena, encoded, "changes", outcome->changes);
+  value_set_string(arena, encoded, "entry", outcome->entry);
   value_set(arena, encoded, "refusals", refusals_encode(arena, outcome));
   value_set(arena, encoded, "notes", value_from_strings(arena, outcome->notes.items));
   value_set(arena, encoded, "alarms", value_from_strings(arena, outcome->alarms.items));

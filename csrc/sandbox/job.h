@@ -66,6 +66,9 @@ struct outcome {
   int code, signal, leftovers;
   bool started, timed_out, cancelled;
   bool backend_failed; /* it ended by itself before the command started */
+  bool unrecorded;     /* it was not started, because it could not have been undone and nobody had looked at it */
+  const char *changes; /* to the workspace, in one line; or NULL */
+  const char *entry;   /* of the history, which has them */
   int job;             /* its number, if it is one that stays */
   const char *output;  /* and its file */
   LIST(struct refusal) refusals;

@@ -263,8 +263,7 @@ static bool send_through_door(struct supervisor *self, int *streams, const struc
   }
   cleanup_fd int theirs = streams[DOOR_COMPLAINTS] = ends[1];
   self->complaints = ends[0];
-  control_send(&self->door, (struct frame){FRAME_EXEC}, words, streams,
-               streams[DOOR_LIFELINE] < 0 ? DOOR_LIFELINE : DOOR_STREAM_COUNT);
+  control_send(&self->door, (struct frame){FRAME_EXEC}, words, streams, DOOR_STREAM_COUNT);
   return true;
 }
 
@@ -277,7 +276,7 @@ static bool start(struct supervisor *self, struct scanner *scanner, struct failu
   self->own.setup.terminal = call->setup.terminal = streams_are_interactive(&self->streams);
   const int *inner = self->streams.inner;
   int streams[DOOR_STREAM_COUNT] = {inner[STDIN_FILENO], inner[STDOUT_FILENO], -1, inner[STDERR_FILENO],
-                                    call->lifeline};
+                                    call->lifeline[1]};
   return orders_for_call(call, &words, why) && listen_for_events(self, why) &&
          (call->sandbox ? sandbox_launch(&self->own, streams, &words, why)
                         : send_through_door(self, streams, &words, why));

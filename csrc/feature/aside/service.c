@@ -28,7 +28,7 @@ struct watcher {
   struct running running;
   struct checkouts checkouts;
   struct process guardian;
-  int channel, lifeline[2];
+  int channel, lifeline;
   struct strings alarms;
   LIST(int) held; /* descriptors that keep an inode's number from being given to its replacement */
   uv_timer_t timer;
@@ -64,7 +64,7 @@ static void listen_for_replacements(struct watcher *self, uv_loop_t *loop) {
 
 static bool have_guardian(struct watcher *self, struct failure *why) {
   return self->guardian.pid > 0 || guardian_start(&self->guardian, self->plan->host, &self->baseline, &self->running,
-                                                  self->channel, self->lifeline[0], why);
+                                                  self->channel, self->lifeline, why);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -98,7 +98,7 @@ static void on_tick(uv_timer_t *timer) {
 static bool before_call(void *state, struct call *call, struct failure *why) {
   struct watcher *self = state;
   const struct plan *plan = call->setup.plan;
-  *self = (struct watcher){.plan = plan, .channel = call->spec->channel, .lifeline = {-1, -1}};
+  *self = (struct watcher){.plan = plan, .channel = call->spec->channel, .lifeline = call->lifeline[0]};
   if (!policy_flag(plan->policy, KEY_ENABLED) || exec_only_reads(call->exec)) {
     return true;
   }
@@ -119,9 +119,7 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   running_save(&self->running, plan->arena, &self->baseline);
   /* A fork is a tenth of a short call. Until the first tick, a holder that has the file can finish the check instead.
    */
-  bool guarded = (descriptor_pipe(self->lifeline) || fail_errno(why, "cannot make a pipe")) &&
-                 ((!call->sandbox && self->running.fd >= 0) || have_guardian(self, why));
-  call->lifeline = self->lifeline[1];
+  bool guarded = (!call->sandbox && self->running.fd >= 0) || have_guardian(self, why);
   list_each(subject, &self->baseline.subjects) {
     if (subject->held && !subject->mended && self->held.count < MOST_HELD) {
       list_push(plan->arena, &self->held, open(subject->path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
@@ -173,8 +171,6 @@ static void after_call(void *state, struct call *call) {
   if (self->active) {
     finish(self);
   }
-  descriptor_close(&self->lifeline[0]);
-  descriptor_close(&self->lifeline[1]);
   strings_extend(plan->arena, &call->outcome.alarms, self->alarms.items);
   if (!call->outcome.backend_failed) { /* or the call may be tried again, and this outcome dropped */
     strings_extend(plan->arena, &call->outcome.alarms, untold_take(plan->host, plan->workspace->path).items);
