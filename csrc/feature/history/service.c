@@ -93,7 +93,7 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   const struct plan *plan = call->setup.plan;
   /* A batch job would keep the store from the machine that its user works on, for as long as it runs. */
   if (!policy_flag(plan->policy, KEY_HISTORY_ENABLED) || !history_is_needed(plan) || exec_only_reads(call->exec) ||
-      call->spec->session || is_recorded_already(call, self)) {
+      value_get_boolean(call->exec->audit, "only_reads") || call->spec->session || is_recorded_already(call, self)) {
     return true;
   }
   bool reminds = call->spec->channel < 0 && isatty(STDERR_FILENO) && !policy_flag(plan->policy, KEY_QUIET);

@@ -151,9 +151,9 @@ describe("flemma.nvim's tools", function()
       { "bash", { command = "wc -l <src/a.txt; exit 3" } },
     })
     assert.same({
-      { text = "Successfully wrote 8 bytes to src/a.txt" },
-      { text = "Successfully replaced text in src/a.txt." },
-      { text = "Successfully replaced text in src/a.txt." },
+      { text = "Successfully wrote 8 bytes to src/a.txt\n\nHistory, entry 1: added src/a.txt." },
+      { text = "Successfully replaced text in src/a.txt.\n\nHistory, entry 2: changed src/a.txt." },
+      { text = "Successfully replaced text in src/a.txt.\n\nHistory, entry 3: changed src/a.txt." },
       { text = "1\n2" },
       { text = "a.txt\n\n[1 entries]" },
       { text = "src/a.txt:1:1\nsrc/a.txt:2:2\n\n[2 matches]" },

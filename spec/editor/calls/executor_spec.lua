@@ -109,7 +109,7 @@ describe("the executor", function()
       return queued
     end)
     chat.wait(bufnr)
-    assert.same({ { status = "success", text = "2" } }, chat.results(bufnr))
+    assert.same({ { status = "success", text = "2\n\nHistory, entry 2: changed log." } }, chat.results(bufnr))
   end)
 
   it("records who approved each call", function()

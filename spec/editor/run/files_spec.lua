@@ -25,7 +25,7 @@ describe("the file functions", function()
         given = result
       end)
       :wait()
-    assert.same({ notes = {}, confined = true }, written)
+    assert.same({ notes = {}, confined = true, entry = "1", changes = "History, entry 1: added new/file." }, written)
     assert.equal(written, given)
     assert.equal("a\0b\r\n", fs.read(world.project .. "/new/file"))
     assert.equal("a\0b\r\n", sandbox.read("file", { cwd = "new" }):wait().content)

@@ -123,7 +123,8 @@ describe("the bash tool", function()
 
     it("by its timeout, runs its TERM trap, is killed, and leaves no process", function()
       local script, marker = stubborn()
-      assert.same({ status = "error", text = "started\ntrapped\n\nCommand timed out after 2 seconds." }, run(script, 2))
+      local text = "started\ntrapped\n\nCommand timed out after 2 seconds.\n\nHistory, entry 1: added ready."
+      assert.same({ status = "error", text = text }, run(script, 2))
       assert_gone(marker)
     end)
 
@@ -137,10 +138,8 @@ describe("the bash tool", function()
       assert.is_true(#process.matching(marker) > 0)
       vim.cmd("Flemma tool:cancel")
       chat.wait(bufnr)
-      assert.same(
-        { { status = "error", text = "started\ntrapped\n\nUser aborted tool execution." } },
-        chat.results(bufnr)
-      )
+      local text = "started\ntrapped\n\nUser aborted tool execution.\n\nHistory, entry 1: added ready."
+      assert.same({ { status = "error", text = text } }, chat.results(bufnr))
       assert_gone(marker)
     end)
 

@@ -1,13 +1,18 @@
 --- One call of another plugin's tool, written as straight code on top of the public read, write, list and run.
 local api = require("flemma.sandbox.api")
+local consent = require("flemma.sandbox.adapters.consent")
 local host = require("flemma.sandbox.core.host")
 
 local M = {}
 
 local SEARCH_SECONDS = 60
 
+--- The audit of a command of our own that changes nothing.
+M.READING = { only_reads = true }
+
 ---@class flemma.sandbox.Call
 ---@field tool string its name in the log
+---@field approved_by string the plugin, which starts `tool`; or "user", once they are known to have been asked
 ---@field directory string where relative paths start
 ---@field notes string[] for the model
 ---@field package cleanups fun()[]
@@ -67,14 +72,27 @@ function Call:defer(cleanup)
   table.insert(self.cleanups, 1, cleanup)
 end
 
+--- Fails unless the user lets the call go on without undo.
+---@private
+---@param subject string|string[] a path or an argv
+---@param why string
+function Call:seek_approval(subject, why)
+  local input = type(subject) == "table" and { command = table.concat(subject, " ") } or { path = subject }
+  local refusal = self:await(function(resume)
+    self:defer(consent.ask_without_undo(self.tool, input, why, resume))
+  end)
+  self.approved_by = refusal and M.fail("%s", refusal) or "user"
+end
+
 ---@private
 ---@param operation function of the public interface
----@param arguments any[] those before the options
+---@param given any[] the arguments before the options
 ---@param opts table?
 ---@return table result
-function Call:perform(operation, arguments, opts)
-  local defaults = { cwd = self.directory, require_confined = api.is_enabled(), audit = { tool = self.tool } }
-  table.insert(arguments, vim.tbl_deep_extend("keep", opts or {}, defaults))
+function Call:perform(operation, given, opts)
+  local audit = { tool = self.tool, approved_by = self.approved_by }
+  local defaults = { cwd = self.directory, require_confined = api.is_enabled(), audit = audit }
+  local arguments = vim.list_extend(vim.list_slice(given), { vim.tbl_deep_extend("keep", opts or {}, defaults) })
   local result
   if self.resume then
     result = self:await(function(resume)
@@ -84,7 +102,12 @@ function Call:perform(operation, arguments, opts)
   else
     result = operation(unpack(arguments)):wait() or M.fail("it was interrupted")
   end
+  if result.unrecorded and self.resume then
+    self:seek_approval(given[1], result.error)
+    return self:perform(operation, given, opts)
+  end
   vim.list_extend(self.notes, result.notes)
+  self.notes[#self.notes + 1] = result.changes
   return result
 end
 
@@ -195,7 +218,7 @@ function Call:find(directory, glob, opts)
       found[#found + 1] = #found < opts.limit and pattern:match(name:sub(3)) and directory .. name:sub(2) or nil
     end
   end
-  local result = self:run(argv, { cwd = directory, on_stdout = take })
+  local result = self:run(argv, { cwd = directory, on_stdout = take, audit = M.READING })
   if result.code > 1 then -- 1 is for a directory that it could not enter
     M.fail("find failed: %s", vim.trim(result.stderr))
   end
@@ -245,7 +268,8 @@ end
 ---@param directory string
 ---@return flemma.sandbox.Call
 local function new(tool, directory)
-  return setmetatable({ tool = tool, directory = directory, notes = {}, cleanups = {} }, Call)
+  local call = { tool = tool, approved_by = tool:match("^[^.]*"), directory = directory, notes = {}, cleanups = {} }
+  return setmetatable(call, Call)
 end
 
 --- Runs `body` without blocking. `on_end` is never called before this returns.

@@ -70,6 +70,14 @@ local function withdraw(job, answer)
   end
 end
 
+--- Ends a job that only the user can approve after all.
+---@param job flemma.tools.Job
+---@param why string
+local function leave_to_user(job, why)
+  withdraw(job, { status = "pending" })
+  notify(("%s now needs your approval: %s"):format(job.call.id, why), vim.log.levels.WARN)
+end
+
 --- Writes a result under its call. It overwrites nothing that the user typed, and is never thrown away.
 ---@param job flemma.tools.Job
 ---@param answer flemma.chat.Answer
@@ -119,10 +127,16 @@ local pump
 local function launch(job, definition, state)
   job.sequential = definition.sequential
   set_phase(job, "running")
-  job.cancel = invoke.start(definition, job.call.input, context.new(job, state), function(answer, refusals, violation)
-    write_result(job, answer)
-    remove(job)
+  local ctx = context.new(job, state)
+  job.cancel = invoke.start(definition, job.call.input, ctx, function(answer, refusals, violation)
     local outcome = { status = answer.status or "success", refusals = refusals, violation = violation }
+    if ctx.changes.unrecorded and job.phase == "running" then
+      outcome = { status = "pending" }
+      leave_to_user(job, ctx.changes.unrecorded)
+    else
+      write_result(job, answer)
+      remove(job)
+    end
     report.announce("FlemmaToolFinished", job, outcome)
     pump(job.bufnr)
   end)
@@ -153,8 +167,7 @@ local function start(job, state)
   end
   local why = not by_person and (why_unapproved(job, state) or hold_to_preset(job, judgement))
   if why then
-    withdraw(job, { status = "pending" })
-    return notify(("%s now needs your approval: %s"):format(job.call.id, why), vim.log.levels.WARN)
+    return leave_to_user(job, why)
   end
   launch(job, assert(registry.get(job.call.name)), state)
 end

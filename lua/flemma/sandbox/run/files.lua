@@ -29,6 +29,9 @@ local TYPES = { d = "directory", f = "file", l = "link", o = "other" }
 ---@field notes string[]
 ---@field error string?
 ---@field errno string?
+---@field changes string?
+---@field entry string?
+---@field unrecorded boolean?
 ---@field refusal flemma.sandbox.Refusal?
 
 ---@param kind "read"|"write"
@@ -52,6 +55,7 @@ end
 ---@return flemma.sandbox.FileResult
 local function from_result(result)
   local outcome = { notes = result.notes, error = result.error, confined = result.confined }
+  outcome.changes, outcome.entry, outcome.unrecorded = result.changes, result.entry, result.unrecorded
   if not result.error and result.code ~= 0 then
     local number, text = result.stderr:match("^(%d+) ([^\n]*)")
     outcome.errno = number and select(3, pcall(vim.uv.translate_sys_error, tonumber(number)))
@@ -69,6 +73,16 @@ end
 ---@field descends boolean? it goes on to paths that the Plan was not asked about
 ---@field finish fun(outcome: flemma.sandbox.FileResult, output: string)?
 
+--- Names a write by its file. The history puts the tool, if there is one, before that.
+---@param audit flemma.sandbox.Audit
+---@param path string absolute
+---@return flemma.sandbox.Audit
+local function labelled(audit, path)
+  local workspace = host.workspace() .. "/"
+  local name = vim.startswith(path, workspace) and path:sub(#workspace + 1) or path
+  return vim.tbl_extend("keep", audit, { command = audit.tool and name or "write " .. name })
+end
+
 ---@param work flemma.sandbox.FileWork
 ---@param given string
 ---@param opts flemma.sandbox.FileOptions
@@ -77,6 +91,9 @@ end
 local function perform(work, given, opts, on_done)
   local fault, cwd = host.fault_in_path(given), type(opts) == "table" and type(opts.cwd) == "string" and opts.cwd
   local path = not fault and host.absolute(given, cwd and host.absolute(cwd) or host.workspace()) or ""
+  if work.kind == "write" and type(opts) == "table" and type(opts.audit or {}) == "table" then
+    opts.audit = labelled(opts.audit or {}, path)
+  end
   local refusal
   local function check(state, confinement)
     if work.descends and confinement.backend and not confinement.builtin then

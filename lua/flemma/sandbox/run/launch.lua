@@ -24,7 +24,17 @@ local M = {}
 ---@field require_confined boolean? fail rather than run unconfined, for whatever reason
 ---@field background boolean? start a job that stays; the result comes as soon as it has started
 ---@field read_only boolean? no write lasts and there is no network, whatever the policy grants
----@field audit { tool: string?, id: string?, command: string?, approved_by: string?, risk: string? }?
+---@field audit flemma.sandbox.Audit?
+---@field on_result fun(result: flemma.sandbox.Result)? sees the result before whoever waits for it
+
+--- What the audit log and the history say of a call.
+---@class flemma.sandbox.Audit
+---@field tool string?
+---@field id string?
+---@field command string?
+---@field approved_by string? with any but "user" or "file", a call that cannot be recorded is refused
+---@field risk string?
+---@field only_reads boolean? the command is the caller's own and changes nothing, so it needs no record
 
 ---@class flemma.sandbox.Refusal
 ---@field kind string
@@ -45,6 +55,9 @@ local M = {}
 ---@field backend string?
 ---@field job integer? the number of a job that stays
 ---@field output string? the file that takes its output
+---@field changes string? a line on what it changed in the project
+---@field entry string? the history's entry for that
+---@field unrecorded boolean? it was refused because its changes could not have been undone
 ---@field notes string[]
 ---@field refusals flemma.sandbox.Refusal[]
 
@@ -72,6 +85,7 @@ local OPTION_TYPES = {
   read_only = "boolean",
   background = "boolean",
   audit = "table",
+  on_result = "function",
 }
 
 ---@param opts any
@@ -221,7 +235,7 @@ local function supervise(job, work, opts, handle, on_end)
   local withdrawals, send = {}, nil
   local on_message = vim.schedule_wrap(function(asked)
     if asked.waiting then
-      return notify(asked.waiting)
+      return notify(asked.waiting, vim.startswith(asked.waiting, "warning:") and vim.log.levels.WARN or nil)
     elseif asked.withdrawn then
       return withdrawals[asked.withdrawn] and withdrawals[asked.withdrawn]()
     end
@@ -263,6 +277,9 @@ function M.start(work, options, on_exit)
   local finish = vim.schedule_wrap(function(outcome, confinement)
     local result = to_result(outcome, confinement or {}, work)
     refusals.record(bufnr, opts.audit and opts.audit.id, result.refusals)
+    if opts.on_result then
+      opts.on_result(result)
+    end
     handle.result = work.shape and work.shape(result) or result
     if on_exit then
       on_exit(handle.result)

@@ -1,4 +1,5 @@
 --- Builds the `ctx` that a tool's `execute` receives.
+local changes = require("flemma.sandbox.tools.changes")
 local confine = require("flemma.sandbox.run.confine")
 local host = require("flemma.sandbox.core.host")
 local launch = require("flemma.sandbox.run.launch")
@@ -28,6 +29,7 @@ local M = {}
 ---@field attach? fun(ctx: table, path: string, mime: string, done: function): table? answers for a binary file
 ---@field truncate table
 ---@field sandbox flemma.tools.Sandbox
+---@field changes flemma.tools.Changes made through `sandbox` so far
 
 ---@class flemma.tools.Sandbox
 ---@field wrap_command fun(argv: string[]): string[]?, string?
@@ -61,20 +63,10 @@ local function why_unconfined(request)
   return why and "the call was approved only to run confined, but " .. why or nil
 end
 
----@param argv string[]
----@param bufnr integer
----@return string[]?
----@return string? problem
-local function wrap_read_only(argv, bufnr)
-  return states.with(bufnr, {}, function(state)
-    state.request:forbid_writes()
-    return confine.wrap(state, argv)
-  end)
-end
-
 ---@param request flemma.tools.Request
+---@param made flemma.tools.Changes
 ---@return flemma.tools.Sandbox
-local function sandbox_for(request)
+local function sandbox_for(request, made)
   local sandbox = {}
 
   function sandbox.wrap_command(argv)
@@ -82,7 +74,12 @@ local function sandbox_for(request)
     if why then
       return nil, why
     end
-    return (request.read_only and wrap_read_only or query.wrap_command)(argv, request.bufnr)
+    return states.with(request.bufnr, request.read_only and {} or nil, function(state)
+      if request.read_only then
+        state.request:forbid_writes()
+      end
+      return confine.wrap(state, argv, report.audit(request))
+    end)
   end
 
   function sandbox.is_path_writable(path)
@@ -95,6 +92,9 @@ local function sandbox_for(request)
       require_confined = request.require_confined,
       read_only = request.read_only,
       audit = report.audit(request),
+      on_result = function(result)
+        changes.note(made, result)
+      end,
     })
   end
 
@@ -115,7 +115,7 @@ function M.new(request, state)
   local origin = { bufnr = request.bufnr, tool_id = request.call.id }
   local config = state.request:settings().tools[request.call.name]
   local cwd = type(config) == "table" and type(config.cwd) == "string" and config.cwd or state:setting("tools.bash.cwd")
-  local timeout = request.call.input.timeout
+  local timeout, made = request.call.input.timeout, { lines = {} }
   return {
     bufnr = origin.bufnr,
     tool_id = origin.tool_id,
@@ -123,7 +123,8 @@ function M.new(request, state)
     timeout = type(timeout) == "number" and timeout > 0 and timeout or state:setting("tools.default_timeout"),
     __filename = filename,
     __dirname = dirname,
-    sandbox = sandbox_for(request),
+    sandbox = sandbox_for(request, made),
+    changes = made,
     get_config = function()
       return vim.deepcopy(config)
     end,

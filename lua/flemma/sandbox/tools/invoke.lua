@@ -1,4 +1,5 @@
 --- Runs one tool, and sees to it that exactly one well-formed answer comes back, whatever the tool does.
+local changes = require("flemma.sandbox.tools.changes")
 local overflow = require("flemma.sandbox.tools.overflow")
 local truncate = require("flemma.sandbox.tools.truncate")
 local violation = require("flemma.sandbox.tools.violation")
@@ -41,7 +42,7 @@ local function to_answer(result, ctx)
   if result.notes and #result.notes > 0 then
     table.insert(parts, bounded(table.concat(result.notes, "\n"), ctx))
   end
-  local body = table.concat(parts, "\n\n", output == "" and 2 or 1)
+  local body = changes.append(table.concat(parts, "\n\n", output == "" and 2 or 1), ctx.changes)
   local found = not result.success and violation.from(result.violation or (result.refusals or {})[1]) or nil
   body = found and violation.append(body, found) or body
   local language = is_json and body == output and "json" or nil
@@ -68,7 +69,8 @@ function M.start(definition, input, ctx, on_answer)
       if ok then
         on_answer(answer, result.refusals, found)
       else
-        on_answer({ status = "error", body = ("Tool '%s' gave a bad result: %s"):format(definition.name, answer) })
+        local body = ("Tool '%s' gave a bad result: %s"):format(definition.name, answer)
+        on_answer({ status = "error", body = changes.append(body, ctx.changes) })
       end
     end)
   end

@@ -18,6 +18,7 @@ local fail, text = calls.fail, calls.text
 local M = {}
 
 local COMMAND_MS, MOST_VIEWED, MOST_MATCHED = 120 * 1000, 200 * 1024, 200
+local READING = { audit = calls.READING }
 
 local function helpers()
   return require("avante.llm_tools.helpers")
@@ -160,7 +161,7 @@ function M.ls(call, input)
   local directory, depth = permitted_directory(call, input), tonumber(input.max_depth) or math.huge
   local listed = call:run(
     { "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard" },
-    { cwd = directory }
+    { cwd = directory, audit = calls.READING }
   )
   local names = listed.code == 0 and vim.split(listed.stdout, "\0", { plain = true, trimempty = true })
     or vim.tbl_map(function(path)
@@ -194,7 +195,7 @@ function M.grep(call, input)
   argv[#argv + 1] = include ~= "" and (has_rg and "--glob=" or "--include=") .. include or nil
   argv[#argv + 1] = exclude ~= "" and (has_rg and "--glob=!" or "--exclude=") .. exclude or nil
   vim.list_extend(argv, { "--files-with-matches", "--null", "--no-messages", "-e", text(input, "query"), path })
-  local result = call:look(path) and call:run(argv) or fail("%s does not exist", path) or {}
+  local result = call:look(path) and call:run(argv, READING) or fail("%s does not exist", path) or {}
   if result.stdout == "" and result.code > 1 and result.stderr ~= "" then
     fail("%s failed: %s", argv[1], vim.trim(result.stderr))
   end
@@ -237,8 +238,8 @@ end
 function M.git_diff(call, input)
   local scope = text(input, "scope", "")
   scope = scope ~= "" and scope or "."
-  local diff = call:must({ "git", "diff", "--no-color", "--cached", "--", scope })
-  diff = diff ~= "" and diff or call:must({ "git", "diff", "--no-color", "--", scope })
+  local diff = call:must({ "git", "diff", "--no-color", "--cached", "--", scope }, READING)
+  diff = diff ~= "" and diff or call:must({ "git", "diff", "--no-color", "--", scope }, READING)
   return diff ~= "" and diff or fail("Nothing has changed")
 end
 

@@ -70,6 +70,7 @@ local function confined_step(name, tool, original)
   return function(owner, args, opts)
     local context = { tool = tool, owner = owner, original = original, step = opts }
     local call = calls.start("codecompanion." .. name, vim.fn.getcwd(), function(call)
+      call.approved_by = asked[tool] and "user" or call.approved_by
       return tools[name].run(call, type(args) == "table" and args or {}, context)
     end, function(data, problem)
       opts.output_cb({ status = problem and "error" or "success", data = problem or data })

@@ -89,5 +89,5 @@ return function(call, args, context)
   local command = COMMANDS[text(args, "command")] or fail("There is no command %s", args.command)
   return command(call, args, function(field)
     return locate(call, text(args, field), context.tool.opts.whitelist)
-  end) or "Done"
+  end) or call:with_notes("Done")
 end

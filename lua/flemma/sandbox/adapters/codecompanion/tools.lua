@@ -33,6 +33,7 @@ local PARTS = {
   process_edits = EDIT .. "process",
   format_helpful_error = EDIT .. "match_selector",
 }
+local READING = { audit = calls.READING }
 local LARGEST_EDITED = 2 * 1024 * 1024
 
 --- One of the plugin's functions, none of which touches a file.
@@ -154,7 +155,7 @@ M.delete_file = {
       fail("%s is outside the working directory, where this tool deletes nothing", args.filepath)
     end
     call:must({ "rm", "--", path })
-    return ("Deleted `%s`"):format(args.filepath)
+    return call:with_notes(("Deleted `%s`"):format(args.filepath))
   end,
 }
 
@@ -176,7 +177,8 @@ M.grep_search = {
     argv[#argv + 1] = args.is_regexp ~= true and "--fixed-strings" or nil
     argv[#argv + 1] = opts.respect_gitignore == false and "--no-ignore" or nil
     argv[#argv + 1] = glob ~= "" and "--glob=" .. glob or nil
-    local result = call:run(vim.list_extend(argv, { "--no-messages", "-e", text(args, "query"), call.directory }))
+    vim.list_extend(argv, { "--no-messages", "-e", text(args, "query"), call.directory })
+    local result = call:run(argv, READING)
     local found = {}
     for path, line in result.stdout:gmatch("([^\n%z]+)%z(%d+):") do
       found[#found + 1] = #found < limit and path .. ":" .. line or nil
@@ -198,7 +200,7 @@ M.get_changed_files = {
   run = function(call, args, context)
     local states, sections = args.source_control_state, {}
     for _, state in ipairs(type(states) == "table" and states or { "unstaged", "staged", "merge-conflicts" }) do
-      local output = DIFFS[state] and call:must({ "git", "diff", "--no-color", unpack(DIFFS[state]) }) or ""
+      local output = DIFFS[state] and call:must({ "git", "diff", "--no-color", unpack(DIFFS[state]) }, READING) or ""
       local lines, most = vim.split(output, "\n", { trimempty = true }), context.tool.opts.max_lines or 1000
       if lines[1] then
         local shown = table.concat(lines, "\n", 1, math.min(#lines, most))

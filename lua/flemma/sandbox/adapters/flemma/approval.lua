@@ -98,10 +98,7 @@ function M.resolve(name, input, ctx)
   elseif refusal then
     pcall(explain, { bufnr = ctx.bufnr, call = { name = name, id = ctx.tool_id, input = input } }, refusal)
   end
-  if tools.is_ours(name) then
-    approvals[key_of(ctx)] =
-      { by = verdict == "approve" and source or "user", name = name, input = vim.deepcopy(input) }
-  end
+  approvals[key_of(ctx)] = { by = verdict == "approve" and source or "user", name = name, input = vim.deepcopy(input) }
   return verdict
 end
 
@@ -114,6 +111,18 @@ function M.take(name, input, ctx)
   local approval = approvals[key_of(ctx)]
   approvals[key_of(ctx)] = nil
   return approval and approval.name == name and vim.deep_equal(approval.input, input) and approval.by or "file"
+end
+
+--- The same for a tool that is not ours, of which we see only the events.
+---@param event { bufnr: integer?, tool_id: string? }
+---@return string?
+function M.approver(event)
+  return event.tool_id and (approvals[key_of(event)] or { by = "file" }).by
+end
+
+---@param event { bufnr: integer?, tool_id: string? }
+function M.call_finished(event)
+  approvals[key_of(event)] = nil
 end
 
 return M

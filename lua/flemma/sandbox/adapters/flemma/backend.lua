@@ -1,5 +1,6 @@
 --- Confines the commands that other people's tools wrap through flemma.nvim, and tells the user what the supervisor
 --- found after each.
+local approval = require("flemma.sandbox.adapters.flemma.approval")
 local audit = require("flemma.sandbox.run.audit")
 local confine = require("flemma.sandbox.run.confine")
 local host = require("flemma.sandbox.core.host")
@@ -94,7 +95,8 @@ function M.wrap(policy, argv)
   end
   local wrapped, err = nil, M.lack(state)
   if not err then
-    wrapped, err = confine.wrap(state, argv, { tool = call.tool_name, id = call.tool_id })
+    local known = { tool = call.tool_name, id = call.tool_id, approved_by = approval.approver(call) }
+    wrapped, err = confine.wrap(state, argv, known)
   end
   state:release()
   if wrapped and call.tool_id and not calls[name_of(call)] then

@@ -4,6 +4,7 @@ local approval = require("flemma.sandbox.adapters.flemma.approval")
 local attachments = require("flemma.sandbox.adapters.flemma.attachments")
 local backend = require("flemma.sandbox.adapters.flemma.backend")
 local buffer = require("flemma.sandbox.chat.buffer")
+local consent = require("flemma.sandbox.adapters.consent")
 local context = require("flemma.sandbox.tools.context")
 local gate = require("flemma.sandbox.approval.gate")
 local invoke = require("flemma.sandbox.tools.invoke")
@@ -22,6 +23,7 @@ local M = {}
 ---@field done fun(result: flemma.tools.Result)
 ---@field started? boolean
 ---@field ended? boolean
+---@field cancelled? boolean
 ---@field cancel? fun()
 
 --- flemma.nvim starts several calls at once, and its own edit was over before the next began.
@@ -79,6 +81,23 @@ local function fail(job, problem)
   finish(job, { status = "error", body = "Sandbox error: " .. tostring(problem) })
 end
 
+--- flemma.nvim would send on whatever we answer, so the call waits here for the user, and then starts over.
+---@param job flemma.adapter.Job
+---@param why string
+local function leave_to_user(job, why)
+  local withdraw = consent.ask_without_undo(job.call.name, job.call.input, why, function(refusal)
+    if refusal then
+      return finish(job, { status = "error", body = refusal })
+    end
+    job.approved_by, job.started, job.cancel = "user", false, nil
+    pump(job.bufnr)
+  end)
+  function job.cancel()
+    withdraw()
+    finish(job, { status = "error", body = invoke.CANCELLED })
+  end
+end
+
 ---@param job flemma.adapter.Job
 ---@param state flemma.sandbox.State
 local function launch(job, state)
@@ -99,6 +118,9 @@ local function launch(job, state)
   local ctx = context_of(job, state)
   ctx.attach = attachments.attach
   job.cancel = invoke.start(job.definition, job.call.input, ctx, function(answer)
+    if ctx.changes.unrecorded and not job.cancelled then
+      return leave_to_user(job, ctx.changes.unrecorded)
+    end
     finish(job, answer)
   end)
 end
@@ -157,6 +179,7 @@ function M.start(name, input, theirs, done)
     pump(job.bufnr)
   end)
   return function()
+    job.cancelled = true
     if job.cancel then
       return job.cancel()
     end

@@ -69,6 +69,7 @@ local HANDLERS = {
     require("flemma.sandbox.adapters.flemma.backend").call_started(call)
   end,
   FlemmaToolFinished = function(call)
+    require("flemma.sandbox.adapters.flemma.approval").call_finished(call)
     require("flemma.sandbox.adapters.flemma.backend").call_finished(call)
     require("flemma.sandbox.adapters.flemma.attachments").call_finished(call)
   end,

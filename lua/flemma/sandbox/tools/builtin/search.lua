@@ -111,6 +111,7 @@ end
 ---@param on_output fun(output: string)
 function Search:run(script, arguments, stdin, on_output)
   local opts = self.ctx.sandbox.options({ stdin = stdin })
+  opts.audit.only_reads = true
   opts.require_confined = opts.require_confined or query.is_enabled(self.ctx.bufnr)
   self.handle = launch.start({ command = { "sh", "-c", script, "sh", unpack(arguments) } }, opts, function(result)
     if self.cancelled then
