@@ -8,9 +8,10 @@ vim.g.loaded_flemma_sandbox = true
 ---@param prefix string put before what the user types
 local function define_command(name, prefix)
   vim.api.nvim_create_user_command(name, function(call)
-    require("flemma.sandbox.commands").run(prefix, call.args)
+    require("flemma.sandbox.commands").run(prefix, call.args, call.bang)
   end, {
     nargs = "*",
+    bang = true,
     desc = "Confine and run an agent's tools",
     complete = function(lead, line, position)
       return require("flemma.sandbox.commands").complete(prefix, lead, line:sub(1, position))
@@ -25,7 +26,7 @@ elseif vim.fn.exists(":Flemma") ~= 2 then
   define_command("Flemma", "")
 end
 
-for _, name in ipairs({ "run", "execute", "approve", "reject", "cancel", "cancel-all", "list" }) do
+for _, name in ipairs({ "run", "execute", "approve", "reject", "cancel", "cancel-all", "list", "undo" }) do
   vim.api.nvim_set_keymap("n", "<Plug>(flemma-tool-" .. name .. ")", "", {
     callback = function()
       require("flemma.sandbox.commands").press(name)

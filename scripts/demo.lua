@@ -1,6 +1,7 @@
 -- The editor's side of `make demo`: a guide on a terminal, otherwise a run whose outcome is printed.
 
 vim.opt.runtimepath:prepend(vim.env.FLEMMA_CHECKOUT)
+require("flemma").setup({ tools = { max_concurrent = 1 } }) -- the last call deletes what the others work on
 
 --- A call that outlived the editor would write its log entry while the scratch directory is being removed.
 local function stop_calls(bufnr)
@@ -20,8 +21,10 @@ local function guide()
     end,
   })
   vim.keymap.set("n", "<CR>", "<Plug>(flemma-tool-run)", { buffer = true })
+  vim.keymap.set("n", "U", "<Plug>(flemma-tool-undo)", { buffer = true })
+  vim.keymap.set("n", "H", "<Cmd>Flemma sandbox:history<CR>", { buffer = true })
   vim.keymap.set("n", "S", "<Cmd>Flemma sandbox:status<CR>", { buffer = true })
-  vim.wo.winbar = " Enter: run the calls   S: sandbox status   :q! quits (this is a scratch copy)"
+  vim.wo.winbar = " Enter: run the calls   U: undo this call   H: history   S: status   :q! quits"
   vim.api.nvim_create_autocmd("User", {
     pattern = "FlemmaToolFinished",
     callback = function(event)
@@ -55,13 +58,36 @@ local function print_files(directory)
   end
 end
 
+--- Undoes the last call if it has left nothing of the project, as U does.
+local function bring_back(bufnr)
+  local calls, undone = require("flemma.sandbox.chat.buffer").read(bufnr).calls, false
+  if vim.fn.glob("*") ~= "" then
+    return
+  end
+  io.write(("\nThe project is empty. Undoing `%s`, as :Flemma tool:undo does:\n\n"):format(calls[#calls].id))
+  local last = calls[#calls].result.last
+  require("flemma.sandbox.review.undo").call(bufnr, calls[#calls], false, function()
+    undone = true
+  end)
+  assert(vim.wait(60000, function()
+    return undone
+  end, 10), "the undo did not finish")
+  local result = require("flemma.sandbox.chat.buffer").read(bufnr).calls[#calls].result
+  io.write(table.concat(vim.api.nvim_buf_get_lines(bufnr, last, result.last - 1, true), "\n"), "\n")
+  if vim.fn.executable("git") == 1 then
+    io.write("\ngit log: ", vim.fn.system({ "git", "log", "--format=%s" }))
+  end
+end
+
 local function print_run()
   local available, why = require("flemma.sandbox").validate_backend(0)
   if not available then
     error(why, 0)
   end
   run_calls(vim.api.nvim_get_current_buf())
-  io.write(table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), "\n"), "\n\nThe files afterwards:\n")
+  io.write(table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), "\n"), "\n")
+  bring_back(vim.api.nvim_get_current_buf())
+  io.write("\nThe files afterwards:\n")
   print_files("project")
   print_files("outside")
   print_files("home/.local/share")

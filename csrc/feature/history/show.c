@@ -163,6 +163,9 @@ static bool print_side(struct inquiry *self, const struct deltas *deltas, struct
                 : side->form == FORM_ABSENT ? "it did not exist"
                                             : "it was no file");
   }
+  if (self->editor.asked && side->size > LARGEST_IN_DIFF) {
+    return fail(why, "too large to show, %llu bytes", (unsigned long long)side->size);
+  }
   return pack_read(&self->history.store.pack, side, &self->text) || fail_errno(why, "cannot read the history");
 }
 

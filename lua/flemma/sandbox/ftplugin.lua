@@ -24,9 +24,21 @@ local function check(bufnr)
   end
 end
 
+--- It gives way to any mapping of the user's, of the key or to the action.
+---@param bufnr integer
+local function map_undo(bufnr)
+  local key, action = "<LocalLeader>u", "<Plug>(flemma-tool-undo)"
+  vim.api.nvim_buf_call(bufnr, function()
+    if not vim.g.no_plugin_maps and vim.fn.hasmapto(action, "n") == 0 and vim.fn.maparg(key, "n") == "" then
+      vim.keymap.set("n", key, action, { buffer = bufnr, desc = "Undo what this tool call changed" })
+    end
+  end)
+end
+
 ---@param bufnr integer
 return function(bufnr)
   modeline.protect(bufnr)
+  map_undo(bufnr)
   require("flemma.sandbox.adapters.flemma").attach()
   local core, problem = require("flemma.sandbox.core.native").load()
   if not core then

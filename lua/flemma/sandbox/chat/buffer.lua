@@ -1,4 +1,5 @@
 --- Reads calls from a `.chat` buffer and writes their results into it.
+local fence = require("flemma.sandbox.chat.fence")
 local parser = require("flemma.sandbox.chat.parser")
 local writer = require("flemma.sandbox.chat.writer")
 
@@ -50,6 +51,17 @@ function M.write(bufnr, answers)
   end)
   vim.bo[bufnr].modifiable = modifiable
   return ok, err
+end
+
+--- Adds a paragraph to the end of a result, and leaves the rest of it as it is.
+---@param bufnr integer
+---@param result flemma.chat.Result
+---@param paragraph string with no line that is only backticks
+function M.extend(bufnr, result, paragraph)
+  local modifiable, lines = vim.bo[bufnr].modifiable, fence.wrap("\n" .. paragraph)
+  vim.bo[bufnr].modifiable = true
+  apply(bufnr, { { from = result.last - 1, to = result.last - 1, lines = vim.list_slice(lines, 2, #lines - 1) } })
+  vim.bo[bufnr].modifiable = modifiable
 end
 
 ---@param block flemma.chat.Block?

@@ -4,7 +4,7 @@ local notify = require("flemma.sandbox.ui.notify")
 local M = {}
 
 ---@class flemma.sandbox.Command
----@field run fun(args: string)
+---@field run fun(args: string, bang: boolean?)
 ---@field complete (fun(lead: string, before: string[]): string[])? `before` has the earlier arguments
 ---@field help string
 
@@ -34,17 +34,18 @@ end
 
 ---@param prefix string
 ---@param line string
-function M.run(prefix, line)
+---@param bang boolean? it may also follow the subcommand's name
+function M.run(prefix, line, bang)
   local core, problem = require("flemma.sandbox.core.native").load()
   if not core then
     return notify(assert(problem), vim.log.levels.ERROR)
   end
   require("flemma.sandbox.ui.window").leave()
-  local commands, name, args = commands_under(prefix), line:match("^%s*(%S*)%s*(.*)$")
+  local commands, name, mark, args = commands_under(prefix), line:match("^%s*([^%s!]*)(!?)%s*(.*)$")
   if name == "" then
     show_help(commands)
   elseif commands[name] then
-    commands[name].run(args)
+    commands[name].run(args, bang or mark == "!")
   else
     local names = vim.fn.sort(vim.tbl_keys(commands))
     notify(("Unknown command %s; there are %s"):format(name, table.concat(names, ", ")), vim.log.levels.ERROR)
@@ -54,7 +55,7 @@ end
 --- What a <Plug> mapping does.
 ---@param name string of a tool command
 function M.press(name)
-  if require("flemma.sandbox.core.flemma_nvim").in_charge() then
+  if name ~= "undo" and require("flemma.sandbox.core.flemma_nvim").in_charge() then
     return notify("flemma.nvim runs the tools here: use its keys", vim.log.levels.ERROR)
   end
   M.run("tool:", name)
@@ -65,7 +66,7 @@ end
 ---@param line string up to the cursor
 ---@return string[]
 function M.complete(prefix, lead, line)
-  local commands, name, rest = commands_under(prefix), line:match("Flemma%a*%s+(%S+)%s(.*)")
+  local commands, name, rest = commands_under(prefix), line:match("Flemma%a*!?%s+([^%s!]+)!?%s(.*)")
   if name then
     local before = vim.split(rest:sub(1, #rest - #lead), "%s+", { trimempty = true })
     return commands[name] and commands[name].complete and commands[name].complete(lead, before) or {}

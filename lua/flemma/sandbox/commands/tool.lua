@@ -1,5 +1,6 @@
 --- The `:Flemma tool:` commands.
 local buffer = require("flemma.sandbox.chat.buffer")
+local changes = require("flemma.sandbox.tools.changes")
 local conversation = require("flemma.sandbox.calls.conversation")
 local executor = require("flemma.sandbox.calls.executor")
 local host = require("flemma.sandbox.core.host")
@@ -19,15 +20,15 @@ local function current_chat()
   return host.is_chat(bufnr) and bufnr or nil
 end
 
----@param run fun(bufnr: integer, args: string)
----@return fun(args: string?)
+---@param run fun(bufnr: integer, args: string, bang: boolean?)
+---@return fun(args: string?, bang: boolean?)
 local function in_chat(run)
-  return function(args)
+  return function(args, bang)
     local bufnr = current_chat()
     if not bufnr then
       return notify("This command works in a .chat buffer", vim.log.levels.ERROR)
     end
-    run(bufnr, vim.trim(args or ""))
+    run(bufnr, vim.trim(args or ""), bang)
   end
 end
 
@@ -48,6 +49,13 @@ local function active_calls(bufnr)
   local jobs = executor.jobs(bufnr)
   return vim.tbl_filter(function(call)
     return jobs[call.index] ~= nil
+  end, all_calls(bufnr))
+end
+
+---@type flemma.tools.Selector
+local function recorded_calls(bufnr)
+  return vim.tbl_filter(function(call)
+    return call.result ~= nil and changes.entries(call.result.body)[1] ~= nil
   end, all_calls(bufnr))
 end
 
@@ -181,6 +189,16 @@ return {
         notify("This chat has no running call", vim.log.levels.INFO)
       end
     end),
+  },
+  undo = {
+    help = "Undo what one call has changed, and tell the model so",
+    run = in_chat(function(bufnr, id, bang)
+      local call = pick(all_calls(bufnr), id, "tool call")
+      if call then
+        require("flemma.sandbox.review.undo").call(bufnr, call, bang)
+      end
+    end),
+    complete = ids_of(recorded_calls),
   },
   list = { help = "Show the chat's calls and the registered tools", run = list },
 }
