@@ -30,7 +30,8 @@ static bool read_side(const struct review *review, const struct difference *diff
                       struct buffer *contents) {
   const struct version *version = is_new ? &difference->new : &difference->old;
   contents->length = 0;
-  return review->read(review->context, difference->path, version, is_new, contents);
+  const char *path = !is_new && difference->old_path ? difference->old_path : difference->path;
+  return review->read(review->context, path, version, is_new, contents);
 }
 
 static bool import_file(struct import *self, const struct difference *difference, bool is_new, const char *name) {
@@ -52,19 +53,8 @@ static bool import_file(struct import *self, const struct difference *difference
   return import_text(self, line.bytes) && descriptor_write(self->stream, self->pending.bytes, self->pending.length);
 }
 
-/* Two files to compare, under a name. */
-struct pair {
-  const struct difference *difference;
-  const char *name;
-};
-
-struct pairs {
-  struct pair *items;
-  size_t count, capacity;
-};
-
-static bool compare(const struct review *review, const struct pairs *pairs, const char *format, struct buffer *output,
-                    struct failure *why) {
+bool review_compare(const struct review *review, const struct pairs *pairs, const char *const *options,
+                    struct buffer *output, struct failure *why) {
   cleanup_git struct git git = {0};
   cleanup_fd int stream = memory_file();
   struct import import = {review, stream, {.arena = review->plan->arena}};
@@ -78,22 +68,32 @@ static bool compare(const struct review *review, const struct pairs *pairs, cons
       }
     }
   }
+  struct strings words = {0};
+  strings_add(review->plan->arena, &words, "diff-tree", "-r", "--no-ext-diff", "--no-textconv");
+  strings_extend(review->plan->arena, &words, options);
+  strings_add(review->plan->arena, &words, "old", "new");
   return git_open(&git, review, why) &&
          git_run(&git,
                  WORDS("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "-c", "pack.compression=0", "-c",
                        "core.protectNTFS=false", "fast-import", "--quiet", "--depth=0"),
                  stream, output, why) == 0 &&
-         git_run(&git, WORDS("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", format, "old", "new"),
-                 -1, output, why) == 0;
+         git_run(&git, words.items, -1, output, why) == 0;
 }
 
 bool review_patch(const struct review *review, const struct differences *differences, struct buffer *patch,
                   struct failure *why) {
+  struct arena *arena = review->plan->arena;
   struct pairs pairs = {0};
   list_each(difference, differences) {
-    list_push(review->plan->arena, &pairs, (struct pair){difference, difference->path});
+    struct difference *halves = difference->old_path ? arena_alloc(arena, 2 * sizeof *halves) : NULL;
+    if (halves) {
+      halves[0] = (struct difference){difference->old_path, difference->old, {FORM_ABSENT}};
+      halves[1] = (struct difference){difference->path, {FORM_ABSENT}, difference->new};
+      list_push(arena, &pairs, (struct pair){&halves[0], difference->old_path});
+    }
+    list_push(arena, &pairs, (struct pair){halves ? &halves[1] : difference, difference->path});
   }
-  return pairs.count == 0 || compare(review, &pairs, "--binary", patch, why);
+  return pairs.count == 0 || review_compare(review, &pairs, WORDS("--binary", "--find-renames"), patch, why);
 }
 
 struct buffer review_inert_patch(struct arena *arena, const struct buffer *patch) {
@@ -154,7 +154,7 @@ struct line_count *review_count_lines(const struct review *review, const struct 
     }
   }
   struct failure unused; /* the list is of use without them */
-  if (pairs.count > 0 && compare(review, &pairs, "--numstat", &output, &unused)) {
+  if (pairs.count > 0 && review_compare(review, &pairs, WORDS("--numstat"), &output, &unused)) {
     take_counts(review->plan->arena, buffer_text(&output), counts, differences->count);
   }
   return counts;

@@ -3,11 +3,12 @@
 const char *difference_kind(const struct difference *difference) {
   const struct version *old = &difference->old, *new = &difference->new;
   bool same_content = is_directory(new) ? is_directory(old) : contents_alike(new, old);
-  return difference->fold           ? difference->fold
-         : old->form == FORM_ABSENT ? "added"
-         : new->form == FORM_ABSENT ? "deleted"
-         : same_content             ? "mode"
-                                    : "changed";
+  return difference->fold                         ? difference->fold
+         : difference->old_path                   ? "renamed"
+         : old->form == FORM_ABSENT               ? "added"
+         : new->form == FORM_ABSENT               ? "deleted"
+         : same_content && old->mode != new->mode ? "mode"
+                                                  : "changed";
 }
 
 static const struct value *describe_side(struct arena *arena, const struct version *version) {
@@ -28,8 +29,11 @@ static const struct value *describe(const struct review *review, const struct di
                                     const struct line_count *count) {
   struct arena *arena = review->plan->arena;
   struct value *item = value_map(arena);
-  value_set_string(arena, item, "id", difference->id ? text_format(arena, "%016llx", difference->id) : NULL);
+  const char *old_id = difference->old_path ? text_format(arena, "%016llx", difference->old_id) : "";
+  value_set_string(arena, item, "id", difference->id ? text_format(arena, "%s%016llx", old_id, difference->id) : NULL);
   value_set_string(arena, item, "path", difference->path);
+  value_set_string(arena, item, "from", difference->old_path);
+  value_set_string(arena, item, "within", difference->within);
   value_set_string(arena, item, "change", difference_kind(difference));
   if (difference->fold) {
     value_set_number(arena, item, "count", (double)difference->count);
@@ -43,6 +47,8 @@ static const struct value *describe(const struct review *review, const struct di
   }
   value_set(arena, item, "binary", count->binary ? value_boolean(arena, true) : NULL);
   value_set(arena, item, "conflict", difference->conflict ? value_boolean(arena, true) : NULL);
+  value_set_string(arena, item, "merged", difference->merged);
+  value_set_string(arena, item, "warning", difference->warning);
   value_set_string(arena, item, "runs_later", difference->runs);
   value_set_string(arena, item, "guarded", difference->guard);
   value_set_string(arena, item, "refused", difference->refusal);

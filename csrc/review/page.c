@@ -8,8 +8,9 @@ static const struct {
   const char *change;
   struct chunk mark;
 } marks[] = {
-    {"added", {"A ", "good"}},   {"deleted", {"D ", "bad"}}, {"changed", {"M ", "warning"}},
-    {"mode", {"m ", "warning"}}, {"git", {"G ", "label"}},   {"ignored", {"I ", "faint"}},
+    {"added", {"A ", "good"}},    {"deleted", {"D ", "bad"}},     {"changed", {"M ", "warning"}},
+    {"mode", {"m ", "warning"}},  {"renamed", {"R ", "warning"}}, {"git", {"G ", "label"}},
+    {"ignored", {"I ", "faint"}},
 };
 
 static const char *name_of(const struct review *review, const struct value *item) {
@@ -17,6 +18,10 @@ static const char *name_of(const struct review *review, const struct value *item
   const struct value *new = value_get(item, review->new_name);
   const char *path = value_get_string(item, "path");
   const char *type = value_get_string(new ? new : value_get(item, review->old_name), "type");
+  const char *from = value_get_string(item, "from");
+  if (from) {
+    return text_format(arena, "%s -> %s", from, path);
+  }
   return !path ? "(ignored files)" : type && text_equal(type, "directory") ? text_format(arena, "%s/", path) : path;
 }
 
@@ -70,6 +75,8 @@ static void add_change(const struct review *review, struct page *page, const str
       {count_of(arena, item, "removed", '-'), "bad"},
       {field(arena, "", detail_of(review, item)), "faint"},
       {value_get_boolean(item, "conflict") ? "  conflict" : NULL, "bad"},
+      {value_get(item, "merged") ? "  merged" : NULL, "label"},
+      {field(arena, " ", value_get_string(item, "warning")), "bad"},
       {field(arena, " runs later: ", value_get_string(item, "runs_later")), "warning"},
       {guarded ? "  guarded" : NULL, "bad"},
       {field(arena, " cannot be applied: ", value_get_string(item, "refused")), "bad"},

@@ -15,6 +15,11 @@ struct difference {
   const char *refusal; /* why it can never be written */
   const char *fold;    /* "git" or "ignored" for a line that stands for `count` others, and has no versions */
   size_t count;
+  const char *within;   /* the path of the fold that it has been taken out of; "" for ignored files */
+  const char *merged;   /* the file that has the new content, if that is a merge */
+  const char *warning;  /* anything else that a reviewer should know */
+  const char *old_path; /* of a rename, whose id in a listing is `old_id` and then `id` */
+  unsigned long long old_id;
 };
 
 struct differences {
@@ -33,9 +38,12 @@ struct review {
   void *context;
 };
 
-/* "added", "deleted", "changed" or "mode", or else its fold. Contents count as alike only if both have their sums. */
+/* "added", "deleted", "renamed", "changed", "mode", or its fold. Contents are alike only if both have their sums. */
 const char *difference_kind(const struct difference *difference);
 
+/* Makes one difference of a deleted and an added file that git finds similar, unless either is in conflict, guarded or
+ * refused. Call it before review_listing; a patch finds renames by itself. */
+void review_join_renames(const struct review *review, struct differences *differences);
 /* A JSON item for each, with its count of lines. */
 const struct value *review_listing(const struct review *review, const struct differences *differences);
 /* A line for each item of a listing. */
