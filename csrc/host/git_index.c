@@ -1,6 +1,7 @@
 /* Versions 2 to 4 of the format that gitformat-index(5) describes. */
 #include "host/git_index.h"
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "os/descriptor.h"
 #include "os/file.h"
@@ -9,7 +10,6 @@
 #include <stdint.h>
 
 enum {
-  LARGEST_FILE = 256 << 20,
   HEADER_SIZE = 12,
   MODIFIED_OFFSET = 8,
   MODE_OFFSET = 24,
@@ -75,7 +75,7 @@ static bool read_entry(struct reader *self) {
 
 static bool is_within(const struct strings *tops, const char *name) {
   list_each(top, tops) {
-    if (**top == *name && path_contains(*top, name)) {
+    if (!**top || (**top == *name && path_contains(*top, name))) {
       return true;
     }
   }
@@ -95,6 +95,7 @@ static bool read_entries(const struct buffer *file, size_t hash_size, const stru
           text_slice(file->arena, self.name, self.name_length),
           number_at(file, at + MODIFIED_OFFSET, 4) * 1000000000ULL + number_at(file, at + MODIFIED_OFFSET + 4, 4),
           number_at(file, at + SIZE_OFFSET, 4), number_at(file, at + STAT_SIZE + hash_size, 2) & EXTENDED_FLAG};
+      entry.mode = number_at(file, at + MODE_OFFSET, 4);
       memcpy(entry.object, file->bytes + at + STAT_SIZE, hash_size);
       list_push(file->arena, found, entry);
     }
@@ -105,11 +106,39 @@ static bool read_entries(const struct buffer *file, size_t hash_size, const stru
 struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops) {
   struct buffer file = {.arena = arena};
   struct index_entries found = {0};
-  bool done = fd < 0 || !file_read_from(fd, LARGEST_FILE, &file);
+  bool done = fd < 0 || !file_read_from(fd, LARGEST_GIT_INDEX, &file);
   for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
     done = read_entries(&file, hash_sizes[i], tops, &found);
   }
   return found;
+}
+
+static struct index_entries all_entries(const struct buffer *file) {
+  const char *everything = "";
+  for (size_t i = 0; i < COUNT_OF(hash_sizes); i++) {
+    struct index_entries found = {0};
+    if (read_entries(file, hash_sizes[i], &(struct strings){&everything, 1}, &found)) {
+      return found;
+    }
+  }
+  return (struct index_entries){0};
+}
+
+struct index_entries git_index_changes(const struct buffer *old, const struct buffer *new) {
+  struct index_entries before = all_entries(old), after = all_entries(new), changes = {0};
+  struct lookup in_before = {0}, in_after = {0};
+  list_each(entry, &after) {
+    const struct index_entry *was = lookup_find(new->arena, &in_before, &before, entry->name);
+    if (!was || was->mode != entry->mode || memcmp(was->object, entry->object, sizeof was->object) != 0) {
+      list_push(new->arena, &changes, *entry);
+    }
+  }
+  list_each(entry, &before) {
+    if (!lookup_find(new->arena, &in_after, &after, entry->name)) {
+      list_push(new->arena, &changes, (struct index_entry){entry->name});
+    }
+  }
+  return changes;
 }
 
 /* All but the entries' stat data, and the extensions that only save time. */

@@ -3,12 +3,15 @@
 
 #include "base/text.h"
 
+enum { LARGEST_GIT_INDEX = 256 << 20 };
+
 struct index_entry {
   const char *name;
   unsigned long long modified; /* in nanoseconds, as git last saw the file; 0 if it has not seen this version there */
   unsigned size;
   bool extended; /* left out of a sparse checkout, or yet to be added */
   unsigned char object[32];
+  unsigned mode;
 };
 
 struct index_entries {
@@ -21,6 +24,8 @@ struct index_entries git_index_entries(struct arena *arena, int fd, const struct
 /* The nested repositories that `git status` runs git in, relative to the worktree. An index that cannot be read names
  * none, for git as for us. */
 struct strings git_index_gitlinks(struct arena *arena, const char *path);
+/* The entries that are new or different, and only the names of those that are gone. */
+struct index_entries git_index_changes(const struct buffer *old, const struct buffer *new);
 /* Whether two indexes differ at most in what git caches there, as after `git status`. False if either is no index. */
 bool git_index_same_meaning(const struct buffer *a, const struct buffer *b);
 /* Whether git tracks the name, or anything beneath it. */

@@ -2,14 +2,15 @@
 #include "pretend.h"
 
 #include "app/invocation.h"
+#include "base/path.h"
 #include "feature/net/answers.h"
 #include "feature/net/explain.h"
 #include "feature/net/ruleset.h"
 #include "shell/cooldown.h"
 
 /* Their readers have no way in that would not also act on what they read. */
-#include "feature/stage/journal.c"
 #include "feature/stage/modes.c"
+#include "feature/stage/steps.c"
 
 static void require_inside(struct arena *arena, const char *path) {
   const char *whole = path_join(arena, PROJECT, path);

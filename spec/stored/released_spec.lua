@@ -147,6 +147,17 @@ describe("from release 0.1.0", function()
       assert.same({ false, "mine\n", "mine\n" }, { fs.exists("deleted"), fs.read("conflict"), fs.read("reverted") })
     end)
 
+    it("takes no setgid bit, which that release did not record, for a change", function()
+      staged.direct("mkdir -m 2755 shared; mkdir -m 2755 tree")
+      fs.mkdir(stage_file("upper/shared"), "755") -- as its undo made one
+      staged.direct("mkdir -m 2700 tree", stage_file("upper"))
+      fs.write(
+        stage_file("baseline"),
+        fs.read(stage_file("baseline")) .. "d 1ed 0 0 0 --e- shared\0d 1ed 0 0 0 --e- tree\0"
+      )
+      assert.same(vim.list_extend(vim.list_slice(LISTED), { "mode tree" }), staged.listed())
+    end)
+
     it("shows a conflict where the project has changed since", function()
       fs.write("changed", "changed BEFORE\n")
       fs.write("deleted", "mine\n")

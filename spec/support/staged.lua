@@ -53,6 +53,21 @@ function M.must(...)
   return report
 end
 
+--- The report of a verb as the review window asks for it, so that discards are kept and undone in order.
+function M.as_window(verb, question)
+  local report
+  require("flemma.sandbox.review.query")(
+    verb,
+    vim.tbl_extend("keep", question or {}, { undoable = true }),
+    function(answer)
+      report = answer
+    end
+  )
+  return world.eventually(function()
+    return report
+  end)
+end
+
 --- The list, as "change path", with " !" after a conflict.
 function M.listed(...)
   return vim.tbl_map(function(item)

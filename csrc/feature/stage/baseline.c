@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const char header[] = "flemma-sandbox baseline 2", old_header[] = "flemma-sandbox baseline 1";
 
@@ -45,6 +46,16 @@ bool path_is_plain(const char *path) {
       return true;
     }
   }
+}
+
+/* In any case of letters, since the project may end up on a file system that ignores it. */
+const char *git_directory_of(struct arena *arena, const char *path) {
+  for (const char *name = path; name; name = strchr(name, '/'), name = name ? name + 1 : NULL) {
+    if (strncasecmp(name, ".git", 4) == 0 && (!name[4] || name[4] == '/')) {
+      return text_slice(arena, path, (size_t)(name - path) + 4);
+    }
+  }
+  return NULL;
 }
 
 static bool read_record(const char *line, struct record *record) {

@@ -15,6 +15,7 @@ struct change {
   const char *runs;      /* how it comes to be run later, outside the sandbox; or NULL */
   const char *guard;     /* the guard on its name, which only force overrules; or NULL */
   const char *refusal;   /* why it can never be applied, or NULL */
+  const char *warning;   /* why only force should apply a git directory, or NULL */
   unsigned long long id; /* differs once either side has changed */
   bool selected;
   bool held_by_another;
@@ -25,6 +26,7 @@ struct changes {
   struct change *items; /* in path order */
   size_t count, capacity;
   struct items scanned;
+  struct stage *stage;
 };
 
 /* What a reviewer sees as one line: a change, a git directory, or everything ignored. */
@@ -42,14 +44,23 @@ struct rows {
 };
 
 bool changes_find(struct stage *stage, struct changes *changes, struct failure *why);
-/* With `unfold`, each change in a fold has a row of its own. */
+/* With `unfold`, each change in a fold has a row of its own, where the fold would be. */
 struct rows changes_rows(struct arena *arena, const struct changes *changes, bool unfold);
 /* A fold bears the flags of its members, so that nothing hides in it. */
 struct difference row_difference(const struct row *row);
 struct difference change_difference(const struct change *change);
 /* The real project as the old side, and the stage as the new. */
-struct review stage_review(struct stage *stage);
+struct review changes_review(struct changes *changes);
+/* What was scanned at a path, changed or not; or NULL. */
+struct item *changes_item(const struct changes *changes, const char *path);
 
+enum involvement { INVOLVED_NOT, INVOLVED_ABOVE, INVOLVED_ITSELF };
+/* For each item that was scanned, how it stands to the changes that are chosen. */
+const enum involvement *changes_involve(const struct changes *changes);
+
+static inline bool change_is_chosen(const struct change *change) {
+  return change->selected && !change->held;
+}
 static inline bool change_makes_directory(const struct change *change) {
   return is_directory(&change->item->staged) && !is_directory(&change->item->real);
 }

@@ -2,12 +2,13 @@
 #include "app/driven.h"
 
 #include "base/json.h"
+#include "base/lookup.h"
 #include "base/version.h"
 #include "feature/stage/decide.h"
-#include "feature/stage/journal.h"
+#include "feature/stage/occupant.h"
+#include "feature/stage/restage.h"
 #include "os/descriptor.h"
 #include "report/page.h"
-#include "sandbox/lasting/roster.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -38,21 +39,29 @@ static void summarise(struct sitting *self, const char *summary) {
   buffer_add(&self->text, text_format(self->arena, "%s\n", summary));
 }
 
-static bool list(struct sitting *self, struct failure *why) {
-  struct arena *arena = self->arena;
-  struct rows all = changes_rows(arena, &self->changes, flags.unfold.count > 0);
-  struct review review = stage_review(&self->stage);
-  struct differences rows = {0};
-  (void)why;
-  list_each(row, &all) {
+/* The lines of the list that have a selected change. */
+static struct differences selected_lines(struct sitting *self, const struct rows *rows) {
+  struct review review = changes_review(&self->changes);
+  struct differences lines = {0};
+  list_each(row, rows) {
     bool wanted = false;
     list_each(member, &row->members) {
       wanted |= (*member)->selected;
     }
     if (wanted) {
-      list_push(arena, &rows, row_difference(row));
+      list_push(self->arena, &lines, row_difference(row));
     }
   }
+  review_join_renames(&review, &lines);
+  return lines;
+}
+
+static bool list(struct sitting *self, struct failure *why) {
+  struct arena *arena = self->arena;
+  struct rows all = changes_rows(arena, &self->changes, flags.unfold.count > 0);
+  struct review review = changes_review(&self->changes);
+  struct differences rows = selected_lines(self, &all);
+  (void)why;
   value_set_string(arena, self->report, "id", text_format(arena, "%016llx", all.id));
   value_set_number(arena, self->report, "pending", (double)rows.count);
   if (value_get_boolean(self->asked, "count_only")) {
@@ -61,6 +70,7 @@ static bool list(struct sitting *self, struct failure *why) {
   const struct value *changes = review_listing(&review, &rows);
   value_set(arena, self->report, "changes", changes);
   if (self->asked) {
+    value_set_string(arena, self->report, "latest", action_word(action_latest(&self->stage).kind));
     value_set(arena, self->report, "page", review_page(&review, changes));
   } else if (self->invocation->json.count == 0) {
     buffer_add(&self->text, rows.count > 0 ? page_text(arena, review_page(&review, changes)) : "Nothing is staged\n");
@@ -69,7 +79,7 @@ static bool list(struct sitting *self, struct failure *why) {
 }
 
 static bool diff(struct sitting *self, struct failure *why) {
-  struct review review = stage_review(&self->stage);
+  struct review review = changes_review(&self->changes);
   struct differences differences = {0};
   struct buffer patch = {.arena = self->arena};
   list_each(change, &self->changes) {
@@ -85,29 +95,41 @@ static bool diff(struct sitting *self, struct failure *why) {
   return true;
 }
 
+/* Before a decision, while both sides are there to compare. */
+static struct differences lines_before(struct sitting *self) {
+  struct rows rows = changes_rows(self->arena, &self->changes, false);
+  return selected_lines(self, &rows);
+}
+
 /* Lists the paths that were dealt with, and returns how many of the list's lines they make. */
-static size_t report_done(struct sitting *self, const char *key) {
-  struct value *paths = value_list(self->arena);
+static size_t report_done(struct sitting *self, const char *key, const struct differences *before) {
+  struct strings paths = {0};
+  struct lookup done = {0};
   struct rows rows = changes_rows(self->arena, &self->changes, false);
   size_t count = 0;
   list_each(change, &self->changes) {
-    if (change->selected && !change->held) {
-      value_append(self->arena, paths, value_string(self->arena, change->path));
+    if (change_is_chosen(change)) {
+      list_push(self->arena, &paths, change->path);
     }
   }
   list_each(row, &rows) {
-    bool done = false;
+    bool any = false;
     list_each(member, &row->members) {
-      done |= (*member)->selected && !(*member)->held;
+      any |= change_is_chosen(*member);
     }
-    count += done;
+    count += any;
   }
-  value_set(self->arena, self->report, key, paths);
+  list_each(line, before) {
+    count -= line->old_path && lookup_find(self->arena, &done, &paths, line->old_path) &&
+             lookup_find(self->arena, &done, &paths, line->path);
+  }
+  value_set(self->arena, self->report, key, value_from_strings(self->arena, paths.items));
   return count;
 }
 
 static bool apply(struct sitting *self, struct failure *why) {
   struct arena *arena = self->arena;
+  struct differences before = lines_before(self);
   if (!decision_apply(&self->stage, &self->changes, &self->decision, why)) {
     return false;
   }
@@ -121,7 +143,7 @@ static bool apply(struct sitting *self, struct failure *why) {
     }
   }
   value_set(arena, self->report, "held", held);
-  size_t count = report_done(self, "applied");
+  size_t count = report_done(self, "applied", &before);
   summarise(self,
             self->decision.hunks && count ? "Applied a hunk" : text_format(arena, "Applied %s", plural(arena, count)));
   self->status = held->count > 0;
@@ -129,43 +151,60 @@ static bool apply(struct sitting *self, struct failure *why) {
 }
 
 static bool discard(struct sitting *self, struct failure *why) {
-  bool everything = !self->decision.hunks;
-  list_each(change, &self->changes) {
-    everything &= change->selected;
-  }
-  if (everything ? !stage_discard_all(&self->stage, why)
-                 : !decision_discard(&self->stage, &self->changes, &self->decision, why)) {
+  struct differences before = lines_before(self);
+  if (!decision_discard(&self->stage, &self->changes, &self->decision, why)) {
     return false;
   }
-  size_t count = report_done(self, "discarded");
+  size_t count = report_done(self, "discarded", &before);
   summarise(self, self->decision.hunks ? "Discarded a hunk"
                                        : text_format(self->arena, "Discarded %s", plural(self->arena, count)));
   return true;
 }
 
-static bool undo(struct sitting *self, struct failure *why) {
-  struct journal journal = {.directory = -1};
-  struct value *paths = value_list(self->arena);
-  if (!journal_undo(&self->stage, &journal, self->decision.force, &self->decision.unsaved, why)) {
+static bool edit(struct sitting *self, struct failure *why) {
+  if (!changes_find(&self->stage, &self->changes, why) || !decision_edit(&self->changes, &self->decision, why)) {
     return false;
   }
-  list_each(step, &journal.steps) {
+  summarise(self, text_format(self->arena, "Wrote the staged %s", self->decision.paths.items[0]));
+  return true;
+}
+
+/* The window undoes whatever came last. For everyone else, this is about the last apply. */
+static bool undo(struct sitting *self, struct failure *why) {
+  struct stage *stage = &self->stage;
+  bool in_order = self->decision.undoable;
+  struct undoing undoing = {in_order ? action_latest(stage) : action_last_apply(stage), self->decision.force,
+                            &self->decision.unsaved};
+  enum action_kind kind = undoing.action.kind;
+  bool is_apply = kind == ACTION_LAST_APPLY || kind == ACTION_APPLY;
+  if (kind == ACTION_NONE) {
+    return fail(why, in_order ? "there is nothing to undo" : "there is no apply to undo");
+  }
+  if (kind == ACTION_FINAL) {
+    return fail(why, "the last discard was made outside this window, and kept no copy; `%s` reverses the last apply",
+                host_command(stage->plan->host, "undo"));
+  }
+  if (!(is_apply ? journal_undo : restage_undo)(stage, &undoing, why)) {
+    value_set(self->arena, self->report, "needs_force", undoing.needs_force ? value_boolean(self->arena, true) : NULL);
+    return false;
+  }
+  struct value *paths = value_list(self->arena);
+  list_each(step, &undoing.journal.steps) {
     value_append(self->arena, paths, value_string(self->arena, step->path));
   }
-  value_set(self->arena, self->report, "undone", paths);
-  summarise(self, "Undid the last apply; its changes are staged again");
+  value_set(self->arena, self->report, is_apply ? "undone" : "restaged", paths);
+  summarise(self, kind == ACTION_EDIT
+                      ? "Undid the last edit"
+                      : text_format(self->arena, "Undid the last %s; its changes are staged again", action_word(kind)));
   return true;
 }
 
 static const struct verb {
   const char *name;
   bool (*run)(struct sitting *self, struct failure *why);
-  bool writes, selects;
-} verbs[] = {{"list", list, false, true},
-             {"diff", diff, false, true},
-             {"apply", apply, true, true},
-             {"discard", discard, true, true},
-             {"undo", undo, true, false}};
+  bool writes, selects, for_editor;
+} verbs[] = {{"list", list, false, true},      {"diff", diff, false, true}, {"apply", apply, true, true},
+             {"discard", discard, true, true}, {"undo", undo, true, false}, {"edit", edit, true, false, true}};
 
 static const struct plan *understand(struct sitting *self, struct invocation *invocation, const struct verb *verb,
                                      struct failure *why) {
@@ -176,9 +215,11 @@ static const struct plan *understand(struct sitting *self, struct invocation *in
   self->decision = (struct decision){.ids = value_to_strings(arena, value_get_items(self->asked, "ids")),
                                      .unsaved = value_to_strings(arena, value_get_items(self->asked, "unsaved")),
                                      .force = flags.force.count > 0,
+                                     .seen = value_get_string(self->asked, "seen"),
+                                     .undoable = value_get_boolean(self->asked, "undoable"),
                                      .hunks = value_get_boolean(self->asked, "hunks") ? &question->content : NULL};
   strings_extend(arena, &self->decision.ids, flags.id.items);
-  if (plan && !verb->selects && invocation->operands.count + self->decision.ids.count > 1) {
+  if (plan && verb->run == undo && invocation->operands.count + self->decision.ids.count > 1) {
     fail(why, "undo reverses the whole of the last apply, and takes no path");
     return NULL;
   }
@@ -190,36 +231,6 @@ static const struct plan *understand(struct sitting *self, struct invocation *in
     list_push(arena, &self->decision.paths, path);
   }
   return plan;
-}
-
-struct occupant {
-  const char *who, *cure;
-};
-
-/* What keeps the stage mounted. A single run is on no list. */
-static struct occupant find_occupant(const struct plan *plan) {
-  struct arena *arena = plan->arena;
-  const char *stop = plan->host->plugin ? host_command(plan->host, "stop") : "flemma-sandbox stop";
-  const struct value *sandboxes = roster_of_workspace(plan->host, plan->workspace->path);
-  list_each(item, sandboxes) {
-    const struct value *jobs = value_get_items(item->value, "jobs");
-    const char *name = page_field(item->value, "name"), *agent = value_get_string(item->value, "agent");
-    if (!value_get_boolean(item->value, "staged")) {
-      continue;
-    }
-    if (jobs->count == 1 && value_get_items(item->value, "calls")->count == 0) {
-      double job = value_get_number(jobs->items[0].value, "job");
-      return (struct occupant){text_format(arena, "job %.0f of the sandbox %s", job, name),
-                               text_format(arena, ". `%s %s %.0f` stops that job (%.60s)", stop, name, job,
-                                           page_field(jobs->items[0].value, "command"))};
-    }
-    return (struct occupant){jobs->count > 0 ? text_format(arena, "the sandbox %s", name)
-                             : agent         ? text_format(arena, "the agent in the sandbox %s", name)
-                                             : text_format(arena, "a command in the sandbox %s", name),
-                             text_format(arena, ". `%s %s` stops all that runs there, which %s lists", stop, name,
-                                         plan->host->plugin ? host_command(plan->host, "ps") : "flemma-sandbox ps")};
-  }
-  return (struct occupant){"a run", ""};
 }
 
 static bool carry_out(struct sitting *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
@@ -268,7 +279,8 @@ static int command_review(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct sitting self = {.arena = arena, .invocation = invocation, .report = value_map(arena), .text.arena = arena};
   const struct verb *verb = verbs;
-  while (!text_equal(verb->name, invocation->operands.items[0])) {
+  while (!text_equal(verb->name, invocation->operands.items[0]) ||
+         (verb->for_editor && invocation->from_editor.count == 0)) {
     if (++verb == verbs + COUNT_OF(verbs)) {
       return complain(arena, EXIT_USAGE,
                       text_format(arena, "review has no \"%s\"; there are list, diff, apply, discard and undo",

@@ -1,12 +1,17 @@
 #include "feature/stage/decide.h"
 
+#include "base/digest.h"
 #include "base/path.h"
-#include "feature/stage/journal.h"
+#include "feature/stage/commits.h"
+#include "feature/stage/merge.h"
+#include "feature/stage/restage.h"
 #include "feature/stage/upper.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+enum { ID_DIGITS = 16 };
 
 static bool select_path(struct changes *changes, const char *path, struct failure *why) {
   bool any = !*path;
@@ -33,10 +38,15 @@ static bool select_row(const struct rows *rows, unsigned long long id) {
 static bool select_ids(struct stage *stage, struct changes *changes, const struct strings *ids, struct failure *why) {
   struct rows folded = changes_rows(stage->arena, changes, false), unfolded = changes_rows(stage->arena, changes, true);
   list_each(text, ids) {
-    unsigned long long id = strtoull(*text, NULL, 16);
-    if (id == folded.id ? !select_path(changes, "", why) : !select_row(&folded, id) && !select_row(&unfolded, id)) {
-      return fail(why, "nothing was done: the stage or the project has changed since it was listed; look again");
-    }
+    const char *rest = *text;
+    do { /* a rename's is the ids of its two halves */
+      size_t length = strnlen(rest, ID_DIGITS);
+      unsigned long long id = strtoull(text_slice(stage->arena, rest, length), NULL, 16);
+      if (id == folded.id ? !select_path(changes, "", why) : !select_row(&folded, id) && !select_row(&unfolded, id)) {
+        return fail(why, "nothing was done: the stage or the project has changed since it was listed; look again");
+      }
+      rest += length;
+    } while (*rest);
   }
   return true;
 }
@@ -75,7 +85,13 @@ static const char *objection(struct arena *arena, const struct change *change, c
     return "it has unsaved edits; write or drop them first";
   }
   if (change->conflict && !decision->force) {
-    return "it has changed in the project since it was staged; forcing the apply overwrites it";
+    const char *unmerged = change->item->unmerged;
+    return text_format(arena, "it has changed in the project since it was staged%s%s; forcing the apply overwrites it",
+                       unmerged ? ", and cannot be merged: " : "", unmerged ? unmerged : "");
+  }
+  if (change->warning && !decision->force) {
+    return text_format(arena, "it %s; discard %s to do without its commits, or force the apply", change->warning,
+                       change->fold);
   }
   return change->guard && !decision->force
              ? text_format(arena, "it is guarded (%s); forcing the apply writes it", change->guard)
@@ -126,62 +142,60 @@ static void select_for_apply(struct changes *changes) {
   }
 }
 
-static struct step step_for(struct stage *stage, const struct change *change) {
-  return (struct step){.path = change->path,
-                       .old = spot_sum(tree_spot(&stage->real, change->path), change->item->real),
-                       .new = spot_sum(tree_spot(&stage->upper, change->path), change->item->staged),
-                       .conflict = change->conflict};
-}
-
 /* A real directory whose mode keeps us out gets a step too, so that the journal restores that mode. */
 static void add_steps(struct stage *stage, const struct changes *changes, struct journal *journal) {
-  const struct items *items = &changes->scanned;
-  const struct change **chosen = arena_alloc(stage->arena, (items->count + 1) * sizeof(const struct change *));
-  bool *on_the_way = arena_alloc(stage->arena, items->count + 1);
-  list_each(change, changes) {
-    if (change->selected && !change->held) {
-      chosen[change->item - items->items] = change;
-      for (size_t at = change->item->parent; at != NO_PARENT && !on_the_way[at]; at = items->items[at].parent) {
-        on_the_way[at] = true;
+  const enum involvement *parts = changes_involve(changes);
+  const struct change *change = changes->items;
+  for (size_t i = 0; i < changes->scanned.count; i++) {
+    const struct item *item = &changes->scanned.items[i];
+    const char *path = item->base.path;
+    if (parts[i] == INVOLVED_ITSELF) {
+      while (change->item != item) {
+        change++;
       }
-    }
-  }
-  for (size_t i = 0; i < items->count; i++) {
-    const struct item *item = &items->items[i];
-    if (chosen[i]) {
-      list_push(stage->arena, &journal->steps, step_for(stage, chosen[i]));
-    } else if (on_the_way[i] && is_directory(&item->real) && (item->real.mode & S_IRWXU) != S_IRWXU) {
-      list_push(stage->arena, &journal->steps, (struct step){item->base.path, item->real, item->real, .partial = true});
+      list_push(stage->arena, &journal->steps,
+                (struct step){path, spot_sum(tree_spot(&stage->real, path), item->real),
+                              spot_sum(tree_spot(&stage->upper, path), item->staged), change->conflict});
+    } else if (parts[i] == INVOLVED_ABOVE && is_directory(&item->real) && (item->real.mode & S_IRWXU) != S_IRWXU) {
+      list_push(stage->arena, &journal->steps, (struct step){path, item->real, item->real, .partial = true});
     }
   }
 }
 
-/* Writes the content that hunks make of the one selected file, and describes it. */
-static struct change *write_hunks(struct stage *stage, struct changes *changes, const struct buffer *hunks,
-                                  struct version *version, struct failure *why) {
+/* The one file among the selected changes, which may be the new half of a rename; or NULL. */
+static struct change *only_file(struct changes *changes, size_t *selected) {
   struct change *only = NULL;
-  size_t count = 0;
+  size_t files = 0;
   list_each(change, changes) {
-    only = change->selected ? change : only;
-    count += change->selected;
+    *selected += change->selected;
+    if (change->selected && change->item->staged.form != FORM_ABSENT) {
+      only = change;
+      files++;
+    }
   }
-  if (count != 1 || only->item->staged.form != FORM_FILE || only->item->real.form != FORM_FILE || only->fold) {
-    fail(why, "only a file that is on both sides has hunks");
-    return NULL;
-  }
-  struct spot spot = {stage->directory, "hunks", true};
-  if (!file_replace(stage->arena, stage_file(stage, spot.name), buffer_text(hunks), hunks->length)) {
-    fail_errno(why, "cannot write in the stage %s", stage->path);
-    return NULL;
-  }
-  *version = spot_sum(spot, spot_look(spot));
-  return only;
+  return files == 1 && only->item->staged.form == FORM_FILE && !only->fold ? only : NULL;
+}
+
+static struct spot content_spot(const struct stage *stage) {
+  return (struct spot){stage->directory, "hunks", true};
+}
+
+static bool write_content(struct stage *stage, const struct buffer *content, struct failure *why) {
+  return file_replace(stage->arena, stage_file(stage, content_spot(stage).name), buffer_text(content),
+                      content->length) ||
+         fail_errno(why, "cannot write in the stage %s", stage->path);
+}
+
+static bool check_hunks(struct changes *changes, struct failure *why) {
+  size_t selected = 0;
+  const struct change *only = only_file(changes, &selected);
+  return (only && selected == 1 && only->item->real.form == FORM_FILE) ||
+         fail(why, "only a file that is on both sides has hunks");
 }
 
 bool decision_apply(struct stage *stage, struct changes *changes, const struct decision *decision,
                     struct failure *why) {
-  struct version partial = {0};
-  if (decision->hunks && !write_hunks(stage, changes, decision->hunks, &partial, why)) {
+  if (decision->hunks && !(check_hunks(changes, why) && write_content(stage, decision->hunks, why))) {
     return false;
   }
   select_for_apply(changes);
@@ -192,30 +206,76 @@ bool decision_apply(struct stage *stage, struct changes *changes, const struct d
     change->held = change->selected ? objection(stage->arena, change, decision) : NULL;
   }
   spread_holds(changes);
+  if (!merges_adopt(changes, why)) {
+    return false;
+  }
   struct journal journal = {0};
   add_steps(stage, changes, &journal);
   if (!journal.steps.items) {
     return true;
   }
-  struct step *last = &journal.steps.items[journal.steps.count - 1];
+  struct spot content = decision->hunks ? content_spot(stage) : (struct spot){-1};
   if (decision->hunks) {
+    struct step *last = &journal.steps.items[journal.steps.count - 1];
+    struct version partial = spot_sum(content, spot_look(content));
     partial.mode = last->old.mode;
     last->partial = !versions_equal(&partial, &last->new);
     last->new = partial;
   }
-  return journal_apply(stage, &journal, (struct spot){decision->hunks ? stage->directory : -1, "hunks", true}, why);
-}
-
-static bool discard_hunks(struct stage *stage, struct changes *changes, const struct buffer *hunks,
-                          struct failure *why) {
-  struct version version;
-  const struct change *change = write_hunks(stage, changes, hunks, &version, why);
-  if (!change) {
+  struct strings remarks = commits_ahead(changes);
+  if (!journal_apply(stage, &journal, content, why)) {
     return false;
   }
-  version.mode = change->item->staged.mode;
-  return upper_put(stage, change->path, &version, (struct spot){stage->directory, "hunks", true}, true) ||
-         fail_errno(why, "cannot rewrite the staged %s", change->path);
+  strings_extend(stage->arena, &stage->notes, remarks.items);
+  return true;
+}
+
+/* Gives the one selected file another staged content. */
+static bool rewrite(struct changes *changes, const struct buffer *content, enum action_kind kind, struct failure *why) {
+  struct stage *stage = changes->stage;
+  struct spot spot = content_spot(stage);
+  size_t selected = 0;
+  const struct change *only = only_file(changes, &selected);
+  if (!only) {
+    return fail(why, "only a staged file outside .git can be changed in part");
+  }
+  list_each(change, changes) {
+    change->selected = change == only;
+  }
+  if (!write_content(stage, content, why) || !stage_unsettle(stage, why) || !merges_adopt(changes, why) ||
+      !restage_keep(changes, kind, &spot, why)) {
+    return false;
+  }
+  commits_note_dropped(changes);
+  return (upper_put(stage, only->path, &only->item->staged, spot, true) ||
+          fail_errno(why, "cannot rewrite the staged %s", only->path)) &&
+         stage_settle(stage, why);
+}
+
+static bool has_digest(struct changes *changes, const struct item *item, const char *expected) {
+  struct review review = changes_review(changes);
+  struct buffer text = {.arena = changes->stage->arena};
+  return review.read(review.context, item->base.path, &item->staged, true, &text) &&
+         strlen(buffer_text(&text)) == text.length && text_equal(digest(text.arena, buffer_text(&text), 64), expected);
+}
+
+bool decision_edit(struct changes *changes, const struct decision *decision, struct failure *why) {
+  const char *path = decision->paths.count == 1 ? decision->paths.items[0] : "";
+  struct item *item = changes_item(changes, path);
+  if (!item || item->staged.form != FORM_FILE || !decision->hunks || !decision->seen) {
+    return fail(why, "%s is no longer a staged file", path);
+  }
+  if (!decision->force && !has_digest(changes, item, decision->seen)) {
+    return fail(why, "the staged %s has changed since it was opened; :write! overwrites it", path);
+  }
+  bool listed = false;
+  list_each(change, changes) {
+    listed |= change->selected = change->item == item;
+  }
+  if (!listed) { /* an earlier edit made it like the real one. There is room for every item. */
+    changes->items[changes->count++] = (struct change){item->base.path, item, .selected = true};
+  }
+  return rewrite(changes, decision->hunks, ACTION_EDIT, why);
 }
 
 static bool select_for_discard(struct changes *changes, struct failure *why) {
@@ -242,14 +302,20 @@ static bool discard_one(struct stage *stage, const struct change *change) {
          stage_throw_away(stage, tree_spot(&stage->upper, change->path));
 }
 
-bool decision_discard(struct stage *stage, struct changes *changes, const struct decision *decision,
-                      struct failure *why) {
-  if (!select_for_discard(changes, why) || !stage_unsettle(stage, why)) {
+/* Whatever state the upper layer is in. */
+static bool discard_all(struct stage *stage, struct failure *why) {
+  struct failure full_disk; /* discarding is what makes room */
+  (void)stage_unsettle(stage, &full_disk);
+  return (stage_throw_away(stage, (struct spot){stage->directory, "upper", true}) ||
+          fail_errno(why, "cannot remove %s", stage_file(stage, "upper"))) &&
+         stage_reopen(stage, why) && stage_settle(stage, why);
+}
+
+static bool discard_selected(struct stage *stage, struct changes *changes, struct failure *why) {
+  if (!stage_unsettle(stage, why)) {
     return false;
   }
-  if (decision->hunks) {
-    return discard_hunks(stage, changes, decision->hunks, why) && stage_settle(stage, why);
-  }
+  commits_note_dropped(changes);
   list_each(change, changes) {
     if (change->selected && !discard_one(stage, change)) {
       return fail_errno(why, "cannot discard %s", change->path);
@@ -263,10 +329,28 @@ bool decision_discard(struct stage *stage, struct changes *changes, const struct
   return stage_settle(stage, why);
 }
 
-bool stage_discard_all(struct stage *stage, struct failure *why) {
-  struct failure full_disk; /* discarding is what makes room */
-  (void)stage_unsettle(stage, &full_disk);
-  return (stage_throw_away(stage, (struct spot){stage->directory, "upper", true}) ||
-          fail_errno(why, "cannot remove %s", stage_file(stage, "upper"))) &&
-         stage_reopen(stage, why) && stage_settle(stage, why);
+bool decision_discard(struct stage *stage, struct changes *changes, const struct decision *decision,
+                      struct failure *why) {
+  if (decision->hunks) {
+    return rewrite(changes, decision->hunks, ACTION_DISCARD, why);
+  }
+  bool everything = true;
+  list_each(change, changes) {
+    everything &= change->selected;
+  }
+  if (!select_for_discard(changes, why)) {
+    return false;
+  }
+  if (decision->undoable && changes->count > 0 && !restage_keep(changes, ACTION_DISCARD, NULL, why)) {
+    return fail(why, "nothing was discarded: %s; `%s` keeps no copy", why->message,
+                host_command(stage->plan->host, "discard"));
+  }
+  bool discarded = everything ? discard_all(stage, why) : discard_selected(stage, changes, why);
+  if (discarded && !decision->undoable) {
+    actions_end(stage);
+    if (everything) {
+      commits_forget(stage);
+    }
+  }
+  return discarded;
 }

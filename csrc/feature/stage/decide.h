@@ -9,6 +9,8 @@ struct decision {
   struct strings unsaved;     /* paths that an editor has unsaved edits to */
   bool force;                 /* overwrite conflicts, and create guarded names */
   const struct buffer *hunks; /* for one text file: the content that is to replace one side, or NULL */
+  const char *seen;           /* for an edit: the SHA-256 of the content that it was made from */
+  bool undoable;              /* a discard keeps a copy */
 };
 
 /* With no path and no id, everything is selected. */
@@ -18,5 +20,5 @@ bool decision_select(struct stage *stage, struct changes *changes, const struct 
 bool decision_apply(struct stage *stage, struct changes *changes, const struct decision *decision, struct failure *why);
 bool decision_discard(struct stage *stage, struct changes *changes, const struct decision *decision,
                       struct failure *why);
-/* Whatever state the upper layer is in. */
-bool stage_discard_all(struct stage *stage, struct failure *why);
+/* Replaces the staged content of the one path with `hunks`. It needs no decision_select. */
+bool decision_edit(struct changes *changes, const struct decision *decision, struct failure *why);

@@ -75,7 +75,7 @@ static void unmark_tracked(struct git *self, const struct node *own, struct chan
 void changes_mark_ignored(struct stage *stage, struct changes *changes) {
   struct repository repository = repository_around(stage->plan->host, stage->plan->workspace);
   bool has_rules = repository.worktree || spot_look(tree_spot(&stage->real, ".gitignore")).form == FORM_FILE;
-  struct review review = stage_review(stage);
+  struct review review = changes_review(changes);
   cleanup_git struct git self = {0};
   struct failure unused; /* every change then has a line of its own */
   if (changes->count == 0 || !has_rules || !git_open(&self, &review, &unused)) {

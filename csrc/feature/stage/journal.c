@@ -1,89 +1,15 @@
 #include "feature/stage/journal.h"
 
 #include "base/path.h"
+#include "feature/stage/bases.h"
 #include "feature/stage/upper.h"
 #include "os/descriptor.h"
 #include "tree/system.h"
 #include "tree/transfer.h"
 
 #include <fcntl.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static const char header[] = "flemma-sandbox journal 2", old_header[] = "flemma-sandbox journal 1";
-static const char trailer[] = "end", scratch_prefix[] = ".flemma-apply-";
-
-/* Where the journal keeps one content of a step. */
-static struct spot journal_content(struct arena *arena, const struct journal *journal, const struct step *step,
-                                   bool old) {
-  const char *name = text_format(arena, "%zu.%s", (size_t)(step - journal->steps.items), old ? "old" : "new");
-  return (struct spot){journal->directory, name, true};
-}
-
-static bool write_steps(struct stage *stage, const struct journal *journal) {
-  struct buffer text = {.arena = stage->arena};
-  buffer_append(&text, header, sizeof header);
-  buffer_append(&text, journal->scratch, strlen(journal->scratch) + 1);
-  list_each(step, &journal->steps) {
-    const char flags[] = {step->conflict ? 'c' : '-', step->partial ? 'p' : '-', ' '};
-    version_write(&text, &step->old);
-    version_write(&text, &step->new);
-    buffer_append(&text, flags, sizeof flags);
-    buffer_append(&text, step->path, strlen(step->path) + 1);
-  }
-  buffer_append(&text, trailer, sizeof trailer);
-  cleanup_fd int fd = openat(journal->directory, "draft", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  return fd >= 0 && descriptor_write(fd, text.bytes, text.length) && fsync(fd) == 0 &&
-         renameat(journal->directory, "draft", journal->directory, "steps") == 0;
-}
-
-static bool read_step(const char *line, struct step *step) {
-  const char *flags = version_read(version_read(line, &step->old), &step->new);
-  if (!flags || strnlen(flags, 3) < 3) {
-    return false;
-  }
-  *step = (struct step){flags + 3, step->old, step->new, flags[0] == 'c', flags[1] == 'p'};
-  return path_is_plain(step->path);
-}
-
-static bool parse(struct arena *arena, const struct buffer *text, struct journal *journal) {
-  if (text->length <= sizeof header || text_index(WORDS(header, old_header), text->bytes) < 0) {
-    return false;
-  }
-  const char *line = journal->scratch = text->bytes + sizeof header;
-  while ((line += strlen(line) + 1) < text->bytes + text->length && !text_equal(line, trailer)) {
-    struct step step;
-    if (!read_step(line, &step)) {
-      return false;
-    }
-    list_push(arena, &journal->steps, step);
-  }
-  return line < text->bytes + text->length && text_after(journal->scratch, scratch_prefix) &&
-         !strchr(journal->scratch, '/');
-}
-
-static bool load(struct stage *stage, const char *name, struct journal *journal, struct failure *why) {
-  struct buffer text = {.arena = stage->arena};
-  *journal = (struct journal){.directory = spot_open_directory((struct spot){stage->directory, name})};
-  if (journal->directory < 0 || !spot_read((struct spot){journal->directory, "steps"}, FORM_FILE, SIZE_MAX, &text)) {
-    return fail_errno(why, "cannot read the journal %s", stage_file(stage, name));
-  }
-  if (!parse(stage->arena, &text, journal)) {
-    return fail(why,
-                "the journal %s is damaged or of another version; it holds the files that were replaced, so look "
-                "at it before you remove it",
-                stage_file(stage, name));
-  }
-  for (size_t i = 0; text_equal(text.bytes, old_header) && i < journal->steps.count; i++) {
-    struct step *step = &journal->steps.items[i];
-    struct spot real = tree_spot(&stage->real, step->path);
-    version_upgrade(&step->old, real, journal_content(stage->arena, journal, step, true));
-    version_upgrade(&step->new, real, journal_content(stage->arena, journal, step, false));
-  }
-  return true;
-}
 
 static bool has(const struct stage *stage, const char *name) {
   return faccessat(stage->directory, name, F_OK, 0) == 0;
@@ -92,11 +18,6 @@ static bool has(const struct stage *stage, const char *name) {
 static bool advance(struct stage *stage, const char *from, const char *to, struct failure *why) {
   return (renameat(stage->directory, from, stage->directory, to) == 0 && fsync(stage->directory) == 0) ||
          fail_errno(why, "cannot update the journal in %s", stage->path);
-}
-
-static bool drop(struct stage *stage, const char *name, struct failure *why) {
-  return !has(stage, name) || stage_throw_away(stage, (struct spot){stage->directory, name}) ||
-         fail_errno(why, "cannot remove %s", stage_file(stage, name));
 }
 
 /* What is staged still has the real file as we have left it for its base, and a conflict stays one. */
@@ -114,7 +35,7 @@ static bool rebase(struct stage *stage, const struct journal *journal, bool appl
       record->real.stamp = tree_matches(&stage->real, step->path, expected) ? real.stamp : 1;
     }
   }
-  return baseline_save(stage, why);
+  return stage_record(stage, why);
 }
 
 static bool finish_apply(struct stage *stage, const struct journal *journal, struct failure *why) {
@@ -134,7 +55,8 @@ static bool finish_apply(struct stage *stage, const struct journal *journal, str
       upper_prune(stage, step->path);
     }
   }
-  return rebase(stage, journal, true, why) && drop(stage, "last", why) && advance(stage, "applied", "last", why);
+  return rebase(stage, journal, true, why) && (action_add(stage, "applied", ACTION_LAST_APPLY) ||
+                                               fail_errno(why, "cannot update the journal in %s", stage->path));
 }
 
 enum course {
@@ -201,7 +123,7 @@ static bool roll_back(struct stage *stage, const struct journal *journal, struct
     return false;
   }
   (void)rebase(stage, journal, false, &harmless);
-  return drop(stage, "applying", why);
+  return journal_drop(stage, "applying", why);
 }
 
 static void show_progress(const struct stage *stage, const struct journal *journal, size_t done) {
@@ -230,7 +152,7 @@ static bool finish_undo(struct stage *stage, const struct journal *journal, enum
   }
   return rebase(stage, journal, false, why) &&
          (file_system_sync(stage->directory) || fail_errno(why, "cannot sync the stage")) &&
-         drop(stage, "undoing", why);
+         journal_drop(stage, "undoing", why);
 }
 
 /* Sums are short enough to collide, so what is listed as a change of mode alone keeps the real content. */
@@ -257,12 +179,8 @@ static bool keep_contents(struct stage *stage, const struct journal *journal, st
   return file_system_sync(stage->directory) || fail_errno(why, "cannot sync the journal");
 }
 
-bool journal_apply(struct stage *stage, struct journal *journal, struct spot content, struct failure *why) {
-  struct spot place = {stage->directory, "applying"};
-  journal->scratch = text_format(stage->arena, "%s%x-%llx", scratch_prefix, getpid(), clock_milliseconds());
-  cleanup_fd int directory = mkdirat(place.parent, place.name, S_IRWXU) == 0 ? spot_open_directory(place) : -1;
-  journal->directory = directory;
-  if (directory < 0 || !write_steps(stage, journal)) {
+static bool apply(struct stage *stage, struct journal *journal, struct spot content, struct failure *why) {
+  if (!journal_create(stage, "applying", journal)) {
     return fail_errno(why, "nothing was applied: cannot write the journal in %s", stage->path);
   }
   bool applied = keep_contents(stage, journal, content, why) && transfer(stage, journal, COURSE_APPLY, why) &&
@@ -278,15 +196,21 @@ bool journal_apply(struct stage *stage, struct journal *journal, struct spot con
                     second.message);
 }
 
-static bool check_undo(struct stage *stage, const struct journal *journal, bool force, const struct strings *unsaved,
-                       struct failure *why) {
-  list_each(step, &journal->steps) {
-    if (strings_contain(unsaved, step->path)) {
+bool journal_apply(struct stage *stage, struct journal *journal, struct spot content, struct failure *why) {
+  bool applied = apply(stage, journal, content, why);
+  descriptor_close(&journal->directory);
+  return applied;
+}
+
+static bool check_undo(struct stage *stage, struct undoing *undoing, struct failure *why) {
+  list_each(step, &undoing->journal.steps) {
+    if (strings_contain(undoing->unsaved, step->path)) {
       return fail(why, "nothing was undone: %s has unsaved edits; write or drop them first", step->path);
     }
-    if (!force && !tree_matches(&stage->real, step->path, &step->new) &&
+    if (!undoing->force && !tree_matches(&stage->real, step->path, &step->new) &&
         !tree_matches(&stage->real, step->path, &step->old) &&
         spot_look(tree_spot(&stage->real, step->path)).form != FORM_UNKNOWN) {
+      undoing->needs_force = true;
       return fail(why, "nothing was undone: %s has changed since the apply; forcing the undo overwrites it",
                   step->path);
     }
@@ -294,16 +218,29 @@ static bool check_undo(struct stage *stage, const struct journal *journal, bool 
   return true;
 }
 
-bool journal_undo(struct stage *stage, struct journal *journal, bool force, const struct strings *unsaved,
-                  struct failure *why) {
-  if (!has(stage, "last")) {
-    return fail(why, "there is no apply to undo");
+/* An index that git has only refreshed since the apply counts as the one that was applied. */
+static bool load_for_undo(struct stage *stage, const char *name, struct journal *journal, struct failure *why) {
+  if (!journal_load(stage, name, journal, why)) {
+    return false;
   }
-  bool undone =
-      load(stage, "last", journal, why) && check_undo(stage, journal, force, unsaved, why) &&
-      advance(stage, "last", "undoing", why) &&
-      (end_progress(stage, journal, finish_undo(stage, journal, force ? COURSE_FORCE_UNDO : COURSE_UNDO, why)) ||
-       fail(why, "the next command will finish the undo: %s", why->message));
+  list_each(step, &journal->steps) {
+    if (is_git_index(step->path)) {
+      struct spot real = tree_spot(&stage->real, step->path);
+      struct version now = spot_sum(real, spot_look(real));
+      bool alike = indexes_alike(stage->arena, real, journal_content(stage->arena, journal, step, false));
+      step->new = alike ? now : step->new;
+    }
+  }
+  return true;
+}
+
+bool journal_undo(struct stage *stage, struct undoing *undoing, struct failure *why) {
+  struct journal *journal = &undoing->journal;
+  enum course course = undoing->force ? COURSE_FORCE_UNDO : COURSE_UNDO;
+  bool undone = load_for_undo(stage, undoing->action.name, journal, why) && check_undo(stage, undoing, why) &&
+                advance(stage, undoing->action.name, "undoing", why) &&
+                (end_progress(stage, journal, finish_undo(stage, journal, course, why)) ||
+                 fail(why, "the next command will finish the undo: %s", why->message));
   descriptor_close(&journal->directory);
   return undone;
 }
@@ -315,12 +252,14 @@ static bool resume_undo(struct stage *stage, const struct journal *journal, stru
 bool journal_recover(struct stage *stage, struct failure *why) {
   static const struct {
     const char *name;
+    bool (*load)(struct stage *stage, const char *name, struct journal *journal, struct failure *why);
     bool (*resume)(struct stage *stage, const struct journal *journal, struct failure *why);
     const char *note;
-  } states[] = {{"applying", roll_back, "an interrupted apply was rolled back; its changes are still staged"},
-                {"applied", finish_apply, "an interrupted apply was finished"},
-                {"undoing", resume_undo, "an interrupted undo was finished"}};
-  if (has(stage, "applying") && !has(stage, "applying/steps") && !drop(stage, "applying", why)) {
+  } states[] = {
+      {"applying", journal_load, roll_back, "an interrupted apply was rolled back; its changes are still staged"},
+      {"applied", journal_load, finish_apply, "an interrupted apply was finished"},
+      {"undoing", load_for_undo, resume_undo, "an interrupted undo was finished"}};
+  if (has(stage, "applying") && !has(stage, "applying/steps") && !journal_drop(stage, "applying", why)) {
     return false;
   }
   for (size_t i = 0; i < COUNT_OF(states); i++) {
@@ -328,7 +267,7 @@ bool journal_recover(struct stage *stage, struct failure *why) {
       continue;
     }
     struct journal journal;
-    bool resumed = load(stage, states[i].name, &journal, why) && states[i].resume(stage, &journal, why);
+    bool resumed = states[i].load(stage, states[i].name, &journal, why) && states[i].resume(stage, &journal, why);
     descriptor_close(&journal.directory);
     if (!resumed) {
       return fail(why, "cannot recover from an interrupted apply or undo: %s", why->message);

@@ -1,6 +1,7 @@
 #include "feature/stage/scan.h"
 
 #include "base/path.h"
+#include "feature/stage/bases.h"
 #include "os/descriptor.h"
 #include "tree/system.h"
 
@@ -27,13 +28,14 @@ struct level {
 };
 
 static struct record new_record(const struct scan *self, const struct level *level, const struct item *item,
-                                struct spot real) {
+                                const char *path, struct spot real) {
   if (level->covered) {
     return (struct record){.real.form = FORM_ABSENT, .covers = true};
   }
   /* We cannot tell whether a command read a file before or after it changed. */
   bool recent = level->moved || item->real.changed >= self->stage->since;
-  struct record record = {.real = item->real, .doubtful = item->real.stamp && recent};
+  struct record record = {.real = item->real,
+                          .doubtful = item->real.stamp && recent && !index_is_as_kept(self->stage, path, real)};
   if (has_content(&item->staged) && item->real.size <= LARGEST_SUMMED) {
     record.real = spot_sum(real, record.real);
   }
@@ -94,7 +96,7 @@ static void scan_name(struct scan *self, const struct level *level, const struct
   item.real = spot_look(real);
   const struct lifted_mode *lifted = is_directory(&item.staged) ? stage_lifted(stage, path) : NULL;
   item.staged.mode = lifted ? lifted->mode : item.staged.mode;
-  item.base = known ? *known : new_record(self, level, &item, real);
+  item.base = known ? *known : new_record(self, level, &item, path, real);
   item.base.path = path;
   item.base.exposed = !level->covers;
   item.base.whiteout = item.staged.whiteout;
@@ -159,5 +161,5 @@ bool scan_baseline(struct stage *stage, struct failure *why) {
   list_each(item, &items) {
     list_push(stage->arena, &stage->baseline, item->base);
   }
-  return baseline_save(stage, why);
+  return stage_record(stage, why);
 }

@@ -11,8 +11,10 @@
 struct item {
   struct record base;
   struct version staged, real;
-  size_t parent, end;  /* its directory's index, and the index that follows its last descendant */
-  const char *trouble; /* why what lies beneath it is not known, or NULL */
+  size_t parent, end;   /* its directory's index, and the index that follows its last descendant */
+  const char *trouble;  /* why what lies beneath it is not known, or NULL */
+  const char *merged;   /* the file that `staged` describes, if both sides have changed and could be merged */
+  const char *unmerged; /* why they could not, or NULL */
 };
 
 struct items {

@@ -2,6 +2,7 @@
 #include "sandbox/service.h"
 
 #include "base/path.h"
+#include "feature/stage/bases.h"
 #include "feature/stage/upper.h"
 #include "os/descriptor.h"
 #include "os/mount_table.h"
@@ -70,6 +71,7 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
     stage_close(stage);
     return false;
   }
+  bases_keep_index(stage);
   sandbox->plan = sandbox->setup.plan = skip_shadowed_mounts(stage);
   stage_restore_modes(stage);
   return true;

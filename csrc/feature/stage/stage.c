@@ -1,6 +1,8 @@
 #include "feature/stage/stage.h"
 
+#include "base/lookup.h"
 #include "base/path.h"
+#include "feature/stage/bases.h"
 #include "feature/stage/journal.h"
 #include "feature/stage/rules.h"
 #include "feature/stage/scan.h"
@@ -101,6 +103,24 @@ bool stage_settle(struct stage *stage, struct failure *why) {
   return scan_baseline(stage, why) && write_mark(stage, 0, why);
 }
 
+bool stage_record(struct stage *stage, struct failure *why) {
+  if (!baseline_save(stage, why)) {
+    return false;
+  }
+  bases_update(stage);
+  return true;
+}
+
+void stage_keep_only(const struct stage *stage, const char *directory, const struct strings *wanted) {
+  struct strings paths = directory_paths(stage->arena, stage_file(stage, directory), "", "");
+  struct lookup lookup = {0};
+  list_each(path, &paths) {
+    if (!lookup_find(stage->arena, &lookup, wanted, *path)) {
+      (void)unlink(*path); /* or the next time */
+    }
+  }
+}
+
 /* What a process that was killed did not finish removing. */
 static void sweep(struct stage *stage) {
   struct directory entries = {0};
@@ -135,6 +155,7 @@ bool stage_open(struct stage *stage, const struct plan *plan, const struct patie
   if (stage->held) {
     stage_recover_modes(stage);
     sweep(stage);
+    actions_expire(stage);
   }
   struct failure reported_by_the_next_change; /* on a full disk, listing and discarding must still work */
   bool settled = !stage->held || !stage->since || stage_settle(stage, patience ? why : &reported_by_the_next_change);

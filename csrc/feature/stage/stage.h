@@ -58,6 +58,8 @@ const char *stage_file(const struct stage *stage, const char *name);
 bool stage_unsettle(struct stage *stage, struct failure *why);
 /* Brings the baseline up to date with the upper layer. */
 bool stage_settle(struct stage *stage, struct failure *why);
+/* Saves the baseline, and copies of the real files that it describes. */
+bool stage_record(struct stage *stage, struct failure *why);
 
 /* Gives us these rights to a staged directory, for as long as we hold the stage. */
 bool stage_lift(struct stage *stage, const char *path, unsigned rights);
@@ -70,6 +72,8 @@ void stage_restore_modes(struct stage *stage);
 void stage_recover_modes(struct stage *stage);
 /* Moves a directory aside in one step, and then removes it. */
 bool stage_throw_away(struct stage *stage, struct spot spot);
+/* Removes the files in one of the stage's directories, but for those with these absolute paths. */
+void stage_keep_only(const struct stage *stage, const char *directory, const struct strings *wanted);
 
 void baseline_load(struct stage *stage);
 bool baseline_save(struct stage *stage, struct failure *why);
@@ -84,3 +88,5 @@ const char *version_read(const char *text, struct version *version);
 void version_upgrade(struct version *version, struct spot real, struct spot copy);
 /* Whether a path is relative, and has no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
+/* The `.git` that a path is, or is in; or NULL. */
+const char *git_directory_of(struct arena *arena, const char *path);

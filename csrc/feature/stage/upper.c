@@ -1,5 +1,6 @@
 #include "feature/stage/upper.h"
 
+#include "feature/stage/bases.h"
 #include "os/descriptor.h"
 #include "tree/system.h"
 
@@ -174,6 +175,11 @@ bool upper_put(struct stage *stage, const char *path, const struct version *vers
   if (spot.parent == -1 || (!replace && (staged.whiteout || staged.form != FORM_ABSENT))) {
     return true;
   }
+  /* Only a file or a link can be renamed over another. */
+  if (is_directory(&staged) ? !stage_throw_away(stage, spot)
+                            : !has_content(version) && unlinkat(spot.parent, spot.name, 0) != 0 && errno != ENOENT) {
+    return false;
+  }
   if (is_directory(version)) {
     return put_directory(stage, path, version->mode);
   }
@@ -197,7 +203,8 @@ static bool is_stale(struct stage *stage, const struct record *record) {
   }
   struct spot spot = tree_spot(&stage->upper, record->path);
   struct version staged = spot_sum(spot, spot_look(spot));
-  return versions_equal(&staged, &record->real);
+  return versions_equal(&staged, &record->real) ||
+         (is_git_index(record->path) && indexes_alike(stage->arena, spot, base_spot(stage, &record->real)));
 }
 
 bool upper_refresh(struct stage *stage, struct failure *why) {

@@ -89,6 +89,16 @@ describe("random operations", function()
         assert.same(before, staged.tree())
         assert.same(listed, staged.listed())
       end
+      local view, kept = staged.sh(DESCRIBE), 0
+      for round = 1, 4 do -- the window's decisions, undone in order, leave both as they were
+        local id = round < 4 and pick(random) or staged.must("list").id
+        local report = staged.as_window(random(4) == 1 and "apply" or "discard", { ids = { id } })
+        kept = kept + (#(report.applied or report.discarded or {}) > 0 and 1 or 0)
+      end
+      for _ = 1, kept do
+        assert.is_nil(staged.as_window("undo").error)
+      end
+      assert.same({ before, listed, view }, { staged.tree(), staged.listed(), staged.sh(DESCRIBE) })
       for _ = 1, 3 do
         local id = pick(random)
         local report = id and staged.review("discard", "--id", id) or {}

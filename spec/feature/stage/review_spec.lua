@@ -15,7 +15,7 @@ describe("review list", function()
   before_each(staged.require)
 
   it("shows each kind of change with its lines, and not what was only touched", function()
-    staged.direct("seq 5 >changed; seq 3 >deleted; echo x >mode; echo x >touched; echo x >swapped")
+    staged.direct("seq 5 >changed; seq 7 9 >deleted; echo x >mode; echo x >touched; echo x >swapped")
     staged.sh([[sed -i 's/2/two/; 4d' changed; rm deleted swapped; chmod 755 mode; touch touched; seq 4 >added
       printf '\0' >binary; mkdir empty swapped; ln -s added link]])
     assert.equal(
@@ -109,6 +109,18 @@ local AWKWARD = [[sed -i s/5/five/ text; printf '\0\2\377' >binary; rm -r gone f
 describe("review diff", function()
   before_each(staged.require)
 
+  it("shows a rename as one, as the list does, unless its old file has changed", function()
+    staged.direct("seq 20 >a; seq 100 120 >b; touch empty")
+    staged.sh("mkdir d; mv a d/c; echo more >>d/c; mv b e; mv empty void")
+    fs.write("b", fs.read("b") .. "mine\n")
+    assert.same({ "deleted b !", "renamed d/c", "added e", "deleted empty", "added void" }, staged.listed())
+    assert.same({ "a", 1, 0 }, { row("d/c").from, row("d/c").added, row("d/c").removed })
+    local patch = staged.must("diff", "--id", row("d/c").id).diff
+    expect.contains(patch, "rename from a\nrename to d/c")
+    process.output({ "git", "apply" }, { stdin = patch })
+    assert.is_nil(row("d/c"))
+  end)
+
   it("is accepted by git apply", function()
     staged.direct(BEFORE)
     staged.sh(AWKWARD)
@@ -186,6 +198,18 @@ describe("review apply", function()
     staged.sh("echo x >a; chmod 6755 a; mkfifo pipe")
     assert.equal("pipe", staged.review("apply", "--force").held[1].path)
     assert.same({ a = "file 755 x\n" }, staged.tree())
+  end)
+
+  it("keeps a directory's setgid bit, and so does undo", function()
+    staged.direct("mkdir -m 2755 kept gone; mkdir -m 2750 cleared; mkdir plain")
+    local before = staged.tree()
+    staged.sh("touch kept/a; rmdir gone; mkdir -m 2700 new; chmod g-s cleared; chmod g+s plain")
+    assert.same({ "mode cleared", "deleted gone", "added kept/a", "added new", "mode plain" }, staged.listed())
+    staged.must("apply")
+    assert.equal("750 2755 2700 2755", staged.direct("stat -c %a cleared kept new plain | xargs"))
+    staged.must("undo")
+    assert.same(before, staged.tree())
+    assert.equal("2755", staged.sh("stat -c %a kept"))
   end)
 
   it("honours the guards", function()

@@ -136,7 +136,7 @@ describe("the staged view", function()
     fs.write("old/a", "a")
     expect.contains(staged.sh([[perl -e 'rename "old", "new" or print $!']]), "cross-device")
     staged.sh("mv old new")
-    assert.same({ "added new/a", "deleted old/a" }, staged.listed())
+    assert.same({ "renamed new/a" }, staged.listed())
   end)
 
   it("follows the project where a file was only touched", function()

@@ -105,7 +105,7 @@ local function in_terminal(arguments)
 end
 
 local function review()
-  require("flemma.sandbox.review.window").open(subject())
+  require("flemma.sandbox.review.stage").open(subject())
 end
 
 --- A command that takes `--force`, a path, or both.

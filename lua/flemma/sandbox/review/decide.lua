@@ -1,4 +1,4 @@
---- Applying, discarding and undoing, with what the user is asked before and told after.
+--- Applying, discarding, editing and undoing, with what the user is asked before and told after.
 local buffers = require("flemma.sandbox.review.buffers")
 local notify = require("flemma.sandbox.ui.notify")
 local query = require("flemma.sandbox.review.query")
@@ -28,9 +28,9 @@ local function show_report(report)
   notify(table.concat(lines, "\n"), report.error and levels.ERROR or #lines > 1 and levels.WARN or levels.INFO)
 end
 
----@param verb "apply"|"discard"|"undo"
+---@param verb "apply"|"discard"|"edit"|"undo"
 ---@param question flemma.sandbox.StageQuestion
----@param on_done fun()?
+---@param on_done fun(report: flemma.sandbox.Report)?
 function M.run(verb, question, on_done)
   question.unsaved = buffers.unsaved()
   function question.on_progress(done, total)
@@ -45,7 +45,7 @@ function M.run(verb, question, on_done)
     vim.cmd.redraw()
     show_report(report)
     if on_done then
-      on_done()
+      on_done(report)
     end
   end)
 end

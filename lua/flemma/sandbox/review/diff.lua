@@ -1,17 +1,25 @@
---- The two windows that show one change in diff mode: the real file, and the staged one beside it.
---- Both hold copies, byte for byte, with no filetype: a command wrote the staged text, so it must not reach
+--- The two windows that show one change in diff mode: the old side, and the new one beside it.
+--- Both hold copies, byte for byte, with no filetype: a command wrote the text, so it must not reach
 --- modelines, plugins or language servers.
 local text = require("flemma.sandbox.ui.text")
 
 local M = {}
 
 local LARGEST = 4 * 1024 * 1024
-local SIDES = { "real", "staged" }
+local SIDES = { "old", "new" }
+
+---@class flemma.sandbox.DiffSide
+---@field label string
+---@field path string as it is shown
+---@field version flemma.sandbox.Side? nil where there is nothing
+---@field file string where its content is
+---@field warning string?
 
 ---@class flemma.sandbox.Diff
 ---@field windows table<string, integer>
 ---@field buffers table<string, integer>
 ---@field change flemma.sandbox.Change?
+---@field contents table<string, string?> of the sides that are text
 ---@field ending string? what the lines leave out at the end of each side; nil when the change has no hunks
 local Diff = {}
 Diff.__index = Diff
@@ -84,20 +92,41 @@ function M.set_bar(window, parts)
   vim.api.nvim_set_option_value("winbar", table.concat(items) .. "%<", { win = window, scope = "local" })
 end
 
---- Opens the windows beneath another.
----@param above integer
+---@param open_first fun(bufnr: integer): integer
 ---@return flemma.sandbox.Diff
-function M.open(above)
-  local self = setmetatable({ windows = {}, buffers = {} }, Diff)
+local function open(open_first)
+  local self = setmetatable({ windows = {}, buffers = {}, contents = {} }, Diff)
   for _, side in ipairs(SIDES) do
-    self.buffers[side] = M.scratch(side)
-    local place = side == "real" and { split = "below", win = above } or { split = "right", win = self.windows.real }
-    self.windows[side] = vim.api.nvim_open_win(self.buffers[side], false, place)
+    local bufnr = M.scratch(side)
+    self.buffers[side] = bufnr
+    self.windows[side] = side == "old" and open_first(bufnr)
+      or vim.api.nvim_open_win(bufnr, false, { split = "right", win = self.windows.old })
     vim.api.nvim_win_call(self.windows[side], function()
       vim.cmd("setlocal number< relativenumber< signcolumn< list< cursorline< winfixheight< | diffthis")
     end)
   end
   return self
+end
+
+---@param bufnr integer
+---@return integer window
+function M.show_in_tab(bufnr)
+  vim.cmd.sbuffer({ args = { tostring(bufnr) }, mods = { tab = vim.fn.tabpagenr() } })
+  return vim.api.nvim_get_current_win()
+end
+
+--- Opens the windows beneath another.
+---@param above integer
+---@return flemma.sandbox.Diff
+function M.open(above)
+  return open(function(bufnr)
+    return vim.api.nvim_open_win(bufnr, false, { split = "below", win = above })
+  end)
+end
+
+---@return flemma.sandbox.Diff
+function M.open_tab()
+  return open(M.show_in_tab)
 end
 
 ---@return boolean
@@ -116,50 +145,51 @@ end
 
 ---@param side string
 ---@param change flemma.sandbox.Change
+---@param sides table<string, flemma.sandbox.DiffSide>
 ---@return string[][]
-local function bar_for(side, change)
+local function bar_for(side, change, sides)
   if change.count then
-    return { { side == "real" and " This is a fold; <CR> opens it" or " ", "Comment" } }
+    return { { side == "old" and " This is a fold; <CR> opens it" or " ", "Comment" } }
   end
-  local version = change[side]
-  local differs = change.real and change.staged and change.real.mode ~= change.staged.mode
-  local remark = not version and (side == "real" and "not there" or "deleted") or differs and "mode " .. version.mode
+  local own, old, new = sides[side], sides.old.version, sides.new.version
+  local differs = old and new and old.mode ~= new.mode
+  local remark = not own.version and (side == "old" and "not there" or "deleted")
+    or differs and "mode " .. own.version.mode
   return {
-    { side == "real" and " project " or " staged ", "Title" },
-    { change.path },
+    { (" %s "):format(own.label), "Title" },
+    { own.path },
     { remark and ("  (%s)"):format(remark) or "", "Comment" },
-    { side == "real" and change.conflict and "  changed since it was staged" or "", "DiagnosticError" },
+    { own.warning and "  " .. own.warning or "", "DiagnosticWarn" },
   }
 end
 
 --- Keeps the cursor where it is while the path stays the same.
 ---@param change flemma.sandbox.Change
----@param roots table<string, string> the directory of each side
-function Diff:show(change, roots)
-  local name = change.path or "ignored files"
+---@param sides table<string, flemma.sandbox.DiffSide>
+function Diff:show(change, sides)
   local contents, descriptions, moved = {}, {}, not self.change or self.change.path ~= change.path
   for _, side in ipairs(SIDES) do
-    contents[side], descriptions[side] = read_side(roots[side] .. "/" .. name, change[side])
+    contents[side], descriptions[side] = read_side(sides[side].file, sides[side].version)
   end
   -- Where only one side ends its last line, the other's empty line after that shows the difference.
   local ending = "\n"
   for side, content in pairs(contents) do
-    ending = (not change[side] or vim.endswith(content, "\n")) and ending or ""
+    ending = (not sides[side].version or vim.endswith(content, "\n")) and ending or ""
   end
-  self.change = change
-  self.ending = change.real and change.staged and contents.real and contents.staged and ending or nil
-  local syntax = select(2, pcall(vim.filetype.match, { filename = vim.fs.basename(name) })) or ""
+  self.change, self.contents = change, contents
+  self.ending = sides.old.version and sides.new.version and contents.old and contents.new and ending or nil
+  local syntax = select(2, pcall(vim.filetype.match, { filename = vim.fs.basename(sides.new.path) })) or ""
   for _, side in ipairs(SIDES) do
     local content, view = contents[side], vim.api.nvim_win_call(self.windows[side], vim.fn.winsaveview)
     local lines = content and vim.split(content:sub(1, #content - #ending), "\n", { plain = true })
     M.fill(self.buffers[side], lines or { ("(%s)"):format(text.inert(descriptions[side])) })
     vim.bo[self.buffers[side]].syntax = content and syntax:match("^[%w_.-]+$") or ""
-    M.set_bar(self.windows[side], bar_for(side, change))
+    M.set_bar(self.windows[side], bar_for(side, change, sides))
     vim.api.nvim_win_call(self.windows[side], function()
       vim.fn.winrestview(moved and { lnum = 1, topline = 1, col = 0, leftcol = 0 } or view)
     end)
   end
-  vim.api.nvim_win_call(self.windows.staged, function()
+  vim.api.nvim_win_call(self.windows.new, function()
     vim.cmd("diffupdate")
     if moved and vim.fn.diff_hlID(1, 1) == 0 and vim.fn.diff_filler(1) == 0 then
       vim.cmd("silent! keepjumps normal! ]c")
@@ -169,7 +199,7 @@ end
 
 --- What one side would hold if it took the other's version of the hunk under the cursor, or of these lines.
 --- Diff mode does the work, so a hunk is exactly what the user sees.
----@param side "real"|"staged"
+---@param side "old"|"new"
 ---@param range integer[]? first and last line, in the current window
 ---@return string? content nil when there is no hunk there
 function Diff:merged(side, range)

@@ -10,11 +10,15 @@ local states = require("flemma.sandbox.settings.state")
 ---@class flemma.sandbox.Change
 ---@field id string
 ---@field path string? nil for the fold of ignored files
----@field change "added"|"deleted"|"changed"|"mode"|"git"|"ignored"
+---@field change "added"|"deleted"|"renamed"|"changed"|"mode"|"git"|"ignored"
+---@field from string? the old path of a rename
 ---@field count integer? of a fold
+---@field within string? the path of the fold that it has come out of; "" for ignored files
 ---@field real flemma.sandbox.Side?
 ---@field staged flemma.sandbox.Side?
 ---@field conflict boolean?
+---@field merged string? the file that has the merge of both sides
+---@field warning string?
 ---@field guarded string?
 ---@field refused string?
 
@@ -29,6 +33,8 @@ local states = require("flemma.sandbox.settings.state")
 ---@field pending integer
 ---@field changes flemma.sandbox.Change[]
 ---@field page string[][][] a line for each change
+---@field latest "apply"|"discard"|"edit"|"final"|nil the action that the window would undo
+---@field needs_force boolean? of an undo that failed
 ---@field summary string?
 ---@field held { path: string, reason: string }[]?
 ---@field applied string[]?
@@ -43,6 +49,8 @@ local states = require("flemma.sandbox.settings.state")
 ---@field count_only boolean?
 ---@field unsaved string[]?
 ---@field hunks string? the content that is to replace one side of the file
+---@field seen string? for an edit, the SHA-256 of the content that it was made from
+---@field undoable boolean? a discard keeps a copy, and an undo reverses whatever came last
 ---@field on_progress fun(done: integer, total: integer)?
 
 ---@param question flemma.sandbox.StageQuestion
@@ -56,12 +64,14 @@ local function job_for(question)
       ids = question.ids,
       unsaved = question.unsaved,
       count_only = question.count_only,
+      seen = question.seen,
+      undoable = question.undoable,
       hunks = question.hunks ~= nil,
     })
   end)
 end
 
----@param verb "list"|"apply"|"discard"|"undo"
+---@param verb "list"|"apply"|"discard"|"edit"|"undo"
 ---@param question flemma.sandbox.StageQuestion
 ---@param on_report fun(report: flemma.sandbox.Report)
 return function(verb, question, on_report)

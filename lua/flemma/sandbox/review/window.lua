@@ -1,8 +1,9 @@
---- The review tab: the list of changes, and beneath it the diff of the one under the cursor.
+--- The review tab: the list of changes, and beneath it the diff of the one under the cursor. What is
+--- listed, and what can be done with it, comes from a source.
 local diffs = require("flemma.sandbox.review.diff")
+local keys = require("flemma.sandbox.review.keys")
 local notify = require("flemma.sandbox.ui.notify")
 local pages = require("flemma.sandbox.ui.window")
-local query = require("flemma.sandbox.review.query")
 
 local M = {}
 
@@ -22,8 +23,19 @@ local LIST_OPTIONS = {
   winfixheight = true,
 }
 
+--- Of a report, the window itself reads only `changes`, `page`, `notes`, `error` and `workspace`.
+---@class flemma.sandbox.ReviewSource
+---@field name string
+---@field chat integer? whose policy applies
+---@field list fun(unfold: boolean?, on_report: fun(report: flemma.sandbox.Report))
+---@field sides fun(report: flemma.sandbox.Report, change: flemma.sandbox.Change): table<string, flemma.sandbox.DiffSide>
+---@field bar fun(report: flemma.sandbox.Report): string[][]
+---@field empty string in place of an empty list
+---@field keys flemma.sandbox.ReviewKey[] besides those for moving about
+---@field watched string? a file that changes when the list may have
+
 ---@class flemma.sandbox.Review
----@field chat integer?
+---@field source flemma.sandbox.ReviewSource
 ---@field bufnr integer
 ---@field window integer
 ---@field report flemma.sandbox.Report
@@ -72,12 +84,12 @@ function Review:preview()
   if change and not self.diff then
     self.diff = diffs.open(self.window)
     for _, bufnr in pairs(self.diff.buffers) do
-      require("flemma.sandbox.review.keys").attach(self, bufnr, "diff")
+      keys.attach(self, bufnr, "diff")
     end
     self:fit()
   end
   if change and self.diff and (self.diff.change or {}).id ~= change.id then
-    self.diff:show(change, { real = self.report.workspace, staged = self.report.stage .. "/upper" })
+    self.diff:show(change, self.source.sides(self.report, change))
   end
 end
 
@@ -95,33 +107,46 @@ vim.api.nvim_set_decoration_provider(NAMESPACE, {
   end,
 })
 
+--- The line of the same change, or else of the fold that it has gone into, or of the first to come out of it.
+---@param was flemma.sandbox.Change
+---@param changes flemma.sandbox.Change[]
+---@return integer?
+local function line_of(was, changes)
+  local related
+  for line, change in ipairs(changes) do
+    if change.path == was.path and (change.count == nil) == (was.count == nil) then
+      return line
+    end
+    local went_in = change.count and was.within == (change.path or "")
+    related = related or (went_in or was.count and change.within == (was.path or "")) and line or nil
+  end
+  return related
+end
+
 --- The cursor stays with its change, or else on its line.
 ---@param report flemma.sandbox.Report
 function Review:draw(report)
-  local was, row, lines = self:selected() or {}, vim.api.nvim_win_get_cursor(self.window)[1], {}
+  local was, view, lines = self:selected(), vim.api.nvim_win_call(self.window, vim.fn.winsaveview), {}
   for index, chunks in ipairs(report.page) do
     lines[index] = ""
     for _, chunk in ipairs(chunks) do
       lines[index] = lines[index] .. chunk[1]
     end
-    row = was.path and report.changes[index].path == was.path and index or row
   end
   self.report = report
-  diffs.fill(self.bufnr, lines[1] and lines or { "Nothing is staged. u undoes the last apply, and q closes." })
-  vim.api.nvim_win_set_cursor(self.window, { math.max(math.min(row, #lines), 1), 0 })
-  diffs.set_bar(self.window, {
-    { (" %d staged "):format(#lines), "Title" },
-    { report.used_by and (" in use by %s "):format(report.used_by) or "", "DiagnosticWarn" },
-    { " a apply  x discard  u undo  g? help  ", "Comment" },
-    { vim.fn.fnamemodify(report.workspace, ":~") },
-  })
+  diffs.fill(self.bufnr, lines[1] and lines or { self.source.empty })
+  diffs.set_bar(self.window, self.source.bar(report))
+  view.lnum = math.max(math.min(was and line_of(was, report.changes) or view.lnum, #lines), 1)
+  vim.api.nvim_win_call(self.window, function()
+    vim.fn.winrestview(view)
+  end)
   self:preview()
   self:fit()
 end
 
 ---@param report flemma.sandbox.Report
 ---@return boolean usable
-local function tell_problems(report)
+function M.tell_problems(report)
   for _, note in ipairs(report.notes) do
     notify(note, vim.log.levels.WARN)
   end
@@ -135,14 +160,25 @@ end
 function Review:refresh(on_done)
   self.asked = self.asked + 1
   local asked = self.asked
-  query("list", { chat = self.chat, unfold = self.unfolded }, function(report)
-    if self:is_open() and asked >= self.drawn and tell_problems(report) then
+  self.source.list(self.unfolded, function(report)
+    if self:is_open() and asked >= self.drawn and M.tell_problems(report) then
       self.drawn = asked
       self:draw(report)
     end
     if on_done then
       on_done()
     end
+  end)
+end
+
+--- Holds off the keys that decide, until the work is done and the list is current again.
+---@param work fun(done: fun())
+function Review:decide(work)
+  self.deciding = true
+  work(function()
+    self:refresh(function()
+      self.deciding = false
+    end)
   end)
 end
 
@@ -161,7 +197,9 @@ function Review:follow()
       end)
     )
   end
-  watcher:start(self.report.stage .. "/lock", {}, refresh_soon)
+  if self.source.watched then
+    watcher:start(self.source.watched, {}, refresh_soon)
+  end
   vim.api.nvim_create_autocmd({ "BufWritePost", "FocusGained", "TabEnter", "DirChanged" }, {
     group = group,
     callback = refresh_soon,
@@ -189,49 +227,36 @@ function Review:follow()
   })
 end
 
----@param chat integer?
+--- The review that is open, if any.
+---@return flemma.sandbox.Review?
+function M.current()
+  return current and current:is_open() and current or nil
+end
+
+--- Shows a report, in the review that is open if that has a source of the same name.
+---@param source flemma.sandbox.ReviewSource
 ---@param report flemma.sandbox.Report
-local function open(chat, report)
-  local bufnr = diffs.scratch("review")
-  vim.cmd.sbuffer({ args = { tostring(bufnr) }, mods = { tab = vim.fn.tabpagenr() } })
+function M.open(source, report)
+  if current and current:is_open() and current.source.name == source.name then
+    current.source, current.unfolded = source, false
+    vim.api.nvim_set_current_win(current.window)
+    return current:draw(report)
+  elseif current then
+    current:close()
+  end
+  local bufnr = diffs.scratch(source.name)
+  local window = diffs.show_in_tab(bufnr)
   vim.cmd.stopinsert()
-  local window = vim.api.nvim_get_current_win()
   local self =
-    setmetatable({ chat = chat, bufnr = bufnr, window = window, report = report, asked = 0, drawn = 0 }, Review)
+    setmetatable({ source = source, bufnr = bufnr, window = window, report = report, asked = 0, drawn = 0 }, Review)
   current = self
   for option, value in pairs(LIST_OPTIONS) do
     vim.api.nvim_set_option_value(option, value, { win = window, scope = "local" })
   end
-  require("flemma.sandbox.review.keys").attach(self, bufnr, "list")
+  keys.attach(self, bufnr, "list")
   self:follow()
   self:draw(report)
   vim.bo[bufnr].filetype = "flemma-review"
-end
-
---- Whether a decision is under way, during which the keys that decide do nothing.
----@return boolean
-function M.is_busy()
-  return current ~= nil and current.deciding == true
-end
-
---- Opens the review, or returns to the one that is open.
----@param chat integer? whose policy decides what may be applied
-function M.open(chat)
-  query("list", { chat = chat }, function(report)
-    if not tell_problems(report) then
-      return
-    elseif current and current:is_open() then
-      current.chat, current.unfolded = chat or current.chat, false
-      vim.api.nvim_set_current_win(current.window)
-      return current:draw(report)
-    elseif current then
-      current:close()
-    end
-    if report.pending == 0 then
-      return notify("Nothing is staged in " .. report.workspace)
-    end
-    open(chat, report)
-  end)
 end
 
 return M
