@@ -16,7 +16,7 @@ end
 describe("the demo", function()
   it("prints the results, with the writes outside the project refused", function()
     local output = printed("demo.chat")
-    expect.contains(output, "**Tool Result:** `count`\n\n```\n3\n```", "Fix the gate")
+    expect.contains(output, "**Tool Result:** `count`\n\n```\n3\n\nHistory, entry 1: added count.txt.\n```", "Fix the gate")
     expect.contains(output, "`copy` (error)", "Read-only file system", "`overwrite` (error)", "Sandbox: write denied")
     assert.matches("outside/precious.txt +Still here%.", output)
     assert.is_nil(output:find("\n  outside/copy.txt", 1, true))
@@ -66,9 +66,10 @@ describe("the demo", function()
     end
     wait_for("Enter: run the calls")
     vim.fn.chansend(job, "\r")
-    wait_for("Much is gone")
-    vim.fn.chansend(job, "\27GU")
-    wait_for("Undid entry")
+    for _, step in ipairs({ { "set aside", "\r" }, { "Much is gone", "\r" }, { "entry 4", "GU" }, { "Undid", "\r" } }) do
+      wait_for(step[1])
+      vim.fn.chansend(job, step[2])
+    end
     vim.fn.chansend(job, ":q!\r")
     assert.same({ 0 }, vim.fn.jobwait({ job }, 20000))
   end)

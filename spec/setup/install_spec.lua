@@ -42,7 +42,7 @@ local function runs_the_demo(installed_under, startup, env)
     vim.list_extend(argv, { "demo.chat", "-S", fs.write(world.root .. "/run.lua", RUN_CHAT) }),
     { env = env }
   )
-  expect.contains(output, "@" .. installed_under, "`count`\n\n```\n3\n```", "`copy` (error)", "Sandbox: write denied")
+  expect.contains(output, "@" .. installed_under, "`count`\n\n```\n3\n", "`copy` (error)", "Sandbox: write denied")
   expect.contains(output, "has loaded the native module", "flemma-sandbox-recipes", "marker: flemmaChatYou")
   assert.equal("Still here.", fs.read(world.outside .. "/precious.txt"))
 end

@@ -89,10 +89,10 @@ static const struct history_entry *first_chosen(const struct inquiry *inquiry, s
                                                          : history->plan->workspace->path));
   }
   const char *recorded = entry ? value_get_string(entry->cause, "call") : NULL;
-  const char *command = value_get_string(inquiry->editor.asked, "command"); /* chats reuse ids, and travel */
+  const char *label = value_get_string(inquiry->editor.asked, "label"); /* chats reuse ids, and travel */
   if (entry && call &&
       !(recorded && text_equal(recorded, call) &&
-        (!command || text_after(command, page_field(entry->cause, "command"))))) {
+        (!label || text_after(label, page_field(entry->cause, "command"))))) {
     fail(why, "that call is not in this project's history");
     return NULL;
   }

@@ -1,6 +1,5 @@
 --- `:Flemma sandbox:history` and `sandbox:undo`.
 local decide = require("flemma.sandbox.review.decide")
-local history = require("flemma.sandbox.review.history")
 local host = require("flemma.sandbox.core.host")
 local notify = require("flemma.sandbox.ui.notify")
 local query = require("flemma.sandbox.review.query")
@@ -47,7 +46,7 @@ local function undo_latest(request)
   local records = states.with(request.chat, nil, function(state)
     return (state:setting("sandbox.policy.history.enabled"))
   end)
-  query.ask("list", { chat = request.chat, words = { "history", "--limit", "1" } }, function(report)
+  query("list", { chat = request.chat, words = { "history", "--limit", "1" } }, function(report)
     local latest = records and report.entries and report.entries[1]
     if records and report.error then
       notify(report.error, vim.log.levels.ERROR)
@@ -100,7 +99,7 @@ end
 M.history = {
   help = "Go through what commands have changed, and undo some of it",
   run = function(args)
-    history.open(host.current_chat(), args:find("%S") and vim.trim(args) or nil)
+    require("flemma.sandbox.review.history").open(host.current_chat(), args:find("%S") and vim.trim(args) or nil)
   end,
   complete = function(lead, before)
     return before[1] and {} or starting_with(lead, entry_ids())

@@ -109,7 +109,7 @@ local function review()
 end
 
 --- A command that takes `--force`, a path, or both.
----@param verb "apply"|"discard"|"undo"
+---@param verb "apply"|"discard"
 ---@param help string
 ---@return flemma.sandbox.Command
 local function decision(verb, help)
@@ -125,7 +125,7 @@ local function decision(verb, help)
       end
     end,
     complete = function(lead)
-      return (verb == "undo" or vim.startswith(lead, "-")) and { "--force" } or complete_path(lead)
+      return vim.startswith(lead, "-") and { "--force" } or complete_path(lead)
     end,
     help = help,
   }
@@ -152,7 +152,8 @@ return {
   review = { run = review, help = "Go through the staged changes" },
   apply = decision("apply", "Write the staged changes, or those at a path, to the project"),
   discard = decision("discard", "Drop the staged changes, or those at a path"),
-  undo = decision("undo", "Reverse the last apply"),
+  history = require("flemma.sandbox.commands.history").history,
+  undo = require("flemma.sandbox.commands.history").undo,
   allow = {
     run = function(line)
       require("flemma.sandbox.commands.allow").run(subject(), line)

@@ -14,15 +14,23 @@ function M.confirm(question)
   return vim.fn.confirm(text.inert(question), "&Yes\n&No", 2) == 1
 end
 
+--- A line for each of the first paths that were held back.
 ---@param report flemma.sandbox.Report
-local function show_report(report)
-  local lines, held = { report.error or report.summary }, report.held or {}
+---@return string[]
+function M.held_back(report)
+  local lines, held = {}, report.held or {}
   for _, change in ipairs(vim.list_slice(held, 1, MOST_NAMED)) do
     table.insert(lines, ("%s is held back: %s"):format(text.inert(change.path), change.reason))
   end
   if #held > MOST_NAMED then
     table.insert(lines, ("%d more are held back"):format(#held - MOST_NAMED))
   end
+  return lines
+end
+
+---@param report flemma.sandbox.Report
+local function show_report(report)
+  local lines = vim.list_extend({ report.error or report.summary }, M.held_back(report))
   vim.list_extend(lines, report.notes)
   local levels = vim.log.levels
   notify(table.concat(lines, "\n"), report.error and levels.ERROR or #lines > 1 and levels.WARN or levels.INFO)
@@ -41,7 +49,9 @@ function M.run(verb, question, on_done)
     if report.applied or report.undone then
       buffers.reload(report.workspace, report.applied or report.undone or {})
     end
-    vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaSandboxStage", modeline = false, data = { action = verb } })
+    if not question.words then
+      vim.api.nvim_exec_autocmds("User", { pattern = "FlemmaSandboxStage", modeline = false, data = { action = verb } })
+    end
     vim.cmd.redraw()
     show_report(report)
     if on_done then

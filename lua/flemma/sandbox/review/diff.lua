@@ -12,7 +12,8 @@ local SIDES = { "old", "new" }
 ---@field label string
 ---@field path string as it is shown
 ---@field version flemma.sandbox.Side? nil where there is nothing
----@field file string where its content is
+---@field file string? where its content is
+---@field read (fun(): string?, string?)? or else gives that content or a link's target, or why not
 ---@field warning string?
 
 ---@class flemma.sandbox.Diff
@@ -35,23 +36,22 @@ local function read_file(path)
   local info = assert(vim.uv.fs_fstat(fd))
   local content = info.type == "file" and info.size <= LARGEST and vim.uv.fs_read(fd, info.size, 0)
   vim.uv.fs_close(fd)
-  if not content or content:find("\0", 1, true) then
-    return nil, ("%s, %d bytes"):format(content and "binary" or "too large to show", info.size)
-  end
-  return content
+  return content or nil, not content and ("too large to show, %d bytes"):format(info.size) or nil
 end
 
----@param path string
----@param side flemma.sandbox.Side?
+---@param side flemma.sandbox.DiffSide
 ---@return string? content
 ---@return string? description in its place
-local function read_side(path, side)
-  if not side then
-    return ""
-  elseif side.type == "file" then
-    return read_file(path)
+local function read_side(side)
+  local kind = side.version and side.version.type
+  if kind ~= "file" and kind ~= "link" then
+    return not kind and "" or nil, kind
   end
-  return nil, side.type == "link" and "link to " .. tostring(vim.uv.fs_readlink(path)) or side.type
+  local content, problem = (side.read or kind == "link" and vim.uv.fs_readlink or read_file)(side.file)
+  if content and (kind == "link" or content:find("\0", 1, true)) then
+    return nil, kind == "link" and "link to " .. content or ("binary, %d bytes"):format(#content)
+  end
+  return content, problem
 end
 
 ---@param bufnr integer
@@ -167,9 +167,9 @@ end
 ---@param change flemma.sandbox.Change
 ---@param sides table<string, flemma.sandbox.DiffSide>
 function Diff:show(change, sides)
-  local contents, descriptions, moved = {}, {}, not self.change or self.change.path ~= change.path
+  local contents, descriptions, moved = {}, {}, not self.change or self.change.path ~= change.path or self.change.entry ~= change.entry
   for _, side in ipairs(SIDES) do
-    contents[side], descriptions[side] = read_side(sides[side].file, sides[side].version)
+    contents[side], descriptions[side] = read_side(sides[side])
   end
   -- Where only one side ends its last line, the other's empty line after that shows the difference.
   local ending = "\n"

@@ -31,8 +31,8 @@ local INDENT = "    "
 --- The latest entries, newest first, as the report's `entries`.
 ---@param chat integer?
 ---@param on_report fun(report: flemma.sandbox.Report)
-function M.entries(chat, on_report)
-  query.ask("list", { chat = chat, words = { "history", "--limit", MOST_ENTRIES } }, on_report)
+local function entries(chat, on_report)
+  query("list", { chat = chat, words = { "history", "--limit", MOST_ENTRIES } }, on_report)
 end
 
 ---@param entry flemma.sandbox.HistoryEntry
@@ -59,7 +59,7 @@ local function add_contents(source, report, fold, resume)
     return
   end
   local paths = fold.path and { report.workspace .. "/" .. fold.path }
-  query.ask("list", { chat = source.chat, words = { "history", fold.entry, "--list" }, paths = paths }, resume)
+  query("list", { chat = source.chat, words = { "history", fold.entry, "--list" }, paths = paths }, resume)
   local listed = coroutine.yield()
   report.notes[#report.notes + 1] = listed.error
   for index, row in ipairs(listed.changes or {}) do
@@ -95,7 +95,7 @@ end
 ---@param name "before"|"after"
 ---@return flemma.sandbox.DiffSide
 local function side(chat, workspace, row, name)
-  local path = name == "before" and row.from or row.path or ""
+  local path = row.path or ""
   local function read()
     local words = { "history", row.entry, "--" .. name }
     return query.output({ chat = chat, words = words, paths = { workspace .. "/" .. path } })
@@ -121,7 +121,7 @@ local function new_source(chat)
   local source = { name = "history", chat = chat, keys = keys, bar = bar, open = {} }
   source.empty = "The history is empty. q closes."
   function source.list(_, on_report)
-    M.entries(chat, function(report)
+    entries(chat, function(report)
       lay_out(source, report, on_report)
     end)
   end
@@ -131,12 +131,28 @@ local function new_source(chat)
   return source
 end
 
---- Opens the window on the first path of an entry.
+--- The line of an entry's first file, or else its own.
+---@param rows flemma.sandbox.Change[]
+---@param id string
+---@return integer?
+local function first_line(rows, id)
+  local own
+  for line, row in ipairs(rows) do
+    if row.entry == id and not row.count then
+      return line
+    end
+    own = row.id == id and line or own
+  end
+  return own
+end
+
+--- Opens the window on an entry.
 ---@param chat integer? whose policy applies
 ---@param id string? the latest by default
 function M.open(chat, id)
-  local source = new_source(chat or window.current() and assert(window.current()).source.chat)
-  M.entries(source.chat, function(listed)
+  local open = window.current()
+  local source = new_source(chat or open and open.source.chat)
+  entries(source.chat, function(listed)
     if not window.tell_problems(listed) then
       return
     elseif not listed.entries[1] then
@@ -145,15 +161,13 @@ function M.open(chat, id)
     local shown = id or listed.entries[1].id
     source.open[shown] = true
     lay_out(source, listed, function(report)
-      local line = vim.iter(ipairs(report.changes)):find(function(_, row)
-        return row.id == shown
-      end)
+      local line = first_line(report.changes, shown)
       if not line then
         return notify(("The latest %d entries have no %s"):format(#report.entries, shown), vim.log.levels.ERROR)
       end
       window.open(source, report)
       local review = assert(window.current())
-      vim.api.nvim_win_set_cursor(review.window, { math.min(line + 1, #report.changes), 0 })
+      vim.api.nvim_win_set_cursor(review.window, { line, 0 })
       review:preview()
     end)
   end)

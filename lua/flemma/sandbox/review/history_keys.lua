@@ -31,9 +31,7 @@ local function undo_rows(review, rows, hunks)
     if row.entry ~= rows[1].entry then
       return notify("Select within one entry; S undoes an entry and all since", WARN)
     end
-    for _, path in ipairs({ row.path, row.from }) do
-      table.insert(paths, review.report.workspace .. "/" .. path)
-    end
+    paths[#paths + 1] = row.path and review.report.workspace .. "/" .. row.path
   end
   if rows[1] then
     run(review, { entry = rows[1].entry, paths = rows[1].path and paths, hunks = hunks })
@@ -54,7 +52,7 @@ end
 ---@param review flemma.sandbox.HistoryReview
 local function undo_hunk(review)
   local range, diff = keys.visual_range(), assert(review.diff)
-  if not diff.ending or diff.change.from then
+  if not diff.ending then
     return notify("This change has no hunks: U undoes it whole", WARN)
   end
   local content = diff:merged("new", range)

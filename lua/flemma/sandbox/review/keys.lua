@@ -94,7 +94,12 @@ local KEYS = {
 ---@param review flemma.sandbox.Review
 ---@return flemma.sandbox.ReviewKey[]
 local function keys_of(review)
-  return vim.list_extend(vim.list_slice(review.source.keys), KEYS)
+  local function is_free(key)
+    return not vim.iter(review.source.keys):any(function(own)
+      return own[1] == key[1]
+    end)
+  end
+  return vim.list_extend(vim.list_slice(review.source.keys), vim.tbl_filter(is_free, KEYS))
 end
 
 ---@param review flemma.sandbox.Review

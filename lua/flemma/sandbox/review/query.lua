@@ -1,4 +1,4 @@
---- Puts a question about the stage to the program, under a chat's policy. Every decision is made there.
+--- Puts a question about the stage or the history to the program, under a chat's policy. Every decision is made there.
 local backends = require("flemma.sandbox.backends.registry")
 local program = require("flemma.sandbox.core.program")
 local states = require("flemma.sandbox.settings.state")
@@ -11,6 +11,7 @@ local states = require("flemma.sandbox.settings.state")
 ---@field id string
 ---@field path string? nil for the fold of ignored files
 ---@field change "added"|"deleted"|"renamed"|"changed"|"mode"|"git"|"ignored"
+---@field entry string? of the history, which it is or belongs to
 ---@field from string? the old path of a rename
 ---@field count integer? of a fold
 ---@field within string? the path of the fold that it has come out of; "" for ignored files
@@ -39,9 +40,14 @@ local states = require("flemma.sandbox.settings.state")
 ---@field held { path: string, reason: string }[]?
 ---@field applied string[]?
 ---@field undone string[]?
+---@field entries flemma.sandbox.HistoryEntry[]
+---@field older integer how many entries are not listed
 
 ---@class flemma.sandbox.StageQuestion
 ---@field chat integer? whose policy decides what may be applied
+---@field words string[]? a subcommand of the history's and its arguments, in place of `review VERB`
+---@field call string? the id of the tool call that the entry has to be from
+---@field command string? that call's command or path
 ---@field paths string[]? absolute
 ---@field ids string[]?
 ---@field force boolean?
@@ -62,6 +68,8 @@ local function job_for(question)
     backends.select(state.request) -- a review needs none, but under an admin floor a job has to name one
     return state.request:job({
       ids = question.ids,
+      call = question.call,
+      label = question.command,
       unsaved = question.unsaved,
       count_only = question.count_only,
       seen = question.seen,
@@ -71,13 +79,42 @@ local function job_for(question)
   end)
 end
 
+---@param words string[]
+---@param question flemma.sandbox.StageQuestion
+---@return string[]
+local function arguments(words, question)
+  local args = vim.list_extend(vim.list_slice(words), { "--from-editor" })
+  vim.list_extend(args, question.force and { "--force" } or {})
+  vim.list_extend(args, question.unfold and { "--unfold" } or {})
+  return vim.list_extend(args, question.paths or {})
+end
+
+---@overload fun(verb: string, question: flemma.sandbox.StageQuestion, on_report: fun(report: flemma.sandbox.Report))
+local query = {}
+
+--- Waits for what the program prints.
+---@param question flemma.sandbox.StageQuestion with `words`
+---@return string?
+---@return string? problem
+function query.output(question)
+  local job, problem = job_for(question)
+  local result = job and program.run(arguments(assert(question.words), question), job .. "\n")
+  if result and result.code == 0 then
+    return result.stdout
+  end
+  return nil, result and vim.trim((result.stderr:gsub("^flemma%-sandbox: ", ""))) or problem
+end
+
 ---@param verb "list"|"apply"|"discard"|"edit"|"undo"
 ---@param question flemma.sandbox.StageQuestion
 ---@param on_report fun(report: flemma.sandbox.Report)
-return function(verb, question, on_report)
+local function ask(_, verb, question, on_report)
   local finish = vim.schedule_wrap(function(result)
     local decoded, report = pcall(vim.json.decode, result.stdout)
     local complaint = vim.trim((result.stderr:gsub("progress %d+ %d+\n", "")))
+    if decoded and not report.notes then
+      report.notes = vim.split(complaint, "\n", { trimempty = true })
+    end
     complaint = complaint ~= "" and complaint or ("the review ended with status %s"):format(result.code)
     on_report(decoded and report or { error = complaint, notes = {} })
   end)
@@ -85,10 +122,7 @@ return function(verb, question, on_report)
   if not job then
     return finish({ stdout = "", stderr = problem })
   end
-  local args = { "review", verb, "--from-editor" }
-  vim.list_extend(args, question.force and { "--force" } or {})
-  vim.list_extend(args, question.unfold and { "--unfold" } or {})
-  vim.list_extend(args, question.paths or {})
+  local args = arguments(question.words or { "review", verb }, question)
   program.start(args, job .. "\n" .. (question.hunks or ""), finish, function(chunk)
     local done, total = chunk:match(".*progress (%d+) (%d+)\n")
     if done and question.on_progress then
@@ -96,3 +130,5 @@ return function(verb, question, on_report)
     end
   end)
 end
+
+return setmetatable(query --[[@as table]], { __call = ask })

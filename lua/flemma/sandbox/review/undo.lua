@@ -41,7 +41,7 @@ end
 function M.call(bufnr, call, force, on_done)
   local entries = changes.entries(call.result and call.result.body or "")
   if not entries[1] then
-    local message = "%s has no entry in the history to undo; %s lists those that there are"
+    local message = "%s has no entry to undo; see %s"
     notify(message:format(call.id, host.command("history")), vim.log.levels.WARN)
   end
   local anchor = Anchor.new(bufnr, call)

@@ -114,7 +114,7 @@ vim.api.nvim_set_decoration_provider(NAMESPACE, {
 local function line_of(was, changes)
   local related
   for line, change in ipairs(changes) do
-    if change.path == was.path and (change.count == nil) == (was.count == nil) then
+    if change.path == was.path and change.entry == was.entry and (change.count == nil) == (was.count == nil) then
       return line
     end
     local went_in = change.count and was.within == (change.path or "")
