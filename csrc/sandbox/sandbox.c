@@ -179,7 +179,6 @@ void sandbox_close(struct sandbox *self) {
   const struct backend *backend = self->setup.choice->builtin;
   struct host *host = self->setup.plan->host;
   struct failure why;
-  sandbox_collect(self);
   cgroups_remove(&self->cgroups);
   overlays_release(&self->overlays);
   if (backend_can(backend, CAN_OVERLAY)) {

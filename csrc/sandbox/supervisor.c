@@ -307,6 +307,7 @@ struct supervisor *supervisor_open(struct call *call) {
 
 static void conclude_alone(struct supervisor *self) {
   struct outcome *outcome = self->outcome;
+  sandbox_collect(&self->own);
   self->call->setup.overlaid = self->own.setup.overlaid;
   if (!self->ended) {
     outcome->code = self->own.code;

@@ -155,24 +155,25 @@ local function reset_editor()
   vim.notify = notify
 end
 
---- A holder would outlast its world, and one that is ending still writes in it.
-local function close_sandboxes()
+--- A holder or a recorder would outlast its world, and one that is ending still writes in it.
+local function end_processes(folder_name, subcommand)
   local state = vim.env.XDG_STATE_HOME or (vim.env.HOME or M.home) .. "/.local/state"
-  local folder, holders = state .. "/flemma-sandbox/sandboxes", {}
+  local folder, pids = state .. "/flemma-sandbox/" .. folder_name, {}
   for link, kind in vim.fs.dir(folder, { depth = 2 }) do
     local pid = kind == "link" and (vim.uv.fs_readlink(folder .. "/" .. link) or ""):match("^1 (%d+)")
-    table.insert(holders, pid or nil)
+    table.insert(pids, pid or nil)
   end
   local function is_running(pid)
-    return (fs.read("/proc/" .. pid .. "/cmdline") or ""):find("\0hold\0" .. folder, 1, true)
+    local words = fs.read("/proc/" .. pid .. "/cmdline") or ""
+    return words:find("\0" .. subcommand .. "\0", 1, true) and words:find(folder, 1, true)
   end
-  for _, pid in ipairs(holders) do
+  for _, pid in ipairs(pids) do
     if is_running(pid) then
       vim.uv.kill(tonumber(pid), "sigterm")
     end
   end
   vim.wait(10000, function()
-    return not vim.iter(holders):any(is_running)
+    return not vim.iter(pids):any(is_running)
   end, 1)
 end
 
@@ -203,7 +204,8 @@ function M.leave()
   if package.loaded["flemma.sandbox.run.watch"] then -- it follows this world's state directory
     require("flemma.sandbox.run.watch").stop()
   end
-  close_sandboxes()
+  end_processes("sandboxes", "hold")
+  end_processes("recorders", "record")
   reset_editor()
   reset_environment()
   reset_plugin()

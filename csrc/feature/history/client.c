@@ -10,6 +10,8 @@
 #include "os/process.h"
 #include "sandbox/lasting/client.h"
 
+#include <sys/socket.h>
+
 enum { MOST_TRIES = 8 };
 
 struct recording recording_new(const struct plan *plan, const struct value *cause,
@@ -87,8 +89,12 @@ static int reach(const struct plan *plan, struct failure *why) {
 
 enum answer { ANSWER_DONE, ANSWER_FAILED, ANSWER_NONE };
 
-static enum answer await_answer(struct recording *self, struct reply *reply, struct failure *why) {
-  bool received;
+static enum answer ask(struct recording *self, struct frame frame, const struct strings *words, struct reply *reply,
+                       struct failure *why) {
+  bool received, lends = frame.kind == RECORDER_BEGIN && self->lifeline >= 0;
+  if (!frame_send_words(self->plan->arena, self->socket, frame, words, &self->lifeline, lends)) {
+    (void)shutdown(self->socket, SHUT_WR); /* it may have left an answer before it went, and must not wait for more */
+  }
   while ((received = holder_receive(self->plan->arena, self->socket, reply)) &&
          reply->frame.kind == RECORDER_PROGRESS) {
     self->tell(self->context, reply->text);
@@ -110,9 +116,7 @@ bool recording_begin(struct recording *self, struct failure *why) {
     if ((self->socket = reach(self->plan, why)) < 0) {
       return false;
     }
-    (void)frame_send_words(self->plan->arena, self->socket, (struct frame){RECORDER_BEGIN, .number = (int)self->flags},
-                           &words, &self->lifeline, self->lifeline >= 0); /* if it is gone, there is no answer either */
-    answer = await_answer(self, &reply, why);
+    answer = ask(self, (struct frame){RECORDER_BEGIN, .number = (int)self->flags}, &words, &reply, why);
   }
   if (answer == ANSWER_DONE && *reply.text) {
     self->tell(self->context, reply.text);
@@ -126,16 +130,12 @@ bool recording_resume(struct recording *self, struct failure *why) {
   return recording_begin(self, why);
 }
 
-static enum answer ask_to_end(struct recording *self, bool finished, struct reply *reply, struct failure *why) {
-  (void)frame_send(self->socket, (struct frame){RECORDER_END, .number = !finished}, NULL, 0);
-  return await_answer(self, reply, why);
-}
-
 bool recording_end(struct recording *self, bool finished, struct recorded *result, struct failure *why) {
   struct reply reply;
-  enum answer answer = self->socket < 0 ? ANSWER_NONE : ask_to_end(self, finished, &reply, why);
+  struct frame end = {RECORDER_END, .number = !finished};
+  enum answer answer = self->socket < 0 ? ANSWER_NONE : ask(self, end, NULL, &reply, why);
   if (answer == ANSWER_NONE && recording_resume(self, why)) {
-    answer = ask_to_end(self, finished, &reply, why);
+    answer = ask(self, end, NULL, &reply, why);
   }
   descriptor_close(&self->socket);
   *result = (struct recorded){0};

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "feature/history/coverage.h"
+#include "plan/programs.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -107,6 +108,9 @@ static void merge(struct undo *self, struct reversal *item, const struct side *n
                new->kept.size <= LARGEST_MERGED && old->kept.size <= LARGEST_MERGED &&side_read(self, new, &base) &&
                side_read(self, want, &ours) && side_read(self, old, &theirs);
     enum merge_result result = can ? review_merge(&review, &base, &ours, &theirs, merged, &why) : MERGE_BINARY;
+    if (result == MERGE_FAILED && program_on_path(review.plan, "git")) {
+      self->trouble = text_format(self->arena, "cannot merge %s: %s", item->path, why.message);
+    }
     if (result != MERGE_CLEAN) {
       meet_conflict(self, item, old,
                     result == MERGE_CONFLICT ? "it has been edited since, in the same lines"
@@ -121,6 +125,10 @@ static void merge(struct undo *self, struct reversal *item, const struct side *n
   want->kept.mode = mode;
 }
 
+static bool is_mergeable(const struct kept *kept) {
+  return kept->form == FORM_FILE && !kept->gap;
+}
+
 static void take_back(struct undo *self, const struct delta *delta, const struct buffer *text) {
   struct reversal *item = item_for(self, delta->path);
   struct side old = {delta->old, text}, new = {delta->new};
@@ -132,18 +140,12 @@ static void take_back(struct undo *self, const struct delta *delta, const struct
   }
   if (only_mode) {
     item->want.kept.mode = now->mode == new.kept.mode || self->request->force ? old.kept.mode : now->mode;
-  } else if ((old.kept.gap == GAP_EXCLUDED && now->form == FORM_ABSENT) ||
-             (now->gap == GAP_EXCLUDED && (old.kept.form == FORM_ABSENT || old.kept.gap == GAP_EXCLUDED))) {
-    item->excluded = true;
-  } else if (old.kept.gap || old.kept.form == FORM_UNKNOWN) {
-    reversal_hold(item, text_format(self->arena, "undo did not cover it (%s)", gap_reason(old.kept.gap)));
-  } else if (now->gap) {
-    reversal_hold(item, text_format(self->arena, "undo does not cover what is there now (%s), and never deletes that",
-                                    gap_reason(now->gap)));
   } else if (sides_match(self, item->path, &item->want, &new) ||
              (kept_is_directory(now) && kept_is_directory(&new.kept))) {
     item->want = old;
-  } else if (now->form == FORM_FILE && old.kept.form == FORM_FILE && new.kept.form == FORM_FILE && !new.kept.gap) {
+  } else if (item->now.gap) {
+    item->want = old; /* which is refused in the end, for the right reason */
+  } else if (is_mergeable(now) && is_mergeable(&old.kept) && is_mergeable(&new.kept)) {
     merge(self, item, &new, &old);
   } else {
     meet_conflict(self, item, &old, now->form == FORM_ABSENT ? "it has been deleted since" : "it has changed since");
@@ -166,16 +168,41 @@ static const char *guard_on(const struct undo *self, const struct reversal *item
   return difference.guard;
 }
 
-static void hold_what_must_stay(struct undo *self, struct reversal *item) {
-  bool judged = item->want.kept.by_command && kept_is_file(&item->want.kept) && !self->request->force;
-  const char *guard = judged ? guard_on(self, item) : NULL;
+/* Of a directory that could not be read, what was known can still come back. */
+static bool lacks_content(const struct kept *kept) {
+  return kept->form == FORM_UNKNOWN || (kept->gap && (kept_is_file(kept) || kept->gap <= GAP_HIDDEN));
+}
+
+/* Why a path cannot be written; or NULL. */
+static const char *cause_to_stay(const struct undo *self, const struct reversal *item) {
+  const struct kept *now = &item->now, *want = &item->want.kept;
+  bool only_mode = kept_is_directory(now) && kept_is_directory(want);
+  if (!only_mode && lacks_content(want)) {
+    return text_format(self->arena, "undo did not cover it (%s)", gap_reason(want->gap));
+  }
+  if (!only_mode && now->gap) {
+    return text_format(self->arena, "undo does not cover what is there now (%s), and never deletes that",
+                       gap_reason(now->gap));
+  }
   if (strings_contain(&self->request->unsaved, item->path)) {
-    reversal_hold(item, "it has unsaved edits; write or drop them first");
-  } else if (guard) {
-    reversal_hold(item, text_format(self->arena,
-                                    "a command made that version, and it is guarded (%s); forcing the undo "
-                                    "writes it",
-                                    guard));
+    return "it has unsaved edits; write or drop them first";
+  }
+  const char *guard = want->by_command && kept_is_file(want) && !self->request->force ? guard_on(self, item) : NULL;
+  return guard ? text_format(self->arena,
+                             "a command made that version, and it is guarded (%s); forcing the undo writes it", guard)
+               : NULL;
+}
+
+static bool is_excluded_or_absent(const struct kept *kept) {
+  return kept->gap == GAP_EXCLUDED || kept->form == FORM_ABSENT;
+}
+
+static void hold_what_must_stay(struct undo *self, struct reversal *item) {
+  bool excluded = is_excluded_or_absent(&item->now) && is_excluded_or_absent(&item->want.kept);
+  const char *cause = excluded ? NULL : cause_to_stay(self, item);
+  if (excluded || cause) {
+    reversal_hold(item, cause);
+    item->excluded = excluded;
   }
 }
 
@@ -306,5 +333,5 @@ bool undo_plan(struct undo *self, struct failure *why) {
   }
   undo_mind_repositories(self);
   mind_directories(self);
-  return true;
+  return !self->trouble || fail(why, "nothing was undone: %s", self->trouble);
 }

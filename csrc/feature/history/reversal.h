@@ -39,6 +39,7 @@ struct undo {
   struct reversal *items; /* in path order, once it has been planned */
   size_t count, capacity;
   struct lookup lookup;
+  const char *trouble; /* why it cannot be planned just now; or NULL */
 };
 
 bool undo_plan(struct undo *self, struct failure *why);

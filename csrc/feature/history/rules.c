@@ -41,8 +41,8 @@ bool history_is_needed(const struct plan *plan) {
 /* It holds other projects' files, and earlier versions of what may be hidden now. */
 static bool add_rules(struct plan *plan, struct failure *why) {
   bool enabled = policy_flag(plan->policy, KEY_HISTORY_ENABLED), guarded = policy_flag(plan->policy, KEY_GUARD_EDITOR);
-  struct rule rule = rule_from(plan, guarded ? KEY_GUARD_EDITOR : KEY_HISTORY_ENABLED, RULE_FIRM, ACCESS_HIDDEN,
-                               "the history of what commands have changed");
+  struct rule rule =
+      rule_from(plan, KEY_HISTORY_ENABLED, RULE_FIRM, ACCESS_HIDDEN, "the history of what commands have changed");
   struct walk walk = walk_to_stores(plan);
   (void)why;
   rule.create = enabled || guarded;

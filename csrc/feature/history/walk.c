@@ -1,6 +1,8 @@
 /* The first half of a scan: comparing names and stamps. */
 #include "feature/history/scan.h"
 
+#include "base/path.h"
+#include "feature/history/stamps.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -17,6 +19,8 @@ struct walker {
   struct scan *scan;
   struct catalog *catalog;
   struct tracked tracked;
+  struct pending_directories pending;
+  bool defers;      /* the files of a directory that is looked at in full, to that list */
   bool reconsiders; /* the exclusions have changed */
   size_t seen, length;
   int depth;
@@ -26,22 +30,9 @@ struct walker {
 /* What a directory passes on to its children. */
 struct level {
   int fd;
-  bool deep;   /* all of them are looked at */
+  enum { VISIT_MARKED, VISIT_MARKED_FILES, VISIT_ALL_BUT_FILES, VISIT_ALL } visit;
   bool unseen; /* a name that is new may have been there all along */
 };
-
-static long long nanoseconds(struct timespec time) {
-  return time.tv_sec * 1000000000LL + time.tv_nsec;
-}
-
-static uint64_t stamp_of(const struct stat *info) {
-  const uint64_t facts[] = {info->st_ino, (uint64_t)nanoseconds(info->st_mtim), (uint64_t)nanoseconds(info->st_ctim)};
-  uint64_t stamp = (uint64_t)info->st_size;
-  for (size_t i = 0; i < COUNT_OF(facts); i++) {
-    stamp = (stamp ^ stamp >> 29 ^ facts[i]) * 0x9e3779b97f4a7c15ULL;
-  }
-  return stamp | 1;
-}
 
 static bool is_recent(const struct walker *self, const struct stat *info) {
   return nanoseconds(info->st_ctim) > self->scan->began - (info->st_ctim.tv_nsec ? fine_tick : coarse_tick);
@@ -90,7 +81,7 @@ static struct kept old_of(const struct catalog_node *node, const struct level *l
 static void look_at_file(struct walker *self, struct catalog_node *node, const struct level *level,
                          const struct stat *info) {
   const struct coverage *coverage = self->scan->coverage;
-  struct kept old = old_of(node, level), new = {(uint64_t)info->st_size, stamp_of(info), .mode = info->st_mode & 0777,
+  struct kept old = old_of(node, level), new = {(uint64_t)info->st_size, stamp_digest(info), .mode = info->st_mode & 0777,
                                                 .form = S_ISLNK(info->st_mode) ? FORM_LINK : FORM_FILE};
   bool untouched = old.stamp == new.stamp &&old.form == new.form &&old.mode == new.mode;
   if (untouched && !old.gap && !self->reconsiders) {
@@ -167,7 +158,7 @@ static void look_at_directory(struct walker *self, struct catalog_node *node, co
   struct kept old = old_of(node, above),
               new = {.mode = info->st_mode & 03777, .form = FORM_DIRECTORY, .gap = judge_directory(self, node, fd)};
   bool enters = !new.gap, was_directory = kept_is_directory(&old);
-  struct level level = {fd, true,
+  struct level level = {fd, self->defers && node->count > 0 ? VISIT_ALL_BUT_FILES : VISIT_ALL,
                         old.form == FORM_UNKNOWN ||
                             (was_directory && old.gap && (old.gap != GAP_UNREADABLE || node->count == 0))};
   struct stat now; /* from after the watch, so that no change falls between the two */
@@ -179,7 +170,7 @@ static void look_at_directory(struct walker *self, struct catalog_node *node, co
     enters = fstatat(fd, ".", &now, 0) == 0; /* which needs the right to search it */
     new.gap = enters ? GAP_NONE : GAP_UNREADABLE;
   }
-  if (enters && (!was_directory || old.gap || old.stamp != stamp_of(&now))) {
+  if (enters && (!was_directory || old.gap || old.stamp != stamp_digest(&now))) {
     new.gap = list_names(self, node, fd);
     self->scan->store->drift += !is_recent(self, &now);
   }
@@ -190,12 +181,16 @@ static void look_at_directory(struct walker *self, struct catalog_node *node, co
     finding->changed = was_directory ? nanoseconds(info->st_ctim) : 0;
     finding->incidental |= (was_directory && old.mode == new.mode) || new.gap == GAP_HIDDEN;
   }
-  new.stamp = enters && !new.gap && !is_recent(self, &now) ? stamp_of(&now) : 0;
+  new.stamp = enters && !new.gap && !is_recent(self, &now) ? stamp_digest(&now) : 0;
   catalog_set(self->catalog, node, new);
   node->stale = node->leads = false;
   if (enters) {
     node->stale = !node->watch;
     visit_children(self, node, &level);
+  }
+  if (enters && level.visit == VISIT_ALL_BUT_FILES) {
+    list_push(self->tracked.arena, &self->pending,
+              (struct pending_directory){node, text_slice(self->tracked.arena, self->path, self->length), self->depth});
   }
 }
 
@@ -246,13 +241,17 @@ static void visit_children(struct walker *self, struct catalog_node *node, const
   for (uint32_t i = 0; i < node->count; i++) {
     struct catalog_node *child = node->children[i];
     bool stays = true;
-    if (level->deep || child->stale || child->leads) {
+    bool is_file = kept_has_content(&child->kept), marked = child->stale || child->leads;
+    if (level->visit == VISIT_MARKED         ? marked
+        : level->visit == VISIT_MARKED_FILES ? marked && is_file
+                                             : level->visit == VISIT_ALL || !is_file) {
       size_t length = enter(self, child->name);
-      stays = level->deep || child->stale ? look_at(self, child, level) : pass_through(self, child, level);
+      stays = level->visit == VISIT_MARKED && !child->stale ? pass_through(self, child, level)
+                                                            : look_at(self, child, level);
       leave(self, length);
     }
     if (stays) {
-      node->leads |= child->stale || child->leads;
+      node->leads |= (child->stale || child->leads) && !(is_file && level->visit == VISIT_ALL_BUT_FILES);
       node->children[staying++] = child;
     } else {
       catalog_discard(self->catalog, child);
@@ -262,12 +261,42 @@ static void visit_children(struct walker *self, struct catalog_node *node, const
   self->depth--;
 }
 
+static int compare_findings(const void *a, const void *b) {
+  return path_compare(((const struct finding *)a)->delta.path, ((const struct finding *)b)->delta.path);
+}
+
+static void visit_pending(struct walker *self) {
+  struct scan *scan = self->scan;
+  struct tree tree = tree_at(self->tracked.arena, scan->root, false);
+  size_t before = scan->count;
+  self->defers = false;
+  stamps_compare(scan->root, &self->pending);
+  list_each(directory, &self->pending) {
+    if (!directory->differs) {
+      continue;
+    }
+    int fd = tree_spot(&tree, *directory->path ? path_join(tree.arena, directory->path, "-") : "-").parent;
+    leave(self, 0);
+    enter(self, directory->path);
+    self->depth = directory->depth;
+    visit_children(self, directory->node, &(struct level){fd, VISIT_MARKED_FILES});
+    for (struct catalog_node *above = directory->node; above->leads && above->parent; above = above->parent) {
+      above->parent->leads = true;
+    }
+  }
+  tree_forget(&tree);
+  if (scan->count > before) {
+    qsort(scan->items, scan->count, sizeof *scan->items, compare_findings);
+  }
+}
+
 bool scan_walk(struct scan *scan, struct failure *why) {
   cleanup_arena struct arena scratch = arena_scratch(scan->arena);
   struct store *store = scan->store;
   struct catalog_node *root = store->catalog.root;
   uint64_t exclusions = coverage_digest(scan->coverage);
-  struct walker self = {scan, &store->catalog, {&scratch}, store->tally.exclusions != exclusions};
+  struct walker self = {scan, &store->catalog, {&scratch}, .reconsiders = store->tally.exclusions != exclusions};
+  self.defers = !self.reconsiders;
   struct stat info;
   if (fstatat(scan->root, ".", &info, 0) != 0) {
     return fail_errno(why, "cannot read %s", scan->coverage->workspace);
@@ -280,6 +309,7 @@ bool scan_walk(struct scan *scan, struct failure *why) {
     root->leads = false;
     visit_children(&self, root, &(struct level){scan->root});
   }
+  visit_pending(&self);
   scan->watches->root_inode = info.st_ino;
   return true;
 }

@@ -38,6 +38,7 @@ static void on_ended(void *context) {
   struct sandbox *sandbox = &self->sandbox;
   bool never_opened = self->phase == SANDBOX_OPENING;
   terms_enter(self->first);
+  sandbox_collect(sandbox);
   sandbox_close(sandbox);
   if (never_opened && !sandbox->cancelled && !sandbox->try_again) {
     refuse_waiting(self, sandbox->error ? sandbox->error : sandbox_diagnose(sandbox),

@@ -1,55 +1,9 @@
+local random_tree = require("spec.support.random_tree")
 local staged = require("spec.support.staged")
 local world = require("spec.support.world")
 
 -- STAGE_SEEDS=500 make test SPEC=spec/feature/stage/property_spec.lua tries more.
 local SEEDS = tonumber(vim.env.STAGE_SEEDS) or 8
-
-local NAMES = { "a", "b", "c", "$'x\\ny'", "$'\\xff'" }
-local OPERATIONS = {
-  "echo N >P",
-  "echo N >P",
-  "echo N >>P",
-  "printf '\\0N' >P",
-  "mkdir -p P",
-  "mkdir -p P; echo N >P/a",
-  "rm -rf P",
-  "rm -rf P; mkdir P",
-  "rm -rf P; echo N >P",
-  "cp -aT P P",
-  "[ -e P2 ] || [ -L P2 ] || mv -T P P2",
-  "ln -sfT nowhere/N P",
-  "touch -c P",
-  "[ -L P ] || chmod 750 P",
-  "[ ! -f P ] || chmod 600 P",
-}
-
-local function generator(seed)
-  local state = seed * 7919
-  return function(count)
-    state = state * 48271 % 2147483647
-    return math.floor(state / 16) % count + 1
-  end
-end
-
-local function random_path(random)
-  local names = {}
-  for depth = 1, ({ 1, 1, 2, 2, 3 })[random(5)] do
-    names[depth] = NAMES[random(depth == 1 and #NAMES or 3)]
-  end
-  return table.concat(names, "/")
-end
-
-local function random_script(random, length)
-  local lines = { "set +e; exec 2>/dev/null" }
-  for _ = 1, length do
-    local words = { P = random_path(random), P2 = random_path(random), N = tostring(random(3)) }
-    local operation = OPERATIONS[random(#OPERATIONS)]:gsub("P P$", "P P2")
-    if not operation:find("P2") or not vim.startswith(words.P2, words.P) then -- nothing goes into itself
-      table.insert(lines, (operation:gsub("[PN]2?", words)))
-    end
-  end
-  return table.concat(lines, "\n") .. "\ntrue"
-end
 
 local DESCRIBE = "find . -mindepth 1 -printf '%p %y %m %l\\0' -type f -exec cksum {} + | tr '\\0' '\\n' | sort"
 
@@ -63,12 +17,12 @@ describe("random operations", function()
 
   for seed = 1, SEEDS do
     it("give the same tree staged and applied as done directly, with seed " .. seed, function()
-      local random = generator(seed)
-      local start = random_script(random, 40)
+      local random = random_tree.generator(seed)
+      local start = random_tree.script(random, 40)
       staged.direct(start)
       staged.direct(start, world.outside)
       for _ = 1, 3 do
-        local script = random_script(random, 12)
+        local script = random_tree.script(random, 12)
         staged.sh(script)
         staged.direct(script, world.outside)
         local id = pick(random)
