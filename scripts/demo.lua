@@ -69,9 +69,10 @@ local function bring_back(bufnr)
   require("flemma.sandbox.review.undo").call(bufnr, calls[#calls], false, function()
     undone = true
   end)
-  assert(vim.wait(60000, function()
+  vim.wait(60000, function()
     return undone
-  end, 10), "the undo did not finish")
+  end, 10)
+  assert(undone, "the undo did not finish")
   local result = require("flemma.sandbox.chat.buffer").read(bufnr).calls[#calls].result
   io.write(table.concat(vim.api.nvim_buf_get_lines(bufnr, last, result.last - 1, true), "\n"), "\n")
   if vim.fn.executable("git") == 1 then

@@ -16,7 +16,11 @@ end
 describe("the demo", function()
   it("prints the results, with the writes outside the project refused", function()
     local output = printed("demo.chat")
-    expect.contains(output, "**Tool Result:** `count`\n\n```\n3\n\nHistory, entry 1: added count.txt.\n```", "Fix the gate")
+    expect.contains(
+      output,
+      "**Tool Result:** `count`\n\n```\n3\n\nHistory, entry 1: added count.txt.\n```",
+      "Fix the gate"
+    )
     expect.contains(output, "`copy` (error)", "Read-only file system", "`overwrite` (error)", "Sandbox: write denied")
     assert.matches("outside/precious.txt +Still here%.", output)
     assert.is_nil(output:find("\n  outside/copy.txt", 1, true))

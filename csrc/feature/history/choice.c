@@ -91,8 +91,7 @@ static const struct history_entry *first_chosen(const struct inquiry *inquiry, s
   const char *recorded = entry ? value_get_string(entry->cause, "call") : NULL;
   const char *label = value_get_string(inquiry->editor.asked, "label"); /* chats reuse ids, and travel */
   if (entry && call &&
-      !(recorded && text_equal(recorded, call) &&
-        (!label || text_after(label, page_field(entry->cause, "command"))))) {
+      !(recorded && text_equal(recorded, call) && (!label || text_after(label, page_field(entry->cause, "command"))))) {
     fail(why, "that call is not in this project's history");
     return NULL;
   }

@@ -39,7 +39,7 @@ void base_restore(const struct stage *stage, const struct version *version, stru
 
 static bool needs_base(const struct stage *stage, const struct record *record) {
   return record->real.form == FORM_FILE && record->real.sum && !record->doubtful &&
-         (names_git_index(record->path) ||
+         (is_git_index(record->path) ||
           (record->real.size <= LARGEST_MERGED && !git_directory_of(stage->arena, record->path)));
 }
 
@@ -48,7 +48,7 @@ static void keep(struct stage *stage, const struct record *record, const char *p
   cleanup_arena struct arena scratch = arena_scratch(stage->arena);
   struct buffer text = {.arena = &scratch};
   if (read_version(tree_spot(&stage->real, record->path), &record->real, &text)) {
-    bool useful = names_git_index(record->path) || !memchr(buffer_text(&text), '\0', text.length);
+    bool useful = is_git_index(record->path) || !memchr(buffer_text(&text), '\0', text.length);
     (void)file_replace(&scratch, path, buffer_text(&text), useful ? text.length : 0);
   }
 }
@@ -67,7 +67,7 @@ void bases_update(struct stage *stage) {
   stage_keep_only(stage, bases_name, &wanted);
 }
 
-bool names_git_index(const char *path) {
+bool is_git_index(const char *path) {
   return text_equal(path_name(path), "index") && (text_after(path, ".git/") || strstr(path, "/.git/"));
 }
 

@@ -15,7 +15,7 @@ void base_restore(const struct stage *stage, const struct version *version, stru
 bool base_read(const struct stage *stage, const struct version *version, struct buffer *contents);
 
 /* git rewrites its index even to look at it, so two of those are compared by their meaning. */
-bool names_git_index(const char *path);
+bool is_git_index(const char *path);
 bool indexes_alike(struct arena *arena, struct spot a, struct spot b);
 /* Before a run, for the workspace's own index. */
 void bases_keep_index(struct stage *stage);

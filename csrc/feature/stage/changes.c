@@ -102,13 +102,13 @@ static bool is_conflict(const struct item *item) {
 
 /* Whether the item is an index, and means on one side what it did in the baseline. */
 static bool index_is_like_base(struct stage *stage, const struct item *item, struct tree *side) {
-  return names_git_index(item->base.path) && !item->base.doubtful &&
+  return is_git_index(item->base.path) && !item->base.doubtful &&
          indexes_alike(stage->arena, tree_spot(side, item->base.path), base_spot(stage, &item->base.real));
 }
 
 static bool is_refreshed_index(struct stage *stage, const struct item *item) {
   const char *path = item->base.path;
-  return names_git_index(path) && item->real.form == FORM_FILE &&
+  return is_git_index(path) && item->real.form == FORM_FILE &&
          (index_is_like_base(stage, item, &stage->upper) ||
           indexes_alike(stage->arena, tree_spot(&stage->upper, path), tree_spot(&stage->real, path)));
 }

@@ -224,7 +224,7 @@ static bool load_for_undo(struct stage *stage, const char *name, struct journal 
     return false;
   }
   list_each(step, &journal->steps) {
-    if (names_git_index(step->path)) {
+    if (is_git_index(step->path)) {
       struct spot real = tree_spot(&stage->real, step->path);
       struct version now = spot_sum(real, spot_look(real));
       bool alike = indexes_alike(stage->arena, real, journal_content(stage->arena, journal, step, false));

@@ -204,7 +204,7 @@ static bool is_stale(struct stage *stage, const struct record *record) {
   struct spot spot = tree_spot(&stage->upper, record->path);
   struct version staged = spot_sum(spot, spot_look(spot));
   return versions_equal(&staged, &record->real) ||
-         (names_git_index(record->path) && indexes_alike(stage->arena, spot, base_spot(stage, &record->real)));
+         (is_git_index(record->path) && indexes_alike(stage->arena, spot, base_spot(stage, &record->real)));
 }
 
 bool upper_refresh(struct stage *stage, struct failure *why) {

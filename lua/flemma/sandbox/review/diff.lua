@@ -167,7 +167,8 @@ end
 ---@param change flemma.sandbox.Change
 ---@param sides table<string, flemma.sandbox.DiffSide>
 function Diff:show(change, sides)
-  local contents, descriptions, moved = {}, {}, not self.change or self.change.path ~= change.path or self.change.entry ~= change.entry
+  local contents, descriptions, moved =
+    {}, {}, not self.change or self.change.path ~= change.path or self.change.entry ~= change.entry
   for _, side in ipairs(SIDES) do
     contents[side], descriptions[side] = read_side(sides[side])
   end
