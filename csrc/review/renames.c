@@ -9,7 +9,7 @@ enum { MOST_PAIRED = 2000, LARGEST_PAIRED = 4 << 20 };
 static bool is_candidate(const struct difference *difference, bool added) {
   const struct version *there = added ? &difference->new : &difference->old;
   return !difference->fold && !difference->within && !difference->conflict && !difference->guard &&
-         !difference->refusal && !difference->old_path &&
+         !difference->refusal && !difference->uncovered && !difference->old_path &&
          (added ? difference->old.form : difference->new.form) == FORM_ABSENT && has_content(there) &&
          there->size > 0 && there->size <= LARGEST_PAIRED;
 }

@@ -16,10 +16,10 @@ struct difference {
   const char *fold;    /* "git" or "ignored" for a line that stands for `count` others, and has no versions */
   size_t count;
   const char *uncovered; /* why a side has no content to show */
-  const char *within;   /* the path of the fold that it has been taken out of; "" for ignored files */
-  const char *merged;   /* the file that has the new content, if that is a merge */
-  const char *warning;  /* anything else that a reviewer should know */
-  const char *old_path; /* of a rename, whose id in a listing is `old_id` and then `id` */
+  const char *within;    /* the path of the fold that it has been taken out of; "" for ignored files */
+  const char *merged;    /* the file that has the new content, if that is a merge */
+  const char *warning;   /* anything else that a reviewer should know */
+  const char *old_path;  /* of a rename, whose id in a listing is `old_id` and then `id` */
   unsigned long long old_id;
 };
 

@@ -28,7 +28,7 @@ size_t git_directory_length(const char *path) {
   return 0;
 }
 
-bool is_git_index(const char *path) {
+bool is_repository_index(const char *path) {
   return text_ends_with(path, "/index") && git_directory_length(path) > 0;
 }
 

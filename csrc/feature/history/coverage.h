@@ -29,4 +29,4 @@ uint64_t coverage_digest(const struct coverage *self);
 /* The length of the path's start that names a git directory, or 0 if it is in none. */
 size_t git_directory_length(const char *path);
 /* Whether it is the index of a git directory, or of one of its worktrees or submodules. */
-bool is_git_index(const char *path);
+bool is_repository_index(const char *path);

@@ -57,7 +57,7 @@ bool ledger_recover(struct ledger *self, const struct terms *terms, struct failu
 static bool is_refreshed_index(const struct ledger *self, const struct delta *delta) {
   cleanup_arena struct arena scratch = arena_scratch(self->arena);
   struct buffer old = {.arena = &scratch}, new = {.arena = &scratch};
-  return is_git_index(delta->path) && delta->old.content &&
+  return is_repository_index(delta->path) && delta->old.content &&
          delta->new.content &&MAX(delta->old.size, delta->new.size) <=
              LARGEST_INDEX &&pack_read(&self->store.pack, &delta->old, &old) &&
          pack_read(&self->store.pack, &delta->new, &new) && git_index_same_meaning(&old, &new);
@@ -162,7 +162,7 @@ static bool cut_once(struct ledger *self, const struct cut *cut, bool *again, st
   }
   list_each(finding, &scan) {
     self->gaps_known &= finding->empty || (!finding->delta.old.gap && !finding->delta.new.gap);
-    self->index_changed |= !finding->empty && is_git_index(finding->delta.path);
+    self->index_changed |= !finding->empty && is_repository_index(finding->delta.path);
     if (finding->node && finding->delta.new.gap == GAP_EXCLUDED && !first) {
       finding->node->named = true; /* tools make such directories all the time */
     }

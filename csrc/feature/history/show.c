@@ -176,7 +176,9 @@ static bool show(struct inquiry *self, const struct history_entry *entry, struct
   if (self->flags->before.count + self->flags->after.count > 0) {
     return print_side(self, &deltas, why);
   }
-  const struct value *changes = review_listing(&review, &rows), *lines = review_page(&review, changes);
+  struct differences joined = differences_of(self, &deltas);
+  review_join_renames(&review, &joined);
+  const struct value *changes = review_listing(&review, &joined), *lines = review_page(&review, changes);
   value_set(arena, self->report, "entry", describe(self, entry, &deltas));
   value_set(arena, self->report, "changes", changes);
   value_set(arena, self->report, "page", self->editor.asked ? lines : NULL);

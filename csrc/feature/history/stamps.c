@@ -38,7 +38,8 @@ static void *compare_some(void *context) {
       struct catalog_node *file = directory->node->children[i];
       struct stat info;
       if (kept_has_content(&file->kept)) {
-        file->stale = fstatat(fd, file->name, &info, AT_SYMLINK_NOFOLLOW) != 0 || stamp_digest(&info) != file->kept.stamp;
+        file->stale =
+            fstatat(fd, file->name, &info, AT_SYMLINK_NOFOLLOW) != 0 || stamp_digest(&info) != file->kept.stamp;
         directory->differs |= file->stale;
       }
     }

@@ -81,8 +81,9 @@ static struct kept old_of(const struct catalog_node *node, const struct level *l
 static void look_at_file(struct walker *self, struct catalog_node *node, const struct level *level,
                          const struct stat *info) {
   const struct coverage *coverage = self->scan->coverage;
-  struct kept old = old_of(node, level), new = {(uint64_t)info->st_size, stamp_digest(info), .mode = info->st_mode & 0777,
-                                                .form = S_ISLNK(info->st_mode) ? FORM_LINK : FORM_FILE};
+  struct kept old = old_of(node, level),
+              new = {(uint64_t)info->st_size, stamp_digest(info), .mode = info->st_mode & 0777,
+                     .form = S_ISLNK(info->st_mode) ? FORM_LINK : FORM_FILE};
   bool untouched = old.stamp == new.stamp &&old.form == new.form &&old.mode == new.mode;
   if (untouched && !old.gap && !self->reconsiders) {
     return;

@@ -233,6 +233,17 @@ static const struct plan *understand(struct sitting *self, struct invocation *in
   return plan;
 }
 
+struct deed {
+  struct sitting *sitting;
+  const struct verb *verb;
+  struct failure *why;
+};
+
+static bool make_change(void *context) {
+  const struct deed *deed = context;
+  return deed->verb->run(deed->sitting, deed->why);
+}
+
 static bool carry_out(struct sitting *self, const struct plan *plan, const struct verb *verb, struct failure *why) {
   struct stage *stage = &self->stage;
   if (!stage_open(stage, plan, NULL, why)) {
@@ -249,9 +260,12 @@ static bool carry_out(struct sitting *self, const struct plan *plan, const struc
   value_set_string(self->arena, self->report, "stage", stage->path);
   value_set_boolean(self->arena, self->report, "busy", !stage->held);
   value_set_string(self->arena, self->report, "used_by", occupant.who);
+  bool reaches_project = verb->run == apply || verb->run == undo;
+  struct change_maker maker = {make_change, &(struct deed){self, verb, why}};
   return (!verb->selects ||
           (changes_find(stage, &self->changes, why) && decision_select(stage, &self->changes, &self->decision, why))) &&
-         verb->run(self, why);
+         (reaches_project ? driven_change(plan, text_format(self->arena, "review %s", verb->name), &maker)
+                          : verb->run(self, why));
 }
 
 static int answer(struct sitting *self) {
