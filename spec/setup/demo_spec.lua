@@ -70,7 +70,8 @@ describe("the demo", function()
     end
     wait_for("Enter: run the calls")
     vim.fn.chansend(job, "\r")
-    for _, step in ipairs({ { "set aside", "\r" }, { "Much is gone", "\r" }, { "entry 4", "GU" }, { "Undid", "\r" } }) do
+    local steps = { { "set aside", "\r" }, { "Much is gone", "\r" }, { "entry 4", "GU" }, { "Undid", "\r" } }
+    for _, step in ipairs(steps) do
       wait_for(step[1])
       vim.fn.chansend(job, step[2])
     end

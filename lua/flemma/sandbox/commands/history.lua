@@ -22,7 +22,7 @@ end
 ---@return flemma.sandbox.Undo?
 ---@return string? problem
 local function parse(words)
-  local request = { chat = host.current_chat() }
+  local request = { chat = host.current_chat() } ---@type table<string, any>
   for _, word in ipairs(words) do
     if vim.list_contains(OPTIONS, word) then
       request[word:sub(3)] = true

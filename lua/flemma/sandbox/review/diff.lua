@@ -48,6 +48,7 @@ local function read_side(side)
     return not kind and "" or nil, kind
   end
   local content, problem = (side.read or kind == "link" and vim.uv.fs_readlink or read_file)(side.file)
+  ---@cast content string?
   if content and (kind == "link" or content:find("\0", 1, true)) then
     return nil, kind == "link" and "link to " .. content or ("binary, %d bytes"):format(#content)
   end

@@ -23,7 +23,7 @@ end
 
 --- Undoes an entry, or some of its paths.
 ---@param review flemma.sandbox.HistoryReview
----@param rows flemma.sandbox.HistoryRow[]
+---@param rows flemma.sandbox.Change[]
 ---@param hunks string?
 local function undo_rows(review, rows, hunks)
   local paths = {}
