@@ -185,7 +185,7 @@ static bool undo(struct sitting *self, struct failure *why) {
                 host_command(stage->plan->host, "undo"));
   }
   if (!(is_apply ? journal_undo : restage_undo)(stage, &undoing, why)) {
-    value_set(self->arena, self->report, "needs_force", undoing.needs_force ? value_boolean(self->arena, true) : NULL);
+    value_set_string(self->arena, self->report, "in_the_way", undoing.in_the_way);
     return false;
   }
   struct value *paths = value_list(self->arena);

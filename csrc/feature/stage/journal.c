@@ -210,7 +210,7 @@ static bool check_undo(struct stage *stage, struct undoing *undoing, struct fail
     if (!undoing->force && !tree_matches(&stage->real, step->path, &step->new) &&
         !tree_matches(&stage->real, step->path, &step->old) &&
         spot_look(tree_spot(&stage->real, step->path)).form != FORM_UNKNOWN) {
-      undoing->needs_force = true;
+      undoing->in_the_way = step->path;
       return fail(why, "nothing was undone: %s has changed since the apply; forcing the undo overwrites it",
                   step->path);
     }

@@ -26,7 +26,7 @@ struct undoing {
   bool force;
   const struct strings *unsaved; /* real paths that must not change */
   struct journal journal;        /* this and the next are results */
-  bool needs_force;
+  const char *in_the_way;        /* a path that only force overwrites */
 };
 
 /* Writes the steps. Close the journal's directory after either of these, in any case. */

@@ -111,7 +111,7 @@ static bool check(struct stage *stage, struct undoing *undoing, struct failure *
   }
   list_each(change, &changes) {
     if (!undoing->force && is_in_the_way(stage, &undoing->journal, change)) {
-      undoing->needs_force = true;
+      undoing->in_the_way = change->path;
       return fail(why, "nothing was undone: %s has changed on the stage since; forcing the undo overwrites it",
                   change->path);
     }

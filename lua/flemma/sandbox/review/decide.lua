@@ -38,6 +38,14 @@ function M.run(verb, question, on_done)
     vim.cmd.redraw()
   end
   query(verb, question, function(report)
+    -- The window has no --force, so it asks.
+    if
+      report.in_the_way
+      and question.undoable
+      and M.confirm(report.in_the_way .. " has changed since. Undo anyway, and lose that?")
+    then
+      return M.run(verb, vim.tbl_extend("force", question, { force = true }), on_done)
+    end
     if report.applied or report.undone then
       buffers.reload(report.workspace, report.applied or report.undone or {})
     end

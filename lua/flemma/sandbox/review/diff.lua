@@ -15,6 +15,8 @@ local SIDES = { "old", "new" }
 ---@field file string where its content is
 ---@field warning string?
 
+---@alias flemma.sandbox.DiffSides table<string, flemma.sandbox.DiffSide> under "old" and "new"
+
 ---@class flemma.sandbox.Diff
 ---@field windows table<string, integer>
 ---@field buffers table<string, integer>
@@ -145,7 +147,7 @@ end
 
 ---@param side string
 ---@param change flemma.sandbox.Change
----@param sides table<string, flemma.sandbox.DiffSide>
+---@param sides flemma.sandbox.DiffSides
 ---@return string[][]
 local function bar_for(side, change, sides)
   if change.count then
@@ -165,7 +167,7 @@ end
 
 --- Keeps the cursor where it is while the path stays the same.
 ---@param change flemma.sandbox.Change
----@param sides table<string, flemma.sandbox.DiffSide>
+---@param sides flemma.sandbox.DiffSides
 function Diff:show(change, sides)
   local contents, descriptions, moved = {}, {}, not self.change or self.change.path ~= change.path
   for _, side in ipairs(SIDES) do

@@ -34,7 +34,7 @@ local states = require("flemma.sandbox.settings.state")
 ---@field changes flemma.sandbox.Change[]
 ---@field page string[][][] a line for each change
 ---@field latest "apply"|"discard"|"edit"|"final"|nil the action that the window would undo
----@field needs_force boolean? of an undo that failed
+---@field in_the_way string? a path whose later change only a forced undo overwrites
 ---@field summary string?
 ---@field held { path: string, reason: string }[]?
 ---@field applied string[]?

@@ -8,7 +8,7 @@ local M = {}
 
 ---@param report flemma.sandbox.Report
 ---@param change flemma.sandbox.Change
----@return table<"old"|"new", flemma.sandbox.DiffSide>
+---@return flemma.sandbox.DiffSides
 local function sides(report, change)
   local new_path = change.path or ""
   local old_path = change.from or new_path

@@ -103,23 +103,9 @@ local function on_hunk(verb)
   end
 end
 
---- Later work that is in the way is overwritten only if the user says so.
 ---@param review flemma.sandbox.Review
 local function undo(review)
-  local question = { chat = review.source.chat, undoable = true }
-  review:decide(function(done)
-    decide.run("undo", question, function(report)
-      if
-        report.needs_force
-        and not question.force
-        and decide.confirm("Force the undo? What it overwrites is lost.")
-      then
-        question.force = true
-        return decide.run("undo", question, done)
-      end
-      done()
-    end)
-  end)
+  run(review, "undo", {})
 end
 
 ---@type flemma.sandbox.ReviewKey[]

@@ -28,7 +28,7 @@ local LIST_OPTIONS = {
 ---@field name string
 ---@field chat integer? whose policy applies
 ---@field list fun(unfold: boolean?, on_report: fun(report: flemma.sandbox.Report))
----@field sides fun(report: flemma.sandbox.Report, change: flemma.sandbox.Change): table<string, flemma.sandbox.DiffSide>
+---@field sides fun(report: flemma.sandbox.Report, change: flemma.sandbox.Change): flemma.sandbox.DiffSides
 ---@field bar fun(report: flemma.sandbox.Report): string[][]
 ---@field empty string in place of an empty list
 ---@field keys flemma.sandbox.ReviewKey[] besides those for moving about
