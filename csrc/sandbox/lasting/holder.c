@@ -383,6 +383,7 @@ static void clean_up(struct holder *self) {
   audience_forget(self);
   admission_tidy(self);
   terms_free(self->terms);
+  self->terms = NULL; /* the last turn of the loop may still bring a signal, or the end of the owner */
   while (self->guests) {
     if (self->guests->state == GUEST_STOPPER) {
       guest_send(self->guests, (struct frame){HOLDER_DONE}, NULL);
