@@ -57,6 +57,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   require(index >= 0 && descriptor_write(index, bytes, size));
   struct strings gitlinks = git_index_gitlinks(&arena, text_format(&arena, "/proc/self/fd/%d", index));
   require(gitlinks.count <= size);
+  struct buffer whole = {.arena = &arena}, half = whole;
+  buffer_append(&whole, bytes, size);
+  buffer_append(&half, bytes, size / 2);
+  require(git_index_changes(&half, &whole).count <= size);
+  require(!git_index_same_meaning(&whole, &half) || git_index_same_meaning(&whole, &whole));
   arena_release(&arena);
   return 0;
 }
