@@ -174,6 +174,10 @@ static bool read_meaning(const struct buffer *file, size_t hash_size, struct buf
   return self.at == end;
 }
 
+bool is_git_index(const char *path) {
+  return text_equal(path_name(path), "index") && (text_after(path, ".git/") || strstr(path, "/.git/"));
+}
+
 bool git_index_same_meaning(const struct buffer *a, const struct buffer *b) {
   for (size_t i = 0; i < COUNT_OF(hash_sizes); i++) {
     cleanup_arena struct arena scratch = arena_scratch(a->arena);

@@ -26,6 +26,8 @@ struct index_entries git_index_entries(struct arena *arena, int fd, const struct
 struct strings git_index_gitlinks(struct arena *arena, const char *path);
 /* The entries that are new or different, and only the names of those that are gone. */
 struct index_entries git_index_changes(const struct buffer *old, const struct buffer *new);
+/* By its relative path: the index of a git directory, or of one of its worktrees or submodules. */
+bool is_git_index(const char *path);
 /* Whether two indexes differ at most in what git caches there, as after `git status`. False if either is no index. */
 bool git_index_same_meaning(const struct buffer *a, const struct buffer *b);
 /* Whether git tracks the name, or anything beneath it. */

@@ -28,10 +28,6 @@ size_t git_directory_length(const char *path) {
   return 0;
 }
 
-bool is_repository_index(const char *path) {
-  return text_ends_with(path, "/index") && git_directory_length(path) > 0;
-}
-
 /* As in .gitignore: a slash at the end means a directory, and any other ties the pattern to the top. */
 static bool matches(const char *pattern, const char *path, int directory) {
   const char *marker = text_after(pattern, "has:");

@@ -67,10 +67,6 @@ void bases_update(struct stage *stage) {
   stage_keep_only(stage, bases_name, &wanted);
 }
 
-bool is_git_index(const char *path) {
-  return text_equal(path_name(path), "index") && (text_after(path, ".git/") || strstr(path, "/.git/"));
-}
-
 bool indexes_alike(struct arena *arena, struct spot a, struct spot b) {
   cleanup_arena struct arena scratch = arena_scratch(arena);
   struct buffer first = {.arena = &scratch}, second = {.arena = &scratch};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "feature/stage/stage.h"
+#include "host/git_index.h"
 
 enum { LARGEST_MERGED = 4 << 20 };
 
@@ -15,7 +16,6 @@ void base_restore(const struct stage *stage, const struct version *version, stru
 bool base_read(const struct stage *stage, const struct version *version, struct buffer *contents);
 
 /* git rewrites its index even to look at it, so two of those are compared by their meaning. */
-bool is_git_index(const char *path);
 bool indexes_alike(struct arena *arena, struct spot a, struct spot b);
 /* Before a run, for the workspace's own index. */
 void bases_keep_index(struct stage *stage);

@@ -16,6 +16,8 @@ local SIDES = { "old", "new" }
 ---@field read (fun(): string?, string?)? or else gives that content or a link's target, or why not
 ---@field warning string?
 
+---@alias flemma.sandbox.DiffSides table<string, flemma.sandbox.DiffSide> under "old" and "new"
+
 ---@class flemma.sandbox.Diff
 ---@field windows table<string, integer>
 ---@field buffers table<string, integer>
@@ -146,7 +148,7 @@ end
 
 ---@param side string
 ---@param change flemma.sandbox.Change
----@param sides table<string, flemma.sandbox.DiffSide>
+---@param sides flemma.sandbox.DiffSides
 ---@return string[][]
 local function bar_for(side, change, sides)
   if change.count then
@@ -166,7 +168,7 @@ end
 
 --- Keeps the cursor where it is while the path stays the same.
 ---@param change flemma.sandbox.Change
----@param sides table<string, flemma.sandbox.DiffSide>
+---@param sides flemma.sandbox.DiffSides
 function Diff:show(change, sides)
   local contents, descriptions, moved =
     {}, {}, not self.change or self.change.path ~= change.path or self.change.entry ~= change.entry
