@@ -130,7 +130,8 @@ int run_request(const struct invocation *invocation, struct request *request, st
   }
   struct job job = {{request, .channel = background ? EDITOR_FD : -1, invocation->ready, invocation->context,
                      .evaluator = forking_evaluator(invocation->arena), invocation->standing, invocation->owner},
-                    {command, .directory = invocation_path(invocation, ""), .background = background}};
+                    {command, .directory = invocation_path(invocation, ""), .background = background,
+                     .is_agent = invocation->runs_agent}};
   if (!job.exec.directory ||
       !node_contains(request->plan->workspace, walk_path(request->host, job.exec.directory).node)) {
     job.exec.directory = request->plan->workspace->path;

@@ -39,6 +39,7 @@ struct exec_spec {
   const struct value *audit; /* what the caller wants in the log: tool, id, command, approved_by */
   /* A job that stays. Its outcome goes down the channel as it starts, and from then on it has only its output file. */
   bool background;
+  bool is_agent; /* it runs commands of its own, which nobody looks at */
   /* What becomes of our signals. The last two are for a caller that signals, and ends, all processes by itself. */
   enum { SIGNALS_RELAYED, SIGNALS_TO_COMMAND, SIGNALS_IGNORED } signals;
 };

@@ -195,6 +195,7 @@ static void describe_launch(struct job *job) {
   struct value *audit = value_map(host->arena);
   value_set_string(host->arena, audit, "command", "flemma-sandbox verify");
   value_set_string(host->arena, audit, "approved_by", "user");
+  value_set_boolean(host->arena, audit, "only_reads", true); /* as far as the history goes: it writes only decoys */
   job->exec.audit = audit;
   job->exec.command = (struct strings){0};
   strings_add(host->arena, &job->exec.command,

@@ -61,7 +61,8 @@ end
 function M.guardians_of(pid)
   return vim.tbl_filter(function(candidate)
     local name, parent = (fs.read("/proc/" .. candidate .. "/stat") or ""):match("^%d+ %((.*)%) %S (%d+)")
-    return name == "flemma-sandbox" and tonumber(parent) == pid
+    local records = (fs.read("/proc/" .. candidate .. "/cmdline") or ""):find("\0record\0", 1, true)
+    return name == "flemma-sandbox" and tonumber(parent) == pid and not records
   end, process.matching(process.PROGRAM))
 end
 

@@ -225,8 +225,8 @@ static bool end(struct recorder *self, struct guest *guest, bool finished, struc
   tidy(self, author->terms.bounds);
   const struct summary *summary = &author->summary;
   const char *text = summary_text(arena, summary, false);
-  bool much =
-      !self->over && summary_deleted_much(summary, ledger_count_files(&self->ledger, summary->deleted.count + 1));
+  bool much = !self->over &&
+              summary_deleted_much(summary, ledger_count_files(&self->ledger, summary->files[KIND_DELETED].count + 1));
   reply(self, guest, (struct frame){RECORDER_DONE, .number = (int32_t)author->entry_count},
         WORDS(author->last_entry ? entry_id(arena, author->last_entry) : "", text ? text : "", much ? "1" : "",
               summary->lost.count > 0 ? names_text(arena, &summary->lost, "paths") : ""));

@@ -40,6 +40,10 @@ static const struct value *cause_of(const struct call *call) {
   return cause;
 }
 
+static bool is_agent(const struct call *call) {
+  return call->exec->is_agent || call->setup.plan->host->agent;
+}
+
 static long steps_from(const struct call *call) {
   const struct exec_spec *exec = call->exec;
   const struct plan *plan = call->setup.plan;
@@ -47,15 +51,14 @@ static long steps_from(const struct call *call) {
   return exec->background                        ? 0
          : value_get_string(exec->audit, "tool") ? -1
          : exec->task.count > 0                  ? -1
-         : plan->host->agent || is_shell         ? 0
+         : is_agent(call) || is_shell            ? 0
                                                  : LONG_RUN_MS;
 }
 
 /* Nobody has looked at such a call, or at what an agent will run, on the understanding that it can be undone. */
 static bool relies_on_undo(const struct call *call) {
   const char *by = value_get_string(call->exec->audit, "approved_by");
-  return by ? text_index(WORDS("user", "file"), by) < 0
-            : call->setup.plan->host->agent && !history_obstacle(call->setup.plan);
+  return by ? text_index(WORDS("user", "file"), by) < 0 : is_agent(call) && !history_obstacle(call->setup.plan);
 }
 
 static void listen_for_end(struct entry *self);

@@ -23,18 +23,19 @@ void summary_add(struct arena *arena, struct summary *self, const struct delta *
   if (old->gap && !excluded && old->gap != GAP_UNREADABLE && (kept_is_file(old) || !kept_is_directory(new))) {
     names_add(arena, &self->lost, delta->path, kept_is_directory(old) ? "/" : "");
   }
+  bool is_file = kept_is_file(old) || kept_is_file(new);
+  bool was = is_file ? kept_is_file(old) : old->form != FORM_ABSENT,
+       is = is_file ? kept_is_file(new) : new->form != FORM_ABSENT;
   if (git > 0) {
     self->in_git++;
-    self->repository_deleted |= new->form == FORM_ABSENT &&text_equal(delta->path + git, "/HEAD");
-  } else if (!kept_is_file(old) && !kept_is_file(new) && !excluded) {
-    names_add(arena, &self->directories, delta->path, "/");
+    self->repositories += text_equal(delta->path + git, "/HEAD") ? is - was : 0;
   } else {
-    bool was = kept_is_file(old) || old->gap, is = kept_is_file(new) || new->gap;
+    struct names *kinds = is_file || excluded ? self->files : self->directories;
     names_add(arena,
-              was && is ? &self->changed
-              : was     ? &self->deleted
-                        : &self->added,
-              delta->path, kept_is_file(old) || kept_is_file(new) ? "" : "/");
+              &kinds[was && is ? KIND_CHANGED
+                     : was     ? KIND_DELETED
+                               : KIND_ADDED],
+              delta->path, is_file ? "" : "/");
   }
 }
 
@@ -52,33 +53,35 @@ const char *names_text(struct arena *arena, const struct names *names, const cha
   }
 }
 
-const char *summary_text(struct arena *arena, const struct summary *self, bool is_undo) {
-  const char *changed = is_undo ? "restored" : "changed";
-  const struct {
-    const char *verb;
-    const struct names *names;
-  } kinds[] = {{is_undo ? "removed" : "deleted", &self->deleted},
-               {changed, &self->changed},
-               {is_undo ? "brought back" : "added", &self->added}};
-  struct strings parts = {0};
-  for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-    if (kinds[i].names->count > 0) {
-      list_push(arena, &parts, text_format(arena, "%s %s", kinds[i].verb, names_text(arena, kinds[i].names, "files")));
+static void add_kinds(struct arena *arena, struct strings *parts, const char *const *verbs, const struct names *kinds,
+                      const char *noun) {
+  for (size_t kind = 0; kind < KIND_COUNT; kind++) {
+    if (kinds[kind].count > 0) {
+      list_push(arena, parts, text_format(arena, "%s %s", verbs[kind], names_text(arena, &kinds[kind], noun)));
     }
   }
-  if (parts.count == 0 && self->directories.count > 0) {
-    list_push(arena, &parts,
-              text_format(arena, "%s %s", changed, names_text(arena, &self->directories, "directories")));
+}
+
+const char *summary_text(struct arena *arena, const struct summary *self, bool is_undo) {
+  static const char *const both[][KIND_COUNT] = {{"deleted", "changed", "added"},
+                                                 {"removed", "restored", "brought back"}};
+  const char *const *verbs = both[is_undo];
+  struct strings parts = {0};
+  add_kinds(arena, &parts, verbs, self->files, "files");
+  if (parts.count == 0) {
+    add_kinds(arena, &parts, verbs, self->directories, "directories");
   }
   if (self->in_git > 0) {
     list_push(arena, &parts,
-              self->repository_deleted ? text_format(arena, "%s a git repository", kinds[0].verb)
-                                       : text_format(arena, "%s git's own files", changed));
+              self->repositories == 0 ? text_format(arena, "%s git's own files", verbs[KIND_CHANGED])
+                                      : text_format(arena, "%s a git repository",
+                                                    verbs[self->repositories < 0 ? KIND_DELETED : KIND_ADDED]));
   }
   return parts.count > 0 ? strings_join(arena, &parts, "; ") : NULL;
 }
 
 bool summary_deleted_much(const struct summary *self, size_t remaining) {
-  size_t lost = self->deleted.count > self->added.count ? self->deleted.count - self->added.count : 0; /* not moved */
-  return self->repository_deleted || lost >= MANY_FILES || (lost >= SEVERAL_FILES && lost >= remaining);
+  size_t deleted = self->files[KIND_DELETED].count, added = self->files[KIND_ADDED].count;
+  size_t lost = deleted > added ? deleted - added : 0; /* and not just moved */
+  return self->repositories < 0 || lost >= MANY_FILES || (lost >= SEVERAL_FILES && lost >= remaining);
 }

@@ -10,13 +10,15 @@ struct names {
   char *first[MOST_NAMED];
 };
 
+enum { KIND_DELETED, KIND_CHANGED, KIND_ADDED, KIND_COUNT };
+
 /* It starts out zeroed. */
 struct summary {
-  struct names added, changed, deleted; /* files and links, outside git directories */
-  struct names directories;             /* those, for when nothing else has changed */
+  struct names files[KIND_COUNT];       /* and links, outside git directories */
+  struct names directories[KIND_COUNT]; /* for when nothing else has changed */
   struct names lost;                    /* what was changed or deleted, and is not covered */
   size_t in_git;
-  bool repository_deleted;
+  long repositories; /* how many more there are */
 };
 
 /* It copies the few paths that it names, so a summary that lasts for days stays small. */

@@ -33,6 +33,7 @@ int command_acp(struct invocation *invocation) {
   if (!acp_relay_start(&relay, request.plan, &why)) {
     return complain(arena, EXIT_CANNOT_START, why.message);
   }
+  invocation->runs_agent = true;
   int status = run_request(invocation, &request, command);
   return acp_relay_finish(&relay, &why) ? status : complain(arena, EXIT_CANNOT_START, why.message);
 }

@@ -95,7 +95,7 @@ end
 ---@param name "before"|"after"
 ---@return flemma.sandbox.DiffSide
 local function side(chat, workspace, row, name)
-  local path = row.path or ""
+  local path = name == "before" and row.from or row.path or ""
   local function read()
     local words = { "history", row.entry, "--" .. name }
     return query.output({ chat = chat, words = words, paths = { workspace .. "/" .. path } })

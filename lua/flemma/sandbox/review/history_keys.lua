@@ -32,6 +32,7 @@ local function undo_rows(review, rows, hunks)
       return notify("Select within one entry; S undoes an entry and all since", WARN)
     end
     paths[#paths + 1] = row.path and review.report.workspace .. "/" .. row.path
+    paths[#paths + 1] = row.from and review.report.workspace .. "/" .. row.from
   end
   if rows[1] then
     run(review, { entry = rows[1].entry, paths = rows[1].path and paths, hunks = hunks })
@@ -52,7 +53,7 @@ end
 ---@param review flemma.sandbox.HistoryReview
 local function undo_hunk(review)
   local range, diff = keys.visual_range(), assert(review.diff)
-  if not diff.ending then
+  if not diff.ending or diff.change.from then
     return notify("This change has no hunks: U undoes it whole", WARN)
   end
   local content = diff:merged("new", range)
