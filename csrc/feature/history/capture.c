@@ -205,9 +205,9 @@ static bool capture(struct scan *scan, struct failure *why) {
 }
 
 bool scan_run(struct scan *self, struct failure *why) {
-  cleanup_fd int root = self->root = open(self->coverage->workspace, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   self->began = clock_nanoseconds();
   (void)watches_drain(self->watches);
+  cleanup_fd int root = self->root = open(self->coverage->workspace, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   return (root >= 0 || fail_errno(why, "cannot read %s", self->coverage->workspace)) && scan_walk(self, why) &&
          (self->count == 0 || capture(self, why));
 }

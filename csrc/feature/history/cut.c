@@ -167,19 +167,16 @@ static bool cut_once(struct ledger *self, const struct cut *cut, bool *again, st
       finding->node->named = true; /* tools make such directories all the time */
     }
   }
-  *again = scan.linked && !swept;
+  if (scan.linked && !swept) {
+    catalog_mark_stale(self->store.catalog.root);
+  }
+  *again = !swept && (scan.linked || (self->index_changed && self->gaps.count > 0)); /* git may track one now */
   return first ? store_save_catalog(&self->store, why) : write_records(self, cut, &scan, why);
 }
 
 bool ledger_cut(struct ledger *self, struct cut cut, struct failure *why) {
   bool again = false;
-  if (!cut_once(self, &cut, &again, why)) {
-    return false;
-  }
-  if (again) {
-    catalog_mark_stale(self->store.catalog.root);
-  }
-  if (again && !cut_once(self, &cut, &again, why)) {
+  if (!cut_once(self, &cut, &again, why) || (again && !cut_once(self, &cut, &again, why))) {
     return false;
   }
   if (cut.author && !cut.saved && is_stepping(cut.author)) {

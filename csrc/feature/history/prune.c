@@ -21,8 +21,11 @@ static bool is_older(uint64_t then, uint64_t seconds) {
 static struct log_records choose(const struct store *store, struct arena *arena, const struct log_records *all,
                                  struct bounds bounds) {
   uint64_t size = store->catalog.covered + store->catalog_size;
-  long latest = all->items[all->count - 1].number, last_dropped = 0;
+  long latest = 0, last_dropped = 0;
   size_t first = all->count;
+  list_each(record, all) {
+    latest = record->number > 0 ? record->number : latest;
+  }
   for (; first > 0; first--) {
     const struct log_record *record = &all->items[first - 1];
     size += record->weight + record->end - (first > 1 ? record[-1].end : 0);

@@ -108,7 +108,9 @@ bool undo_write(struct undo *self, void (*progress)(size_t done, size_t total), 
   show_progress(transfer.context, transfer.steps.count, transfer.steps.count);
   list_each(step, &transfer.steps) {
     if (step->left) {
-      reversal_hold((struct reversal *)step->source, changed_meanwhile);
+      bool full = is_directory(&step->from) && !is_directory(&step->to);
+      reversal_hold((struct reversal *)step->source,
+                    full ? "a socket or a pipe is in it, or something new" : changed_meanwhile);
     }
   }
   return done;

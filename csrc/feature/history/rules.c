@@ -11,13 +11,28 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static struct walk walk_to_stores(const struct plan *plan) {
   return walk_path(plan->host, host_own(plan->host, BASE_STATE, HISTORY_FOLDER));
 }
 
+static const char *store_of(const struct plan *plan, const struct node *workspace) {
+  return path_join(plan->arena, walk_to_stores(plan).node->path, digest(plan->arena, workspace->path, 32));
+}
+
 const char *history_directory(const struct plan *plan) {
-  return path_join(plan->arena, walk_to_stores(plan).node->path, digest(plan->arena, plan->workspace->path, 32));
+  return store_of(plan, plan->workspace);
+}
+
+const char *history_hint(const struct plan *plan) {
+  for (const struct node *above = plan->workspace->parent; above; above = above->parent) {
+    if (access(store_of(plan, above), F_OK) == 0) {
+      return text_format(plan->arena, "; for the project above, add --project-dir %s",
+                         text_quoted(plan->arena, above->path));
+    }
+  }
+  return "";
 }
 
 const char *history_obstacle(const struct plan *plan) {

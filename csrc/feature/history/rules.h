@@ -8,6 +8,8 @@
 
 /* The workspace's store, whether or not it exists. */
 const char *history_directory(const struct plan *plan);
+/* To end a sentence about an empty history: names a directory above that has one. Or "". */
+const char *history_hint(const struct plan *plan);
 /* Why this workspace can have none, or NULL. */
 const char *history_obstacle(const struct plan *plan);
 /* Whether commands can change the real workspace at all. */

@@ -116,7 +116,7 @@ static bool list(struct inquiry *self, struct failure *why) {
                           ? "Nothing is recorded: policy.history.enabled is false"
                       : self->paths.count > 0
                           ? "No command has changed that"
-                          : text_format(arena, "No command has changed %s", history->plan->workspace->path)});
+                          : text_format(arena, "No command has changed %s%s", history->plan->workspace->path, history_hint(history->plan))});
     value_set_string(arena, self->report, "summary", text_trimmed(arena, page_text(arena, page.lines)));
   } else if (older > 0) {
     page_line(&page, {text_format(arena, "and %ld older; --limit lists more", older), "faint"});

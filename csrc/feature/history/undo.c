@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* One that has no history has nothing to undo either, which the choice will say. */
 static bool take_turn(const struct plan *plan, int *lock, struct failure *why) {
@@ -19,6 +20,21 @@ static bool take_turn(const struct plan *plan, int *lock, struct failure *why) {
   }
   return flock(*lock, LOCK_EX | LOCK_NB) == 0 ||
          fail(why, "another undo is running in this project; wait for it to end");
+}
+
+/* The workspace's own mode is in no entry, and `chmod -R` changes it too. */
+static bool open_workspace(const struct plan *plan, struct failure *why) {
+  const char *path = plan->workspace->path;
+  struct stat info;
+  if (lstat(path, &info) != 0 || (info.st_mode & S_IRWXU) == S_IRWXU || info.st_uid != geteuid()) {
+    return true;
+  }
+  if (!spot_set_mode((struct spot){AT_FDCWD, path}, (info.st_mode & 07777) | S_IRWXU)) {
+    return fail_errno(why, "cannot change the mode of %s", path);
+  }
+  history_tell(plan->arena, text_format(plan->arena, "%s had mode %03o; you may now read, write and enter it", path,
+                                        info.st_mode & 0777));
+  return true;
 }
 
 static bool is_locked_out(const struct history *history, const struct delta *delta) {
@@ -162,7 +178,7 @@ bool inquiry_undo(struct inquiry *self, struct failure *why) {
   const struct plan *plan = self->history.plan;
   cleanup_fd int lock = -1;
   struct undo_choice choice;
-  if (!take_turn(plan, &lock, why) || !history_open(&self->history, plan, why) || !undo_choose(self, &choice, why) ||
+  if (!take_turn(plan, &lock, why) || (lock >= 0 && !open_workspace(plan, why)) || !history_open(&self->history, plan, why) || !undo_choose(self, &choice, why) ||
       !open_all_up(self, &choice.request, why)) {
     return false;
   }

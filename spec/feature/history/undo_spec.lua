@@ -93,6 +93,35 @@ describe("undo", function()
     assert.same(before, staged.tree())
   end)
 
+  for _, command in ipairs({ "chmod -R a-w .", "chmod 644 d/a d .", "chmod 0 ." }) do
+    it("gets into a project that was closed by " .. command, function()
+      fs.write("d/a", "1")
+      fs.write("b", "1")
+      local before = staged.tree()
+      finally(function()
+        fs.chmod(world.project, "755")
+      end)
+      history.run("rm b; " .. command)
+      local result = process.program({ "undo", "--project-dir", world.project }, { cwd = world.outside })
+      assert.equal(0, result.code, result.stderr)
+      expect.contains(result.stderr, "you may now read, write and enter it")
+      assert.same(before, staged.tree())
+    end)
+  end
+
+  it("says why a directory with a pipe in it stays", function()
+    history.run("mkdir d; mkfifo d/pipe")
+    expect.contains(history.held(history.try_undo()).d, "a socket or a pipe")
+  end)
+
+  it("names the project above when it is run in a subdirectory", function()
+    history.run("mkdir d")
+    for _, verb in ipairs({ "undo", "history" }) do
+      local result = process.program({ verb }, { cwd = world.project .. "/d" })
+      expect.contains(result.stdout .. result.stderr, "--project-dir " .. world.project)
+    end
+  end)
+
   it("follows no link that has taken a directory's place", function()
     fs.write("d/a", "1")
     history.run("rm d/a")
@@ -232,6 +261,25 @@ describe("a repository", function()
     assert.equal("third", git.run(".", "log", "-1", "--format=%s"))
     assert.equal("theirs", git.run(".", "log", "-1", "--format=%s", "mine"))
     fsck()
+  end)
+
+  it("gets no branch back whose commits have been pruned since", function()
+    staged.direct("git branch side $(git commit-tree -m side HEAD^{tree}); git gc -q")
+    history.run("git branch -qD side")
+    staged.direct("git gc -q --prune=now")
+    expect.contains(history.held(history.try_undo())[".git"], "objects")
+    fsck()
+  end)
+
+  it("keeps the index of its new pack when the old pack was too large to keep", function()
+    local small = { "--set", "policy.history.size=800k" }
+    staged.direct("head -c 200000 /dev/urandom >noise; git add noise; git commit -qm noise; git gc -q")
+    staged.direct("git commit -q --allow-empty -m loose")
+    history.run("git repack -qad", small)
+    for _, force in ipairs({ {}, { "--force" } }) do
+      history.try_undo("1", unpack(vim.list_extend(force, small)))
+      assert.equal(0, process.run({ "git", "fsck" }).code)
+    end
   end)
 
   it("that a command made stays once the user has used it", function()
