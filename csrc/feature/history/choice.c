@@ -145,7 +145,8 @@ bool undo_choose(struct inquiry *inquiry, struct undo_choice *choice, struct fai
     return fail(why, "entry %s did not change %s", id, paths);
   }
   list_each(each, &inquiry->history.entries) {
-    if (each == entry || (since && each > entry && each->number > 0)) {
+    bool later = each > entry || (entry->number > 0 && each->number > entry->number); /* to end, or to begin */
+    if (each == entry || (since && later && each->number > 0)) {
       list_push(arena, &request->numbers, each->number);
     }
   }

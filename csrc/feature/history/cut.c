@@ -1,6 +1,7 @@
 #include "feature/history/recorder.h"
 
 #include "base/digest.h"
+#include "base/path.h"
 #include "os/descriptor.h"
 
 #include <sys/param.h>
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 enum { LARGEST_INDEX = 16 << 20, LARGEST_CAUSE = 1 << 20, NOT_CONFINED = 'u', CONFINED = 'c' };
-static const long long heartbeat_slack = 3000000000;
+static const long long heartbeat_slack = 3000000000, clock_slack = 20000000;
 
 static bool is_stepping(const struct author *author) {
   return author->steps_from >= 0 && clock_milliseconds() >= author->steps_from;
@@ -150,6 +151,23 @@ static void reconsider_gaps(struct ledger *self, const struct coverage *coverage
   self->index_changed = false;
 }
 
+/* A directory that was not covered may have been moved into view. Its files are new to us but older than the last scan,
+ * and copies of nothing that we have. They are not the command's work, so no undo deletes them. */
+static void spare_what_came_into_view(const struct ledger *self, const struct scan *scan) {
+  long gone = 0;
+  list_each(finding, scan) {
+    const struct kept *old = &finding->delta.old, *new = &finding->delta.new;
+    gone += (kept_is_directory(old) && old->gap) - (kept_is_directory(new) && new->gap);
+  }
+  list_each(finding, scan) {
+    if (gone > 0 && finding->delta.old.form == FORM_ABSENT && kept_is_file(&finding->delta.new) &&
+        finding->changed < self->looked - clock_slack && (finding->stored > 0 || finding->delta.new.size == 0)) {
+      finding->delta.old.form = FORM_UNKNOWN;
+      finding->incidental = true;
+    }
+  }
+}
+
 /* Sets `again` if more has to be looked at. */
 static bool cut_once(struct ledger *self, const struct cut *cut, bool *again, struct failure *why) {
   cleanup_arena struct arena scratch = arena_scratch(self->arena);
@@ -160,6 +178,8 @@ static bool cut_once(struct ledger *self, const struct cut *cut, bool *again, st
   if (!scan_run(&scan, why)) {
     return false;
   }
+  spare_what_came_into_view(self, &scan);
+  self->looked = scan.began;
   list_each(finding, &scan) {
     self->gaps_known &= finding->empty || (!finding->delta.old.gap && !finding->delta.new.gap);
     self->index_changed |= !finding->empty && is_git_index(finding->delta.path);
@@ -192,7 +212,7 @@ static void gather_gap(void *context, struct catalog_node *node) {
   }
 }
 
-const char *ledger_name_gaps(struct ledger *self, struct arena *arena, bool again) {
+const char *ledger_name_gaps(struct ledger *self, struct arena *arena, const struct coverage *coverage, bool again) {
   struct names names[GAP_COUNT] = {0};
   struct strings parts = {0};
   bool news = !self->gaps_known;
@@ -214,6 +234,12 @@ const char *ledger_name_gaps(struct ledger *self, struct arena *arena, bool agai
     if (names[gap].count > 0) {
       list_push(arena, &parts, text_format(arena, "%s (%s)", names_text(arena, &names[gap], "paths"), gap_reason(gap)));
     }
+  }
+  struct catalog_node *root = self->store.catalog.root;
+  if (*coverage->index && !path_contains(coverage->workspace, coverage->index) && !root->named) {
+    list_push(arena, &parts, "git's branches, commits and index, which are outside this directory");
+    self->store.drift += DRIFT_THAT_MATTERS;
+    root->named = true;
   }
   return parts.count > 0 ? text_format(arena, "undo does not cover %s", strings_join(arena, &parts, ", nor ")) : "";
 }

@@ -197,7 +197,7 @@ static bool begin(struct recorder *self, struct guest *guest, unsigned flags, co
   }
   bool names = flags & BEGIN_NAMES && !(flags & BEGIN_RESUMES);
   reply(self, guest, (struct frame){RECORDER_DONE},
-        WORDS(names ? ledger_name_gaps(ledger, &scratch, flags & BEGIN_REMINDS) : ""));
+        WORDS(names ? ledger_name_gaps(ledger, &scratch, &terms->coverage, flags & BEGIN_REMINDS) : ""));
   return true;
 }
 

@@ -36,6 +36,7 @@ struct ledger {
   struct arena gaps_arena;
   bool gaps_known, index_changed;
   uint64_t settings; /* a digest of those under which gaps were last judged */
+  long long looked;  /* when the last scan began; 0 before the first */
   void (*progress)(void *context, size_t done, size_t total);
   void *context;
 };
@@ -57,7 +58,7 @@ bool ledger_note_author(struct ledger *self, struct failure *why);
 /* Records what a killed recorder's last author did. */
 bool ledger_recover(struct ledger *self, const struct terms *terms, struct failure *why);
 /* A sentence on what is not covered and has not been named yet; or "". */
-const char *ledger_name_gaps(struct ledger *self, struct arena *arena, bool again);
+const char *ledger_name_gaps(struct ledger *self, struct arena *arena, const struct coverage *coverage, bool again);
 size_t ledger_count_files(const struct ledger *self, size_t enough);
 
 /* The process. Its first guest is at FIRST_GUEST_FD. */

@@ -158,7 +158,7 @@ static void report(struct inquiry *self, const struct undo *undo, const struct u
     add_line(self, text_format(arena, "Later edits to %s are kept.", names_text(arena, &merged, "files")));
   }
   if (excluded.count > 0) {
-    add_line(self, text_format(arena, "Left as it is, since it can be rebuilt (policy.history.exclude): %s.",
+    add_line(self, text_format(arena, "Not covered, since it can be rebuilt (policy.history.exclude): %s.",
                                names_text(arena, &excluded, "paths")));
   }
   value_set_string(arena, self->report, "summary", text_trimmed(arena, buffer_text(&self->text)));
