@@ -1,6 +1,5 @@
 #include "feature/history/catalog.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 void *memory_resize(struct arena *arena, void *memory, size_t size) {
@@ -182,17 +181,17 @@ void catalog_write(const struct catalog *self, struct buffer *out) {
   write_node(self->root, out);
 }
 
-static void read_node(struct catalog *self, struct catalog_node *node, struct cursor *in, int depth) {
+static void read_node(struct catalog *self, struct catalog_node *node, struct cursor *in, int depth, size_t length) {
   catalog_set(self, node, kept_read(in));
   node->named = number_read(in);
-  in->bad |= depth > DEEPEST_PATH + 1;
+  in->bad |= depth > DEEPEST_PATH + 1 || length > LONGEST_PATH + 1;
   for (const char *name; kept_is_directory(&node->kept) && *(name = string_read(in));) {
     in->bad |= strchr(name, '/') || text_equal(name, "..") || text_equal(name, ".");
-    read_node(self, catalog_add(self, node, name), in, depth + 1);
+    read_node(self, catalog_add(self, node, name), in, depth + 1, length + 1 + strlen(name));
   }
 }
 
 bool catalog_read(struct catalog *self, struct cursor *in) {
-  read_node(self, self->root, in, 0);
+  read_node(self, self->root, in, 0, 0);
   return !in->bad && kept_is_directory(&self->root->kept);
 }

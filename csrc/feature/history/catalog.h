@@ -4,6 +4,8 @@
 
 #include "feature/history/kept.h"
 
+#include <limits.h>
+
 struct catalog_node {
   struct catalog_node *parent, **children; /* sorted by name */
   uint32_t count, capacity;
@@ -53,4 +55,5 @@ bool catalog_read(struct catalog *self, struct cursor *in);
 enum {
   MOST_PATHS = 500000, /* which bounds the memory */
   DEEPEST_PATH = 128,  /* directories above a name; walking takes a descriptor and a stack frame for each */
+  LONGEST_PATH = PATH_MAX + NAME_MAX,
 };

@@ -86,7 +86,8 @@ static const struct history_entry *first_chosen(const struct inquiry *inquiry, s
          obstacle ? obstacle
                   : text_format(inquiry->arena, "no command has changed %s%s",
                                 inquiry->paths.count > 0 ? strings_join(inquiry->arena, &inquiry->paths, " or ")
-                                                         : history->plan->workspace->path, history->entries.count > 0 ? "" : history_hint(history->plan)));
+                                                         : history->plan->workspace->path,
+                                history->entries.count > 0 ? "" : history_hint(history->plan)));
   }
   const char *recorded = entry ? value_get_string(entry->cause, "call") : NULL;
   const char *label = value_get_string(inquiry->editor.asked, "label"); /* chats reuse ids, and travel */

@@ -88,12 +88,15 @@ static bool write_records(struct ledger *self, const struct cut *cut, struct sca
       continue;
     }
     bool own = is_authors(self, cut, finding);
+    struct kept *old = &finding->delta.old, *new = &finding->delta.new;
     if (own) {
-      finding->delta.new.by_command = author->confined && finding->delta.new.form != FORM_ABSENT;
+      new->by_command = author->confined &&new->form != FORM_ABSENT;
       summary_add(&author->terms.arena, &author->summary, &finding->delta);
+    } else if (finding->incidental) { /* a command may have made what could not be seen */
+      new->by_command = old->by_command || old->form == FORM_UNKNOWN;
     }
-    if (own && finding->node) {
-      finding->node->kept.by_command = finding->delta.new.by_command;
+    if (finding->node) {
+      finding->node->kept.by_command = new->by_command;
     }
     delta_write(&bodies[own], &finding->delta);
     both[own].weight += weight_of(finding);

@@ -1,5 +1,7 @@
 #include "feature/history/log.h"
 
+#include "feature/history/catalog.h"
+
 #include <stdlib.h>
 
 enum { FLAG_OUTSIDE = 1, FLAG_FINISHED = 2, FLAG_SHARED = 4 };
@@ -10,10 +12,11 @@ void delta_write(struct buffer *body, const struct delta *delta) {
   kept_write(body, &delta->new);
 }
 
+/* Within the workspace, and within what a walk has room for. */
 static bool stays_within(const char *path) {
-  for (size_t length;; path += length + 1) {
+  for (size_t length, depth = 0;; path += length + 1, depth++) {
     length = strcspn(path, "/");
-    if (length <= 2 && strspn(path, ".") >= length) {
+    if ((length <= 2 && strspn(path, ".") >= length) || depth > DEEPEST_PATH) {
       return false;
     }
     if (!path[length]) {
@@ -29,7 +32,7 @@ bool delta_read(struct cursor *body, struct delta *delta) {
   delta->path = string_read(body);
   delta->old = kept_read(body);
   delta->new = kept_read(body);
-  body->bad |= !stays_within(delta->path);
+  body->bad |= strlen(delta->path) > LONGEST_PATH || !stays_within(delta->path);
   return !body->bad;
 }
 

@@ -50,8 +50,9 @@ static struct outlook outlook_of(struct undo *self, const char *directory) {
       const struct catalog_node *node = catalog_find(&self->history->store.catalog, delta.path);
       struct side result = item ? item->want : (struct side){node ? node->kept : KEPT_ABSENT};
       outlook.lacks |= kept_is_file(&delta.old) && !kept_is_file(&result.kept) && holds_objects(delta.path);
-      outlook.differs = outlook.differs || (!is_object(delta.path) && (kept_is_file(&delta.old) || kept_is_file(&result.kept)) &&
-          !side_matches(self, delta.path, &result, &delta.old));
+      outlook.differs =
+          outlook.differs || (!is_object(delta.path) && (kept_is_file(&delta.old) || kept_is_file(&result.kept)) &&
+                              !side_matches(self, delta.path, &result, &delta.old));
     }
   }
   return outlook;
@@ -73,14 +74,15 @@ static void mind_repository(struct undo *self, struct reversal *first, struct re
   struct outlook outlook = acts && !conflict ? outlook_of(self, directory) : (struct outlook){0};
   bool whole = !outlook.differs && !outlook.lacks;
   /* One that has lost all its objects can only gain. */
-  bool breaks = outlook.lacks && catalog_find(&self->history->store.catalog, path_join(self->arena, directory, "objects"));
+  bool breaks =
+      outlook.lacks && catalog_find(&self->history->store.catalog, path_join(self->arena, directory, "objects"));
   bool held = conflict || (!self->request->force && (breaks || (removes_head && outlook.differs)));
   const char *reason = breaks ? "objects that it had then have been repacked or pruned, and cannot come back; "
                                 "forcing the undo overrides that, and `git fsck` then tells whether any is missed"
                               : text_format(self->arena,
-                                   "git has been used since%s, and its files go back together or not at all; "
-                                   "forcing the undo overrides that",
-                                   conflict ? text_format(self->arena, " (%s)", conflict) : "");
+                                            "git has been used since%s, and its files go back together or not at all; "
+                                            "forcing the undo overrides that",
+                                            conflict ? text_format(self->arena, " (%s)", conflict) : "");
   for (struct reversal *item = first; item < end; item++) {
     if (held) {
       reversal_hold(item, reason);

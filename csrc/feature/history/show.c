@@ -111,12 +111,13 @@ static bool list(struct inquiry *self, struct failure *why) {
     }
   }
   if (items->count == 0) {
-    page_line(&page, {obstacle ? text_format(arena, "Nothing is recorded: %s", obstacle)
-                      : !policy_flag(history->plan->policy, KEY_HISTORY_ENABLED)
-                          ? "Nothing is recorded: policy.history.enabled is false"
-                      : self->paths.count > 0
-                          ? "No command has changed that"
-                          : text_format(arena, "No command has changed %s%s", history->plan->workspace->path, history_hint(history->plan))});
+    page_line(&page,
+              {obstacle ? text_format(arena, "Nothing is recorded: %s", obstacle)
+               : !policy_flag(history->plan->policy, KEY_HISTORY_ENABLED)
+                   ? "Nothing is recorded: policy.history.enabled is false"
+               : self->paths.count > 0 ? "No command has changed that"
+                                       : text_format(arena, "No command has changed %s%s",
+                                                     history->plan->workspace->path, history_hint(history->plan))});
     value_set_string(arena, self->report, "summary", text_trimmed(arena, page_text(arena, page.lines)));
   } else if (older > 0) {
     page_line(&page, {text_format(arena, "and %ld older; --limit lists more", older), "faint"});

@@ -178,7 +178,8 @@ bool inquiry_undo(struct inquiry *self, struct failure *why) {
   const struct plan *plan = self->history.plan;
   cleanup_fd int lock = -1;
   struct undo_choice choice;
-  if (!take_turn(plan, &lock, why) || (lock >= 0 && !open_workspace(plan, why)) || !history_open(&self->history, plan, why) || !undo_choose(self, &choice, why) ||
+  if (!take_turn(plan, &lock, why) || (lock >= 0 && !open_workspace(plan, why)) ||
+      !history_open(&self->history, plan, why) || !undo_choose(self, &choice, why) ||
       !open_all_up(self, &choice.request, why)) {
     return false;
   }

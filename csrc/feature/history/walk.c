@@ -24,7 +24,7 @@ struct walker {
   bool reconsiders; /* the exclusions have changed */
   size_t seen, length;
   int depth;
-  char path[PATH_MAX + NAME_MAX + 2];
+  char path[LONGEST_PATH + 2];
 };
 
 /* What a directory passes on to its children. */

@@ -321,6 +321,14 @@ describe("a repository", function()
     assert.equal("evil", git.run(".", "config", "core.pager"))
   end)
 
+  it("gets no hook back that a command made where it could not be seen", function()
+    local unguarded = { "--set", "policy.guards.git=false" }
+    history.run("git init -q d; echo evil >d/.git/hooks/pre-push; chmod 0 d", unguarded)
+    history.run("chmod 755 d", unguarded)
+    history.run("rm d/.git/hooks/pre-push", unguarded)
+    expect.contains(history.held(history.try_undo())["d/.git/hooks/pre-push"], "a command made that version")
+  end)
+
   it("gets back a config that a command changed in a harmless way", function()
     history.run("git remote add one https://example.invalid/one")
     history.run("git remote add two https://example.invalid/two")
