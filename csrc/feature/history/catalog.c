@@ -50,19 +50,19 @@ static uint32_t position_of(const struct catalog_node *directory, const char *na
   return low;
 }
 
-static bool has_at(const struct catalog_node *directory, uint32_t at, const char *name) {
-  return at < directory->count && text_equal(directory->children[at]->name, name);
+static struct catalog_node *child_at(const struct catalog_node *directory, uint32_t at, const char *name) {
+  return at < directory->count && text_equal(directory->children[at]->name, name) ? directory->children[at] : NULL;
 }
 
 struct catalog_node *catalog_child(const struct catalog_node *directory, const char *name) {
-  uint32_t at = position_of(directory, name);
-  return has_at(directory, at, name) ? directory->children[at] : NULL;
+  return child_at(directory, position_of(directory, name), name);
 }
 
 struct catalog_node *catalog_add(struct catalog *self, struct catalog_node *directory, const char *name) {
   uint32_t at = position_of(directory, name);
-  if (has_at(directory, at, name)) {
-    return directory->children[at];
+  struct catalog_node *known = child_at(directory, at, name);
+  if (known) {
+    return known;
   }
   if (directory->count == directory->capacity) {
     directory->capacity += directory->capacity / 2 + 4;

@@ -141,10 +141,8 @@ static void take_back(struct undo *self, const struct delta *delta, const struct
   if (only_mode) {
     item->want.kept.mode = now->mode == new.kept.mode || self->request->force ? old.kept.mode : now->mode;
   } else if (sides_match(self, item->path, &item->want, &new) ||
-             (kept_is_directory(now) && kept_is_directory(&new.kept))) {
-    item->want = old;
-  } else if (item->now.gap) {
-    item->want = old; /* which is refused in the end, for the right reason */
+             (kept_is_directory(now) && kept_is_directory(&new.kept)) || item->now.gap) {
+    item->want = old; /* over a gap it is refused in the end, for the right reason */
   } else if (is_mergeable(now) && is_mergeable(&old.kept) && is_mergeable(&new.kept)) {
     merge(self, item, &new, &old);
   } else {

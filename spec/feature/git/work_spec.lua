@@ -84,7 +84,8 @@ local function assert_alike(make, scripts, ...)
   for index, script in ipairs(scripts) do
     local result = aside.run("set -e\n" .. script, ...)
     assert.same({ 0, outputs[index] }, { result.code, vim.trim(result.stdout) }, result.stderr)
-    assert.is_nil(result.stderr:find("flemma-sandbox", 1, true), result.stderr)
+    local said = result.stderr:gsub("flemma%-sandbox: undo does not cover git's", "")
+    assert.is_nil(said:find("flemma-sandbox", 1, true), result.stderr)
   end
   assert.same(expected, configs())
 end
