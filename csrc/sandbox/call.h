@@ -9,6 +9,12 @@ struct service_state {
   void *state;
 };
 
+/* All the places in the workspace where a repository can be, as absolute paths of directories. */
+struct landmarks {
+  struct strings marked;  /* hold a .git or a HEAD */
+  struct strings unknown; /* have to be searched, with all beneath them */
+};
+
 struct call {
   const struct sandbox_spec *spec;
   const struct exec_spec *exec;
@@ -21,6 +27,9 @@ struct call {
   uv_loop_t loop;                    /* every handle on it is closed when the call ends */
   LIST(struct service_state) states; /* of the services that have been told of it, once for each Plan */
   int lifeline[2];                   /* a pipe whose writing end is held until no process of the call is left */
+  /* From a service that follows the workspace's changes; or NULL. It gives them as they are now, or else NULL. */
+  const struct landmarks *(*find_landmarks)(void *context);
+  void *landmarks_context;
 };
 
 /* The members up to the outcome have been set. */

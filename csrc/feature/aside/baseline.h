@@ -72,6 +72,7 @@ struct baseline {
   /* Not stored: */
   struct strings vouched; /* the notes that have been taken in */
   bool unsaved;
+  const struct landmarks *landmarks; /* while they are current: these spare a search the rest of the workspace */
   struct {
     struct lookup writable, closed, subjects, originals;
   } lookups; /* so those lists can only be added to */

@@ -1,10 +1,10 @@
 #include "feature/aside/repositories.h"
 
 #include "base/path.h"
+#include "feature/aside/gitlinks.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/searcher.h"
 #include "host/git_config.h"
-#include "host/git_index.h"
 #include "host/git_judge.h"
 
 #include <errno.h>
@@ -302,12 +302,12 @@ void repositories_watch(struct baseline *baseline, struct arena *scratch, const 
 /* `git status` enters these by itself, so no budget holds for them. */
 static void add_gitlinks(struct searcher *self) {
   struct baseline *baseline = self->baseline;
-  unsigned long long stamp = spot_look(spot_at(baseline->index)).stamp;
-  if (stamp == baseline->index_stamp) {
+  struct version index = spot_look(spot_at(baseline->index));
+  if (index.stamp == baseline->index_stamp) {
     return;
   }
-  baseline->index_stamp = stamp;
-  struct strings gitlinks = git_index_gitlinks(self->scratch, baseline->index);
+  baseline->index_stamp = index.stamp;
+  struct strings gitlinks = gitlinks_of(baseline, self->scratch, &index);
   list_each(gitlink, &gitlinks) {
     const char *path = text_format(self->scratch, "%s/%s/.git", baseline->worktree, *gitlink);
     repositories_add(baseline, self->scratch, self->when, path_simplify(self->scratch, path));

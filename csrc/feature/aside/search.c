@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "feature/aside/reach.h"
 #include "os/descriptor.h"
+#include "sandbox/call.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -19,6 +20,7 @@ struct queue {
 
 struct frontier {
   long entries_left;
+  struct queue marked; /* of what is in these, only a .git is entered */
   struct queue urgent, rest;
 };
 
@@ -49,7 +51,7 @@ static bool is_urgent(const struct searcher *self, bool parent_changed, const ch
   return self->when == SEARCH_AFTER ? parent_changed : text_index(WORDS("node_modules", ".venv", "venv"), name) < 0;
 }
 
-static void visit(struct searcher *self, struct frontier *frontier, const char *path) {
+static void visit(struct searcher *self, struct frontier *frontier, const char *path, bool whole) {
   cleanup_reach struct reach reach = {self->scratch};
   int fd = open_for_listing(&reach, path);
   DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -78,7 +80,8 @@ static void visit(struct searcher *self, struct frontier *frontier, const char *
   }
   list_each(name, &children) {
     const char *child = path_join(self->scratch, path, *name);
-    if (is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
+    if ((whole || strcasecmp(*name, ".git") == 0) &&
+        is_worth_entering(text_equal(path_name(path), ".git"), has_head && has_store, *name) &&
         !baseline_has_boundary(self->baseline, child)) {
       list_push(self->scratch, is_urgent(self, changed, *name) ? &frontier->urgent.paths : &frontier->rest.paths,
                 child);
@@ -86,9 +89,27 @@ static void visit(struct searcher *self, struct frontier *frontier, const char *
   }
 }
 
-static void add_roots(const struct searcher *self, struct frontier *frontier) {
+/* The walk gets to what is in a git directory by way of its .git. */
+static void add_landmark(const struct searcher *self, const char *path, struct queue *queue) {
+  const char *within = path + strlen(self->baseline->workspace);
+  if (!strstr(within, "/.git/") && !text_ends_with(within, "/.git") && baseline_root(self->baseline, path)) {
+    list_push(self->scratch, &queue->paths, path);
+  }
+}
+
+static void add_workspace(const struct searcher *self, struct frontier *frontier) {
   const struct baseline *baseline = self->baseline;
-  if (baseline_root(baseline, baseline->workspace)) {
+  const struct landmarks *landmarks = baseline->landmarks;
+  if (landmarks && baseline_root(baseline, baseline->workspace) &&
+      !strings_contain(&landmarks->unknown, baseline->workspace)) {
+    list_each(path, &landmarks->marked) {
+      add_landmark(self, *path, &frontier->marked);
+    }
+    list_each(path, &landmarks->unknown) {
+      bool urgent = is_urgent(self, changed_at(spot_at(*path)) >= baseline->began, path_name(*path));
+      add_landmark(self, *path, urgent ? &frontier->urgent : &frontier->rest);
+    }
+  } else if (baseline_root(baseline, baseline->workspace)) {
     list_push(self->scratch, &frontier->urgent.paths, baseline->workspace);
   }
   list_each(top, &baseline->writable) {
@@ -96,6 +117,11 @@ static void add_roots(const struct searcher *self, struct frontier *frontier) {
       list_push(self->scratch, &frontier->urgent.paths, *top);
     }
   }
+}
+
+static void add_roots(const struct searcher *self, struct frontier *frontier) {
+  const struct baseline *baseline = self->baseline;
+  add_workspace(self, frontier);
   if (baseline->common && !path_contains(baseline->workspace, baseline->common) &&
       baseline_root(baseline, baseline->common)) {
     list_push(self->scratch, &frontier->urgent.paths, baseline->common);
@@ -114,11 +140,13 @@ bool repositories_search(struct baseline *baseline, struct arena *scratch, enum 
   add_unbudgeted(&self);
   add_roots(&self, &frontier);
   while (frontier.entries_left > 0 && baseline->repositories.count < MOST_REPOSITORIES) {
-    struct queue *queue = frontier.urgent.next < frontier.urgent.paths.count ? &frontier.urgent : &frontier.rest;
+    struct queue *queue = frontier.marked.next < frontier.marked.paths.count   ? &frontier.marked
+                          : frontier.urgent.next < frontier.urgent.paths.count ? &frontier.urgent
+                                                                               : &frontier.rest;
     if (queue->next == queue->paths.count) {
       return true;
     }
-    visit(&self, &frontier, queue->paths.items[queue->next++]);
+    visit(&self, &frontier, queue->paths.items[queue->next++], queue != &frontier.marked);
   }
   return false;
 }

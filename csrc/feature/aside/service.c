@@ -95,6 +95,11 @@ static void on_tick(uv_timer_t *timer) {
   arena_release(&scratch);
 }
 
+static const struct landmarks *landmarks_of(const struct call *call) {
+  bool wanted = call->find_landmarks && policy_flag(call->setup.plan->policy, KEY_GUARD_GIT);
+  return wanted ? call->find_landmarks(call->landmarks_context) : NULL;
+}
+
 static bool before_call(void *state, struct call *call, struct failure *why) {
   struct watcher *self = state;
   const struct plan *plan = call->setup.plan;
@@ -108,7 +113,7 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
                                backend_mends(choice)                 ? HOLDING_MENDS
                                : backend_has_mounts(choice->builtin) ? HOLDING_MOUNTS
                                                                      : HOLDING_NONE,
-                               &others);
+                               &others, landmarks_of(call));
   self->baseline.launch = call->record;
   self->active = self->baseline.subjects.count > 0 || self->baseline.searches;
   if (!self->active) {
@@ -132,7 +137,7 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
   return guarded && (!error || fail(why, "cannot start a timer: %s", uv_strerror(error)));
 }
 
-static void finish(struct watcher *self) {
+static void finish(struct watcher *self, const struct call *call) {
   struct host *host = self->plan->host;
   struct baseline *baseline = &self->baseline;
   long long earned = (clock_nanoseconds() - baseline->launched) / 1000000 * SEARCH_PER_MS;
@@ -141,7 +146,9 @@ static void finish(struct watcher *self) {
                 : earned > LONG_SEARCH  ? LONG_SEARCH
                 : earned > BRIEF_SEARCH ? (long)earned
                                         : BRIEF_SEARCH;
+  baseline->landmarks = landmarks_of(call);
   bool complete = check_run(&(struct check){baseline, host, .alarms = &self->alarms}, budget);
+  baseline->landmarks = NULL;
   finish_announce(host, baseline, baseline->launched, &self->alarms);
   checkouts_end(&self->checkouts, baseline, self->plan, &self->alarms);
   list_each(fd, &self->held) {
@@ -169,7 +176,7 @@ static void after_call(void *state, struct call *call) {
   struct watcher *self = state;
   const struct plan *plan = self->plan;
   if (self->active) {
-    finish(self);
+    finish(self, call);
   }
   strings_extend(plan->arena, &call->outcome.alarms, self->alarms.items);
   if (!call->outcome.backend_failed) { /* or the call may be tried again, and this outcome dropped */

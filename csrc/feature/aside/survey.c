@@ -185,7 +185,8 @@ void survey_repository(struct baseline *baseline, struct host *host, const struc
                                    : path_join(baseline->arena, baseline->workspace, ".git/index");
 }
 
-struct baseline survey_plan(const struct plan *plan, enum holding holding, const struct baselines *others) {
+struct baseline survey_plan(const struct plan *plan, enum holding holding, const struct baselines *others,
+                            const struct landmarks *landmarks) {
   struct baseline baseline = {plan->arena, plan->workspace->path, .launched = clock_nanoseconds(), .unsaved = true};
   baseline.began = baseline.launched - tick;
   list_each(other, others) {
@@ -206,7 +207,9 @@ struct baseline survey_plan(const struct plan *plan, enum holding holding, const
     known = known || inherit_repositories(&baseline, other);
   }
   if (!known) {
+    baseline.landmarks = landmarks;
     find_repositories(&baseline, plan->host);
+    baseline.landmarks = NULL;
   }
   if (baseline.searches) {
     beside_recall(&baseline, plan->host);

@@ -8,6 +8,7 @@
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
+#include "sandbox/call.h"
 #include "sandbox/lasting/client.h"
 
 #include <sys/socket.h>
@@ -89,8 +90,7 @@ static int reach(const struct plan *plan, struct failure *why) {
 
 enum answer { ANSWER_DONE, ANSWER_FAILED, ANSWER_NONE };
 
-static enum answer ask(struct recording *self, struct frame frame, const struct strings *words, struct reply *reply,
-                       struct failure *why) {
+static bool exchange(struct recording *self, struct frame frame, const struct strings *words, struct reply *reply) {
   bool received, lends = frame.kind == RECORDER_BEGIN && self->lifeline >= 0;
   if (!frame_send_words(self->plan->arena, self->socket, frame, words, &self->lifeline, lends)) {
     (void)shutdown(self->socket, SHUT_WR); /* it may have left an answer before it went, and must not wait for more */
@@ -99,6 +99,12 @@ static enum answer ask(struct recording *self, struct frame frame, const struct 
          reply->frame.kind == RECORDER_PROGRESS) {
     self->tell(self->context, reply->text);
   }
+  return received;
+}
+
+static enum answer ask(struct recording *self, struct frame frame, const struct strings *words, struct reply *reply,
+                       struct failure *why) {
+  bool received = exchange(self, frame, words, reply);
   if (received && reply->frame.kind == RECORDER_DONE) {
     return ANSWER_DONE;
   }
@@ -128,6 +134,22 @@ bool recording_resume(struct recording *self, struct failure *why) {
   descriptor_close(&self->socket);
   self->flags |= BEGIN_RESUMES;
   return recording_begin(self, why);
+}
+
+const struct landmarks *recording_landmarks(struct recording *self) {
+  struct arena *arena = self->plan->arena;
+  struct reply reply;
+  if (self->socket < 0 || !exchange(self, (struct frame){RECORDER_LANDMARKS}, NULL, &reply) ||
+      reply.frame.kind != RECORDER_DONE) {
+    return NULL;
+  }
+  struct landmarks *landmarks = arena_new(arena, struct landmarks);
+  for (size_t i = 0; i < reply.words.count; i++) {
+    struct strings *list = i < (size_t)reply.frame.number ? &landmarks->marked : &landmarks->unknown;
+    const char *workspace = self->plan->workspace->path, *path = reply.words.items[i];
+    list_push(arena, list, *path ? path_join(arena, workspace, path) : workspace);
+  }
+  return landmarks;
 }
 
 bool recording_end(struct recording *self, bool finished, struct recorded *result, struct failure *why) {

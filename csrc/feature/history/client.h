@@ -28,4 +28,6 @@ struct recording recording_new(const struct plan *plan, const struct value *caus
 bool recording_begin(struct recording *self, struct failure *why);
 /* The same, after the recorder has gone. */
 bool recording_resume(struct recording *self, struct failure *why);
+/* NULL if the recorder has gone. */
+const struct landmarks *recording_landmarks(struct recording *self);
 bool recording_end(struct recording *self, bool finished, struct recorded *result, struct failure *why);

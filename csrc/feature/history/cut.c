@@ -162,6 +162,8 @@ static bool cut_once(struct ledger *self, const struct cut *cut, bool *again, st
   }
   list_each(finding, &scan) {
     self->gaps_known &= finding->empty || (!finding->delta.old.gap && !finding->delta.new.gap);
+    self->landmarks_known &=
+        self->gaps_known && !(finding->delta.old.form != finding->delta.new.form &&is_landmark(finding->delta.path));
     self->index_changed |= !finding->empty && is_git_index(finding->delta.path);
     if (finding->node && finding->delta.new.gap == GAP_EXCLUDED && !first) {
       finding->node->named = true; /* tools make such directories all the time */
@@ -219,6 +221,20 @@ const char *ledger_name_gaps(struct ledger *self, struct arena *arena, bool agai
     }
   }
   return parts.count > 0 ? text_format(arena, "undo does not cover %s", strings_join(arena, &parts, ", nor ")) : "";
+}
+
+struct landmark_paths ledger_landmarks(struct ledger *self, struct arena *arena, const char *workspace) {
+  struct landmark_paths found = {0};
+  if (!self->landmarks_known) {
+    arena_release(&self->landmarks_arena);
+    self->landmarks = landmarks_find(&self->landmarks_arena, &self->store.catalog);
+    self->landmarks_known = true;
+  }
+  strings_extend(arena, &found.marked, self->landmarks.marked.items);
+  strings_extend(arena, &found.unknown, self->landmarks.unknown.items);
+  (void)watches_drain(&self->watches);
+  landmarks_add_heard(arena, &self->store.catalog, workspace, &found);
+  return found;
 }
 
 static size_t count_files(const struct catalog_node *directory, size_t enough) {

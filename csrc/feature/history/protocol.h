@@ -18,9 +18,10 @@ enum recorder_frame {
   RECORDER_BEGIN = HOLDER_HELLO + 1, /* the number has BEGIN_ flags; words: see below; may come with the lifeline */
   RECORDER_END,                      /* the number is 1 if the call did not get to its end */
   RECORDER_SAVED,                    /* the word is a file that the user has just saved; there is no answer */
-  RECORDER_PROGRESS,                 /* the word is for people */
-  RECORDER_DONE,   /* words: for a beginning, what is not covered; for an end, see below. Any may be empty */
-  RECORDER_FAILED, /* the word says why; the number is EEXIST if another recorder has the workspace */
+  RECORDER_LANDMARKS, /* the answer has the marked directories, as many as its number, and then the unknown ones */
+  RECORDER_PROGRESS,  /* the word is for people */
+  RECORDER_DONE,      /* words: for a beginning, what is not covered; for an end, see below. Any may be empty */
+  RECORDER_FAILED,    /* the word says why; the number is EEXIST if another recorder has the workspace */
 };
 
 enum {

@@ -233,6 +233,14 @@ static bool end(struct recorder *self, struct guest *guest, bool finished, struc
   return true;
 }
 
+static void tell_landmarks(struct recorder *self, const struct guest *guest) {
+  cleanup_arena struct arena scratch = arena_scratch(self->arena);
+  struct landmark_paths found = ledger_landmarks(&self->ledger, &scratch, guest->author.terms.coverage.workspace);
+  struct frame frame = {RECORDER_DONE, .number = (int32_t)found.marked.count};
+  strings_extend(&scratch, &found.marked, found.unknown.items);
+  reply(self, guest, frame, found.marked.items);
+}
+
 static bool take_save(struct recorder *self, const char *path, struct failure *why) {
   struct author *author = ledger_author(&self->ledger);
   const char *rest = author ? text_after(path, author->terms.coverage.workspace) : NULL;
@@ -261,6 +269,8 @@ static void hear(struct recorder *self, struct guest *guest) {
     going = self->over || begin(self, guest, (unsigned)heard.frame.number, &heard.words, &why);
   } else if (kind == RECORDER_END && guest->active) {
     going = end(self, guest, !heard.frame.number, &why);
+  } else if (kind == RECORDER_LANDMARKS && guest->active) {
+    tell_landmarks(self, guest);
   } else if (kind == RECORDER_SAVED && guest->greeted) {
     self->asking = NULL;
     going = take_save(self, heard.text, &why);
@@ -368,7 +378,8 @@ static void serve_once(struct recorder *self) {
 int recorder_run(struct arena *arena, const char *store, const char *link) {
   struct recorder self = {arena, store, link, .holder = -1};
   struct failure why;
-  self.ledger = (struct ledger){arena, .gaps_arena = arena_scratch(arena), .progress = on_progress, .context = &self};
+  self.ledger = (struct ledger){arena, .gaps_arena = arena_scratch(arena), .landmarks_arena = arena_scratch(arena),
+                                .progress = on_progress, .context = &self};
   if (dup2(STDIN_FILENO, SOCKET_FILE_FD) < 0 || dup2(STDIN_FILENO, KEY_FD) < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR) {
     return EXIT_FAILURE;
   }

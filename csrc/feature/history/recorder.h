@@ -2,6 +2,7 @@
  * whose changes are whose. */
 #pragma once
 
+#include "feature/history/landmarks.h"
 #include "feature/history/prune.h"
 #include "feature/history/scan.h"
 #include "feature/history/summary.h"
@@ -34,6 +35,9 @@ struct ledger {
   struct author *authors; /* the latest first */
   struct strings gaps;    /* the paths that are not covered, in `gaps_arena` */
   struct arena gaps_arena;
+  struct landmark_paths landmarks; /* in `landmarks_arena` */
+  struct arena landmarks_arena;
+  bool landmarks_known;
   bool gaps_known, index_changed;
   uint64_t settings; /* a digest of those under which gaps were last judged */
   void (*progress)(void *context, size_t done, size_t total);
@@ -58,6 +62,8 @@ bool ledger_note_author(struct ledger *self, struct failure *why);
 bool ledger_recover(struct ledger *self, const struct terms *terms, struct failure *why);
 /* A sentence on what is not covered and has not been named yet; or "". */
 const char *ledger_name_gaps(struct ledger *self, struct arena *arena, bool again);
+/* As of now, without recording anything. */
+struct landmark_paths ledger_landmarks(struct ledger *self, struct arena *arena, const char *workspace);
 size_t ledger_count_files(const struct ledger *self, size_t enough);
 
 /* The process. Its first guest is at FIRST_GUEST_FD. */

@@ -82,6 +82,10 @@ static void listen_for_end(struct entry *self) {
   (void)fcntl(self->recording.socket, F_SETFL, 0); /* libuv has made it non-blocking */
 }
 
+static const struct landmarks *find_landmarks(void *recording) {
+  return recording_landmarks(recording);
+}
+
 static bool is_recorded_already(const struct call *call, const struct entry *self) {
   list_each(told, &call->states) {
     if (told->service == &history_service && told->state != self && ((const struct entry *)told->state)->call) {
@@ -111,6 +115,8 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
       call};
   if (recording_begin(&self->recording, why)) {
     self->call = call;
+    call->find_landmarks = find_landmarks;
+    call->landmarks_context = &self->recording;
     listen_for_end(self);
     return true;
   }
