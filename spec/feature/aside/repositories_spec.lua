@@ -325,7 +325,15 @@ describe("a repository that a command", function()
       vim.wait(50) -- what has only just changed is searched first
     end)
 
-    it("is found after the launch, and named by the next", function()
+    it("is found before the result, where the history covers it", function()
+      local result = aside.run(PRELUDE .. ("new %s; monitor %s.git/config"):format(DEEP, DEEP))
+      expect.contains(result.stderr, "core.fsmonitor")
+      assert.is_false(runs_later("git -C " .. DEEP .. " status"))
+    end)
+
+    it("is found after the launch elsewhere, and named by the next", function()
+      fs.write("many/CACHEDIR.TAG")
+      fs.write("z/CACHEDIR.TAG")
       aside.run(PRELUDE .. ("new %s; monitor %s.git/config"):format(DEEP, DEEP))
       world.eventually(function()
         return #vim.fn.readdir(world.home .. "/.local/state/flemma-sandbox/running") == 0
