@@ -241,9 +241,9 @@ struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct 
   }
   self.waited = copy->waits && copy->told_of_lock;
   copy->waits = false;
-  if (!readable) {
+  if (!readable && own.form != FORM_ABSENT) { /* one that was deleted, as by rm -rf .git, has no changes to lose */
     self.merge.trouble = "the command left no file of a usual size there";
-  } else if (changed) {
+  } else if (readable && changed) {
     undo_mode_probe(&self, own.mode);
     carry_back(&self);
   }

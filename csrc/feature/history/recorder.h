@@ -1,71 +1,41 @@
-/* The recorder: the one process that writes a workspace's history. recorder.c serves the guests, and cut.c decides
- * whose changes are whose. */
+/* The recorder: the one process that writes a workspace's history. recorder.c has its loop, and requests.c answers its
+ * guests. */
 #pragma once
 
-#include "feature/history/landmarks.h"
-#include "feature/history/prune.h"
-#include "feature/history/scan.h"
-#include "feature/history/summary.h"
+#include "feature/history/ledger.h"
+#include "wire/frame.h"
 
-/* What a guest has asked for. */
-struct terms {
-  struct arena arena;
-  struct coverage coverage;
-  struct bounds bounds;
+enum { LISTEN_EVERY_MS = 100 };
+
+struct guest {
+  struct guest *next;
+  int socket, lifeline;
+  bool greeted, active;
+  long long give_up; /* on its lifeline, once the socket has closed */
+  struct author author;
 };
 
-/* A guest's call, undo or apply, from its beginning to its end. */
-struct author {
-  struct author *next; /* the one that began before */
-  struct terms terms;
-  const char *cause;
-  bool confined;
-  long long steps_from; /* by clock_milliseconds; -1 for never */
-  long entry;           /* the one that its changes go to; 0 until there are any */
-  long last_entry;
-  size_t entry_count;
-  struct summary summary;
-};
-
-struct ledger {
+struct recorder {
   struct arena *arena;
-  struct store store;
-  struct watches watches;
-  int running;            /* RUNNING_FILE */
-  struct author *authors; /* the latest first */
-  struct strings gaps;    /* the paths that are not covered, in `gaps_arena` */
-  struct arena gaps_arena;
-  struct landmark_paths landmarks; /* in `landmarks_arena` */
-  struct arena landmarks_arena;
-  bool landmarks_known;
-  bool gaps_known, index_changed;
-  uint64_t settings; /* a digest of those under which gaps were last judged */
-  long long looked;  /* when the last scan began; 0 before the first */
-  void (*progress)(void *context, size_t done, size_t total);
-  void *context;
+  const char *path, *link;
+  struct ledger ledger;
+  struct guest *guests, *asking;
+  int listener, holder;
+  bool opened, over;
+  long long idle_ms, idle_since;
+  long long next_progress, next_heartbeat, next_listen, next_sweep, first_heard, last_heard;
 };
 
-struct cut {
-  const struct terms *terms;
-  struct author *author; /* whose the changes are; NULL if they are from outside */
-  bool finishes;         /* its call has ended in good order */
-  const char *saved;     /* but this path is the user's; or NULL */
-  long long until;       /* and so is whatever changed later than this, unless it is 0 */
-};
-
-/* After a failure, the recorder has to end. */
-bool ledger_cut(struct ledger *self, struct cut cut, struct failure *why);
-/* Whose the changes are while nobody in particular is ending. A call that will end soon comes before a long one. */
-struct author *ledger_author(const struct ledger *self);
-/* Notes that one on disk, so that its changes stay its own if we are killed. */
-bool ledger_note_author(struct ledger *self, struct failure *why);
-/* Records what a killed recorder's last author did. */
-bool ledger_recover(struct ledger *self, const struct terms *terms, struct failure *why);
-/* A sentence on what is not covered and has not been named yet; or "". */
-const char *ledger_name_gaps(struct ledger *self, struct arena *arena, const struct coverage *coverage, bool again);
-/* As of now, without recording anything. */
-struct landmark_paths ledger_landmarks(struct ledger *self, struct arena *arena, const char *workspace);
-size_t ledger_count_files(const struct ledger *self, size_t enough);
-
-/* The process. Its first guest is at FIRST_GUEST_FD. */
+/* Its first guest is at FIRST_GUEST_FD. */
 int recorder_run(struct arena *arena, const char *store, const char *link);
+
+/* Takes one frame from a guest, or its going. */
+void recorder_hear(struct recorder *self, struct guest *guest);
+void recorder_reply(const struct recorder *self, const struct guest *guest, struct frame frame,
+                    const char *const *words);
+/* For a guest that has gone without a word. */
+void recorder_end_for(struct recorder *self, struct guest *guest);
+/* Ends an entry of a long run. */
+void recorder_step(struct recorder *self, struct author *author);
+void recorder_beat(struct recorder *self, long long now);
+void recorder_progress(void *context, size_t done, size_t total);

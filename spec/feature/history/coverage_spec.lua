@@ -213,6 +213,15 @@ describe("the store", function()
     assert.equal(1, #history.summaries())
   end)
 
+  it("keeps within its size while one long job runs", function()
+    configure({ size = "400k" })
+    local step = "head -c 45000 /dev/urandom | tee a b >c; sleep 0.7"
+    lasting.detach("x", ("for i in 1 2 3 4; do %s; done; sleep 600"):format(step))
+    world.eventually(function()
+      return fs.read(history.store() .. "/format") == "1 2\n"
+    end)
+  end)
+
   it("drops entries past their age with what they kept, and the stores of projects that are not used", function()
     local function as_stored(number)
       return number < 128 and string.char(number)

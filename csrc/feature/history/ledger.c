@@ -1,4 +1,4 @@
-#include "feature/history/recorder.h"
+#include "feature/history/ledger.h"
 
 #include "base/digest.h"
 #include "base/path.h"
@@ -12,13 +12,13 @@
 enum { LARGEST_INDEX = 16 << 20, LARGEST_CAUSE = 1 << 20, NOT_CONFINED = 'u', CONFINED = 'c' };
 static const long long heartbeat_slack = 3000000000, clock_slack = 20000000;
 
-static bool is_stepping(const struct author *author) {
+bool author_is_stepping(const struct author *author) {
   return author->steps_from >= 0 && clock_milliseconds() >= author->steps_from;
 }
 
 struct author *ledger_author(const struct ledger *self) {
   for (struct author *author = self->authors; author; author = author->next) {
-    if (!is_stepping(author)) {
+    if (!author_is_stepping(author)) {
       return author;
     }
   }
@@ -204,7 +204,7 @@ bool ledger_cut(struct ledger *self, struct cut cut, struct failure *why) {
   if (!cut_once(self, &cut, &again, why) || (again && !cut_once(self, &cut, &again, why))) {
     return false;
   }
-  if (cut.author && !cut.saved && is_stepping(cut.author)) {
+  if (cut.author && !cut.saved && author_is_stepping(cut.author)) {
     cut.author->entry = 0;
   }
   return true;
