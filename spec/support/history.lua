@@ -15,22 +15,14 @@ function M.run(script, options)
   return process.run(M.argv(script, options))
 end
 
-local function report_of(args)
-  local result = process.program(args)
-  local ok, report = pcall(vim.json.decode, result.stdout)
-  assert(ok, result.stderr)
-  report.code = result.code
-  return report
-end
-
 --- The report of `history ...`, with its exit status as `code`.
 function M.show(...)
-  return report_of({ "history", "--json", ... })
+  return process.report({ "history", "--json", ... })
 end
 
 --- The same for `undo ...`.
 function M.try_undo(...)
-  return report_of({ "undo", "--json", ... })
+  return process.report({ "undo", "--json", ... })
 end
 
 --- An undo that must succeed in full.

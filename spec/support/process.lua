@@ -97,6 +97,15 @@ function M.program(args, opts)
   return M.run(vim.list_extend({ M.PROGRAM }, args), opts)
 end
 
+--- Runs flemma-sandbox, and returns the JSON that it prints, with its exit status as `code`.
+function M.report(args)
+  local result = M.program(args)
+  local ok, report = pcall(vim.json.decode, result.stdout)
+  assert(ok, result.stderr)
+  report.code = result.code
+  return report
+end
+
 --- The name, parent and start time of a process, or nil.
 local function describe_process(pid)
   local name, rest = (fs.read(("/proc/%d/stat"):format(pid)) or ""):match("^%d+ %((.*)%) (.*)")

@@ -39,11 +39,7 @@ end
 
 --- The report of `review VERB ...`, with its exit status as `code`.
 function M.review(...)
-  local result = process.program({ "review", "--json", ... })
-  local ok, report = pcall(vim.json.decode, result.stdout)
-  assert(ok, result.stderr)
-  report.code = result.code
-  return report
+  return process.report({ "review", "--json", ... })
 end
 
 --- The same, where it must succeed.

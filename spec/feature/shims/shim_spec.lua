@@ -166,7 +166,7 @@ describe("a shim", function()
 
   it("stops pip behind python, and leaves python and its environments working", function()
     requires("/usr/bin/python3")
-    confined.setup({ policy = { commands = { deny = { "pip-install" } } } })
+    confined.setup({ policy = { commands = { deny = { "pip-install" } }, history = { enabled = false } } })
     local script = [[/usr/bin/python3 -m venv --without-pip env && . env/bin/activate &&
       python -c 'import sys; print(sys.prefix)']]
     assert.equal(world.project .. "/env", confined.output(script))
