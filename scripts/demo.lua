@@ -74,7 +74,7 @@ local function bring_back(bufnr)
   end, 10)
   assert(undone, "the undo did not finish")
   local result = require("flemma.sandbox.chat.buffer").read(bufnr).calls[#calls].result
-  io.write(table.concat(vim.api.nvim_buf_get_lines(bufnr, last, result.last - 1, true), "\n"), "\n")
+  io.write("\n\n", table.concat(vim.api.nvim_buf_get_lines(bufnr, last, result.last - 1, true), "\n"), "\n")
   if vim.fn.executable("git") == 1 then
     io.write("\ngit log: ", vim.fn.system({ "git", "log", "--format=%s" }))
   end

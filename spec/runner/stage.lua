@@ -7,7 +7,7 @@ local M = {}
 
 local NOT_COPIED = { [".git"] = true, [".tools"] = true, build = true }
 local COOLDOWN_SPEC = "spec/feature/shims/cooldown_spec.lua"
-local INHERITED = { "STAGE_SEEDS", "CI", "SPEC_SEED", "LUA_PATH", "LUA_CPATH" }
+local INHERITED = { "SPEC_SEEDS", "CI", "SPEC_SEED", "LUA_PATH", "LUA_CPATH" }
 
 local function system(argv)
   local output = vim.fn.system(argv)

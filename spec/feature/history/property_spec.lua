@@ -4,8 +4,8 @@ local process = require("spec.support.process")
 local random_tree = require("spec.support.random_tree")
 local staged = require("spec.support.staged")
 
--- HISTORY_SEEDS=500 make test SPEC=spec/feature/history/property_spec.lua tries more.
-local SEEDS = tonumber(vim.env.HISTORY_SEEDS) or 8
+-- SPEC_SEEDS=500 make test SPEC=spec/feature/history/property_spec.lua tries more.
+local SEEDS = tonumber(vim.env.SPEC_SEEDS) or 8
 
 local function options_for(seed)
   return seed % 2 == 0 and { "--name", "x" } or {}

@@ -2,8 +2,8 @@ local random_tree = require("spec.support.random_tree")
 local staged = require("spec.support.staged")
 local world = require("spec.support.world")
 
--- STAGE_SEEDS=500 make test SPEC=spec/feature/stage/property_spec.lua tries more.
-local SEEDS = tonumber(vim.env.STAGE_SEEDS) or 8
+-- SPEC_SEEDS=500 make test SPEC=spec/feature/stage/property_spec.lua tries more.
+local SEEDS = tonumber(vim.env.SPEC_SEEDS) or 8
 
 local DESCRIBE = "find . -mindepth 1 -printf '%p %y %m %l\\0' -type f -exec cksum {} + | tr '\\0' '\\n' | sort"
 
