@@ -112,7 +112,7 @@ int recorder_run(struct arena *arena, const char *store, const char *link) {
   self.listener = name_claim(arena, link, &why);
   if (self.listener < 0 && errno == EEXIST) {
     recorder_reply(&self, self.guests, (struct frame){RECORDER_FAILED, .number = EEXIST}, WORDS(why.message));
-    return EXIT_SUCCESS;
+    _exit(EXIT_SUCCESS);
   }
   while (!self.over) {
     serve_once(&self);
