@@ -187,6 +187,13 @@ describe("the fallback", function()
     expect.contains(result.stderr, "nft failed")
   end)
 
+  it("starts pasta again if it ends without a word", function()
+    local script = 'mkdir %s/tried 2>/dev/null && exit 1; exec /usr/bin/pasta "$@"'
+    fs.script(world.put_on_path(world.outside .. "/bin") .. "/pasta", script:format(world.outside))
+    local result = run(network.start(), {})
+    assert.same({ 0, "", true }, { result.code, result.stderr, fs.exists(world.outside .. "/tried") })
+  end)
+
   it("runs no pasta from the workspace", function()
     fs.script(world.project .. "/bin/pasta", "touch " .. world.outside .. "/ran")
     world.put_on_path(world.project .. "/bin")

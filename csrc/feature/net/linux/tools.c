@@ -83,20 +83,23 @@ bool pasta_start(struct arena *arena, struct pasta *self, const char *program, c
               "-T", "none", "-U", "none");
   strings_extend(arena, &argv, for_proof ? NULL : WORDS("--no-map-gw"));
   strings_extend(arena, &argv, geteuid() == 0 ? WORDS("--runas", "0") : NULL);
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) { /* nobody reads what it says later, which must not stall it */
-    return fail_errno(why, "cannot make a pipe");
-  }
-  self->complaints = ends[0];
-  struct child pasta = {argv.items, DESCRIPTORS(inside->network, inside->user, ends[1]), .flags = CHILD_CLOSES_REST};
-  (void)process_start(&self->running, as_tool(pasta)); /* if it fails, the pipe ends */
-  descriptor_close(&ends[1]);
   struct buffer output = {.arena = arena};
-  if (await_pasta(self->complaints, &output)) {
-    return true;
+  /* On a busy machine it can, rarely, end without a word. */
+  for (int attempt = 0; attempt < 2 && output.length == 0; attempt++) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) { /* nobody reads what it says later, which must not stall it */
+      return fail_errno(why, "cannot make a pipe");
+    }
+    self->complaints = ends[0];
+    struct child pasta = {argv.items, DESCRIPTORS(inside->network, inside->user, ends[1]), .flags = CHILD_CLOSES_REST};
+    (void)process_start(&self->running, as_tool(pasta)); /* if it fails, the pipe ends */
+    descriptor_close(&ends[1]);
+    if (await_pasta(self->complaints, &output)) {
+      return true;
+    }
+    pasta_stop(self);
   }
-  pasta_stop(self);
-  return fail(why, "%s did not start: %s", program, first_words(&output));
+  return fail(why, "%s did not start (status %d): %s", program, self->running.status, first_words(&output));
 }
 
 void pasta_stop(struct pasta *self) {
