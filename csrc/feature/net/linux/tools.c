@@ -84,7 +84,7 @@ bool pasta_start(struct arena *arena, struct pasta *self, const char *program, c
   strings_extend(arena, &argv, for_proof ? NULL : WORDS("--no-map-gw"));
   strings_extend(arena, &argv, geteuid() == 0 ? WORDS("--runas", "0") : NULL);
   struct buffer output = {.arena = arena};
-  /* On a busy machine it can, rarely, end without a word. */
+  /* It can, rarely, end without a word. The cause is not known. */
   for (int attempt = 0; attempt < 2 && output.length == 0; attempt++) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) { /* nobody reads what it says later, which must not stall it */
