@@ -145,8 +145,9 @@ describe("the store", function()
     assert.equal("", process.output({ "find", vim.fs.dirname(history.store()), "-perm", "/077" }))
   end)
 
-  for _, backend in ipairs({ "bwrap", "landlock" }) do
+  for _, backend in ipairs({ "bwrap", "firejail", "landlock" }) do
     it("cannot be read or written under " .. backend .. ", whatever is granted or switched off", function()
+      requires(backend == "landlock" and "sh" or backend)
       fs.write("a", "1")
       history.run("true")
       local script = ("cat %q/format || echo >%q/planted"):format(history.store(), history.store())

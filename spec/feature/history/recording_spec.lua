@@ -38,8 +38,9 @@ describe("an entry", function()
     expect.contains(history.try_undo().error, "nothing to undo")
   end)
 
-  for _, backend in ipairs({ "bwrap", "landlock" }) do
+  for _, backend in ipairs({ "bwrap", "firejail", "landlock" }) do
     it("is made under " .. backend .. ", in a single run and in a lasting sandbox", function()
+      requires(backend == "landlock" and "sh" or backend)
       history.run("echo 1 >a", { "--backend", backend })
       lasting.run("x", "echo 2 >b", { "--backend", backend })
       lasting.run("x", "mv a c", { "--backend", backend })
