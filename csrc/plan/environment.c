@@ -57,6 +57,13 @@ static bool guards_secrets(const struct policy *policy) {
 }
 
 static bool is_named(const struct policy *policy, const char *name) {
+  if (text_index(certificate_variables, name) >= 0) {
+    bool listed = false;
+    list_each(item, policy_value(policy, KEY_ENV_BLOCK)) {
+      listed |= !item_is_builtin(item->value) && fits(item->value->string, name);
+    }
+    return listed;
+  }
   return matches(policy_value(policy, KEY_ENV_BLOCK), name) ||
          (guards_secrets(policy) && matches_any(secret_variables, name) && !matches_any(harmless_variables, name));
 }

@@ -17,7 +17,8 @@ const char *rule_describe(struct arena *arena, const struct rule *rule) {
 }
 
 bool verdict_grantable(const struct verdict *verdict) {
-  return !verdict->error && verdict->access != ACCESS_WRITE && verdict->rule->kind == RULE_GRANT &&
+  return !verdict->error && verdict->access != ACCESS_WRITE &&
+         (verdict->rule->kind == RULE_GRANT || verdict->rule->kind == RULE_REVEAL) &&
          !rule_has(verdict->rule, TRAIT_CEILING | TRAIT_FIXTURE | TRAIT_NARROWED);
 }
 

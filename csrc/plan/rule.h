@@ -25,6 +25,7 @@ enum rule_kind {
   RULE_GUARD,  /* caps the access of everything beneath, whatever is granted there */
   RULE_FIRM,   /* a guard that never yields */
   RULE_SHOW,   /* makes readable a file or a link that would be out of sight */
+  RULE_REVEAL, /* a grant to read that holds only where the grant in force is out of sight; hiding still wins */
 };
 
 /* A directory of the user's that commands write to a copy of. */

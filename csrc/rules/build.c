@@ -117,6 +117,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
       return NULL;
     }
   }
+  add_named_files(plan);
   mask_existing_sockets(plan);
   plan_add(plan, (struct rule){.node = plan->workspace, .kind = RULE_YIELD});
   keep_hidden_entries(plan);

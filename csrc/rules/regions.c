@@ -6,7 +6,7 @@
 /* The rules in force at one path. */
 struct scope {
   const struct node *node;
-  const struct rule *grant, *guard, *firm, *shown;
+  const struct rule *grant, *guard, *firm, *shown, *revealed;
   const struct rule *hide[2]; /* the user's and the admin's */
   const struct region *boundary;
 };
@@ -48,13 +48,14 @@ static const struct rule *take_rules(struct scope *scope, const struct rule *con
   bool yields = false, unhides[2] = {false, false};
   if (grant) {
     scope->grant = grant;
-    scope->hide[0] = NULL;
+    scope->hide[0] = scope->revealed = NULL;
   }
   for (size_t i = 0; i < count; i++) {
     const struct rule *rule = rules[i];
     scope->guard = rule->kind == RULE_GUARD ? stricter(scope->guard, rule) : scope->guard;
     scope->firm = rule->kind == RULE_FIRM ? stricter(scope->firm, rule) : scope->firm;
     scope->shown = rule->kind == RULE_SHOW ? rule : scope->shown;
+    scope->revealed = rule->kind == RULE_REVEAL ? rule : scope->revealed;
     scope->hide[rule->floor] = rule->kind == RULE_HIDE ? rule : scope->hide[rule->floor];
     unhides[rule->floor] |= rule->kind == RULE_UNHIDE;
     yields |= rule->kind == RULE_YIELD;
@@ -75,7 +76,9 @@ static const struct rule *cap(const struct rule *rule, const struct rule *ceilin
 }
 
 static const struct rule *decide(const struct scope *scope) {
-  const struct rule *rule = cap(cap(cap(cap(scope->grant, scope->hide[1]), scope->hide[0]), scope->guard), scope->firm);
+  const struct rule *grant =
+      scope->revealed && !access_reaches_host(scope->grant->access) ? scope->revealed : scope->grant;
+  const struct rule *rule = cap(cap(cap(cap(grant, scope->hide[1]), scope->hide[0]), scope->guard), scope->firm);
   return scope->shown && !access_reaches_host(rule->access) ? scope->shown : rule;
 }
 
@@ -197,8 +200,8 @@ static bool add_region(struct plan *plan, struct region *regions, struct scope *
   regions[plan->regions.count] = region;
   scope->boundary = region.boundary ? &plan->regions.items[plan->regions.count] : outer;
   plan->regions.count++;
-  plan->relies_on[rule->key] |=
-      region.boundary && !rule_has(rule, TRAIT_FIXTURE | TRAIT_NARROWED) && rule->kind != RULE_SHOW;
+  plan->relies_on[rule->key] |= region.boundary && !rule_has(rule, TRAIT_FIXTURE | TRAIT_NARROWED) &&
+                                rule->kind != RULE_SHOW && rule->kind != RULE_REVEAL;
   if (region.covered && !(schema[rule->key].flags & KEY_HARD)) {
     plan->relies_on[region.covered->key] = true;
   }

@@ -34,6 +34,7 @@ bool add_devices(struct plan *plan, struct failure *why);
 void add_secrets_guard(struct plan *plan);
 /* Whether it is the user's .npmrc, and holds no secret. */
 bool is_harmless_npmrc(const struct plan *plan, const struct node *node);
+void add_named_files(struct plan *plan);
 void add_sockets(struct plan *plan);
 /* After every socket has been listed. */
 void mask_existing_sockets(struct plan *plan);
