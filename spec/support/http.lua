@@ -22,7 +22,7 @@ local function accept(server, answer)
     end
     pending = pending:gsub(".-\r\n\r\n", function(head)
       local method, target = head:match("^(%u+) (%S+)")
-      local reply = answer(target, client)
+      local reply = answer(target, client, head)
       if reply then
         respond(client, method, reply)
       end
@@ -32,7 +32,7 @@ local function accept(server, answer)
 end
 
 --- A server on loopback, for requests without a body.
---- `answer(target, client)` gives { body, status = 200, type = ..., headers = {} }, or nil to leave the client waiting.
+--- `answer(target, client, head)` gives { body, status = 200, type = ..., headers = {} }, or nil to leave it waiting.
 --- Returns the server, for the caller to close, and its ADDRESS:PORT.
 function M.serve(answer)
   local server = assert(vim.uv.new_tcp())

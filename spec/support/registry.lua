@@ -32,7 +32,7 @@ function M.npm()
     local directory, path = world.outside .. "/" .. version, "/sample/-/sample-" .. version .. ".tgz"
     local manifest = { name = "sample", version = version, bin = { sample = "cli" } }
     fs.write(directory .. "/package/package.json", vim.json.encode(manifest))
-    fs.script(directory .. "/package/cli", "echo " .. version)
+    fs.write(directory .. "/package/cli", ("#!/usr/bin/env node\nconsole.log(%q)\n"):format(version), "755")
     routes[path] = { process.run({ "tar", "-C", directory, "-cz", "package" }).stdout }
     manifest.dist = { tarball = url .. path }
     listing.versions[version], listing.time[version] = manifest, released(version)
