@@ -108,7 +108,8 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   add_tmpfs_arguments(plan);
   add_caches(plan);
 
-  if (!add_git_rules(plan, why)) {
+  add_git_layout(plan);
+  if (!add_git_guard(plan, why)) {
     return NULL;
   }
   add_editor_guard(plan);

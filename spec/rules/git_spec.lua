@@ -227,6 +227,18 @@ describe("the git guard", function()
     guard.protects("git", beneath(project, "team/first", "team/second", "hooks/pre-commit"))
   end)
 
+  it("reads a path in every way that git does", function()
+    git.init(project)
+    local from_root = ("/.."):rep(8) .. project
+    git.run(project, "config", "--global", "core.hooksPath", "%(prefix)" .. from_root .. "/installed")
+    git.run(project, "config", "--add", "core.hooksPath", ":(optional)optional")
+    git.run(project, "config", "include.path", "~daemon" .. from_root .. "/included")
+    fs.write(project .. "/included", ("[core]\nhooksPath = ~daemon%s/named\n"):format(from_root))
+    vim.tbl_map(fs.mkdir, beneath(project, "installed", "optional", "named"))
+    assert.equal(project .. "/named", vim.uv.fs_realpath(git.run(project, "rev-parse", "--git-path", "hooks")))
+    guard.protects("git", beneath(project, "included", "installed/hook", "optional/hook", "named/hook"))
+  end)
+
   it("closes a ~/.gitconfig that links into the workspace", function()
     guard.protects("git", { fs.link(fs.write(project .. "/gitconfig"), world.home .. "/.gitconfig") })
   end)
