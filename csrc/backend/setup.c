@@ -1,5 +1,6 @@
 #include "backend/setup.h"
 
+#include "backend/mounts.h"
 #include "base/path.h"
 #include "host/conversation.h"
 #include "plan/feature.h"
@@ -13,6 +14,12 @@ static bool is_wanted(const struct region *region, bool trusted) {
 
 const struct plan *plan_create_missing(const struct plan *plan, bool trusted, struct failure *why) {
   struct region *amended = NULL;
+  list_each(file, &plan->substitutes) {
+    const struct region *around = region_around(plan, file->path);
+    if (around->rule->source && !file->writable) {
+      conversation_clear_way(plan->arena, around->rule->source, file->path + around->node->length);
+    }
+  }
   for (size_t i = 0; i < plan->regions.count; i++) {
     const struct region *region = &plan->regions.items[i];
     if (region->boundary && region->rule->source && !conversation_create(plan->host, region->rule->source, why)) {

@@ -3,6 +3,7 @@
 unsigned key_traits(enum key_id key) {
   static const unsigned traits[KEY_COUNT] = {
       [KEY_ENABLED] = TRAIT_FIXTURE,
+      [KEY_HOME] = TRAIT_HOME,
       [KEY_RW_PATHS] = TRAIT_WRITABLE,
       [KEY_RO_PATHS] = TRAIT_READABLE | TRAIT_CEILING,
       [KEY_DENIED_RW_PATHS] = TRAIT_CEILING,

@@ -65,6 +65,7 @@ enum trait {
   TRAIT_GIT_HOOKS = 1 << 17,
   TRAIT_GIT_MODULES = 1 << 18,
   TRAIT_REMOVABLE = 1 << 19, /* watches what may be removed, along with the worktree that it belongs to */
+  TRAIT_HOME = 1 << 24,      /* decides about home as a whole */
 };
 
 struct rule {

@@ -122,12 +122,15 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   mask_existing_sockets(plan);
   plan_add(plan, (struct rule){.node = plan->workspace, .kind = RULE_YIELD});
   keep_hidden_entries(plan);
+  close_way_to_workspace(plan);
+  guard_stranded_environments(plan);
   resolve_regions(plan);
   if (!check_workspace(plan, why)) {
     return NULL;
   }
   add_account_files(plan);
   add_seeded_files(plan);
+  add_worktree_stubs(plan);
   add_npm_settings(plan);
   return plan;
 }

@@ -131,6 +131,45 @@ void add_layout(struct plan *plan) {
   }
 }
 
+/* The grant that decides a directory; or NULL if a rule hides it. */
+static const struct rule *grant_around(const struct plan *plan, const struct node *node) {
+  const struct rule *nearest = NULL;
+  list_each(rule, &plan->rules) {
+    if ((rule->kind == RULE_GRANT || rule->kind == RULE_HIDE) && node_contains(rule->node, node) &&
+        (!nearest || node_contains(nearest->node, rule->node))) {
+      nearest = nearest && nearest->node == rule->node && nearest->access > rule->access ? nearest : rule;
+    }
+  }
+  return nearest && nearest->kind == RULE_GRANT ? nearest : NULL;
+}
+
+/* Tools make their own directories in these. */
+static bool is_for_tools(const struct plan *plan, const struct node *node) {
+  bool found = *node->name == '.';
+  for (enum base_directory base = 0; base < BASE_COUNT; base++) {
+    found |= node_contains(node, walk_path(plan->host, host_base(plan->host, base)).node) &&
+             !node_contains(node, plan->home);
+  }
+  return found;
+}
+
+void close_way_to_workspace(struct plan *plan) {
+  const struct node *parent = plan->workspace->parent, *top = NULL;
+  const struct rule *around = parent && plan_lists_writable(plan, plan->workspace) ? grant_around(plan, parent) : NULL;
+  if (!around || around->access != ACCESS_PRIVATE || rule_is_foreign_root(plan, around) ||
+      rule_has(around, TRAIT_FIXTURE | TRAIT_ARGUMENT)) {
+    return;
+  }
+  for (const struct node *node = parent; node != around->node; node = node->parent) {
+    top = is_for_tools(plan, node) ? top : node;
+  }
+  if (top) {
+    struct rule rule = rule_from(plan, around->key, RULE_GRANT, ACCESS_ABSENT, "beside the project, and not listed");
+    rule.node = top;
+    plan_add(plan, rule);
+  }
+}
+
 static bool is_seeded(struct plan *plan, const struct node *node) {
   list_each(name, policy_value(plan->policy, KEY_HOME_SEEDED)) {
     if (walk_path(plan->host, seeded_path(plan, name->value->string)).node == node) {

@@ -83,6 +83,14 @@ void guard_project_files(struct plan *plan) {
   }
 }
 
+struct strings project_file_names(struct arena *arena) {
+  struct strings names = {0};
+  for (const struct group *group = groups; group < groups + COUNT_OF(groups); group++) {
+    strings_extend(arena, &names, group->names);
+  }
+  return names;
+}
+
 const char *project_file_label(const char *path) {
   for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
     for (const struct group *group = groups; group < groups + COUNT_OF(groups); group++) {

@@ -46,12 +46,17 @@ void add_caches(struct plan *plan);
 
 /* After every grant. */
 void keep_hidden_entries(struct plan *plan);
+/* In a private home or /tmp, a write beside the workspace would look like one that lasts. */
+void close_way_to_workspace(struct plan *plan);
+/* After every other rule. */
+void guard_stranded_environments(struct plan *plan);
 /* Turns the rules into regions. */
 void resolve_regions(struct plan *plan);
 /* These need the regions. */
 bool check_workspace(struct plan *plan, struct failure *why);
 void add_account_files(struct plan *plan);
 void add_seeded_files(struct plan *plan);
+void add_worktree_stubs(struct plan *plan);
 void add_npm_settings(struct plan *plan);
 
 /* The path of an entry of home_seeded. */

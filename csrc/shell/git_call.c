@@ -1,5 +1,6 @@
 #include "shell/git_call.h"
 
+#include "base/path.h"
 #include "shell/arguments.h"
 
 static const char valued[] = "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source "
@@ -35,4 +36,29 @@ const char *git_option_alias(struct arena *arena, const struct strings *options,
     value = text_after(*option, start) ? text_after(*option, start) : value;
   }
   return value;
+}
+
+struct worktree_add git_worktree_add(struct arena *arena, const char *const *words) {
+  if (!words[0] || !text_equal(words[0], "worktree") || !words[1] || !text_equal(words[1], "add")) {
+    return (struct worktree_add){0};
+  }
+  struct command command = {0};
+  for (words++; *words; words++) {
+    list_push(arena, &command.words, (struct word){*words});
+  }
+  struct arguments arguments = arguments_read(arena, &command, "-b -B --reason", false);
+  const struct argument *branch = arguments_find(&arguments, "-b -B");
+  const char *path = arguments_operand(&arguments, 0), *start = arguments_operand(&arguments, 1);
+  return (struct worktree_add){*path ? path : NULL, branch ? branch->value.text : NULL, *start ? start : NULL,
+                               arguments_find(&arguments, "-d --detach")};
+}
+
+const char *git_worktree_command(struct arena *arena, struct worktree_add add, const char *folder) {
+  struct strings words = {0};
+  const char *name = path_name(path_simplify(arena, path_anchor(arena, "/", add.path)));
+  strings_add(arena, &words, "git worktree add", add.detached ? "--detach" : NULL);
+  strings_add(arena, &words, add.branch ? text_format(arena, "-b %s", text_quoted(arena, add.branch)) : NULL);
+  strings_add(arena, &words, text_quoted(arena, path_join(arena, folder, name)),
+              add.start ? text_quoted(arena, add.start) : NULL);
+  return strings_join(arena, &words, " ");
 }

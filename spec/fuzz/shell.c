@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "shell/deny.h"
+#include "shell/git_call.h"
 #include "shell/risk.h"
 
 static void check(struct arena *arena, struct script script) {
@@ -36,6 +37,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   check(&arena, shell_read(&arena, text));
   check(&arena, shell_read_argv(&arena, text_split(&arena, text, ' ').items));
   check_denial(&arena, text);
+  struct worktree_add add = git_worktree_add(&arena, text_split(&arena, text, ' ').items);
+  if (add.path && !strstr(git_worktree_command(&arena, add, WORKTREES_FOLDER), WORKTREES_FOLDER)) {
+    abort();
+  }
   arena_release(&arena);
   return 0;
 }

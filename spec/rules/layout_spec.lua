@@ -163,7 +163,10 @@ confined.describe("private_tmp", function()
   end)
 
   it("keeps a workspace that lies in /tmp, whatever a command leaves on the way to it", function()
-    local top = world.host_tmp()
+    local top = assert(vim.uv.fs_mkdtemp("/tmp/.spec.XXXXXX")) -- Without the dot, it could not be moved at all.
+    world.defer(function()
+      fs.remove(top)
+    end)
     vim.api.nvim_set_current_dir(fs.mkdir(top .. "/project"))
     policy.output(private, ("touch first && mv %s /tmp/moved && ln -s /oldroot%s %s"):format(top, world.outside, top))
     policy.output(private, "touch second")

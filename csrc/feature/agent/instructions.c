@@ -2,6 +2,7 @@
 
 #include "policy/commands.h"
 #include "request/grants.h"
+#include "shell/git_call.h"
 
 enum { MOST_NAMED = 12 };
 
@@ -51,8 +52,12 @@ const char *instructions_text(const struct plan *plan) {
   double cooldown = policy_number(plan->policy, KEY_COOLDOWN_DAYS);
   buffer_add(&out, text_format(arena, "# Sandbox\n\nYou are running inside flemma-sandbox, under its %s profile.\n\n",
                                policy_string(plan->policy, KEY_PROFILE)));
-  add_point(&out,
-            text_format(arena, "Writes last in: %s. Elsewhere they fail or are thrown away.", writable_places(plan)));
+  add_point(&out, text_format(arena,
+                              "Writes last in: %s. Elsewhere they fail, or stay in the sandbox until the user asks for "
+                              "them; /tmp is scratch.",
+                              writable_places(plan)));
+  add_point(&out, "A git worktree cannot go beside the project. Use `git worktree add " WORKTREES_FOLDER
+                  "/NAME`, which lasts.");
   if (plan->stage) {
     add_point(&out, "Changes to the project are staged: you see them, and the user reviews them before they apply.");
   }

@@ -62,6 +62,7 @@ struct baseline {
   long long launched;
   long long ended;                 /* once only the search for repositories is left; else 0 */
   bool searches;                   /* for nested repositories */
+  bool guards_editors;             /* in the linked worktrees too */
   bool surveyed;                   /* every one that there was is known */
   struct strings writable, closed; /* the Plan's boundaries, as far as they bear on writing */
   struct strings ours; /* our state and caches, which hold what commands have written without being writable */

@@ -3,6 +3,8 @@
 
 #include "base/path.h"
 #include "feature/aside/finish.h"
+#include "feature/aside/homes.h"
+#include "feature/aside/linked_worktrees.h"
 #include "feature/aside/page.h"
 #include "feature/aside/store.h"
 #include "report/page.h"
@@ -25,18 +27,21 @@ static const char *canonical(const struct invocation *invocation, const char *op
   return NULL;
 }
 
+static bool is_id(const char *operand) {
+  return *operand && !operand[strspn(operand, "0123456789")];
+}
+
 /* A number is an id. A path stands for the newest version of each thing at or beneath it. */
 static const struct value *select_records(const struct invocation *invocation, const struct value *records,
                                           const char *operand) {
   struct value *selected = value_list(invocation->arena);
   struct strings paths = {0};
-  bool is_id = *operand && !operand[strspn(operand, "0123456789")];
-  const char *wanted = is_id || !*operand ? NULL : canonical(invocation, operand);
+  const char *wanted = is_id(operand) || !*operand ? NULL : canonical(invocation, operand);
   for (size_t i = records->count; i-- > 0;) {
     const struct value *record = records->items[i].value;
     const char *path = value_get_string(record, "path");
-    if (is_id ? value_get_number(record, "id") == strtod(operand, NULL)
-              : wanted && path_contains(wanted, path) && !strings_contain(&paths, path)) {
+    if (is_id(operand) ? value_get_number(record, "id") == strtod(operand, NULL)
+                       : wanted && path_contains(wanted, path) && !strings_contain(&paths, path)) {
       list_push(invocation->arena, &paths, path);
       value_append(invocation->arena, selected, record);
     }
@@ -54,6 +59,11 @@ static const struct value *describe(struct arena *arena, const struct value *rec
 
 static int restore(const struct invocation *invocation, struct host *host, const char *operand, struct value *done) {
   struct arena *arena = invocation->arena;
+  const char *path = *operand && !is_id(operand) ? canonical(invocation, operand) : NULL;
+  struct failure why;
+  if (path && !homes_copy_open(host, path, &why)) {
+    return complain(arena, EXIT_FAILURE, why.message);
+  }
   const struct value *selected = select_records(invocation, store_list(host, 0), operand);
   int status = EXIT_SUCCESS;
   if (selected->count == 0) {
@@ -62,8 +72,8 @@ static int restore(const struct invocation *invocation, struct host *host, const
         text_format(arena, "nothing is set aside as \"%s\"; flemma-sandbox restore lists what is", operand));
   }
   list_each(record, selected) {
-    struct failure why;
     if (store_restore(host, record->value, &why)) {
+      worktrees_unlock(host, value_get_string(record->value, "workspace"), value_get_string(record->value, "path"));
       value_append(arena, done, describe(arena, record->value));
     } else {
       status = complain(arena, EXIT_FAILURE, why.message);
@@ -79,6 +89,7 @@ static int command_restore(struct invocation *invocation) {
   int status = EXIT_SUCCESS;
   bool lists = invocation->operands.count == 0;
   (void)finish_abandoned(host);
+  homes_recover(host);
   list_each(operand, &invocation->operands) {
     status = restore(invocation, host, *operand, shown) == EXIT_SUCCESS ? status : EXIT_FAILURE;
   }

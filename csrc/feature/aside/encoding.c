@@ -81,6 +81,7 @@ const struct value *baseline_encode(struct arena *arena, const struct baseline *
   set_large(arena, out, "launched", (unsigned long long)baseline->launched);
   set_large(arena, out, "ended", (unsigned long long)baseline->ended);
   value_set_boolean(arena, out, "searches", baseline->searches);
+  value_set_boolean(arena, out, "guards_editors", baseline->guards_editors);
   value_set_boolean(arena, out, "surveyed", baseline->surveyed);
   value_set(arena, out, "writable", value_from_strings(arena, baseline->writable.items));
   value_set(arena, out, "closed", value_from_strings(arena, baseline->closed.items));
@@ -130,6 +131,7 @@ bool baseline_decode(struct arena *arena, const struct value *encoded, struct ba
                                 .launched = (long long)get_large(encoded, "launched"),
                                 .ended = (long long)get_large(encoded, "ended"),
                                 .searches = value_get_boolean(encoded, "searches"),
+                                .guards_editors = value_get_boolean(encoded, "guards_editors"),
                                 .surveyed = value_get_boolean(encoded, "surveyed"),
                                 .writable = value_to_strings(arena, value_get_items(encoded, "writable")),
                                 .closed = value_to_strings(arena, value_get_items(encoded, "closed")),

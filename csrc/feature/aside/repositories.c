@@ -2,10 +2,12 @@
 
 #include "base/path.h"
 #include "feature/aside/gitlinks.h"
+#include "feature/aside/linked_worktrees.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/searcher.h"
 #include "host/git_config.h"
 #include "host/git_judge.h"
+#include "rules/project_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -218,13 +220,31 @@ static void find_hook_paths(const struct searcher *self, const char *path, struc
 }
 
 /* They may be like those of the worktree that the user is known to have, as they are after `git worktree add`. */
-static void add_new_hooks(struct searcher *self, const char *path, const char *model) {
+static struct subject *add_like(struct searcher *self, const char *path, enum content content, const char *model) {
   struct baseline *baseline = self->baseline;
-  const struct subject *subject = add_subject(self, path, CONTENT_HOOKS, -1);
+  struct subject *subject = add_subject(self, path, content, -1);
   if (subject && model && is_out_of_reach(baseline, model)) {
     baseline_take(baseline, subject, spot_at(model), 0);
   } else if (subject && model && !text_equal(model, path)) {
     baseline_copy(baseline, path, baseline, model);
+  }
+  return subject;
+}
+
+/* The user opens a linked worktree in an editor or an agent just as they do the workspace. */
+static void add_project_files(struct searcher *self, const char *worktree, long long before) {
+  struct arena *scratch = self->scratch;
+  struct strings names = project_file_names(scratch);
+  list_each(name, &names) {
+    const char *top = text_slice(scratch, *name, strcspn(*name, "/"));
+    bool is_link = !text_equal(top, *name) && spot_look(spot_at(path_join(scratch, worktree, top))).form == FORM_LINK;
+    const char *path = path_join(scratch, worktree, is_link ? top : *name),
+               *model = path_join(scratch, self->baseline->workspace, is_link ? top : *name);
+    struct subject *subject =
+        before < 0 ? add_like(self, path, CONTENT_ANY, model) : add_subject(self, path, CONTENT_ANY, before);
+    if (subject) {
+      subject->rule = "policy.guards.editor: what an editor or an agent obeys in a worktree";
+    }
   }
 }
 
@@ -236,6 +256,10 @@ static void add_worktree_hooks(struct searcher *self, const char *worktree, cons
   const char *usual = self->baseline->common && text_equal(common, self->baseline->common) ? self->baseline->worktree
                       : text_equal(path_name(common), ".git") ? path_parent(scratch, common)
                                                               : NULL;
+  if (self->baseline->guards_editors && common != own && usual && usual == self->baseline->worktree &&
+      !path_contains(worktree, self->baseline->workspace)) {
+    add_project_files(self, worktree, before);
+  }
   struct strings seen = {0}, names = {0};
   find_hook_paths(self, path_join(scratch, common, "config"), &seen, &names);
   find_hook_paths(self, path_join(scratch, own, "config.worktree"), &seen, &names);
@@ -245,7 +269,7 @@ static void add_worktree_hooks(struct searcher *self, const char *worktree, cons
     }
     const char *path = named_path(scratch, worktree, *name);
     if (before < 0) {
-      add_new_hooks(self, path, usual ? named_path(scratch, usual, *name) : NULL);
+      (void)add_like(self, path, CONTENT_HOOKS, usual ? named_path(scratch, usual, *name) : NULL);
     } else if (git_plain_path(scratch, "/", path_parent(scratch, path))) { /* or the user's link would be set aside */
       add_subject(self, path, CONTENT_HOOKS, before);
     }
@@ -343,7 +367,20 @@ static void add_changed_pointers(struct searcher *self) {
   }
 }
 
+/* These may lie beside the workspace, where the search does not go. */
+static void add_linked_worktrees(struct searcher *self) {
+  const struct baseline *baseline = self->baseline;
+  struct linked_worktrees all = linked_worktrees_of(self->scratch, baseline->common);
+  list_each(each, &all) {
+    if (baseline_root(baseline, path_parent(self->scratch, each->pointer)) &&
+        !path_contains(path_parent(self->scratch, each->pointer), baseline->workspace)) {
+      repositories_add(self->baseline, self->scratch, self->when, each->pointer);
+    }
+  }
+}
+
 void add_unbudgeted(struct searcher *self) {
+  add_linked_worktrees(self);
   add_gitlinks(self);
   add_way_up(self);
   add_changed_pointers(self);

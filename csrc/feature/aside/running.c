@@ -17,8 +17,7 @@
 
 enum { LARGEST_FILE = 512 << 20, LOCK_WAIT_MS = 100, UNTOLD_FORMAT = 1 };
 
-/* A home may be shared by machines whose other paths are not. */
-static const char *machine_prefix(struct host *host) {
+const char *machine_prefix(struct host *host) {
   char machine[256] = "";
   (void)gethostname(machine, sizeof machine - 1);
   return text_format(host->arena, "%s.", digest(host->arena, machine, 8));

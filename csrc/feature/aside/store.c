@@ -142,12 +142,12 @@ static bool displace(struct arena *arena, const struct removal *removal, struct 
   return moved;
 }
 
-static const char *fingerprint(struct arena *arena, struct spot spot) {
+const char *store_fingerprint(struct arena *arena, struct spot spot) {
   struct version version = spot_sum(spot, spot_look(spot));
   return version.form == FORM_ABSENT ? "" : text_format(arena, "%c%llx", version.form, version.sum);
 }
 
-static bool write_record(struct host *host, const char *folder, const struct removal *removal) {
+static bool write_record(struct host *host, const char *folder, const struct removal *removal, const char *left) {
   struct arena *arena = host->arena;
   struct value *record = value_map(arena);
   long long now = clock_nanoseconds();
@@ -164,7 +164,7 @@ static bool write_record(struct host *host, const char *folder, const struct rem
   value_set_string(arena, record, "workspace", removal->workspace);
   value_set_string(arena, record, "rule", removal->rule);
   value_set_string(arena, record, "what", removal->what);
-  value_set_string(arena, record, "left", removal->replacement ? fingerprint(arena, removal->spot) : "");
+  value_set_string(arena, record, "left", left);
   const char *text = json_write_exact(arena, record);
   return file_replace(arena, path_join(arena, folder, "record.json"), text, strlen(text));
 }
@@ -180,8 +180,9 @@ bool store_put(struct host *host, const struct removal *removal, struct failure 
                       removal->path, removal->rule);
   }
   const char *folder = new_folder(host);
-  bool stored =
-      folder && write_record(host, folder, removal) && move(arena, inert, spot_at(path_join(arena, folder, "content")));
+  const char *left = removal->replacement ? store_fingerprint(arena, removal->spot) : "";
+  bool stored = folder && write_record(host, folder, removal, left) &&
+                move(arena, inert, spot_at(path_join(arena, folder, "content")));
   if (!stored) {
     fail_errno(
         why, "%s would take effect outside the sandbox (%s). It has been renamed to %s, since it cannot be moved to %s",
@@ -193,6 +194,23 @@ bool store_put(struct host *host, const struct removal *removal, struct failure 
                 stored ? "" : ". ", removal->path);
   }
   return stored;
+}
+
+long store_keep(struct host *host, const struct removal *removal, const char *left, bool copies) {
+  struct arena *arena = host->arena;
+  const char *folder = new_folder(host);
+  if (!folder || !write_record(host, folder, removal, left)) {
+    return 0;
+  }
+  struct spot content = spot_at(path_join(arena, folder, "content"));
+  if (copies ? copy_tree(arena, removal->spot, content, 0) : move(arena, removal->spot, content)) {
+    return strtol(path_name(folder), NULL, 10);
+  }
+  int error = errno;
+  (void)unlink(path_join(arena, folder, "record.json"));
+  (void)tree_remove(content.name);
+  errno = error;
+  return 0;
 }
 
 static struct value *read_record(struct host *host, long id) {
@@ -274,8 +292,8 @@ static bool restore_tree(const struct restoring *self, struct spot kept, struct 
     }
     return restored;
   }
-  const char *now = fingerprint(arena, spot);
-  if (*now && !text_equal(now, self->left) && !text_equal(now, fingerprint(arena, kept))) {
+  const char *now = store_fingerprint(arena, spot);
+  if (*now && !text_equal(now, self->left) && !text_equal(now, store_fingerprint(arena, kept))) {
     return fail(self->why,
                 "%s has changed since, and is left as it is. Move it away and try again, or take what you need from %s",
                 path, self->kept);

@@ -28,6 +28,10 @@ struct removal {
 /* Makes other launches' checks wait until the descriptor is closed. They give up after a while. May return -1. */
 int store_lock(struct host *host);
 bool store_put(struct host *host, const struct removal *removal, struct failure *why);
+/* Takes in what never was at its path. `left` is what a restore may replace there: a store_fingerprint, or "". With
+ * `copies`, the original stays. Returns the entry's number, or 0. */
+long store_keep(struct host *host, const struct removal *removal, const char *left, bool copies);
+const char *store_fingerprint(struct arena *arena, struct spot spot);
 /* The records, oldest first, of what was set aside since a time. Each has `id` and `kept`, where its content is. */
 struct value *store_list(struct host *host, long long since);
 bool store_discard(struct host *host, const struct value *record);

@@ -202,6 +202,7 @@ struct baseline survey_plan(const struct plan *plan, enum holding holding, const
   }
   survey_repository(&baseline, plan->host, plan->workspace);
   baseline.searches = policy_flag(plan->policy, KEY_GUARD_GIT) && baseline.writable.count > 0;
+  baseline.guards_editors = policy_flag(plan->policy, KEY_GUARD_EDITOR);
   bool known = !baseline.searches;
   list_each(other, others) {
     known = known || inherit_repositories(&baseline, other);

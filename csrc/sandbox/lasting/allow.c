@@ -3,6 +3,7 @@
 #include "backend/network.h"
 #include "base/path.h"
 #include "config/json_read.h"
+#include "host/repository.h"
 #include "os/descriptor.h"
 #include "plan/explain.h"
 #include "policy/net_rule.h"
@@ -15,6 +16,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char *const effects[] = {[GRANT_WRITE] = "writable",
                                       [GRANT_READ] = "readable",
@@ -269,11 +271,33 @@ static bool grant_wish(const struct subject *subject, const struct evaluator *ev
   return true;
 }
 
+/* Only what exists can be granted, and git takes an empty directory for a new worktree. */
+static bool make_sibling(const struct plan *plan, const struct wish *wish) {
+  struct walk walk = *wish->text == '/' && !wish->publish ? walk_path(plan->host, wish->text) : (struct walk){0};
+  bool is_sibling = walk.node && !walk.error && walk.node->kind == NODE_MISSING && *walk.node->name != '.' &&
+                    text_equal(walk.node->parent->path, path_parent(plan->arena, plan->workspace->path)) &&
+                    !plantable_link(plan, &walk);
+  bool made = is_sibling && !wish->read_only && !wish->offered && repository_around(plan->host, plan->workspace).own &&
+              mkdir(walk.node->path, 0777) == 0;
+  if (made) {
+    walk_forget(plan->host);
+  }
+  return made;
+}
+
 bool allow_grant(const struct subject *subject, const struct evaluator *evaluator, const struct wish *wish,
                  struct allowance *done, struct failure *why) {
   *done = (struct allowance){0};
-  return grant_wish(subject, evaluator, wish, done, why) ||
-         fail(why, "Cannot grant %s%s: %s", wish->publish ? "port " : "", wish->text, why->message);
+  const struct plan *plan = subject->request->plan;
+  bool made = make_sibling(plan, wish);
+  if (!grant_wish(subject, evaluator, wish, done, why)) {
+    (void)(made && rmdir(wish->text)); /* if it stays, it is empty */
+    return fail(why, "Cannot grant %s%s: %s", wish->publish ? "port " : "", wish->text, why->message);
+  }
+  if (made) {
+    say(plan->arena, done, "It did not exist, and is an empty directory now.");
+  }
+  return true;
 }
 
 /* A path goes by its name as well as by where it leads, since a link may have taken its place. */

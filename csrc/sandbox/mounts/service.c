@@ -254,7 +254,8 @@ static bool is_locked_out(const struct sandbox *sandbox, const char *path) {
 static bool is_spoilt(const struct mounts *self) {
   bool spoilt = devices_changed(self->sandbox) != self->devices || is_locked_out(self->sandbox, "/dev/shm");
   list_each(region, &self->plan->regions) {
-    spoilt |= region->boundary && region->access == ACCESS_PRIVATE && !region->rule->source &&
+    spoilt |= region->boundary && region->access == ACCESS_PRIVATE &&
+              !(region->rule->source && rule_has(region->rule, TRAIT_PRIVATE_TMP)) &&
               is_locked_out(self->sandbox, region->node->path);
   }
   return spoilt;

@@ -10,6 +10,7 @@
 #include "sandbox/notes/hook_notes.h"
 #include "sandbox/notes/mentions.h"
 #include "sandbox/notes/network_notes.h"
+#include "sandbox/notes/worktree_note.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -190,10 +191,13 @@ static void advise_on_git(struct inquiry *self) {
 
 /* Only what exists can be granted, so for a new file that is its directory; but never all of home. */
 static const char *path_to_grant(const struct inquiry *self) {
+  const char *beside = path_parent(self->plan->arena, self->plan->workspace->path);
   list_each(refusal, &self->outcome->refusals) {
     if (refusal->grantable && *refusal->target == '/') {
       const struct node *node = walk_path(self->plan->host, refusal->target).node;
-      while (node->kind == NODE_MISSING && !node_contains(node->parent, self->plan->home)) {
+      bool is_worktree = text_equal(node->name, ".git"); /* allow makes a directory beside the workspace */
+      while (node->kind == NODE_MISSING && !node_contains(node->parent, self->plan->home) &&
+             !(is_worktree && text_equal(node->parent->path, beside))) {
         node = node->parent;
       }
       return node->path;
@@ -225,6 +229,7 @@ static void advise_on_paths(struct inquiry *self) {
     note(self, "The sandbox seems to have refused a write: the file system is read-only outside the writable paths.");
   }
   advise_on_git(self);
+  worktree_note(self->plan, self->exec, self->outcome);
   if (self->secret) {
     const char *allow = advise_allow(self->plan, "", self->secret);
     note(self,

@@ -187,9 +187,10 @@ static bool mount_region(struct mounts *self, const struct region *region) {
 }
 
 /* In a writable path a directory on the way is pinned, since a mount point cannot be renamed. In a private one it is
- * scratch, since podman would make it root's. */
+ * scratch, since podman would make it root's. A home that is kept has them already. */
 static bool has_mounts_on_way(const struct region *top) {
-  return top->access == ACCESS_WRITE || (top->access == ACCESS_PRIVATE && container_shows(top));
+  bool kept = top->rule->source && rule_has(top->rule, TRAIT_HOME);
+  return top->access == ACCESS_WRITE || (top->access == ACCESS_PRIVATE && container_shows(top) && !kept);
 }
 
 static bool mount_way_to(struct mounts *self, const struct region *region) {

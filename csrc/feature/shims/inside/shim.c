@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "feature/shims/inside/managers.h"
+#include "feature/shims/inside/worktree.h"
 #include "os/environ.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -22,7 +23,7 @@
 
 #define PASSED "FLEMMA_SANDBOX_SHIM" /* "PID:HASH:N": this process has been sent on from the Nth place on PATH */
 
-enum { LARGEST_RULES = 16 << 20, ALIAS_TIMEOUT_MS = 10000 };
+enum { LARGEST_RULES = 16 << 20, ALIAS_TIMEOUT_MS = 10000, EXIT_GIT_FATAL = 128 };
 
 static struct {
   struct deny_list list;
@@ -199,6 +200,9 @@ static int serve_as_shim(struct arena *arena, const char *const *argv) {
   if (denial.category) {
     (void)fprintf(stderr, "%s\n", denial_line(arena, denial));
     return EXIT_BLOCKED;
+  }
+  if (text_equal(name, "git") && !worktree_would_last(arena, shim.list.home, arguments)) {
+    return EXIT_GIT_FATAL;
   }
   errno = ENOENT;
   if (shim.file) {

@@ -1,6 +1,7 @@
 local container = require("spec.support.container")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
+local git = require("spec.support.git")
 local podman = require("spec.support.podman")
 local process = require("spec.support.process")
 local verify = require("spec.support.verify")
@@ -47,7 +48,7 @@ describe("the container profile", function()
     assert.same({ world.project, 1 }, { mounted[1].path, #mounted })
   end)
 
-  it("runs no program from scratch space, caps that, and keeps none of it", function()
+  it("runs no program from scratch space, caps that, and starts it empty", function()
     container.configure({ policy = { limits = { tmp_size = "4m" } } })
     local writes, runs, fills = {}, {}, {}
     for _, place in ipairs({ "/tmp", "/var/tmp", "/run", "/dev/shm", "$HOME", "." }) do
@@ -57,15 +58,27 @@ describe("the container profile", function()
     end
     assert.equal(6, #container.succeeding(writes))
     assert.same({ "." }, container.succeeding(runs))
-    assert.same({ "." }, container.succeeding(fills))
+    assert.same({ "$HOME", "." }, container.succeeding(fills))
     local result = container.run("ls ~/program; touch /usr/new; cp /bin/true /tmp/it; /tmp/it")
     expect.contains(result.stderr, "No such file", "refused a write to /usr/new", "No program can be run from")
   end)
 
-  it("lets a command write beside a workspace that lies deep in its throwaway home", function()
+  it("keeps what is written in its throwaway home, and refuses a write beside the workspace", function()
     vim.api.nvim_set_current_dir(fs.mkdir(world.home .. "/.config/work/shop"))
-    container.output("mkdir -p ~/.config/tool ~/.config/work/other && echo x >made")
+    local result = container.run("mkdir ~/.config/tool && echo x | tee made ~/.config/tool/config && mkdir ../other")
+    expect.contains(result.stderr, "Read-only file system", "set aside: ~/.config/tool.")
     assert.same({ true, false }, { fs.exists("made"), fs.exists(world.home .. "/.config/tool") })
+  end)
+
+  it("keeps git from pruning the worktrees that it does not show", function()
+    local app = git.init(world.home .. "/src/app")
+    local others = { world.home .. "/src/other", world.home .. "/top", world.outside .. "/far" }
+    vim.api.nvim_set_current_dir(app)
+    for _, other in ipairs(others) do
+      git.worktree(app, other)
+    end
+    container.output(("ls %s/.git"):format(table.concat(others, "/.git ")))
+    assert.same({}, vim.fn.glob(world.state .. "/flemma-sandbox/conversations/homes/*", false, true))
   end)
 
   it("says that a listed path is writable by way of a link only where the container has that link", function()
