@@ -6,6 +6,7 @@
 #include "plan/feature.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 static bool is_wanted(const struct region *region, bool trusted) {
   return region->boundary && region->missing && region->outer &&
@@ -50,6 +51,9 @@ const struct plan *plan_create_missing(const struct plan *plan, bool trusted, st
 
 bool setup_replace_file(struct setup *setup, const char *path, const char *contents, struct failure *why) {
   const char *copy = host_store(setup->plan->host, contents, why);
+  if (copy && text_after(contents, "#!") && chmod(copy, 0700) != 0) {
+    return fail_errno(why, "cannot make %s executable", copy);
+  }
   if (copy) {
     list_push(setup->plan->arena, &setup->files, (struct bind){copy, path});
   }

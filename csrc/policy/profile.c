@@ -34,7 +34,7 @@ static const char *const dotfiles[] = {
   "~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "~/.zprofile", "~/.inputrc", "~/.vimrc", "~/.vim",
   "~/.tmux.conf", "~/.dircolors", "~/.pythonrc", "~/.condarc", "~/.mambarc", "~/micromamba", "~/.linuxbrew",
   "~/.nix-profile", "~/.local/bin", "~/.local/share/jupyter", "~/.local/share/pipx", "~/.local/share/uv/python",
-  "~/.npm-global", "~/.nvm", "~/.pyenv", "~/.cargo", "~/.rustup", "~/go",
+  "~/.npm-global", "~/.nvm", "~/.pyenv", "~/.cargo", "~/.rustup", "~/go/bin", "~/go/pkg",
   NULL};
 
 /* A row holds a list, or else a string, a number or a switch. */

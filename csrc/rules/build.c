@@ -118,7 +118,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
       return NULL;
     }
   }
-  add_named_files(plan);
+  add_tools(plan);
   mask_existing_sockets(plan);
   plan_add(plan, (struct rule){.node = plan->workspace, .kind = RULE_YIELD});
   keep_hidden_entries(plan);
@@ -128,6 +128,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   if (!check_workspace(plan, why)) {
     return NULL;
   }
+  notice_unseen_programs(plan);
   add_account_files(plan);
   add_seeded_files(plan);
   add_worktree_stubs(plan);

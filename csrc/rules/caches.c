@@ -12,6 +12,7 @@ static const struct cache {
     {"CARGO_HOME", "cargo", ".cargo"},
     {"GOPATH", "go", "go"},
     {"BUN_INSTALL_CACHE_DIR", "bun", ".bun/install/cache"},
+    {"CHROME_CONFIG_HOME", "chrome", ".config"}, /* Chromium cannot start without writing there, even headless */
     {"XDG_CACHE_HOME", "cache", ".cache"},
 };
 

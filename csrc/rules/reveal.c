@@ -1,6 +1,9 @@
 #include "rules/reveal.h"
 
+#include "plan/environment.h"
 #include "rules/rules.h"
+
+#include <fnmatch.h>
 
 static bool lies_in(const struct plan *plan, const char *directory, const struct node *node) {
   return directory && node_contains(walk_path(plan->host, directory).node, node);
@@ -94,4 +97,26 @@ const struct node *plan_reveal(struct plan *plan, const char *path, const char *
     }
   }
   return node;
+}
+
+struct strings command_paths(struct plan *plan, const char *variable) {
+  const char *value = host_variable(plan->host, variable);
+  struct environment environment = {0};
+  if (plan->host->module_environment.count > 0 || value_get(policy_value(plan->policy, KEY_ENV_SET), variable)) {
+    (void)environment_build(plan, &environment, &(struct failure){0}); /* the launch reports a failure */
+  }
+  strings_extend(plan->arena, &environment.kept, environment.added.items);
+  list_each(pair, &environment.kept) {
+    const char *rest = text_after(*pair, variable);
+    value = rest && *rest == '=' ? rest + 1 : value;
+  }
+  struct strings entries = value ? text_split(plan->arena, value, ':') : (struct strings){0}, paths = {0};
+  list_each(entry, &entries) {
+    bool on_windows = fnmatch("/mnt/[a-z]/*", *entry, 0) == 0 && text_equal(variable, "PATH") &&
+                      host_variable(plan->host, "WSL_DISTRO_NAME");
+    if (**entry == '/' && !on_windows) {
+      strings_add_once(plan->arena, &paths, *entry);
+    }
+  }
+  return paths;
 }

@@ -34,7 +34,6 @@ bool add_devices(struct plan *plan, struct failure *why);
 void add_secrets_guard(struct plan *plan);
 /* Whether it is the user's .npmrc, and holds no secret. */
 bool is_harmless_npmrc(const struct plan *plan, const struct node *node);
-void add_named_files(struct plan *plan);
 void add_sockets(struct plan *plan);
 /* After every socket has been listed. */
 void mask_existing_sockets(struct plan *plan);
@@ -43,6 +42,11 @@ void add_editor_guard(struct plan *plan);
 void add_git_layout(struct plan *plan);
 bool add_git_guard(struct plan *plan, struct failure *why);
 void add_caches(struct plan *plan);
+/* After every rule that hides. It takes the three steps below; `narrow` says that home or the root is out of sight. */
+void add_tools(struct plan *plan);
+void add_dotfiles(struct plan *plan);
+void add_startup_files(struct plan *plan);
+void add_named_files(struct plan *plan, bool narrow);
 
 /* After every grant. */
 void keep_hidden_entries(struct plan *plan);
@@ -54,6 +58,7 @@ void guard_stranded_environments(struct plan *plan);
 void resolve_regions(struct plan *plan);
 /* These need the regions. */
 bool check_workspace(struct plan *plan, struct failure *why);
+void notice_unseen_programs(struct plan *plan);
 void add_account_files(struct plan *plan);
 void add_seeded_files(struct plan *plan);
 void add_worktree_stubs(struct plan *plan);

@@ -1,6 +1,7 @@
 /* The shell reader and the classifier: any text gives a label, in memory proportional to its length. */
 #include "fuzz.h"
 
+#include "rules/shell_text.h"
 #include "shell/deny.h"
 #include "shell/git_call.h"
 #include "shell/risk.h"
@@ -31,6 +32,17 @@ static void check_denial(struct arena *arena, const char *text) {
   (void)deny_read_extra(arena, text, &(struct failure){0});
 }
 
+/* As a start-up file or a wrapper on PATH is read. */
+static void check_guesses(struct arena *arena, const char *text) {
+  struct shell_scope scope = {host_new(arena, "/", "/flemma-sandbox"), "/home/u"};
+  struct strings words = shell_line_words(arena, text);
+  strings_add(arena, &scope.assignments, "a=/one", "a=$a");
+  require(shell_word_end(text) <= text + strlen(text));
+  if (words.count > 0) {
+    require(shell_word_values(&scope, words.items[0]).count <= 64);
+  }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct arena arena = fuzz_arena(size);
   const char *text = text_slice(&arena, (const char *)bytes, size);
@@ -41,6 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (add.path && !strstr(git_worktree_command(&arena, add, WORKTREES_FOLDER), WORKTREES_FOLDER)) {
     abort();
   }
+  check_guesses(&arena, text);
   arena_release(&arena);
   return 0;
 }

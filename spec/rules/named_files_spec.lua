@@ -18,6 +18,16 @@ describe("a file that a variable names", function()
     assert.equal("certificate\nrefused\n", hardened(script, env).stdout)
   end)
 
+  it("comes without the private keys that lie with certificates", function()
+    local certificate = "-----BEGIN CERTIFICATE-----\nAA\n-----END CERTIFICATE-----\n"
+    local key = "-----BEGIN PRIVATE KEY-----\nBB\n-----END PRIVATE KEY-----\n"
+    fs.write(world.home .. "/proxy.pem", key .. certificate)
+    fs.write(world.home .. "/ca/key.pem", key)
+    fs.link(fs.write(world.outside .. "/root.pem", certificate), world.home .. "/ca/0123.0")
+    local env = { NODE_EXTRA_CA_CERTS = world.home .. "/proxy.pem", SSL_CERT_DIR = "/etc/ssl:" .. world.home .. "/ca" }
+    assert.equal(certificate:rep(2), hardened("cat ~/proxy.pem ~/ca/*", env).stdout)
+  end)
+
   it("stays hidden if it is, and its variable blocked if the user says so", function()
     fs.write(world.home .. "/.aws/ca.pem", "certificate\n")
     local env = { SSL_CERT_FILE = world.home .. "/.aws/ca.pem", AWS_CA_BUNDLE = "set" }

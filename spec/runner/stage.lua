@@ -7,6 +7,7 @@ local M = {}
 
 local NOT_COPIED = { [".git"] = true, [".tools"] = true, build = true }
 local COOLDOWN_SPEC = "spec/feature/shims/cooldown_spec.lua"
+local TOOLS_SPEC = "spec/rules/tools_spec.lua"
 local INHERITED = { "SPEC_SEEDS", "CI", "SPEC_SEED", "LUA_PATH", "LUA_CPATH" }
 
 local function system(argv)
@@ -102,7 +103,8 @@ local CONDA_PROGRAMS = { uv = { "uv" }, pnpm = { "pnpm" }, bun = { "bun", "bunx"
 
 local function share_conda_programs(checkout, directory, pass)
   local needed = vim.list_contains(pass.files, COOLDOWN_SPEC)
-  for name, programs in pairs(needed and CONDA_PROGRAMS or {}) do
+  local managers = vim.list_contains(pass.files, TOOLS_SPEC) and { mise = { "mise" }, fnm = { "fnm" } } or {}
+  for name, programs in pairs(vim.tbl_extend("error", needed and CONDA_PROGRAMS or {}, managers)) do
     local prefix = checkout .. "/.tools/conda/" .. name
     if fs.exists(prefix) and not can_reach(pass.user, prefix) then
       system({ "cp", "-Rp", prefix, fs.mkdir(directory .. "/conda") })

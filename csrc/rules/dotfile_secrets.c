@@ -1,0 +1,175 @@
+#include "rules/dotfile_secrets.h"
+
+#include "plan/environment.h"
+#include "policy/secrets.h"
+#include "rules/reveal.h"
+#include "rules/rules.h"
+#include "rules/shell_text.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+enum { LARGEST_FILE = 1 << 20 };
+
+/* Takes the place of a secret's name, and is given that name as its value. */
+#define WITHHELD "FLEMMA_SANDBOX_WITHHELD"
+
+static bool fits_any(const char *const *patterns, const char *text) {
+  while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0) {
+    patterns++;
+  }
+  return *patterns;
+}
+
+static bool is_secret_name(const struct plan *plan, const char *name) {
+  return environment_blocks(plan->policy, name) && !fits_any(harmless_variables, name);
+}
+
+static const char *line_start(const char *text, const char *at) {
+  while (at > text && at[-1] != '\n') {
+    at--;
+  }
+  return at;
+}
+
+/* What follows the secret that is assigned to the name which ends at `after`; NULL if none is. */
+static const char *secret_end(const struct plan *plan, const char *text, const char *name, const char *after) {
+  const char *line = line_start(text, name);
+  const char *before = text_slice(plan->arena, line, (size_t)(name - line));
+  bool by_fish = *after == ' ' && fits_any(WORDS("*set -* ", "*setenv "), before);
+  /* A function's own `password=$1` holds none, and has to go on working. */
+  const char *value = after + 1 + strspn(after + 1, "\"");
+  bool passed_on = text_after(value, "~/") ||
+                   (*value == '$' && !strchr("('", value[1]) && !memchr(value, ':', strcspn(value, " \n")));
+  if ((*after != '=' && !by_fish) || passed_on ||
+      !(isupper((unsigned char)*name) || by_fish || strstr(before, "export")) ||
+      !is_secret_name(plan, text_slice(plan->arena, name, (size_t)(after - name)))) {
+    return NULL;
+  }
+  const char *end_of_line = after + strcspn(after, "\n"), *end = after + 1;
+  if (by_fish || before[strspn(before, " \t")] == '#') {
+    return by_fish && *shell_word_end(end) && shell_word_end(end) > end_of_line ? shell_word_end(end) : end_of_line;
+  }
+  /* Within an alias, the value ends with the quotation that holds it. */
+  size_t singles = 0, doubles = 0;
+  for (const char *at = before; *at; at++) {
+    singles += *at == '\'';
+    doubles += *at == '"';
+  }
+  const char *outer = singles % 2 ? strchr(end, '\'') : doubles % 2 ? strchr(end, '"') : NULL;
+  return outer && outer < shell_word_end(end) ? outer : shell_word_end(end);
+}
+
+const char *without_secret_assignments(const struct plan *plan, const char *text) {
+  struct buffer out = {.arena = plan->arena};
+  const char *copied = text;
+  for (const char *at = text; *at;) {
+    size_t length = shell_name_length(at);
+    const char *after = at + length;
+    bool candidate = length > 0 && (at == text || strchr(" \t\n;#'\"(", at[-1])) &&
+                     (*after == '=' || (*after == ' ' && isupper((unsigned char)*at)));
+    const char *end = candidate ? secret_end(plan, text, at, after) : NULL;
+    if (end) {
+      buffer_append(&out, copied, (size_t)(at - copied));
+      buffer_add(&out, text_format(plan->arena, WITHHELD "%c%.*s", *after, (int)length, at));
+      copied = end;
+    }
+    at = end ? end : after + (length == 0);
+  }
+  buffer_add(&out, copied);
+  return buffer_text(&out);
+}
+
+static bool sets_secret(const struct plan *plan, const char *line) {
+  for (const char *at = line; *at;) {
+    size_t length = shell_name_length(at);
+    const char *next = at + length + strspn(at + length, " \t\"'");
+    if (length > 0 && (*next == '=' || *next == ':') && is_secret_name(plan, text_slice(plan->arena, at, length))) {
+      return true;
+    }
+    at += length > 0 ? length : 1;
+  }
+  return false;
+}
+
+static bool has_odd_count(const char *line, const char *mark) {
+  bool odd = false;
+  for (; (line = strstr(line, mark)); line += strlen(mark)) {
+    odd = !odd;
+  }
+  return odd;
+}
+
+const char *without_secret_lines(const struct plan *plan, const char *text) {
+  struct strings lines = text_split(plan->arena, text, '\n'), kept = {0};
+  bool within = false; /* a secret that is a TOML string of several lines */
+  list_each(line, &lines) {
+    bool secret = within || sets_secret(plan, *line);
+    within ^= secret && (has_odd_count(*line, "\"\"\"") || has_odd_count(*line, "'''"));
+    strings_add(plan->arena, &kept, secret ? NULL : *line);
+  }
+  return strings_join(plan->arena, &kept, "\n");
+}
+
+const char *without_login_options(const struct plan *plan, const char *text) {
+  const char *const *logins =
+      WORDS("*pass*", "*bearer*", "*authorization*", "*token*", "*secret*", "*api?key*", "*apikey*", "*cookie*",
+            "*:*@*", "user[ \t=:]*", "*[-_]user[ \t=:]*", "-[ub]*", "-[!-]*u *:*", "*cert[ \t=:]*:*", "*netrc*");
+  struct strings lines = text_split(plan->arena, text, '\n'), kept = {0};
+  list_each(line, &lines) {
+    strings_add(plan->arena, &kept, fits_any(logins, *line + strspn(*line, " \t\xef\xbb\xbf")) ? NULL : *line);
+  }
+  return strings_join(plan->arena, &kept, "\n");
+}
+
+const char *without_private_keys(const struct plan *plan, const char *text) {
+  static const char last[] = "-----END CERTIFICATE-----";
+  struct buffer out = {.arena = plan->arena};
+  if (!strstr(text, "PRIVATE KEY-----")) {
+    return text;
+  }
+  for (const char *end; (text = strstr(text, "-----BEGIN CERTIFICATE-----")) && (end = strstr(text, last));
+       text = end) {
+    buffer_add(&out, text_format(plan->arena, "%.*s%s\n", (int)(end - text), text, last));
+  }
+  return buffer_text(&out);
+}
+
+bool is_hidden_so_far(const struct plan *plan, const struct node *node) {
+  list_each(rule, &plan->rules) {
+    if (rule->access == ACCESS_HIDDEN && rule->kind != RULE_UNHIDE && node_contains(rule->node, node)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* The user's own entry for the very file shows it as it is, as it does for a credential store. */
+static bool is_listed_by_user(const struct plan *plan, const struct node *node) {
+  list_each(rule, &plan->rules) {
+    if (rule->node == node && rule->kind == RULE_GRANT && rule_has(rule, TRAIT_READABLE | TRAIT_WRITABLE) &&
+        !text_after(rule->layer, "profile ")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+const char *reveal_filtered(struct plan *plan, const char *path, const char *reason, text_filter *filter) {
+  struct walk walk = walk_path(plan->host, path);
+  const struct node *file = walk.node;
+  struct buffer contents = {.arena = plan->arena};
+  if (walk.error || file->kind != NODE_FILE || !node_read(file, LARGEST_FILE, &contents) ||
+      !plan_reveal(plan, path, reason) || is_hidden_so_far(plan, file) || could_be_written(plan, file)) {
+    return NULL;
+  }
+  const char *text = buffer_text(&contents), *harmless = filter(plan, text);
+  if (!text_equal(text, harmless) && policy_flag(plan->policy, KEY_GUARD_SECRETS) && !is_listed_by_user(plan, file)) {
+    /* Hidden too, for a backend that cannot replace a file. */
+    struct rule rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, "shown without its secrets");
+    rule.node = file;
+    plan_add(plan, rule);
+    list_push(plan->arena, &plan->substitutes, (struct substitute){file->path, harmless});
+  }
+  return text;
+}

@@ -1,0 +1,37 @@
+/* The harmless dotfiles that hardened shows, besides those in its ro_paths. */
+#include "rules/rules.h"
+
+#include "rules/dotfile_secrets.h"
+#include "rules/installation.h"
+#include "rules/reveal.h"
+#include "rules/tool_table.h"
+
+static const char reason[] = "your dotfiles";
+
+static const struct {
+  const char *entry;
+  text_filter *filter;
+} with_secrets[] = {
+    {"${CURL_HOME:-~}/.curlrc", without_login_options},
+    {"${XDG_CONFIG_HOME:-~/.config}/curlrc", without_login_options},
+    {"${XDG_CONFIG_HOME:-~/.config}/.curlrc", without_login_options},
+    {"${WGETRC:-~/.wgetrc}", without_login_options},
+    {"${XDG_CONFIG_HOME:-~/.config}/fish/fish_variables", without_secret_lines},
+};
+
+void add_dotfiles(struct plan *plan) {
+  for (const char *const *entry = dotfile_places; *entry; entry++) {
+    const char *path = plan_expand(plan->host, *entry, &(struct failure){0});
+    if (path) {
+      reveal_directory(plan, path, reason);
+      reveal_link_targets(plan, path, reason);
+    }
+  }
+  for (size_t i = 0; i < COUNT_OF(with_secrets); i++) {
+    const char *path = plan_expand(plan->host, with_secrets[i].entry, &(struct failure){0});
+    if (path) {
+      reveal_filtered(plan, path, reason, with_secrets[i].filter);
+    }
+  }
+  add_startup_files(plan);
+}
