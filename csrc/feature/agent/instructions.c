@@ -45,6 +45,23 @@ static const char *denied_categories(const struct plan *plan) {
   return examples.count > 0 ? strings_join(plan->arena, &examples, ", ") : NULL;
 }
 
+/* What the notes on a command's errors would say, which an agent's own tool calls do not get. */
+static void add_tool_points(struct buffer *out, const struct plan *plan) {
+  if (plan->root.foreign) {
+    return;
+  }
+  if (!access_reaches_host(plan_region(plan, plan->home)->access)) {
+    add_point(out,
+              "The user's tools are here, read-only. Most other files outside the project are out of sight, so one "
+              "that is not found may well exist.");
+  }
+  add_point(out, "A file that is granted alone cannot be replaced (sed -i, a rename: EBUSY). Write it in place.");
+  add_point(out, "If Chromium finds no usable sandbox, give it --no-sandbox.");
+  if (walk_path(plan->host, "/snap/bin").node->kind == NODE_DIRECTORY) {
+    add_point(out, "Snaps cannot start from /snap/bin. Run a classic one from /snap/NAME/current/bin.");
+  }
+}
+
 const char *instructions_text(const struct plan *plan) {
   struct arena *arena = plan->arena;
   struct buffer out = {.arena = arena};
@@ -74,8 +91,12 @@ const char *instructions_text(const struct plan *plan) {
     add_point(&out, text_format(arena, "These kinds of command are blocked, with exit status 126: %s.", denied));
   }
   if (cooldown > 0) {
-    add_point(&out, text_format(arena, "Package managers ignore releases younger than %g days.", cooldown));
+    add_point(&out, text_format(arena,
+                                "Package managers ignore releases younger than %g days. On ETARGET, ENOVERSIONS or no "
+                                "matching version, take an older one.",
+                                cooldown));
   }
+  add_tool_points(&out, plan);
   buffer_add(&out,
              "\nA refusal is the user's policy, not a fault: do not work around it. Say what you need, and why. ");
   /* No name is given, because two of a kind share this file. */

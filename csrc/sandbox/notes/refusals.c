@@ -10,6 +10,7 @@
 #include "sandbox/notes/hook_notes.h"
 #include "sandbox/notes/mentions.h"
 #include "sandbox/notes/network_notes.h"
+#include "sandbox/notes/tool_notes.h"
 #include "sandbox/notes/worktree_note.h"
 
 #include <ctype.h>
@@ -213,7 +214,8 @@ static const char *cure_for_paths(const struct inquiry *self, bool grantable) {
                                      : NULL;
   return allow || grantable
              ? text_format(plan->arena, "the user can grant a path with %s", allow ? allow : "policy.rw_paths")
-             : "the user can do it outside, or change that setting";
+         : self->unseen ? "the user can add it to policy.ro_paths"
+                        : "the user can do it outside, or change that setting";
 }
 
 static void advise_on_paths(struct inquiry *self) {
@@ -270,6 +272,7 @@ static struct strings removed_variables(const struct plan *plan) {
 
 void refusals_prepare(const struct plan *plan, struct scanner *scanner) {
   struct strings names = removed_variables(plan);
+  tool_notes_prepare(plan, scanner);
   list_each(name, &names) {
     list_push(plan->arena, &scanner->needles, (struct needle){SYMPTOM_VARIABLE, *name});
   }
@@ -358,6 +361,10 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
       examine(&self, symptom, &scanner->suspects[symptom][i]);
     }
   }
+  struct strings programs = missing_programs(plan, exec, scanner, outcome);
+  list_each(program, &programs) {
+    (void)blame(&self, SYMPTOM_MISSING, *program); /* one that is in sight failed for its own reasons */
+  }
   bool about_paths = self.unplaced_write;
   list_each(refusal, &outcome->refusals) {
     about_paths |= !text_equal(refusal->kind, "socket"); /* whose note has its own advice */
@@ -365,6 +372,7 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
   if (about_paths) {
     advise_on_paths(&self);
   }
+  tool_notes(plan, exec, scanner, outcome);
   hook_notes(plan, exec, scanner, outcome);
   explain_agent(&self, scanner);
   explain_variables(&self, scanner);

@@ -121,6 +121,10 @@ static const char *keep_line(struct scanner *scanner, enum symptom symptom, cons
   size_t *count = &scanner->counts[symptom];
   sighting.suspect.message = copy_uncoloured(sighting.suspect.line, start, hit);
   (void)copy_uncoloured(sighting.suspect.line + sighting.suspect.message, hit, end);
+  /* Chromium reports at every start that there is no D-Bus, and works without. */
+  if (strstr(sighting.suspect.line, "ailed to connect to the bus")) {
+    return end > hit ? end : hit + 1;
+  }
   if (*count < SUSPECTS_PER_SYMPTOM && (*count == 0 || !text_equal(kept[*count - 1].line, sighting.suspect.line))) {
     kept[(*count)++] = sighting.suspect;
   }

@@ -60,6 +60,9 @@ describe("cooldown_days", function()
         return confined.output(("cd %d && %s"):format(days, script), url):match("%d%.0%.0")
       end
       assert.same({ "1.0.0", "2.0.0" }, { installed(14), installed(0) })
+      cool(100000)
+      fs.write("none/package.json", "{}")
+      expect.contains(confined.run(process.sh("cd none && " .. script, url)).stderr, "(policy.cooldown_days)")
     end)
   end
 
