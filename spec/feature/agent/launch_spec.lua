@@ -61,7 +61,7 @@ describe("flemma-sandbox agent", function()
   end)
 
   it("shows an installation in home, with its interpreter, and nothing beside it", function()
-    local root = world.home .. "/.volta"
+    local root = world.home .. "/.manager"
     fs.script(root .. "/bin/runtime", 'exec sh "$@"')
     fs.write(root .. "/lib/node_modules/other/data", "sibling")
     fs.write(root .. "/private", "no")
