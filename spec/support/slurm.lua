@@ -194,6 +194,31 @@ function M.refusal(script, opts)
   return result.stderr
 end
 
+--- The flags that start the lines of a program's --help, as in "-A, --account=name" and "-h or --help:".
+local function documented_flags(program)
+  local help, flags = M.real({ program, "--help" }), {}
+  for line in vim.gsplit(help.stdout .. help.stderr, "\n") do
+    local rest = line:match("^ ? ? ? ? ? ? ? ?(%-.*)") or line:match("^\t(%-.*)") or ""
+    local letter, after = rest:match("^(%-%a)%f[%W][, ]*(.*)")
+    flags[#flags + 1] = letter
+    flags[#flags + 1] = (after or rest):gsub("^or ", ""):match("^%-%-%a[%w-]*")
+  end
+  assert(#flags > 5, help.stderr)
+  return flags
+end
+
+--- The broker's answers to those that it neither allows nor refuses with a reason. It stops at the first flag that it
+--- refuses, so nothing here reaches Slurm.
+function M.unconsidered_flags(program)
+  local flags = documented_flags(program)
+  local script = 'for flag in %s; do %s "$flag" --unheard-of --unheard-of 2>&1; done; true'
+  local answers = vim.split(M.output(script:format(table.concat(flags, " "), program)), "\n")
+  assert.equal(#flags, #answers)
+  return vim.tbl_filter(function(answer)
+    return not (answer:find("--unheard-of is not among", 1, true) or answer:find("is refused in the sandbox: "))
+  end, answers)
+end
+
 --- What the real squeue says of a job, in a format such as "%T".
 function M.ask(id, format)
   return vim.trim(M.real({ "squeue", "--noheader", "--states=all", "--jobs=" .. id, "--format=" .. format }).stdout)

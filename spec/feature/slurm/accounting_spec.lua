@@ -8,6 +8,10 @@ local world = require("spec.support.world")
 describe("Slurm's accounting, through the broker,", function()
   slurm.use(true)
 
+  it("allows each of sacct's flags, or refuses it with a reason", function()
+    assert.same({}, slurm.unconsidered_flags("sacct"))
+  end)
+
   it("shows the user's own jobs, with their comments, and refuses to look further", function()
     local _, id = slurm.complete("--comment=note --wrap true")
     world.eventually(function()

@@ -4,41 +4,54 @@
 
 static const char everywhere[] = "help usage V:version v:verbose";
 
+/* These follow the manuals of Slurm 22.05 to 26.11. A release that lacks a flag refuses it itself. */
 static const char job_flags[] =
     "A:account= p:partition= q:qos= t:time= time-min= J:job-name= reservation= b:begin= deadline= C:constraint= "
     "prefer= nice? priority= signal= wckey= comment= n:ntasks= N:nodes= c:cpus-per-task= G:gpus= gpus-per-node= "
     "gpus-per-task= gpus-per-socket= cpus-per-gpu= mem= mem-per-cpu= mem-per-gpu= mincpus= gres= gres-flags= "
     "w:nodelist= x:exclude= exclusive? ntasks-per-node= ntasks-per-core= ntasks-per-socket= ntasks-per-gpu= "
     "tasks-per-node= threads-per-core= cores-per-socket= sockets-per-node= hint= L:licenses= m:distribution= mem-bind= "
-    "gpu-bind= "
+    "gpu-bind= gpu-freq= tres-bind= tres-per-task= acctg-freq= profile= power= cluster-constraint= S:core-spec= "
+    "thread-spec= B:extra-node-info= delay-boot= extra= mcs-label= mem-update= oom-kill-step? resources= resv-ports? "
+    "segment= consolidate-segments spread-segments stepmgr use-min-nodes parsable "
     "spread-job contiguous cpu-freq= switches= tmp= O:overcommit s:oversubscribe d:dependency= H:hold Q:quiet "
     "k:no-kill? mail-type= mail-user= test-only o:output= e:error= i:input= open-mode= export= D:chdir= h:help "
-    "uid= gid= get-user-env? propagate? container= export-file= F:nodefile= M:clusters= bb= bbf= network=";
+    "uid= gid= get-user-env? propagate? container= container-id= runtime= export-file= F:nodefile= M:clusters= bb= "
+    "bbf= network= reboot x11?";
 
 // clang-format off
 static const struct syntax syntaxes[] = {
-  {"sbatch", "a:array= requeue no-requeue W:wait wait-all-nodes= parsable kill-on-invalid-dep= wrap= ignore-pbs",
+  {"sbatch", "a:array= batch= requeue? no-requeue W:wait wait-all-nodes= kill-on-invalid-dep= wrap= ignore-pbs",
     job_flags, true},
-  {"srun", "l:label mpi= cpu-bind= exact overlap het-group= K:kill-on-bad-exit? u:unbuffered I:immediate? W:wait= "
-    "r:relative= prolog= epilog= task-prolog= task-epilog= bcast? pty jobid= multi-prog", job_flags, true},
-  {"squeue", "A:account= a:all r:array h:noheader hide j:jobs= l:long L:licenses= me n:name= noconvert o:format= "
-    "O:Format= p:partition= P:priority q:qos= R:reservation= S:sort= start s:steps? t:states= u:user= w:nodelist= "
-    "i:iterate= json yaml M:clusters="},
-  {"scancel", "A:account= b:batch f:full H:hurry me n:name= jobname= p:partition= q:qos= Q:quiet R:reservation= "
-    "s:signal= t:state= u:user= w:nodelist= wckey= M:clusters="},
-  {"scontrol", "a:all d:details h:help o:oneliner Q:quiet json yaml u:uid= M:clusters="},
+  {"srun", "l:label mpi= cpu-bind= accel-bind= exact overlap het-group= K:kill-on-bad-exit? u:unbuffered I:immediate? "
+    "W:wait= r:relative= E:preserve-env X:disable-status quit-on-interrupt ignore-signals= msg-timeout= T:threads= "
+    "treewidth= slurmd-debug= wait-for-children external-launcher prolog= epilog= task-prolog= task-epilog= bcast? "
+    "bcast-exclude= compress? send-libs? pty? jobid= multi-prog Z:no-allocate async", job_flags, true},
+  {"squeue", "A:account= a:all r:array array-unique expand-patterns h:noheader hide j:jobs= l:long L:licenses= local "
+    "me n:name= noconvert o:format= O:Format= helpformat helpFormat helpstate p:partition= P:priority q:qos= "
+    "R:reservation= running-over= running-under= S:sort= start s:steps? t:states= u:user= w:nodelist= "
+    "i:iterate= json? yaml? only-job-state notme M:clusters= federation sibling"},
+  {"scancel", "A:account= b:batch ctld f:full H:hurry me n:name= jobname= p:partition= q:qos= Q:quiet R:reservation= "
+    "s:signal= t:state= u:user= w:nodelist= wckey= i:interactive c:cron admin-comment= M:clusters= sibling="},
+  {"scontrol", "a:all d:details F:future h:help hide local o:oneliner Q:quiet json? yaml? u:uid= M:clusters= "
+    "federation sibling"},
   {"sstat", "a:allsteps e:helpformat h:help i:pidformat j:jobs= n:noheader noconvert o:format= fields= p:parsable "
     "P:parsable2"},
-  {"sacct", "A:accounts= b:brief c:completion delimiter= D:duplicates e:helpformat E:endtime= h:help j:jobs= l:long "
-    "name= n:noheader noconvert N:nodelist= o:format= fields= p:parsable P:parsable2 q:qos= r:partition= s:state= "
-    "S:starttime= T:truncate u:user= uid= units= X:allocations a:allusers f:file= json yaml M:clusters="},
-  {"sacctmgr", "h:help n:noheader p:parsable P:parsable2 Q:quiet r:readonly"},
-  {"sinfo", "a:all d:dead e:exact h:noheader hide l:long n:nodes= N:Node noconvert o:format= O:Format= p:partition= "
-    "r:responding R:list-reasons s:summarize S:sort= t:states= T:reservation i:iterate= M:clusters="},
-  {"sprio", "h:noheader j:jobs= l:long n:norm o:format= p:partition= S:sort= u:user= w:weights M:clusters="},
+  {"sacct", "A:accounts= array x:associations= b:brief c:completion C:constraints= delimiter= D:duplicates "
+    "e:helpformat helpreason helpstate E:endtime= expand-patterns F:flags= g:gid= group= h:help j:jobs= local l:long "
+    "name= i:nnodes= I:ncpus= n:noheader noconvert N:nodelist= o:format= fields= p:parsable P:parsable2 q:qos= "
+    "r:partition= R:reason= s:state= S:starttime= k:timelimit-min= K:timelimit-max= T:truncate u:user= uid= units= "
+    "use-local-uid W:wckeys= whole-hetjob? X:allocations a:allusers f:file= B:batch-script env-vars json? yaml? "
+    "M:clusters= L:allclusters federation"},
+  {"sacctmgr", "h:help i:immediate n:noheader o:oneliner p:parsable P:parsable2 Q:quiet r:readonly s:associations"},
+  {"sinfo", "a:all d:dead e:exact F:future h:noheader hide local l:long n:nodes= N:Node noconvert o:format= O:Format= "
+    "helpformat helpFormat helpstate p:partition= r:responding R:list-reasons s:summarize S:sort= t:states= "
+    "T:reservation json? yaml? i:iterate= M:clusters= federation"},
+  {"sprio", "h:noheader j:jobs= local l:long n:norm o:format= p:partition= S:sort= u:user= w:weights M:clusters= "
+    "federation sibling"},
   {"sshare", "A:accounts= e:helpformat l:long m:partition n:noheader o:format= p:parsable P:parsable2 "
     "u:users= U:Users a:all M:clusters="},
-  {"sdiag", "a:all h:help i:sort-by-id t:sort-by-time T:sort-by-time2 r:reset M:cluster="},
+  {"sdiag", "a:all h:help no-trunc i:sort-by-id t:sort-by-time T:sort-by-time2 json? yaml? r:reset M:cluster="},
 };
 
 /* Known, so that the refusal can say why. A row holds for the programs named, or else for all. */
@@ -46,18 +59,29 @@ static const struct {
   const char *const *names, *const *programs;
   const char *reason;
 } refusals[] = {
-  {WORDS("prolog", "epilog", "task-prolog", "task-epilog", "get-user-env", "container", "bb", "bbf"), NULL,
+  {WORDS("prolog", "epilog", "task-prolog", "task-epilog", "get-user-env", "container", "container-id", "runtime", "bb",
+         "bbf"), NULL,
     "it would run something before the job is confined; do that in the job itself"},
   {WORDS("export-file", "propagate", "network"), NULL,
     "it would shape the job before it is confined; use --export, or ulimit in the job"},
-  {WORDS("bcast", "nodefile", "multi-prog", "file"), NULL, "Slurm would open that file outside the sandbox"},
+  {WORDS("bcast", "bcast-exclude", "compress", "send-libs", "nodefile", "multi-prog", "file"), NULL,
+    "Slurm would open that file outside the sandbox"},
+  {WORDS("x11"), NULL, "the job would reach your display"},
+  {WORDS("reboot", "no-allocate", "admin-comment"), NULL, "it is for administrators; leave it out"},
+  {WORDS("async"), NULL, "Slurm would open the step's files outside the sandbox; put srun in the background with &"},
+  {WORDS("batch-script", "env-vars"), NULL, "it would show the secrets of jobs that were not confined"},
+  {WORDS("cron"), NULL, "scrontab's jobs are not the sandbox's"},
+  {WORDS("interactive"), NULL, "nobody can be asked; name the jobs"},
+  {WORDS("associations"), WORDS("sacctmgr"), "it would show other users; sshare shows your own accounts"},
   {WORDS("uid", "gid"), WORDS("sbatch", "srun", "scontrol"), "jobs run as you"},
   {WORDS("jobid"), NULL, "a step belongs to the job that starts it; call srun from within that job"},
   {WORDS("pty"), NULL, "there are no interactive jobs; give srun a command, or use sbatch"},
-  {WORDS("clusters", "cluster"), NULL, "only this cluster can be used"},
-  {WORDS("json", "yaml"), NULL, "it ignores the filters that keep to your jobs; use --format"},
+  {WORDS("clusters", "cluster", "allclusters", "federation", "sibling"), NULL, "only this cluster can be used"},
+  {WORDS("json", "yaml", "only-job-state"), WORDS("squeue", "scontrol", "sacct"),
+    "it ignores the filters that keep to your jobs; use --format"},
   {WORDS("iterate"), NULL, "repeat the command instead"},
   {WORDS("allusers", "all"), WORDS("sacct", "sshare"), "only your own are shown; leave it out"},
+  {WORDS("notme"), NULL, "only your own are shown; leave it out"},
   {WORDS("reset"), NULL, "the statistics are everybody's"},
 };
 
