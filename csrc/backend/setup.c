@@ -1,7 +1,6 @@
 #include "backend/setup.h"
 
 #include "backend/mounts.h"
-#include "base/path.h"
 #include "host/conversation.h"
 #include "plan/feature.h"
 
@@ -63,8 +62,7 @@ bool setup_replace_file(struct setup *setup, const char *path, const char *conte
 static bool prepare_substitute(struct setup *setup, const struct substitute *file, struct failure *why) {
   const struct plan *plan = setup->plan;
   bool covers = setup->choice->builtin->covers;
-  const char *state = plan->host->agent_state; /* on the host, so that it needs no mount */
-  if (file->writable && (covers || (state && path_contains(state, file->path)))) {
+  if (file->writable && covers) {
     strings_add(plan->arena, &setup->options, "--file", file->path, file->contents);
   } else if (covers) {
     return setup_replace_file(setup, file->path, file->contents, why);

@@ -118,6 +118,7 @@ const struct value *host_encode(const struct host *host) {
   value_set_string(arena, encoded, "agent", host->agent);
   value_set(arena, encoded, "executable_tmp", host->executable_tmp ? value_boolean(arena, true) : NULL);
   value_set_string(arena, encoded, "agent_state", host->agent_state);
+  value_set_string(arena, encoded, "agent_place", host->agent_place);
   value_set(arena, encoded, "runtime", value_from_strings(arena, host->runtime.items));
   value_set_string(arena, encoded, "module", host->module);
   value_set_string(arena, encoded, "plugin", host->plugin);
@@ -142,6 +143,7 @@ struct host *host_decode(struct arena *arena, const struct value *encoded, const
   host->agent = value_get_string(encoded, "agent");
   host->executable_tmp = value_get_boolean(encoded, "executable_tmp");
   host->agent_state = value_get_string(encoded, "agent_state");
+  host->agent_place = value_get_string(encoded, "agent_place");
   host->runtime = value_to_strings(arena, value_get_items(encoded, "runtime"));
   host->module = value_get_string(encoded, "module");
   host->plugin = value_get_string(encoded, "plugin");

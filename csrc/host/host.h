@@ -18,6 +18,7 @@ struct host {
   struct strings warnings;           /* about config files */
   struct strings module_environment; /* NAME=value, as sandbox.modules left it; empty without modules */
   const char *agent, *agent_state;   /* of the agent that is admitted, or NULL */
+  const char *agent_place;           /* where its state is mounted as well; or NULL */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
   const char *program, *enter;
   const char *module, *plugin; /* NULL outside the editor */

@@ -34,6 +34,8 @@ struct engine {
   bool (*find_programs)(const struct plan *plan, const struct strings *places, const struct strings *names,
                         const struct strings *wholly, struct foreign_programs *programs, struct failure *why);
   bool (*list_volumes)(const struct plan *plan, struct strings *names, struct failure *why);
+  /* Where the host has the volume, which is created if need be. NULL if it is on another machine, or not ours. */
+  const char *(*open_volume)(const struct plan *plan, const char *name);
   bool (*remove_volume)(const struct plan *plan, const char *name, struct failure *why);
   /* Whether it holds a limit with a cgroup of its own. */
   bool (*has_controller)(struct arena *arena, const char *controller);

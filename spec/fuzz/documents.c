@@ -5,7 +5,10 @@
 #include "base/version.h"
 #include "config/evaluator/evaluator.h"
 #include "config/json_read.h"
-#include "feature/agent/user_config.h"
+#include "feature/agent/config/document.h"
+#include "feature/agent/config/imports.h"
+#include "feature/agent/config/reconcile.h"
+#include "feature/agent/config/user_config.h"
 #include "feature/slurm/wrapped.h"
 #include "policy/misplaced.h"
 #include "report/log_page.h"
@@ -66,13 +69,13 @@ static void check_source(struct arena *arena, const char *text) {
 static const char *copy_for_agent(struct arena *arena, const char *name, const char *text, const char *contents) {
   plant(path_join(arena, HOME "/.agent", name), contents, strlen(contents));
   struct plan *plan = pretend_plan(arena, "default", KEY_ENV_BLOCK, value_from_strings(arena, WORDS("A_TOKEN")));
-  struct agent_config agent_config = {plan, &(struct admission){.state = "/state"}, HOME "/.agent",
+  struct agent_config agent_config = {plan, &(struct admission){{"wren"}, "/state"}, HOME "/.agent",
                                       &(struct failure){0}};
   require(plan);
   if (!user_config_copy(&agent_config, name)) {
     return NULL;
   }
-  const char *copy = plan->substitutes.items[plan->substitutes.count - 1].contents;
+  const char *copy = agent_config.files.items[0].text;
   require(strstr(text, SECRET) || !strstr(copy, SECRET));
   return copy;
 }
@@ -87,6 +90,22 @@ static void check_agent_json(struct arena *arena, const char *text) {
 static void check_agent_text(struct arena *arena, const char *text) {
   require(copy_for_agent(arena, "notes", text, text_format(arena, "%s A_TOKEN = \"" SECRET "\"\n", text)));
   (void)copy_for_agent(arena, "config.toml", text, text_format(arena, "A_TOKEN = '''\n" SECRET "'''\n%s", text));
+}
+
+/* Three versions of a file, parted by \1. What is merged can be read, and a second merge leaves it alone. */
+static void check_agent_merge(struct arena *arena, const char *text) {
+  struct strings parts = text_split(arena, text, '\1');
+  struct agent_config config = {&(struct plan){.arena = arena}};
+  struct failure why;
+  static const char *const names[] = {"a.json", "a.toml", "a.md", NULL};
+  words_each(name, parts.count == 3 ? names : NULL) {
+    struct generated_file file = {*name, parts.items[2]};
+    const char *merged = reconcile(&config, &file, parts.items[0], parts.items[1]).text;
+    require(text_equal(merged, reconcile(&config, &file, file.text, merged).text));
+    require(!document_read(arena, *name, parts.items[0], &why) || !document_read(arena, *name, file.text, &why) ||
+            text_equal(*name, "a.md") || document_read(arena, *name, merged, &why));
+  }
+  (void)imports_in(arena, text);
 }
 
 static void check_log(struct arena *arena, const char *text) {
@@ -118,9 +137,9 @@ static void check_layer(struct arena *arena, const char *text) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-  static void (*const checks[])(struct arena *, const char *) = {check_writing,    check_config,     check_frontmatter,
-                                                                 check_agent_json, check_agent_text, check_log,
-                                                                 check_job,        check_layer,      check_source};
+  static void (*const checks[])(struct arena *, const char *) = {
+      check_writing, check_config, check_frontmatter, check_agent_json, check_agent_text,
+      check_log,     check_job,    check_layer,       check_source,     check_agent_merge};
   if (size == 0) {
     return -1;
   }

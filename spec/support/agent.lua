@@ -35,6 +35,23 @@ function M.output(name, body, options, env)
   return vim.trim(result.stdout)
 end
 
+local REAL = {
+  claude = "node_modules/@anthropic-ai/claude-code-linux-*/claude",
+  codex = "node_modules/@openai/codex-linux-*/vendor/*/bin/codex",
+  gemini = "js/node_modules/.bin/gemini",
+  opencode = "node_modules/opencode-linux-*/bin/opencode",
+  pi = "js/node_modules/.bin/pi",
+}
+
+--- Puts the real program on PATH. Run it only through `with_model`, where it can reach no provider.
+function M.install_real(name)
+  local found = vim.fn.glob(world.checkout .. "/.tools/npm/" .. REAL[name], true, true)[1]
+  if not found then
+    world.skip(name .. " is not installed")
+  end
+  fs.link(vim.uv.fs_realpath(found), world.put_on_path(world.outside .. "/bin") .. "/" .. name)
+end
+
 --- Runs `argv`, which has to succeed, in a network namespace that holds only the mock model, on `port`. The model asks
 --- for each of `commands` in turn. Returns the result, and what the model was sent.
 function M.with_model(argv, port, commands, env)

@@ -18,9 +18,12 @@ local function messages_api(request)
     end
   end
   local command = #(request.tools or {}) > 0 and script.commands[#results + 1]
+  local shell = vim.iter(request.tools or {}):any(function(tool)
+    return tool.name == "bash"
+  end) and "bash" or "Bash"
   local block, delta = { type = "text", text = "" }, { type = "text_delta", text = "All done." }
   if command then
-    local call = type(command) == "table" and command or { name = "Bash", input = { command = command } }
+    local call = type(command) == "table" and command or { name = shell, input = { command = command } }
     block = { type = "tool_use", id = "toolu_" .. #results, name = call.name, input = vim.empty_dict() }
     delta = { type = "input_json_delta", partial_json = vim.json.encode(call.input) }
   end
@@ -56,10 +59,23 @@ local function responses_api(request)
     }
 end
 
-local APIS = { ["/v1/messages"] = messages_api, ["/v1/responses"] = responses_api }
+local function gemini_api(request)
+  local results = {}
+  for _, content in ipairs(request.contents or {}) do
+    for _, part in ipairs(content.parts) do
+      results[#results + 1] = part.functionResponse and vim.json.encode(part.functionResponse.response) or nil
+    end
+  end
+  local command = script.commands[#results + 1]
+  local part = command and { functionCall = { name = "run_shell_command", args = { command = command } } }
+  local content = { role = "model", parts = { part or { text = "All done." } } }
+  return results, { { candidates = { { content = content, finishReason = "STOP" } } } }
+end
+
+local APIS = { messages = messages_api, responses = responses_api, streamGenerateContent = gemini_api }
 
 local function answer(head, body)
-  local api = APIS[head:match("^POST ([^%s?]+)") or ""]
+  local api = APIS[head:match("^POST [^%s?]*[/:](%a+)[%s?]") or ""]
   if not api then
     return "HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
   end
@@ -68,7 +84,7 @@ local function answer(head, body)
     record.results, record.head, record.body = results, head, body
   end
   local lines = vim.tbl_map(function(event)
-    return ("event: %s\ndata: %s\n\n"):format(event.type, vim.json.encode(event))
+    return ("%sdata: %s\n\n"):format(event.type and ("event: %s\n"):format(event.type) or "", vim.json.encode(event))
   end, events)
   return "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n" .. table.concat(lines)
 end

@@ -2,10 +2,13 @@
 #include "feature/agent/agent.h"
 
 #include "base/path.h"
+#include "feature/agent/config/references.h"
 #include "os/platform.h"
 #include "plan/environment.h"
 #include "policy/entry.h"
 #include "policy/profile.h"
+
+#include <fnmatch.h>
 
 enum { COOLDOWN_DAYS = 14 };
 
@@ -22,6 +25,11 @@ static bool names_profile(const struct policy *policy) {
 
 const char *agent_states(struct host *host) {
   return host_own(host, BASE_STATE, "agents");
+}
+
+const char *agent_record(struct host *host, const struct admission *admission) {
+  return text_format(host->arena, "%s/generated/%s%s.json", agent_states(host), admission->agent.name,
+                     admission->in_image ? ".image" : "");
 }
 
 bool agent_find(struct host *host, const struct policy *policy, const char *name, struct admission *admission,
@@ -94,7 +102,8 @@ static bool gather_places(struct host *host, const struct policy *policy, const 
       return false;
     }
     words_each(place, agent.places) {
-      if (!admitted->reads || text_index(admitted->reads, *place) < 0) {
+      bool covered = admitted->fixed_place && text_equal(admitted->fixed_place, *place);
+      if (!covered && (!admitted->reads || text_index(admitted->reads, *place) < 0)) {
         strings_add_once(host->arena, hidden, *place);
       }
     }
@@ -133,23 +142,37 @@ static void add_if_present(struct host *host, struct strings *entries, const cha
   }
 }
 
-static bool fill_needs(struct host *host, const struct admission *admission, struct layer *layer, struct failure *why) {
+/* The agent can do without these, so the user's own word on one stands. */
+static struct strings unblocked(struct arena *arena, const struct policy *policy, const char *const *names) {
+  struct strings kept = {0};
+  words_each(name, names) {
+    bool blocked = false;
+    list_each(pattern, policy_value(policy, KEY_ENV_BLOCK)) {
+      blocked |= !item_is_builtin(pattern->value) && fnmatch(pattern->value->string, *name, 0) == 0;
+    }
+    strings_add(arena, &kept, blocked ? NULL : *name);
+  }
+  return kept;
+}
+
+static bool fill_needs(struct host *host, const struct policy *policy, const struct admission *admission,
+                       struct layer *layer, struct failure *why) {
   const struct agent *agent = &admission->agent;
+  if (!append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why) ||
+      !append(host->arena, layer, KEY_ENV_ALLOW, unblocked(host->arena, policy, agent->passes).items, why)) {
+    return false;
+  }
   if (admission->in_image) { /* which has the program, and passes on only the variables that are named */
-    return append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why) &&
-           append(host->arena, layer, KEY_ENV_ALLOW, agent->urls, why);
+    return append(host->arena, layer, KEY_ENV_ALLOW, agent->urls, why);
   }
   struct strings readable = {0}, installation = agent_installation(host, admission->program);
-  const char *directory = agent->directory ? plan_expand(host, agent->directory, why) : NULL;
-  strings_extend(host->arena, &readable, agent->reads);
   list_each(path, &installation) {
     add_if_present(host, &readable, *path);
   }
-  words_each(name, directory ? agent->shares : NULL) {
-    add_if_present(host, &readable, path_join(host->arena, directory, *name));
-  }
+  struct references references = agent_references(host, policy, agent);
+  strings_extend(host->arena, &readable, references.readable.items);
   return append(host->arena, layer, KEY_RO_PATHS, readable.items, why) &&
-         append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why);
+         append(host->arena, layer, KEY_HIDDEN_PATHS, references.hidden.items, why);
 }
 
 /* The container profile has a network for an agent alone, and only if nobody has said otherwise. */
@@ -170,7 +193,7 @@ bool agent_admit(struct host *host, const struct admission *admission, struct la
   const char *name = text_format(arena, "agent %s", admission->agent.name);
   struct layer *defaults = layer_new(arena, name, false);
   struct layer *needs = layer_new(arena, text_format(arena, "%s's needs", name), false);
-  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(host, admission, needs, why)) {
+  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(host, policy, admission, needs, why)) {
     return false;
   }
   struct layers all = {0};
@@ -184,6 +207,8 @@ bool agent_admit(struct host *host, const struct admission *admission, struct la
   *layers = all;
   host->agent = admission->agent.name;
   host->agent_state = admission->state;
+  const char *fixed_place = admission->agent.fixed_place;
+  host->agent_place = fixed_place ? plan_expand(host, fixed_place, &(struct failure){0}) : NULL;
   host->executable_tmp = admission->agent.executable_tmp;
   return !needs_network(arena, layers) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why);
 }

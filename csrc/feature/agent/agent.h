@@ -8,16 +8,19 @@
 struct agent {
   const char *name;
   const char *const *command;
-  const char *const *arguments;  /* follow the command, when it is confined */
-  const char *const *autonomous; /* its own flags for asking nothing */
-  const char *const *keys;       /* variables that it may keep */
-  const char *const *variables;  /* NAME=value */
-  const char *const *hosts;      /* where its model is */
-  const char *const *urls;       /* variables that name another place for that */
-  const char *const *places;     /* what an unconfined run keeps in home: path entries */
-  const char *const *reads;      /* path entries */
-  const char *const *project;    /* what an unconfined run obeys in a project */
-  const char *directory;         /* the user's own; the rest are relative to it and to the state directory */
+  const char *const *arguments;   /* follow the command, when it is confined */
+  const char *const *autonomous;  /* its own flags for asking nothing */
+  const char *const *keys;        /* variables that it may keep */
+  const char *const *passes;      /* likewise, but they are no credentials */
+  const char *const *variables;   /* NAME=value */
+  const char *const *hosts;       /* where its model is */
+  const char *const *login_hosts; /* where it logs in, and renews a login */
+  const char *const *urls;        /* variables that name another place for that */
+  const char *const *places;      /* what an unconfined run keeps in home: path entries */
+  const char *const *reads;       /* path entries */
+  const char *const *project;     /* what an unconfined run obeys in a project */
+  const char *fixed_place;        /* one of the places, which no variable moves: the state is mounted there too */
+  const char *directory;          /* the user's own; the rest are relative to it and to the state directory */
   const char *instructions, *login;
   const char *const *copies, *const *shares;
   const char *const *files; /* NAME=text */
@@ -46,6 +49,8 @@ bool agent_define(struct arena *arena, const struct policy *policy, const char *
 
 /* Holds every agent's state directory. */
 const char *agent_states(struct host *host);
+/* The file that says what was last generated for it. No sandbox can reach that. */
+const char *agent_record(struct host *host, const struct admission *admission);
 /* The agent with its state and its program located. Nothing is created. */
 bool agent_find(struct host *host, const struct policy *policy, const char *name, struct admission *admission,
                 struct failure *why);
@@ -62,9 +67,12 @@ bool agent_reset(struct host *host, const struct policy *policy, const struct ad
 /* Whether it has run in a container before, and so may have a login that the host cannot see. */
 bool agent_has_volume(const struct plan *plan, const struct admission *admission);
 
-/* Once the backend is chosen: adds the generated files and git's variables to the Plan. */
-bool agent_write_config(struct plan *plan, const struct admission *admission, struct failure *why);
+/* Once the backend is chosen: brings the state up to date, and adds git's variables to the Plan. */
+bool agent_write_config(struct plan *plan, const struct admission *admission, struct strings *warnings,
+                        struct failure *why);
 /* Fails when the Plan leaves no way to the model. */
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why);
+/* What to tell the user if the Plan refuses hosts that the agent may well need; or NULL. */
+const char *agent_refused_hosts(const struct plan *plan, const struct admission *admission);
 /* "key", "login", or NULL for neither. */
 const char *agent_credential(struct host *host, const struct policy *policy, const struct admission *admission);

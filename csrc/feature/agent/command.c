@@ -76,32 +76,47 @@ static struct strings command_line(const struct invocation *invocation, bool con
   return words;
 }
 
+/* A launch that is tried again is made ready again. */
+static void warn_once(struct arena *arena, const char *text) {
+  static struct strings said;
+  if (text && !strings_contain(&said, text)) {
+    list_push(arena, &said, text);
+    complain(arena, 0, text_format(arena, "warning: %s", text));
+  }
+}
+
 static void warn_of_missing_login(const struct request *request, const struct admission *admission) {
   struct arena *arena = request->host->arena;
   const struct agent *agent = &admission->agent;
   if (agent->keys && !agent->quiet && !agent_credential(request->host, request->policy, admission) &&
       !agent_has_volume(request->plan, admission)) {
-    complain(arena, 0,
-             text_format(arena,
-                         "warning: %s has no key or login in the sandbox: set %s%s. agents.%s.quiet = true "
-                         "silences this",
-                         agent->name, agent->keys[0], agent->login ? ", or log in here once" : "", agent->name));
+    warn_once(arena,
+              text_format(arena,
+                          "%s has no key or login in the sandbox: set %s%s. agents.%s.quiet = true "
+                          "silences this",
+                          agent->name, agent->keys[0], agent->login ? ", or log in here once" : "", agent->name));
   }
 }
 
 static bool ready_for_agent(const struct sandbox_spec *spec, struct failure *why) {
   struct plan *plan = plan_amend(spec->request->plan);
+  struct strings warnings = {0};
   spec->request->plan = plan;
-  return agent_write_config(plan, spec->context, why);
+  bool written = agent_write_config(plan, spec->context, &warnings, why);
+  list_each(warning, &warnings) {
+    warn_once(plan->arena, text_inert(plan->arena, *warning, strlen(*warning)));
+  }
+  return written;
 }
 
 static bool ready_for_model(const struct sandbox_spec *spec, struct failure *why) {
   const struct admission *admission = spec->context;
-  if (!agent_check_reach(spec->request->plan, &admission->agent, why) || !ready_for_agent(spec, why)) {
+  if (!agent_check_reach(spec->request->plan, &admission->agent, why)) {
     return false;
   }
   warn_of_missing_login(spec->request, admission);
-  return true;
+  warn_once(spec->request->host->arena, agent_refused_hosts(spec->request->plan, admission));
+  return ready_for_agent(spec, why);
 }
 
 static bool add_layers(struct invocation *invocation, struct host *host, struct layers *layers, struct failure *why) {

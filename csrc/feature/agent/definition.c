@@ -1,7 +1,7 @@
 /* sandbox.agents: the user's own rows, and changes to ours. */
 #include "feature/agent/agent.h"
 
-#include "feature/agent/settings.h"
+#include "feature/agent/config/settings.h"
 #include "policy/entry.h"
 #include "policy/validate.h"
 
@@ -24,12 +24,15 @@ static const struct field {
     FIELD(arguments, SHAPE_LIST),
     FIELD(autonomous, SHAPE_LIST, .replaces = true),
     FIELD(keys, SHAPE_LIST, .replaces = true),
+    FIELD(passes, SHAPE_LIST),
     FIELD(variables, SHAPE_PAIRS),
     FIELD(hosts, SHAPE_LIST),
+    FIELD(login_hosts, SHAPE_LIST),
     FIELD(urls, SHAPE_LIST),
     FIELD(places, SHAPE_LIST, CONTENT_ENTRY),
     FIELD(reads, SHAPE_LIST, CONTENT_ENTRY),
     FIELD(project, SHAPE_LIST, CONTENT_RELATIVE),
+    FIELD(fixed_place, SHAPE_STRING, CONTENT_ENTRY),
     FIELD(directory, SHAPE_STRING, CONTENT_ENTRY),
     FIELD(instructions, SHAPE_STRING, CONTENT_RELATIVE),
     FIELD(login, SHAPE_STRING, CONTENT_RELATIVE),

@@ -62,6 +62,37 @@ static bool has_opening(const struct plan *plan) {
          (network_has_proxy(plan->net.mode) && policy_value(plan->policy, KEY_NET_EXCEPT)->count > 0);
 }
 
+static struct strings refused_among(const struct plan *plan, const char *const *hosts) {
+  struct strings refused = {0};
+  words_each(host, hosts) {
+    struct destination to;
+    strings_add(plan->arena, &refused, parse_url(plan->arena, *host, &to) && obstacle(plan, &to) ? *host : NULL);
+  }
+  return refused;
+}
+
+/* Only the user widens an allow list, so this names all that it lacks at once. */
+const char *agent_refused_hosts(const struct plan *plan, const struct admission *admission) {
+  const struct agent *agent = &admission->agent;
+  if (agent->quiet || !network_has_proxy(plan->net.mode) || chosen_url(plan, agent)) {
+    return NULL;
+  }
+  const char *credential = agent_credential(plan->host, plan->policy, admission);
+  struct strings model = refused_among(plan, agent->hosts);
+  struct strings login = refused_among(plan, credential && text_equal(credential, "key") ? NULL : agent->login_hosts);
+  bool no_model = model.count > 0 && !agent->hosts[model.count] && plan->net.ports.count == 0;
+  struct strings all = no_model ? model : (struct strings){0};
+  list_each(host, &login) {
+    strings_add_once(plan->arena, &all, *host);
+  }
+  return all.count == 0
+             ? NULL
+             : text_format(plan->arena,
+                           "%s cannot reach %s: add %s to policy.net.except. agents.%s.quiet = true silences this",
+                           agent->name, no_model ? "its usual hosts" : "the hosts where it logs in and renews a login",
+                           strings_join(plan->arena, &all, ", "), agent->name);
+}
+
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why) {
   const char *url = chosen_url(plan, agent), *first = NULL;
   struct destination named;
@@ -85,5 +116,8 @@ bool agent_check_reach(const struct plan *plan, const struct agent *agent, struc
     first = first ? first : problem;
   }
   first = first || network_has_proxy(plan->net.mode) ? first : no_network(plan);
-  return !first || fail(why, "%s would have no way to reach its model: %s", agent->name, first);
+  struct strings login =
+      refused_among(plan, first && !url && network_has_proxy(plan->net.mode) ? agent->login_hosts : NULL);
+  return !first || fail(why, "%s would have no way to reach its model: %s%s%s", agent->name, first,
+                        login.count > 0 ? ", and for a login " : "", strings_join(plan->arena, &login, ", "));
 }

@@ -4,6 +4,17 @@
 #include "plan/feature.h"
 #include "rules/entries.h"
 
+/* In place of the user's own, where the agent insists on looking. */
+static void mount_state(struct plan *plan, const struct node *state) {
+  struct walk walk = walk_path(plan->host, plan->host->agent_place);
+  struct rule rule = rule_from(plan, KEY_HIDDEN_PATHS, RULE_GRANT, ACCESS_PRIVATE, "the agent's state");
+  rule.source = state->path;
+  rule.create = true;
+  if (!walk.error) {
+    plan_grant(plan, rule, &walk);
+  }
+}
+
 static void grant_state(struct plan *plan) {
   struct place place = {value_string(plan->arena, plan->host->agent_state),
                         walk_path(plan->host, plan->host->agent_state)};
@@ -14,6 +25,9 @@ static void grant_state(struct plan *plan) {
   rule.create = true;
   plan_grant(plan, rule, &place.walk);
   plan_add(plan, (struct rule){.node = place.walk.node, .kind = RULE_YIELD}); /* it lies among our own state */
+  if (plan->host->agent_place) {
+    mount_state(plan, place.walk.node);
+  }
 }
 
 static bool add_rules(struct plan *plan, struct failure *why) {

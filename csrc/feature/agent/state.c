@@ -12,6 +12,10 @@ bool agent_has_volume(const struct plan *plan, const struct admission *admission
 
 bool agent_reset(struct host *host, const struct policy *policy, const struct admission *admission,
                  struct failure *why) {
+  const char *record = agent_record(host, admission);
+  if (!tree_remove(record)) {
+    return fail_errno(why, "cannot remove %s", record);
+  }
   if (!admission->in_image) {
     return tree_remove(admission->state) || fail_errno(why, "cannot remove %s", admission->state);
   }

@@ -11,6 +11,7 @@
 #include "wire/frame.h"
 #include "wire/shim_format.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGEST_LIST = 1 << 20 };
@@ -113,6 +114,21 @@ static bool list_volumes(const struct plan *plan, struct strings *names, struct 
   return answer;
 }
 
+static const char *open_volume(const struct plan *plan, const char *name) {
+  const char *const *question = WORDS("volume", "inspect", "--format={{.Mountpoint}}", name);
+  struct failure reported_by_the_launch;
+  struct stat status;
+  if (!platform_is_linux()) {
+    return NULL;
+  }
+  const char *path = podman_ask(plan, question, &reported_by_the_launch);
+  if (!path) {
+    (void)podman_ask(plan, WORDS("volume", "create", name), &reported_by_the_launch); /* or another launch just has */
+    path = podman_ask(plan, question, &reported_by_the_launch);
+  }
+  return path && *path == '/' && lstat(path, &status) == 0 && status.st_uid == geteuid() ? path : NULL;
+}
+
 static bool remove_volume(const struct plan *plan, const char *name, struct failure *why) {
   return podman_ask(plan, WORDS("volume", "rm", name), why);
 }
@@ -125,4 +141,5 @@ static bool has_controller(struct arena *arena, const char *controller) {
   return geteuid() == 0 || !platform_is_linux() || strings_contain(&delegated, controller);
 }
 
-const struct engine podman_engine = {find_path, find_programs, list_volumes, remove_volume, has_controller};
+const struct engine podman_engine = {find_path,   find_programs, list_volumes,
+                                     open_volume, remove_volume, has_controller};

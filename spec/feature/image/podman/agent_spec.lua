@@ -70,6 +70,9 @@ describe("an agent in a container", function()
         .. 'cd "$CLAUDE_CONFIG_DIR"; cat CLAUDE.md settings.json'
     )
     expect.contains(seen, "its-own/.", "Spec <spec@example.invalid>", "Be brief.", "This is a container", "git push")
+    output("claude", 'echo Remembered. >>"$CLAUDE_CONFIG_DIR/CLAUDE.md"')
+    fs.write(world.home .. "/.claude/CLAUDE.md", "Be kind.\n")
+    expect.contains(output("claude", 'cat "$CLAUDE_CONFIG_DIR/CLAUDE.md"'), "Be kind.", "Remembered.")
   end)
 
   it("has a network, which a shell has not and the user can take away", function()

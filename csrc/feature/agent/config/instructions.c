@@ -1,10 +1,13 @@
-#include "feature/agent/instructions.h"
+#include "feature/agent/config/instructions.h"
 
 #include "policy/commands.h"
 #include "request/grants.h"
 #include "shell/git_call.h"
 
 enum { MOST_NAMED = 12 };
+
+static const char opening[] = "# Sandbox\n\nYou are running inside flemma-sandbox";
+static const char closing[] = "\nA refusal is the user's policy, not a fault: do not work around it. ";
 
 static const char *const network_points[] = {
     [NET_OPEN] = "The network is open.",
@@ -67,8 +70,8 @@ const char *instructions_text(const struct plan *plan) {
   struct buffer out = {.arena = arena};
   const char *denied = denied_categories(plan);
   double cooldown = policy_number(plan->policy, KEY_COOLDOWN_DAYS);
-  buffer_add(&out, text_format(arena, "# Sandbox\n\nYou are running inside flemma-sandbox, under its %s profile.\n\n",
-                               policy_string(plan->policy, KEY_PROFILE)));
+  buffer_add(&out,
+             text_format(arena, "%s, under its %s profile.\n\n", opening, policy_string(plan->policy, KEY_PROFILE)));
   add_point(&out, text_format(arena,
                               "Writes last in: %s. Elsewhere they fail, or stay in the sandbox until the user asks for "
                               "them; /tmp is scratch.",
@@ -83,6 +86,12 @@ const char *instructions_text(const struct plan *plan) {
                     "in /tmp can be executed.");
   }
   add_point(&out, "The user's credentials are absent.");
+  if (!plan->root.foreign) {
+    add_point(&out, text_format(arena,
+                                "Your own settings, skills and commands are in %s, where changes last. The links there "
+                                "lead to the user's, which are read-only: to change one, replace the link with a copy.",
+                                plan->host->agent_state));
+  }
   if (policy_flag(plan->policy, KEY_GUARD_GIT)) {
     add_point(&out, "Local git works, but its hooks and config are read-only.");
   }
@@ -97,8 +106,8 @@ const char *instructions_text(const struct plan *plan) {
                                 cooldown));
   }
   add_tool_points(&out, plan);
-  buffer_add(&out,
-             "\nA refusal is the user's policy, not a fault: do not work around it. Say what you need, and why. ");
+  buffer_add(&out, closing);
+  buffer_add(&out, "Say what you need, and why. ");
   /* No name is given, because two of a kind share this file. */
   if (plan->host->name && !plan->root.foreign && !grants_lock(plan->host, plan->policy)) {
     buffer_add(&out,
@@ -110,4 +119,9 @@ const char *instructions_text(const struct plan *plan) {
                      "policy.net.except, and start you again.\n");
   }
   return buffer_text(&out);
+}
+
+const char *instructions_generated_part(struct arena *arena, const char *text) {
+  const char *start = strstr(text, opening), *last = start ? strstr(start, closing) : NULL;
+  return last ? text_slice(arena, text, (size_t)(last + 1 + strcspn(last + 1, "\n") - text)) : NULL;
 }

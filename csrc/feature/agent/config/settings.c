@@ -1,6 +1,7 @@
-#include "feature/agent/settings.h"
+#include "feature/agent/config/settings.h"
 
 #include "base/json.h"
+#include "feature/agent/config/claude.h"
 #include "policy/commands.h"
 
 /* The object under a key, made if need be, and ours to change. */
@@ -31,7 +32,19 @@ static const char *reason_for(struct arena *arena, const struct deny_prefix *pre
   return quoted(arena, text_format(arena, "flemma-sandbox: blocked: %s", prefix->category));
 }
 
-static bool for_claude(const struct agent_config *self, const struct deny_prefixes *prefixes) {
+static struct deny_prefixes prefixes_of(const struct agent_config *self) {
+  struct deny_list list = deny_list_of(self->plan->arena, self->plan->policy);
+  return deny_prefixes(self->plan->arena, &list);
+}
+
+/* The user's own come back with ours. */
+static void enforce_for_claude(const struct agent_config *self, struct value *settings, const struct value *ours) {
+  struct arena *arena = self->plan->arena;
+  struct strings rules = value_to_strings(arena, value_get_items(value_get(ours, "permissions"), "deny"));
+  add_to_list(arena, object_in(arena, settings, "permissions"), "deny", rules.items);
+}
+
+static bool for_claude(struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct value *settings = NULL;
   struct strings rules = {0};
@@ -44,13 +57,13 @@ static bool for_claude(const struct agent_config *self, const struct deny_prefix
   struct value *permissions = object_in(arena, settings, "permissions");
   add_to_list(arena, permissions, "deny", rules.items);
   add_to_list(arena, permissions, "allow", WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"));
-  /* It would record the answer in this file, and so ask again at each launch. */
   value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
-  config_add_file(self, "settings.json", json_write(arena, settings));
-  return true;
+  config_add_file(self,
+                  (struct generated_file){"settings.json", json_write(arena, settings), .enforce = enforce_for_claude});
+  return claude_add_profile(self);
 }
 
-static bool for_codex(const struct agent_config *self, const struct deny_prefixes *prefixes) {
+static bool for_codex(struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct buffer rules = {.arena = arena};
   list_each(prefix, prefixes) {
@@ -58,11 +71,19 @@ static bool for_codex(const struct agent_config *self, const struct deny_prefixe
                                    json_write(arena, value_from_strings(arena, prefix->words.items)),
                                    reason_for(arena, prefix)));
   }
-  config_add_file(self, "rules/flemma-sandbox.rules", buffer_text(&rules));
+  config_add_file(self, (struct generated_file){"rules/flemma-sandbox.rules", buffer_text(&rules), .fixed = true});
   return true;
 }
 
-static bool for_gemini(const struct agent_config *self, const struct deny_prefixes *prefixes) {
+static void enforce_for_gemini(const struct agent_config *self, struct value *settings, const struct value *ours) {
+  struct arena *arena = self->plan->arena;
+  struct value *general = object_in(arena, settings, "general");
+  (void)ours;
+  value_set_boolean(arena, general, "enableAutoUpdate", false);
+  value_set_boolean(arena, general, "enableAutoUpdateNotification", false);
+}
+
+static bool for_gemini(struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct buffer rules = {.arena = arena};
   struct value *settings = NULL;
@@ -78,11 +99,11 @@ static bool for_gemini(const struct agent_config *self, const struct deny_prefix
                                    "decision = \"deny\"\npriority = 999\n",
                                    quoted(arena, strings_join(arena, &prefix->words, " "))));
   }
-  struct value *general = object_in(arena, settings, "general");
-  value_set_boolean(arena, general, "enableAutoUpdate", false);
-  value_set_boolean(arena, general, "enableAutoUpdateNotification", false);
-  config_add_file(self, ".gemini/settings.json", json_write(arena, settings));
-  config_add_file(self, ".gemini/policies/flemma-sandbox.toml", buffer_text(&rules));
+  enforce_for_gemini(self, settings, NULL);
+  config_add_file(self, (struct generated_file){".gemini/settings.json", json_write(arena, settings),
+                                                .enforce = enforce_for_gemini});
+  config_add_file(self,
+                  (struct generated_file){".gemini/policies/flemma-sandbox.toml", buffer_text(&rules), .fixed = true});
   return true;
 }
 
@@ -98,7 +119,7 @@ static struct value *rules_in(struct arena *arena, struct value *outer, const ch
   return rules;
 }
 
-/* Objects merge at every depth, as OpenCode merges its two files. */
+/* Objects merge at every depth, as OpenCode merges its files. */
 static void merge_into(struct arena *arena, struct value *outer, const struct value *more) {
   list_each(member, more) {
     if (member->value->type == VALUE_MAP) {
@@ -121,34 +142,44 @@ static void deny_last(struct arena *arena, struct value *rules, const char *patt
   value_set_string(arena, rules, pattern, "deny");
 }
 
-static bool for_opencode(const struct agent_config *self, const struct deny_prefixes *prefixes) {
+static void enforce_for_opencode(const struct agent_config *self, struct value *settings, const struct value *ours) {
   struct arena *arena = self->plan->arena;
-  struct value *settings = NULL, *commented = NULL;
-  if (!original_json(self, "opencode.json", &settings) || !original_json(self, "opencode.jsonc", &commented)) {
-    return false;
-  }
-  merge_into(arena, settings, commented);
+  struct deny_prefixes prefixes = prefixes_of(self);
   struct value *permission = rules_in(arena, settings, "permission", NULL);
   const char *general = value_get_string(permission, "*");
   struct value *bash = rules_in(arena, permission, "bash", general ? general : "allow");
-  list_each(prefix, prefixes) {
+  (void)ours;
+  list_each(prefix, &prefixes) {
     deny_last(arena, bash, text_format(arena, "%s *", strings_join(arena, &prefix->words, " ")));
   }
-  config_add_file(self, "opencode.json", json_write(arena, settings));
+}
+
+static bool for_opencode(struct agent_config *self, const struct deny_prefixes *prefixes) {
+  struct arena *arena = self->plan->arena;
+  struct value *settings = value_map(arena), *more = NULL;
+  (void)prefixes;
+  words_each(name, WORDS("config.json", "opencode.json", "opencode.jsonc")) {
+    if (!original_json(self, *name, &more)) {
+      return false;
+    }
+    merge_into(arena, settings, more);
+  }
+  enforce_for_opencode(self, settings, NULL);
+  config_add_file(
+      self, (struct generated_file){"opencode.json", json_write(arena, settings), .enforce = enforce_for_opencode});
   return true;
 }
 
 static const char *const format_names[] = {"claude", "codex", "gemini", "opencode", NULL};
-static bool (*const writers[])(const struct agent_config *, const struct deny_prefixes *) = {for_claude, for_codex,
-                                                                                             for_gemini, for_opencode};
+static bool (*const writers[])(struct agent_config *, const struct deny_prefixes *) = {for_claude, for_codex,
+                                                                                       for_gemini, for_opencode};
 
 bool settings_format_exists(const char *name) {
   return text_index(format_names, name) >= 0;
 }
 
-bool settings_write(const struct agent_config *self) {
+bool settings_write(struct agent_config *self) {
   const char *format = self->admission->agent.format;
-  struct deny_list list = deny_list_of(self->plan->arena, self->plan->policy);
-  struct deny_prefixes prefixes = deny_prefixes(self->plan->arena, &list);
+  struct deny_prefixes prefixes = prefixes_of(self);
   return !format || writers[text_index(format_names, format)](self, &prefixes);
 }

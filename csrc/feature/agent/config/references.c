@@ -1,0 +1,281 @@
+#include "feature/agent/config/references.h"
+
+#include "base/path.h"
+#include "feature/agent/config/claude.h"
+#include "feature/agent/config/document.h"
+#include "feature/agent/config/imports.h"
+#include "feature/agent/config/user_config.h"
+#include "policy/entry.h"
+#include "policy/secrets.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+enum { LARGEST_SETTINGS = 32 << 20, DEEPEST_IN_PACKAGE = 3 };
+
+static const char *const command_keys[] = {"command", "args", "notify", "apiKeyHelper", "headersHelper", NULL};
+static const char *const document_keys[] = {"instructions", "model_instructions_file", "config_file", NULL};
+
+struct finder {
+  struct host *host;
+  struct arena *arena;
+  struct strings writable, secret; /* canonical paths, and patterns of such */
+  struct references found;
+};
+
+static void add_places(struct finder *self, struct strings *places, const char *const *entries) {
+  words_each(entry, entries) {
+    const char *path = **entry == '!' ? NULL : plan_expand(self->host, *entry, &(struct failure){0});
+    strings_add(self->arena, places, path ? walk_path(self->host, path).node->path : NULL);
+  }
+}
+
+static bool lies_in(const struct strings *places, const struct node *node) {
+  for (; node; node = node->parent) {
+    list_each(place, places) {
+      if (text_equal(*place, node->path) || (strchr(*place, '*') && fnmatch(*place, node->path, 0) == 0)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/* Where the path leads, unless a command could have had a say in that, or it is hidden. */
+static const struct node *trusted_node(const struct finder *self, const char *path) {
+  struct walk walk = walk_path(self->host, path);
+  bool trusted = !walk.error && walk.node->kind != NODE_MISSING && !lies_in(&self->writable, walk.node) &&
+                 !lies_in(&self->secret, walk.node);
+  list_each(detour, &walk.detours) {
+    trusted = trusted && !lies_in(&self->writable, *detour);
+  }
+  return trusted ? walk.node : NULL;
+}
+
+/* Never home or one of the directories that every program keeps something in. */
+static bool is_broad(const struct finder *self, const struct node *node) {
+  bool broad = node_contains(node, walk_path(self->host, self->host->workspace).node);
+  for (enum base_directory base = 0; base < BASE_COUNT; base++) {
+    broad |= node_contains(node, walk_path(self->host, host_base(self->host, base)).node);
+  }
+  return broad || node_contains(node, walk_path(self->host, host_home(self->host)).node);
+}
+
+static void show(struct finder *self, const char *path) {
+  const struct node *node = trusted_node(self, path);
+  if (!node || is_broad(self, node)) {
+    return;
+  }
+  strings_add_once(self->arena, &self->found.readable, entry_literal(self->arena, path));
+  if (node->kind == NODE_DIRECTORY && walk_child(self->host, node, ".env")->kind == NODE_FILE) {
+    list_push(self->arena, &self->found.hidden, entry_literal(self->arena, path_join(self->arena, node->path, ".env")));
+  }
+}
+
+static bool is_package(const struct finder *self, const struct node *directory) {
+  bool found = false;
+  words_each(name, WORDS("package.json", "pyproject.toml", ".claude-plugin")) {
+    found = found || walk_child(self->host, directory, *name)->kind != NODE_MISSING;
+  }
+  return found;
+}
+
+/* A program with its installation, or a script with its package. Other arguments are data, which stays out of sight. */
+static void show_program(struct finder *self, const char *path) {
+  const struct node *node = trusted_node(self, path);
+  bool runs = access(path, X_OK) == 0;
+  words_each(ending, WORDS(".js", ".mjs", ".cjs", ".ts", ".py", ".sh", ".rb", ".jar")) {
+    runs |= node && text_ends_with(node->name, *ending);
+  }
+  if (!node || node->kind != NODE_FILE || !runs) {
+    return;
+  }
+  show(self, path);
+  struct strings installation = agent_installation(self->host, path);
+  list_each(part, &installation) {
+    show(self, *part);
+  }
+  /* By the path as it is written: a link may have been made while its directory was somebody's project. */
+  const char *directory = path;
+  for (int depth = 0; depth < DEEPEST_IN_PACKAGE; depth++) {
+    directory = path_parent(self->arena, directory);
+    struct walk walk = walk_path(self->host, directory);
+    if (walk.detours.count == 0 && is_package(self, walk.node)) {
+      show(self, directory);
+      break;
+    }
+  }
+}
+
+static const char *absolute(const struct finder *self, const char *word) {
+  words_each(home, WORDS("~/", "$HOME/", "${HOME}/")) {
+    if (text_after(word, *home)) {
+      return path_join(self->arena, host_home(self->host), text_after(word, *home));
+    }
+  }
+  return *word == '/' ? word : NULL;
+}
+
+static void show_package(struct finder *self, const char *word) {
+  const char *path = absolute(self, word);
+  if (path && is_package(self, walk_path(self->host, path).node)) {
+    show(self, path);
+  }
+}
+
+/* The text is one word, or a line for the shell. */
+static void show_command(struct finder *self, const char *text) {
+  struct strings words = {0};
+  struct buffer word = {.arena = self->arena};
+  list_push(self->arena, &words, text);
+  for (char quote = '\0';; text++) {
+    if (!*text || (!quote && strchr(" \t\n;|&()", *text))) {
+      strings_add_once(self->arena, &words, buffer_text(&word));
+      word = (struct buffer){.arena = self->arena};
+    } else if (quote ? *text == quote : *text == '"' || *text == '\'') {
+      quote = (char)(quote ? '\0' : *text);
+    } else {
+      buffer_append(&word, text, 1);
+    }
+    if (!*text) {
+      break;
+    }
+  }
+  list_each(each, &words) {
+    if (absolute(self, *each)) {
+      show_program(self, absolute(self, *each));
+    }
+  }
+}
+
+static void show_file(struct finder *self, const char *path) {
+  if (path && walk_path(self->host, path).node->kind == NODE_FILE) {
+    show(self, path);
+  }
+}
+
+static void search_settings(struct finder *self, const char *key, const struct value *value) {
+  const char *previous = "";
+  list_each(member, value) {
+    const char *name = member->key ? member->key : key, *text = member->value->string;
+    if (member->value->type != VALUE_STRING) {
+      search_settings(self, name, member->value);
+    } else if (text_index(WORDS("cwd", "installLocation"), name) >= 0 ||
+               text_index(WORDS("--directory", "--project"), previous) >= 0) {
+      show_package(self, text);
+    } else if (text_index(command_keys, name) >= 0) {
+      show_command(self, text);
+    } else if (text_index(document_keys, name) >= 0) {
+      show_file(self, absolute(self, text));
+    }
+    previous = text ? text : "";
+  }
+}
+
+/* What cannot be read is reported when it is copied. */
+static const char *trusted_text(const struct finder *self, const char *path) {
+  return trusted_node(self, path) ? file_text(self->arena, path, LARGEST_SETTINGS, "") : "";
+}
+
+static const struct value *settings_at(const struct finder *self, const char *path) {
+  const char *text = document_is_json(path) || document_is_toml(path) ? trusted_text(self, path) : "";
+  bool has_path =
+      strstr(text, "\"/") || strstr(text, "'/") || strstr(text, " /") || strstr(text, "~/") || strstr(text, "HOME");
+  const struct value *settings = has_path ? document_read(self->arena, path, text, &(struct failure){0}) : NULL;
+  return settings ? settings : value_map(self->arena);
+}
+
+/* Those that are relative to a copy are copied too, and need not be shown. */
+static void search_imports(struct finder *self, const char *path, bool copied, int depth) {
+  struct strings imports = imports_in(self->arena, depth < DEEPEST_IMPORT ? trusted_text(self, path) : "");
+  list_each(import, &imports) {
+    const char *named = absolute(self, *import);
+    const char *file = named ? named : path_join(self->arena, path_parent(self->arena, path), *import);
+    if (named || !copied) {
+      show_file(self, file);
+    }
+    search_imports(self, file, copied && !named, depth + 1);
+  }
+}
+
+/* Dotfile managers and skill installers fill such a directory with links. */
+static void show_link_targets(struct finder *self, const char *directory) {
+  struct directory entries = {0};
+  (void)(trusted_node(self, directory) && directory_list(self->arena, directory, &entries)); /* it may be a file */
+  list_each(entry, &entries) {
+    const char *path = path_join(self->arena, directory, entry->name);
+    if ((entry->type == DT_LNK || entry->type == DT_UNKNOWN) && walk_path(self->host, path).detours.count > 0) {
+      show(self, path);
+    }
+  }
+}
+
+/* A grant would outweigh the user's hiding of a directory above it. */
+static void share(struct finder *self, const char *path) {
+  const struct node *node = walk_path(self->host, path).node;
+  if (node->kind != NODE_MISSING && !lies_in(&self->secret, node)) {
+    strings_add_once(self->arena, &self->found.readable, entry_literal(self->arena, path));
+    show_link_targets(self, path);
+  }
+}
+
+static bool is_builtin_read(const struct agent *agent, const char *entry) {
+  const struct agent *row = builtin_agents;
+  while (row->name && !text_equal(row->name, agent->name)) {
+    row++;
+  }
+  return row->reads && text_index(row->reads, entry) >= 0;
+}
+
+static void search_directory(struct finder *self, const struct agent *agent, const char *directory) {
+  struct strings names = {0};
+  strings_extend(self->arena, &names,
+                 WORDS("settings.json", ".gemini/settings.json", "opencode.json", "opencode.jsonc"));
+  words_each(entry, agent->copies) {
+    struct strings copies = user_config_names(self->host, directory, *entry);
+    list_each(name, &copies) {
+      strings_add_once(self->arena, &names, *name);
+    }
+  }
+  list_each(name, &names) {
+    search_settings(self, "", settings_at(self, path_join(self->arena, directory, *name)));
+  }
+  words_each(name, agent->shares) {
+    share(self, path_join(self->arena, directory, *name));
+  }
+  if (agent->instructions) {
+    search_imports(self, path_join(self->arena, directory, agent->instructions), true, 0);
+  }
+}
+
+struct references agent_references(struct host *host, const struct policy *policy, const struct agent *agent) {
+  struct finder self = {host, host->arena};
+  const struct node *workspace = walk_path(host, host->workspace).node;
+  const char *directory = agent->directory ? plan_expand(host, agent->directory, &(struct failure){0}) : NULL;
+  /* What the default list opens in home is only ever written in a project's own copy. */
+  if (policy->settings[KEY_RW_PATHS].layer != default_layer || !policy_flag(policy, KEY_GUARD_HOME)) {
+    add_places(&self, &self.writable, value_to_strings(host->arena, policy_value(policy, KEY_RW_PATHS)).items);
+  }
+  bool holds_home = node_contains(workspace, walk_path(host, host_home(host)).node);
+  strings_add(host->arena, &self.writable, walk_path(host, agent_states(host)).node->path, "/tmp",
+              holds_home ? NULL : workspace->path);
+  add_places(&self, &self.writable, WORDS("$TMPDIR"));
+  add_places(&self, &self.secret, value_to_strings(host->arena, policy_value(policy, KEY_HIDDEN_PATHS)).items);
+  add_places(&self, &self.secret, credential_stores);
+  if (directory) {
+    search_directory(&self, agent, directory);
+  }
+  if (agent->format && text_equal(agent->format, "claude")) {
+    search_settings(&self, "", claude_pick(host, settings_at(&self, claude_profile_path(host)), NULL));
+  }
+  words_each(entry, agent->reads) {
+    const char *path = is_builtin_read(agent, *entry) ? plan_expand(host, *entry, &(struct failure){0}) : NULL;
+    if (path) {
+      share(&self, path);
+    } else {
+      list_push(host->arena, &self.found.readable, *entry);
+    }
+  }
+  return self.found;
+}
