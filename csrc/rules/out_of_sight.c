@@ -76,7 +76,7 @@ void guard_stranded_environments(struct plan *plan) {
                                  text_format(plan->arena,
                                              "tools would replace it, since its interpreter %s is out of sight; "
                                              "policy.ro_paths can show that",
-                                             interpreter.node->path));
+                                             verdict.path));
     rule.node = environment;
     plan_add(plan, rule);
   }

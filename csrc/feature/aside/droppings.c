@@ -21,7 +21,7 @@ static const char *const in_home[] = {
   ".npm", ".node-gyp", ".pnpm-store", ".pnpm-state", ".local/share/pnpm/store", ".local/share/pnpm/.tools",
   ".yarn/berry", ".bun/install/cache", ".deno/deps", ".deno/gen", ".babel*.json", ".v8flags*", ".electron*", ".expo", ".nx",
   ".config/configstore", ".config/*-nodejs", ".config/astro", ".config/turborepo", ".config/.wrangler", ".config/Cypress",
-  ".config/gatsby", ".config/yarn/link", ".angular-config.json", ".config/angular", ".storybook",
+  ".config/gatsby", ".angular-config.json", ".config/angular", ".storybook",
   /* Python */
   ".local/share/virtualenv", ".local/share/uv/.lock", ".local/share/uv/*/.lock", ".local/share/uv/*/.gitignore",
   ".local/share/uv/python/.temp", ".local/share/jupyter/runtime", ".ipython/profile_default", ".matplotlib",

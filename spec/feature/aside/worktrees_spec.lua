@@ -5,6 +5,7 @@ local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local lasting = require("spec.support.lasting")
 local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local HARDENED = { "--profile", "hardened", "--set", "policy.net.mode=isolated" }
@@ -81,8 +82,8 @@ describe("a new worktree", function()
     git.run(app, "add", ".")
     git.run(app, "commit", "-qm", "tasks")
     assert.equal("", WAYS.default("git worktree add -q .worktrees/a").stderr)
-    local plant =
-      "git worktree add -q .worktrees/%s && for w in a %s; do (cd .worktrees/$w && echo x | tee .envrc .vscode/tasks.json); done"
+    local plant = [[git worktree add -q .worktrees/%s &&
+      for w in a %s; do (cd .worktrees/$w && echo x | tee .envrc .vscode/tasks.json); done]]
     WAYS.default(plant:format("b", "b"))
     for _, name in ipairs({ "a", "b" }) do
       assert.equal("", git.run(app .. "/.worktrees/" .. name, "status", "--porcelain"))
@@ -165,13 +166,18 @@ describe("the user's other worktrees", function()
 end)
 
 describe("a virtualenv", function()
-  it("is read-only while its interpreter is out of sight", function()
+  it("is not replaced by uv while its interpreter is out of sight", function()
+    requires("uv")
     project()
-    local python = fs.script(world.home .. "/secret/python", "true")
-    fs.mkdir(".venv/bin")
-    fs.link(python, ".venv/bin/python")
-    expect.contains(aside.run("rm -r .venv", "--set", 'policy.hidden_paths=["~/secret"]').stderr, python)
-    assert.is_true(fs.exists(".venv/bin/python"))
-    succeeds(aside.run("rm -r .venv"))
+    local python = fs.mkdir(world.home .. "/secret") .. "/python"
+    fs.link(requires("python3"), python)
+    process.output({ python, "-m", "venv", "--without-pip", ".venv" })
+    fs.write("pyproject.toml", '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.8"\n')
+    fs.write(".venv/installed")
+    local hiding = { "--set", 'policy.hidden_paths=["~/secret"]' }
+    expect.contains(aside.run("uv venv --clear --offline", unpack(hiding)).stderr, "its interpreter " .. python)
+    assert.is_true(fs.exists(".venv/installed"))
+    succeeds(aside.run("uv venv --clear --offline"))
+    assert.is_false(fs.exists(".venv/installed"))
   end)
 end)
