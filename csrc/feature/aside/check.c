@@ -1,6 +1,7 @@
 #include "feature/aside/check.h"
 
 #include "base/path.h"
+#include "feature/aside/linked_worktrees.h"
 #include "feature/aside/own_changes.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/repositories.h"
@@ -40,13 +41,25 @@ static void report(const struct pass *self, const char *path, const char *change
   }
 }
 
+static bool is_tracked(const struct pass *self, const char *path) {
+  const char *worktree = self->baseline->worktree, *index = self->baseline->index;
+  struct linked_worktrees others = linked_worktrees_of(self->arena, self->baseline->common);
+  list_each(other, &others) {
+    const char *top = path_parent(self->arena, other->pointer);
+    if (path_contains(top, path) && (!path_contains(worktree, path) || path_contains(worktree, top))) {
+      worktree = top;
+      index = path_join(self->arena, other->own, "index");
+    }
+  }
+  return path_contains(worktree, path) && !text_equal(worktree, path) &&
+         git_index_holds(self->arena, index, path + strlen(worktree) + 1);
+}
+
 static const char *remarks(const struct pass *self, const char *path, bool is_new) {
-  const struct baseline *baseline = self->baseline;
   if (self->check->remark) {
     return self->check->remark;
   }
-  bool tracked = path_contains(baseline->worktree, path) &&
-                 git_index_holds(self->arena, baseline->index, path + strlen(baseline->worktree) + 1);
+  bool tracked = is_tracked(self, path);
   return text_format(
       self->arena, "%s%s",
       !tracked ? ""

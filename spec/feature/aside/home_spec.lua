@@ -135,6 +135,18 @@ describe("a throwaway home", function()
     assert.same({ { "~/more" }, "" }, { kept(), run("true").stderr })
   end)
 
+  it("is reported in a chat by the call that wrote it", function()
+    require("flemma").setup({ sandbox = { profile = "hardened", policy = { net = { mode = "isolated" } } } })
+    local bufnr = world.edit("a.chat", "")
+    local function notes(script)
+      local result = require("flemma.sandbox").run(process.sh(script), { bufnr = bufnr }):wait(30000)
+      assert.equal(0, result.code)
+      return table.concat(result.notes or {})
+    end
+    expect.contains(notes("echo n >~/notes"), ": ~/notes.")
+    assert.equal("", notes("cat ~/notes"))
+  end)
+
   it("is reported when an agent exits", function()
     expect.contains(agent.run("claude", "echo n >~/notes").stderr, ": ~/notes.")
     assert.same({ 0, "n\n" }, { restore(world.home .. "/notes").code, fs.read(world.home .. "/notes") })

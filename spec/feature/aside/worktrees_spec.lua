@@ -84,7 +84,7 @@ describe("a new worktree", function()
     assert.equal("", WAYS.default("git worktree add -q .worktrees/a").stderr)
     local plant = [[git worktree add -q .worktrees/%s &&
       for w in a %s; do (cd .worktrees/$w && echo x | tee .envrc .vscode/tasks.json); done]]
-    WAYS.default(plant:format("b", "b"))
+    expect.contains(WAYS.default(plant:format("b", "b")).stderr, "b/.envrc was created", "Git tracks it")
     for _, name in ipairs({ "a", "b" }) do
       assert.equal("", git.run(app .. "/.worktrees/" .. name, "status", "--porcelain"))
     end
