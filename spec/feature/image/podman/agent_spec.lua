@@ -47,10 +47,10 @@ describe("an agent in a container", function()
     assert.same({ "flemma-sandbox-v1-pi-home", "flemma-sandbox-v1-pi-state" }, volumes())
   end)
 
-  it("can write beside a workspace in its home, launch after launch", function()
+  it("cannot write beside a workspace in its home, where nothing would last", function()
     vim.api.nvim_set_current_dir(fs.mkdir(world.home .. "/code/shop"))
     for _ = 1, 2 do
-      assert.equal("made", output("pi", "mkdir ../scratch && echo made"))
+      assert.equal("made", output("pi", "! mkdir ../scratch && mkdir -p ~/kept && echo made"))
     end
   end)
 
