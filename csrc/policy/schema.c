@@ -64,7 +64,7 @@ const struct key schema[KEY_COUNT] = {
   [KEY_HOME] = {"sandbox.policy.home", TYPE_CHOICE, STRICTER_LATER, KEY_HARD, .string = "read",
     .needs = CAN_REPLACE_HOME,
     .list = WORDS("write", "read", "tmpwrite", "restricted"),
-    .help = "Access to your home. The last two show only listed paths; \"tmpwrite\" sets other writes aside."},
+    .help = "Access to your home. The last two show tools and listed paths; \"tmpwrite\" sets other writes aside."},
   [KEY_HOME_SEEDED] = {"sandbox.policy.home_seeded", TYPE_NAMES, STRICTER_FEWER, KEY_SUPERVISED,
     .needs = CAN_REPLACE_FILES,
     .help = "Text files, relative to home, that are copied into a tmpwrite or restricted home."},

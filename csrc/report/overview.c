@@ -115,13 +115,13 @@ static void add_reading(struct overview *self) {
   if (plan->root.foreign) {
     say(self, safe, "Commands run in a container, and see only the listed paths of yours.");
   } else if (!sees_home) {
-    say(self, safe, "Your home directory is hidden, except for the listed paths.");
+    say(self, safe, "Your home directory is hidden, except for your tools and the listed paths.");
   }
   const struct node *dotenv = walk_from(plan->host, plan->workspace, ".env").node;
   bool exposed = dotenv->kind == NODE_FILE && access_reaches_host(plan_region(plan, dotenv)->access);
   say(self, at_risk,
       text_format(self->arena, "A command can read %s that is not hidden%s.",
-                  sees_home ? "any file of yours" : "any file in the listed paths",
+                  sees_home ? "any file of yours" : "any file in sight",
                   exposed ? ", such as this project's .env" : ""));
 }
 

@@ -50,6 +50,9 @@ static const char *secret_end(const struct plan *plan, const char *text, const c
   if (by_fish || before[strspn(before, " \t")] == '#') {
     return by_fish && *shell_word_end(end) && shell_word_end(end) > end_of_line ? shell_word_end(end) : end_of_line;
   }
+  if (*end == '(' && strchr(end, ')')) { /* an array */
+ return strchr(end, ')') + 1;
+}
   /* Within an alias, the value ends with the quotation that holds it. */
   size_t singles = 0, doubles = 0;
   for (const char *at = before; *at; at++) {
@@ -66,7 +69,7 @@ const char *without_secret_assignments(const struct plan *plan, const char *text
   for (const char *at = text; *at;) {
     size_t length = shell_name_length(at);
     const char *after = at + length;
-    bool candidate = length > 0 && (at == text || strchr(" \t\n;#'\"(", at[-1])) &&
+    bool candidate = length > 0 && (at == text || strchr(" \t\n;&|#'\"(\xbf", at[-1])) &&
                      (*after == '=' || (*after == ' ' && isupper((unsigned char)*at)));
     const char *end = candidate ? secret_end(plan, text, at, after) : NULL;
     if (end) {

@@ -119,7 +119,7 @@ void reveal_python_of(struct plan *plan, const struct node *environment) {
   }
   const struct node *prefix = file->parent->parent;
   const char *last_link = NULL;
-  bool genuine = has_any(plan, prefix, WORDS(text_format(plan->arena, "lib/%s/os.py", file->name)));
+  bool genuine = has_any(plan, prefix, WORDS(text_format(plan->arena, "lib/%s/os.py", file->name), text_format(plan->arena, "lib64/%s/os.py", file->name)));
   list_each(detour, &walk.detours) { /* the part of the way that lies outside the environment */
     last_link = (*detour)->kind == NODE_LINK && node_contains(environment, *detour)
                     ? path_anchor(plan->arena, (*detour)->parent->path, (*detour)->target)
@@ -251,8 +251,9 @@ void reveal_programs_in(struct plan *plan, const char *path) {
       is_too_broad_to_reveal(plan, directory)) {
     return;
   }
-  bool loose =
-      !text_equal(directory->name, "bin") && is_or_holds_project(plan, directory); /* only its programs, then */
+  /* Only the programs, then. pnpm keeps the store that it writes beside them. */
+  bool loose = !text_equal(directory->name, "bin") &&
+               (is_or_holds_project(plan, directory) || text_equal(directory->name, "pnpm"));
   bool installed = !loose && !is_packaged_directory(directory) && reveal_around(plan, directory);
   struct directory entries = {0};
   if (!loose) {

@@ -7,6 +7,8 @@
 #define STATE "${XDG_STATE_HOME:-~/.local/state}"
 #define CACHE "${XDG_CACHE_HOME:-~/.cache}"
 #define MISE_STATE "${MISE_STATE_DIR:-" STATE "/mise}"
+#define PNPM "${PNPM_HOME:-" DATA "/pnpm}"
+#define PUPPETEER "${PUPPETEER_CACHE_DIR:-~/.cache/puppeteer}"
 #define CARGO "${CARGO_HOME:-~/.cargo}"
 
 // clang-format off
@@ -20,11 +22,12 @@ const char *const toolchain_places[] = {
   "~/.guix-profile", "~/.guix-home", CONFIG "/guix/current",
   /* JavaScript */
   "${NVM_DIR:-~/.nvm}", "${FNM_DIR:-" DATA "/fnm}", "~/.fnm", "${VOLTA_HOME:-~/.volta}", "${NODENV_ROOT:-~/.nodenv}",
-  "${BUN_INSTALL:-~/.bun}/bin", "${BUN_INSTALL:-~/.bun}/install/global", "${PNPM_HOME:-" DATA "/pnpm}",
+  "${BUN_INSTALL:-~/.bun}/bin", "${BUN_INSTALL:-~/.bun}/install/global", PNPM "/global", PNPM "/nodejs",
   "${DENO_INSTALL:-~/.deno}/bin", CONFIG "/yarn/global/node_modules", DATA "/nvm",
   /* Python */
-  "${PYENV_ROOT:-~/.pyenv}", "${UV_PYTHON_INSTALL_DIR:-" DATA "/uv/python}", "${UV_TOOL_DIR:-" DATA "/uv/tools}",
-  CONFIG "/uv/.python-version", "${PIPX_HOME:-" DATA "/pipx}", "~/.local/pipx", "${PYTHONUSERBASE:-~/.local}/lib",
+  "${PYENV_ROOT:-~/.pyenv}", "${UV_PYTHON_INSTALL_DIR:-" DATA "/uv/python}",
+  CONFIG "/uv/.python-version", "${PIPX_HOME:-" DATA "/pipx}/shared", "~/.local/pipx/shared",
+  "${PYTHONUSERBASE:-~/.local}/lib",
   "${RYE_HOME:-~/.rye}/py", "${RYE_HOME:-~/.rye}/self", "${PIXI_HOME:-~/.pixi}/bin", "${PIXI_HOME:-~/.pixi}/envs",
   "$MAMBA_ROOT_PREFIX", "~/.conda/envs", "~/.conda/environments.txt", DATA "/mamba/envs",
   /* Ruby, Perl and the JVM */
@@ -32,10 +35,14 @@ const char *const toolchain_places[] = {
   "${PERLBREW_ROOT:-~/perl5}", "${SDKMAN_DIR:-~/.sdkman}", "${JENV_ROOT:-~/.jenv}", "~/.jdks",
   /* compiled languages */
   "${RUSTUP_HOME:-~/.rustup}", CARGO "/bin", CARGO "/env", CARGO "/env.fish", "${GOENV_ROOT:-~/.goenv}",
-  "${GHCUP_INSTALL_BASE_PREFIX:-~}/.ghcup", DATA "/ghcup", "~/.cabal/store", STATE "/cabal/store",
+  "${GHCUP_INSTALL_BASE_PREFIX:-~}/.ghcup", DATA "/ghcup",
   "${OPAMROOT:-~/.opam}", "${ELAN_HOME:-~/.elan}", "~/.choosenim", "~/.julia/juliaup", "~/.tfenv",
   /* browsers for tests */
-  CACHE "/ms-playwright", "${PUPPETEER_CACHE_DIR:-~/.cache/puppeteer}", CACHE "/Cypress",
+  CACHE "/ms-playwright", CACHE "/Cypress",
+  NULL};
+
+const char *const toolchain_shelves[] = {
+  "${UV_TOOL_DIR:-" DATA "/uv/tools}", PUPPETEER "/chrome", PUPPETEER "/chrome-headless-shell", PUPPETEER "/firefox",
   NULL};
 
 const char *const inherited_files[] = {

@@ -3,6 +3,8 @@
 
 /* Entries like those of ro_paths: where managers keep toolchains and the choice among them. None holds a login. */
 extern const char *const toolchain_places[];
+/* The same, but only what is in each is shown, since its tool has to write beside that in a throwaway home. */
+extern const char *const toolchain_shelves[];
 /* Files that choose a version or a style for all that lies beneath their directory. */
 extern const char *const inherited_files[];
 /* Each names directories of code, or harmless files, with colons between them. */

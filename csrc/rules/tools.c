@@ -44,9 +44,21 @@ static void reveal_inherited_in(struct plan *plan, const struct node *directory)
   }
 }
 
+static void reveal_shelf(struct plan *plan, const char *path) {
+  struct directory entries = {0};
+  if (path && node_list(plan->host, walk_path(plan->host, path).node, &entries)) {
+    list_each(entry, &entries) {
+      plan_reveal(plan, *entry->name == '.' ? NULL : path_join(plan->arena, path, entry->name), reason);
+    }
+  }
+}
+
 static void reveal_toolchains(struct plan *plan) {
   for (const char *const *entry = toolchain_places; *entry; entry++) {
     plan_reveal(plan, expand(plan, *entry), reason);
+  }
+  for (const char *const *entry = toolchain_shelves; *entry; entry++) {
+    reveal_shelf(plan, expand(plan, *entry));
   }
   reveal_mise_settings(plan);
   reveal_inherited_in(plan, plan->home);

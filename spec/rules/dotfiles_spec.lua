@@ -89,7 +89,7 @@ describe("a secret in a dotfile", function()
   it("is taken out of what a shell reads, and the rest still runs", function()
     local text = table.concat({
       "export A=a GH_TOKEN='s3cret",
-      "s3cret' B=b; NPM_TOKEN=$(echo s3cret)",
+      "s3cret' B=b; NPM_TOKEN=$(echo s3cret); SSH_KEYS=(s3cret s3cret)",
       "# export OLD_API_KEY=s3cret isn't used",
       "alias go='GH_TOKEN=s3cret true'",
       'login() { local password=$1; MY_TOKEN="$2"; echo "$password$MY_TOKEN"; }',

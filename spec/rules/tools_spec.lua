@@ -151,6 +151,14 @@ describe("a version manager", function()
     assert.equal("3.1\n", narrow.alike("ruby", path_with(world.home .. "/.rbenv/shims")))
   end)
 
+  it("can still write beside what it has installed, in a throwaway home", function()
+    fs.script(world.data .. "/pnpm/tool", "echo tool")
+    fs.mkdir(world.data .. "/pnpm/store")
+    fs.write(world.data .. "/uv/tools/one/file", "one\n")
+    local script = 'cd "$XDG_DATA_HOME" && tool && cat uv/tools/one/file && mkdir pnpm/store uv/tools/two && echo made'
+    assert.equal("tool\none\nmade\n", narrow.run(script, path_with(world.data .. "/pnpm")).stdout)
+  end)
+
   it("is spared pyenv's rehash, which could not write", function()
     fs.mkdir(world.home .. "/.pyenv/shims")
     fs.script(world.home .. "/.pyenv/libexec/pyenv", 'exec "${0%/*}/pyenv-$1"')
