@@ -51,8 +51,8 @@ static const char *secret_end(const struct plan *plan, const char *text, const c
     return by_fish && *shell_word_end(end) && shell_word_end(end) > end_of_line ? shell_word_end(end) : end_of_line;
   }
   if (*end == '(' && strchr(end, ')')) { /* an array */
- return strchr(end, ')') + 1;
-}
+    return strchr(end, ')') + 1;
+  }
   /* Within an alias, the value ends with the quotation that holds it. */
   size_t singles = 0, doubles = 0;
   for (const char *at = before; *at; at++) {

@@ -119,7 +119,9 @@ void reveal_python_of(struct plan *plan, const struct node *environment) {
   }
   const struct node *prefix = file->parent->parent;
   const char *last_link = NULL;
-  bool genuine = has_any(plan, prefix, WORDS(text_format(plan->arena, "lib/%s/os.py", file->name), text_format(plan->arena, "lib64/%s/os.py", file->name)));
+  bool genuine = has_any(plan, prefix,
+                         WORDS(text_format(plan->arena, "lib/%s/os.py", file->name),
+                               text_format(plan->arena, "lib64/%s/os.py", file->name)));
   list_each(detour, &walk.detours) { /* the part of the way that lies outside the environment */
     last_link = (*detour)->kind == NODE_LINK && node_contains(environment, *detour)
                     ? path_anchor(plan->arena, (*detour)->parent->path, (*detour)->target)
@@ -138,7 +140,7 @@ static const struct node *installation_around(const struct plan *plan, const str
     found = text_equal(above->name, "node_modules") ? above : found;
   }
   bool in_prefix = text_ends_with(directory->name, "bin") || text_equal(directory->name, "libexec");
-  const struct node *top = in_prefix ? directory->parent : directory;
+  const struct node *top = in_prefix && directory->parent ? directory->parent : directory;
   if (!found && !is_project(plan, top) &&
       (has_any(plan, top, installation_marks) || (is_release(top) && !project_around(plan, top)))) {
     found = top;
@@ -156,7 +158,7 @@ static bool reveal_around(struct plan *plan, const struct node *directory) {
     return true;
   }
   bool in_prefix = text_ends_with(directory->name, "bin");
-  const struct node *prefix = in_prefix ? directory->parent : directory;
+  const struct node *prefix = in_prefix && directory->parent ? directory->parent : directory;
   if (!project_around(plan, prefix) && !is_project(plan, prefix) &&
       (in_prefix || !is_too_broad_to_reveal(plan, prefix))) {
     reveal_code_in(plan, prefix);

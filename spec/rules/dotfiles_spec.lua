@@ -106,8 +106,8 @@ describe("a secret in a dotfile", function()
     local withheld = "set -gx FLEMMA_SANDBOX_WITHHELD GH_TOKEN\nset A a"
     assert.equal(withheld, shown(".config/fish/config.fish", "set -gx GH_TOKEN s3cret\nset A a"))
     assert.equal("SETUVAR A:a", shown(".config/fish/fish_variables", "SETUVAR --export GH_TOKEN:s3cret\nSETUVAR A:a"))
-    local curl =
-      'silent\r\nuser = "me:s3cret"\r\n-H "Authorization: s3cret"\r\n--user me:s3cret\r\n-su me:s3cret\r\nuser-agent = me'
+    local curl = 'silent\r\nuser = "me:s3cret"\r\n-H "Authorization: s3cret"\r\n'
+      .. "--user me:s3cret\r\n-su me:s3cret\r\nuser-agent = me"
     assert.equal("silent\r\nuser-agent = me", shown(".curlrc", curl))
   end)
 
