@@ -12,7 +12,7 @@ local function ranks(names)
 end
 
 local C = ranks([[
-  base os wire shell inside policy host config plan rules request backend tree sandbox report review app feature
+  base os wire shell inside redact policy host config plan rules request backend tree sandbox report review app feature
   verify cli nvim
 ]])
 

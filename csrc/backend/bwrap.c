@@ -49,6 +49,9 @@ static void add_mask(struct command_line *self, const struct region *top) {
   for (const struct region *region = top + 1, *end = region_after(self->plan, top); region < end; region++) {
     passable |= region_is_mounted(region);
   }
+  list_each(file, &self->setup->files) {
+    passable |= path_contains(path, file->target);
+  }
   add(self, "--perms", passable ? "0111" : "0000", "--tmpfs", path);
   list_push(self->plan->arena, &self->sealed, path);
 }

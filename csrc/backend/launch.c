@@ -46,6 +46,15 @@ void redirect_options(const struct setup *setup, struct strings *options) {
   }
 }
 
+static bool is_readable(const struct setup *setup, const char *path) {
+  struct verdict verdict = plan_judge(setup->plan, path);
+  bool replaced = false;
+  list_each(file, &setup->files) {
+    replaced |= text_equal(file->target, verdict.path);
+  }
+  return replaced || access_reaches_host(verdict.access);
+}
+
 static void common_options(const struct setup *setup, struct strings *options) {
   const struct plan *plan = setup->plan;
   struct arena *arena = plan->arena;
@@ -56,6 +65,9 @@ static void common_options(const struct setup *setup, struct strings *options) {
   list_each(variable, &plan->variables) {
     strings_add(arena, options, "--set", *variable);
   }
+  list_each(extension, &plan->extensions) {
+    strings_add(arena, options, "--extend", extension->variable, extension->before, extension->after);
+  }
   if (!setup->awaits_overlays) {
     redirect_options(setup, options);
   }
@@ -64,7 +76,7 @@ static void common_options(const struct setup *setup, struct strings *options) {
   }
   socket_options(plan, setup->choice->builtin, options);
   list_each(link, &plan->links) {
-    if (access_reaches_host(plan_judge(plan, link->target).access)) {
+    if (is_readable(setup, link->target)) {
       strings_add(arena, options, "--link", link->target, link->path);
     }
   }
@@ -96,6 +108,9 @@ bool launch_unsupervised(const struct plan *plan, const struct choice *choice, c
   strings_extend(plan->arena, argv, launch.options.items);
   list_each(name, &environment.removed) { /* the caller starts the backend, so they can only go inside */
     strings_add(plan->arena, argv, "--unset", *name);
+  }
+  list_each(variable, &environment.cut) {
+    strings_add(plan->arena, argv, "--set", *variable);
   }
   strings_add(plan->arena, argv, "--");
   strings_extend(plan->arena, argv, command);

@@ -62,6 +62,9 @@ bool setup_replace_file(struct setup *setup, const char *path, const char *conte
 static bool prepare_substitute(struct setup *setup, const struct substitute *file, struct failure *why) {
   const struct plan *plan = setup->plan;
   bool covers = setup->choice->builtin->covers;
+  if (file->tool && (!file->contents || !covers)) {
+    return true; /* feature/settings has seen to it, where there is a supervisor */
+  }
   if (file->writable && covers) {
     strings_add(plan->arena, &setup->options, "--file", file->path, file->contents);
   } else if (covers) {

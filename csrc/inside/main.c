@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -35,6 +36,7 @@ static const struct enter_option own_options[] = {
     {"--unset", 1, &enter_options.unset},
     {"--set", 1, &enter_options.set},
     {"--default", 1, &enter_options.defaults},
+    {"--extend", 3, &enter_options.extend},
     {"--first-on-path", 1, &enter_options.first_on_path},
     {"--create", 1, &enter_options.create},
     {"--link", 2, &enter_options.link},
@@ -182,6 +184,13 @@ void put_first_on_path(struct arena *arena, const char *directory) {
   }
 }
 
+static void extend_variable(struct arena *arena, const char *name, const char *before, const char *after) {
+  const char *value = getenv(name);
+  if (setenv(name, text_trimmed(arena, text_format(arena, "%s%s%s", before, value ? value : "", after)), 1) != 0) {
+    refuse("cannot set %s", name);
+  }
+}
+
 static void arrange_variables(struct arena *arena, const struct options *options) {
   if (options->clear.count > 0) {
     environ = arena_new(arena, char *);
@@ -197,6 +206,9 @@ static void arrange_variables(struct arena *arena, const struct options *options
     if (putenv(text_copy(arena, *variable)) != 0) {
       refuse("cannot set a variable");
     }
+  }
+  for (size_t i = 0; i < options->extend.count; i += 3) {
+    extend_variable(arena, options->extend.items[i], options->extend.items[i + 1], options->extend.items[i + 2]);
   }
   list_each(name, &options->unset) {
     if (unsetenv(*name) != 0) {
@@ -220,6 +232,10 @@ static void arrange_files(struct arena *arena, const struct options *options) {
   }
   for (size_t i = 0; i < options->link.count; i += 2) {
     const char *target = options->link.items[i], *path = options->link.items[i + 1];
+    char old[PATH_MAX] = "";
+    if (readlink(path, old, sizeof old - 1) > 0 && !text_equal(old, target)) {
+      (void)unlink(path); /* another launch may have been quicker */
+    }
     if (!directory_create(path_parent(arena, path), 0700) || (symlink(target, path) != 0 && errno != EEXIST)) {
       perror("flemma-sandbox: cannot link settings into this project's cache");
     }

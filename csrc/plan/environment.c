@@ -3,6 +3,7 @@
 #include "os/environ.h"
 #include "policy/entry.h"
 #include "policy/secrets.h"
+#include "redact/judge.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -56,8 +57,12 @@ static bool guards_secrets(const struct policy *policy) {
          (!is_floor || policy->settings[KEY_GUARD_SECRETS].layer != default_layer);
 }
 
+static bool is_setting(const char *name) {
+  return matches_any(setting_variables, name) && !matches_any(WORDS("*_TOKEN", "*_SECRET", "*_KEY", "*_PASS*"), name);
+}
+
 static bool is_named(const struct policy *policy, const char *name) {
-  if (text_index(certificate_variables, name) >= 0) {
+  if (text_index(certificate_variables, name) >= 0 || is_setting(name)) {
     bool listed = false;
     list_each(item, policy_value(policy, KEY_ENV_BLOCK)) {
       listed |= !item_is_builtin(item->value) && fits(item->value->string, name);
@@ -176,6 +181,22 @@ static const char *urn_part(void *context, enum urn urn) {
   return plan_expand(((const struct source *)context)->plan->host, urn_names[urn], &unused);
 }
 
+/* To a policy that removes tokens, a login in a URL is one. A proxy's stays, or nothing could be reached at all. */
+static bool cuts_logins(const struct policy *policy, const char *name) {
+  return policy && !fits("*_proxy/i", name) && is_named(policy, "ANY_TOKEN") &&
+         !matches(policy_value(policy, KEY_ENV_ALLOW), name);
+}
+
+static void keep(const struct plan *plan, const char *name, const char *variable, struct environment *environment) {
+  struct redaction redaction = {plan->arena};
+  if ((strstr(variable, "http://") || strstr(variable, "https://")) &&
+      (cuts_logins(plan->policy, name) || cuts_logins(plan->policy->floor, name))) {
+    variable = redact_logins(&redaction, variable);
+  }
+  list_push(plan->arena, &environment->kept, variable);
+  strings_add(plan->arena, &environment->cut, redaction.found ? variable : NULL);
+}
+
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why) {
   struct arena *arena = plan->arena;
   const struct strings *loaded = &plan->host->module_environment;
@@ -188,7 +209,7 @@ bool environment_build(const struct plan *plan, struct environment *environment,
     if (foreign || is_blocked(plan, source.variables, name)) {
       list_push(arena, &environment->removed, name);
     } else if (!strings_contain(&plan->unset, name)) {
-      list_push(arena, &environment->kept, *variable);
+      keep(plan, name, *variable, environment);
     }
   }
   list_each(variable, policy_value(plan->policy, KEY_ENV_SET)) {

@@ -7,6 +7,7 @@ struct environment {
   struct strings kept;    /* NAME=value: what the backend is started with */
   struct strings added;   /* NAME=value: what enter sets, since it could subvert the backend */
   struct strings removed; /* names */
+  struct strings cut;     /* NAME=value: those that are kept without the login of a URL */
 };
 
 void notice_overruled_variables(struct plan *plan);

@@ -10,7 +10,7 @@ struct plan *plan_amend(const struct plan *plan) {
   *copy = *plan;
   copy->rules.capacity = copy->watches.capacity = copy->links.capacity = copy->substitutes.capacity = 0;
   copy->unset.capacity = copy->variables.capacity = copy->sockets.capacity = copy->notices.capacity = 0;
-  copy->absent_secrets.capacity = copy->globs.capacity = 0;
+  copy->absent_secrets.capacity = copy->globs.capacity = copy->extensions.capacity = 0;
   return copy;
 }
 

@@ -37,11 +37,18 @@ struct link {
   const char *path, *target;
 };
 
+/* Text to put around whatever value a variable has when a command starts. */
+struct extension {
+  const char *variable, *before, *after;
+};
+
 /* A file that the sandbox sees in place of the host's. */
 struct substitute {
   const char *path, *contents;
   bool writable;        /* a copy in a private directory or an agent's state, rather than a mount */
   const char *variable; /* names the copy to programs, under a backend that cannot mount it; or NULL */
+  const struct tool_file
+      *tool; /* whose config it is, or NULL. Then `contents` may be NULL, for feature/settings to see to */
 };
 
 /* What one launch mounts in place of the host's: a link over a guarded file, or a writable directory of our own. */
@@ -81,7 +88,8 @@ struct plan {
   LIST(struct glob) globs;
   struct strings unset;     /* names of variables */
   struct strings variables; /* NAME=value; never secret */
-  LIST(struct link) links;  /* made inside at launch, where they are missing */
+  LIST(struct extension) extensions;
+  LIST(struct link) links; /* made inside at launch, unless a file is there */
   LIST(struct substitute) substitutes;
   LIST(struct overlay *) overlays;
   LIST(const struct stand_in) stand_ins; /* none until a sandbox's services have amended it */

@@ -120,6 +120,8 @@ static void apply(struct arena *arena, struct policy *policy, const struct edit 
   const struct value *whole =
       value_has_operators(edit->value) ? value_get(edit->value, operator_names[OPERATOR_SET]) : edit->value;
   if (whole && accumulates) {
+    /* An entry of the user's stays theirs: we make exceptions only to a profile's. */
+    whole = layer->profile ? value_without(arena, as_list(arena, whole), setting->value) : whole;
     setting->value = edit_list(arena, setting->value, OPERATOR_APPEND, as_list(arena, whole), false);
   } else if (whole) {
     setting->value = schema_is_list(edit->key) && whole->type == VALUE_STRING ? as_list(arena, whole) : whole;

@@ -19,11 +19,11 @@ const char *const credential_stores[] = {
   "~/.git-credentials", "${XDG_CONFIG_HOME:-~/.config}/git/credentials", "${XDG_CONFIG_HOME:-~/.config}/gh",
   "${XDG_CONFIG_HOME:-~/.config}/hub", "${XDG_CONFIG_HOME:-~/.config}/glab-cli",
   "${XDG_CONFIG_HOME:-~/.config}/github-copilot", "$GH_CONFIG_DIR",
-  /* containers and package registries */
+  /* containers and package registries; tool_files.c has the files that hold settings too */
   "~/.docker", "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json", "$XDG_RUNTIME_DIR/containers/auth.json",
-  "~/.npmrc", "~/.pypirc", "~/.gem/credentials", "~/.m2/settings-security.xml",
+  "~/.gem/credentials", "${XDG_DATA_HOME:-~/.local/share}/gem/credentials", "~/.m2/settings-security.xml",
   "${CARGO_HOME:-~/.cargo}/credentials", "${CARGO_HOME:-~/.cargo}/credentials.toml",
-  "$DOCKER_CONFIG/config.json", "${XDG_DATA_HOME:-~/.local/share}/uv/credentials/credentials.toml",
+  "${XDG_DATA_HOME:-~/.local/share}/uv/credentials/credentials.toml",
   "${XDG_CACHE_HOME:-~/.cache}/huggingface/token", "${XDG_CACHE_HOME:-~/.cache}/huggingface/stored_tokens",
   "$HF_HOME/token", "$HF_HOME/stored_tokens",
   /* agents' own logins */
@@ -46,12 +46,21 @@ const char *const secret_variables[] = {
   "AWS_*", "AMAZON_*", "EC2_*", "AZURE_*", "MSAL_*", "GCP_*", "GCLOUD_*", "GOOGLE_CLOUD_*", "KUBECONFIG", "KUBE_*",
   "DOCKER_*", "REGISTRY_*", "CI_*", "GITLAB_*", "JENKINS_*", "BUILDKITE_*", "CIRCLECI_*",
   "DATABASE_URL", "MYSQL_PWD", "MONGO_URI", "REDIS_URL", "ST_AUTH", "SW2_URL", "MUTT_*",
+  "*_AUTH_IDENT", "COMPOSER_AUTH", "BUNDLE_*__*", "npm_config_key/i", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT",
   "SLURM_JWT", "SLURM_CONF", "SLURM_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_PANE", "OLDPWD",
   NULL};
 
 const char *const harmless_variables[] = {
   "OLDPWD", "TMUX", "TMUX_PANE", "DBUS_SESSION_BUS_ADDRESS", "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "*_ASKPASS",
-  "*_PID", "*_REGION", "*_PROFILE", "*_PAGER", "*_BUILDKIT", "SLURM_CONF*", "*_CERT_FILE", "*_CA_BUNDLE",
+  "*_PID", "SLURM_CONF*",
+  NULL};
+
+const char *const setting_variables[] = {
+  "*_REGION", "*_PROFILE", "*_PAGER", "*_CERT_FILE", "*_CA_BUNDLE", "AWS_DEFAULT_OUTPUT", "AWS_ENDPOINT_URL*",
+  "AWS_MAX_ATTEMPTS", "AWS_RETRY_MODE", "AWS_EC2_METADATA_DISABLED", "AZURE_CORE_*", "GOOGLE_CLOUD_PROJECT",
+  "GOOGLE_CLOUD_LOCATION", "GCP_PROJECT", "GCLOUD_PROJECT", "KUBE_EDITOR", "*_BUILDKIT", "DOCKER_CONFIG",
+  "DOCKER_DEFAULT_PLATFORM", "DOCKER_API_VERSION", "DOCKER_CLI_*", "DOCKER_CONTENT_TRUST", "DOCKER_SCAN_SUGGEST",
+  "BUNDLE_BUILD__*", "BUNDLE_MIRROR__*", "BUNDLE_LOCAL__*", "BUNDLE_GEM__*", "BUNDLE_PATH__*",
   NULL};
 
 const char *const certificate_variables[] = {

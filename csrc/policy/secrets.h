@@ -7,5 +7,7 @@ extern const char *const credential_stores[];
 extern const char *const secret_variables[];
 /* What those patterns match although it holds no secret. The profiles remove it, and the guard does not. */
 extern const char *const harmless_variables[];
+/* The same for tools' settings, which the profiles keep too. */
+extern const char *const setting_variables[];
 /* Each names certificates to trust. Only a pattern of the user's or the admin's own removes one. */
 extern const char *const certificate_variables[];

@@ -6,8 +6,9 @@
 #include "host/repository.h"
 #include "os/environ.h"
 #include "plan/environment.h"
+#include "policy/entry.h"
 #include "policy/secrets.h"
-#include "rules/rules.h"
+#include "rules/tool_settings.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -70,12 +71,16 @@ static void check_variables(struct checkup *self, const struct policy *careful) 
 
 static void check_files(struct checkup *self, const struct policy *careful) {
   struct strings entries = value_to_strings(self->arena, policy_value(careful, KEY_HIDDEN_PATHS)), paths = {0};
+  struct nodes configs = tool_files_with_secrets(self->plan);
   strings_extend(self->arena, &entries, project_secrets);
+  list_each(config, &configs) {
+    list_push(self->arena, &entries, entry_literal(self->arena, (*config)->path));
+  }
   list_each(entry, &entries) {
     struct failure unset;
     const char *path = plan_expand(self->host, *entry, &unset);
     path = path ? path_anchor(self->arena, self->plan->workspace->path, path) : NULL;
-    if (path && is_exposed(self, path) && !is_harmless_npmrc(self->plan, walk_path(self->host, path).node)) {
+    if (path && is_exposed(self, path)) {
       strings_add_once(self->arena, &paths, path_shorten(self->arena, host_home(self->host), path));
     }
   }
@@ -84,7 +89,7 @@ static void check_files(struct checkup *self, const struct policy *careful) {
 }
 
 /* The URL that has its "://" at `separator`, without what would give its credentials away; NULL if it has none. */
-static const char *redact(struct arena *arena, const char *text, const char *separator) {
+static const char *masked(struct arena *arena, const char *text, const char *separator) {
   const char *scheme = separator;
   while (scheme > text && strchr("abcdefghijklmnopqrstuvwxyzHTPS+", scheme[-1])) {
     scheme--;
@@ -125,7 +130,7 @@ static size_t check_config(struct checkup *self, struct nodes *files, const stru
   }
   struct strings urls = {0};
   for (const char *at = is_exposed(self, file->path) ? text : ""; (at = strstr(at, "://")); at++) {
-    const char *url = redact(self->arena, text, at);
+    const char *url = masked(self->arena, text, at);
     if (url) {
       strings_add_once(self->arena, &urls, url);
     }

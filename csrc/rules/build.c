@@ -3,6 +3,7 @@
 #include "plan/environment.h"
 #include "plan/feature.h"
 #include "rules/rules.h"
+#include "rules/tool_settings.h"
 
 static void add_at(struct plan *plan, const char *path, struct rule rule) {
   rule.node = walk_path(plan->host, path).node;
@@ -119,6 +120,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
     }
   }
   add_tools(plan);
+  add_tool_settings(plan);
   mask_existing_sockets(plan);
   plan_add(plan, (struct rule){.node = plan->workspace, .kind = RULE_YIELD});
   keep_hidden_entries(plan);
@@ -132,7 +134,6 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   add_account_files(plan);
   add_seeded_files(plan);
   add_worktree_stubs(plan);
-  add_npm_settings(plan);
   return plan;
 }
 

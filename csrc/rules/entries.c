@@ -3,7 +3,7 @@
 #include "policy/entry.h"
 #include "rules/rules.h"
 
-struct strings entry_spellings(struct plan *plan, const char *entry) {
+struct strings entry_spellings(const struct plan *plan, const char *entry) {
   struct strings spellings = {0};
   const char *tilde = strchr(entry, '~');
   list_push(plan->arena, &spellings, entry);

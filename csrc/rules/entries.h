@@ -16,7 +16,7 @@ struct places {
 /* Entries that stand for nothing are left out, with a notice if they are the user's. */
 struct places places_of(struct plan *plan, const struct value *entries);
 /* For a list that protects: ~ also stands for the account's own home, which $HOME may not be. */
-struct strings entry_spellings(struct plan *plan, const char *entry);
+struct strings entry_spellings(const struct plan *plan, const char *entry);
 /* Whether the admin's own list for a key, if there is one, holds the node. Warns when it does not. */
 bool floor_permits(struct plan *plan, enum key_id key, const struct place *place);
 /* A link on the way that lies in a writable path, where a command could have made it; or NULL. */

@@ -32,8 +32,10 @@ bool add_hidden_paths(struct plan *plan, struct failure *why);
 bool add_devices(struct plan *plan, struct failure *why);
 /* After the grants that the user lists. */
 void add_secrets_guard(struct plan *plan);
-/* Whether it is the user's .npmrc, and holds no secret. */
-bool is_harmless_npmrc(const struct plan *plan, const struct node *node);
+/* Whether the user has listed this very path, and so lifted the secrets guard there. */
+bool is_granted(const struct plan *plan, const struct node *node);
+/* In the workspace, if that is not all of home. */
+bool is_in_project(const struct plan *plan, const struct node *node);
 void add_sockets(struct plan *plan);
 /* After every socket has been listed. */
 void mask_existing_sockets(struct plan *plan);
@@ -62,7 +64,6 @@ void notice_unseen_programs(struct plan *plan);
 void add_account_files(struct plan *plan);
 void add_seeded_files(struct plan *plan);
 void add_worktree_stubs(struct plan *plan);
-void add_npm_settings(struct plan *plan);
 
 /* The path of an entry of home_seeded. */
 const char *seeded_path(struct plan *plan, const char *name);

@@ -2,19 +2,20 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
-#include "plan/environment.h"
 #include "policy/floor.h"
 #include "policy/secrets.h"
 #include "rules/entries.h"
 
 #include <dirent.h>
-#include <fnmatch.h>
 #include <unistd.h>
-
-enum { LARGEST_NPMRC = 1 << 20 };
 
 /* Beneath a Windows home, besides the names that it shares with a Unix one. */
 static const char *const windows_stores[] = {"_netrc",
+                                             ".npmrc",
+                                             ".pypirc",
+                                             ".yarnrc.yml",
+                                             ".m2/settings.xml",
+                                             ".gradle/gradle.properties",
                                              "AppData/Roaming/gnupg",
                                              "AppData/Roaming/gcloud",
                                              "AppData/Roaming/GitHub CLI",
@@ -34,18 +35,19 @@ static struct rule hiding(const struct plan *plan) {
   return rule;
 }
 
-/* Whether the user has listed this very path. A workspace or a chat that happens to lie there is no such choice. */
-static bool is_granted(const struct plan *plan, const struct node *node) {
+/* A workspace or a chat that happens to lie there is no such choice, nor is a profile's list. */
+bool is_granted(const struct plan *plan, const struct node *node) {
   list_each(rule, &plan->rules) {
     bool listed = rule->kind == RULE_GRANT && rule_has(rule, TRAIT_WRITABLE | TRAIT_READABLE);
-    if (listed && rule->node == node && !rule->derived && !text_after(rule->reason, "urn:")) {
+    if (listed && rule->node == node && !rule->derived && !text_after(rule->reason, "urn:") &&
+        !(rule->layer && text_after(rule->layer, "profile "))) {
       return !floor_demands(plan->policy, KEY_GUARD_SECRETS);
     }
   }
   return false;
 }
 
-static bool is_in_project(const struct plan *plan, const struct node *node) {
+bool is_in_project(const struct plan *plan, const struct node *node) {
   return node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
 }
 
@@ -66,59 +68,6 @@ static void hide_link_targets(struct plan *plan, const struct node *store) {
   }
 }
 
-static bool is_npm_secret(const char *line) {
-  static const char *const patterns[] = {"*_auth*=*", "*_password*=*", "*token*=*", "*://*@*", "key*=*", "*:key*=*"};
-  line += strspn(line, " \t");
-  for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-    if (fnmatch(patterns[i], line, FNM_CASEFOLD) == 0) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/* Without the login of a URL, so that a private registry is still the one asked; NULL when nothing can stay. */
-static const char *without_npm_secret(struct arena *arena, const char *line) {
-  const char *scheme = strstr(line, "://"), *at = scheme ? strrchr(scheme, '@') : NULL;
-  const char *bare = at ? text_format(arena, "%.*s://%s", (int)(scheme - line), line, at + 1) : line;
-  return is_npm_secret(bare) ? NULL : bare;
-}
-
-/* The NAME of a setting whose whole value is ${NAME}, or NULL. */
-static const char *variable_referred_to(struct arena *arena, const char *line) {
-  const char *equals = strchr(line, '=');
-  const char *name = equals ? text_after(text_trimmed(arena, equals + 1), "${") : NULL;
-  size_t length = name ? strcspn(name, "}?") : 0;
-  return name && text_index(WORDS("}", "?}"), name + length) >= 0 ? text_slice(arena, name, length) : NULL;
-}
-
-/* NULL when the file holds no secret. A reference to a variable is none, but package managers stumble over one that is
- * removed. In the workspace it stays even then, or the next commit would drop it. */
-static const char *harmless_npm_settings(const struct plan *plan, const struct node *file) {
-  struct buffer contents = {.arena = plan->arena};
-  if (!node_read(file, LARGEST_NPMRC, &contents) || strlen(buffer_text(&contents)) != contents.length) {
-    return "";
-  }
-  struct strings lines = text_split(plan->arena, buffer_text(&contents), '\n'), kept = {0};
-  list_each(line, &lines) {
-    const char *variable = variable_referred_to(plan->arena, *line);
-    bool stays = variable && (!environment_blocks(plan->policy, variable) || is_in_project(plan, file));
-    strings_add(plan->arena, &kept, stays ? *line : without_npm_secret(plan->arena, *line));
-  }
-  const char *text = strings_join(plan->arena, &kept, "\n");
-  return text_equal(text, buffer_text(&contents)) ? NULL : text;
-}
-
-static const struct node *user_npmrc(const struct plan *plan) {
-  const char *named = host_path_variable(plan->host, "NPM_CONFIG_USERCONFIG");
-  named = named ? named : host_path_variable(plan->host, "npm_config_userconfig");
-  return walk_from(plan->host, plan->home, named ? named : ".npmrc").node;
-}
-
-bool is_harmless_npmrc(const struct plan *plan, const struct node *node) {
-  return node == user_npmrc(plan) && !harmless_npm_settings(plan, node);
-}
-
 static void hide(struct plan *plan, const char *path) {
   struct walk walk = walk_path(plan->host, path);
   const struct node *node = walk.node;
@@ -129,8 +78,7 @@ static void hide(struct plan *plan, const char *path) {
     *rule = hiding(plan);
     list_push(plan->arena, &plan->absent_secrets, (struct watch){node, rule});
   }
-  if (absent || node->kind == NODE_SPECIAL || node_contains(node, plan->home) || is_granted(plan, node) ||
-      is_harmless_npmrc(plan, node)) {
+  if (absent || node->kind == NODE_SPECIAL || node_contains(node, plan->home) || is_granted(plan, node)) {
     return;
   }
   plan_protect(plan, hiding(plan), &walk);
@@ -202,33 +150,8 @@ void add_secrets_guard(struct plan *plan) {
       hide(plan, *file);
     }
   }
-  if (user_npmrc(plan) != walk_from(plan->host, plan->home, ".npmrc").node) {
-    hide(plan, user_npmrc(plan)->path);
-  }
   struct strings homes = windows_homes(plan);
   list_each(home, &homes) {
     hide_windows_stores(plan, *home);
-  }
-}
-
-static bool is_hidden_by_setting(const struct plan *plan, const struct node *node) {
-  list_each(rule, &plan->rules) {
-    if (rule->kind == RULE_HIDE && !rule_has(rule, TRAIT_CREDENTIAL) && node_contains(rule->node, node)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/* Without its settings npm would ask the public registry for private names, and run scripts that the user forbids. */
-void add_npm_settings(struct plan *plan) {
-  const struct node *file = policy_flag(plan->policy, KEY_GUARD_SECRETS) ? user_npmrc(plan) : NULL;
-  const struct region *region = file && file->kind == NODE_FILE ? plan_region(plan, file) : NULL;
-  bool ours = region && region->node == file && rule_has(region->rule, TRAIT_CREDENTIAL) && region->boundary &&
-              !is_hidden_by_setting(plan, file);
-  const char *settings = ours ? harmless_npm_settings(plan, file) : NULL;
-  if (settings) {
-    list_push(plan->arena, &plan->substitutes,
-              (struct substitute){file->path, settings, .variable = "NPM_CONFIG_USERCONFIG"});
   }
 }

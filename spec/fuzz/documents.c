@@ -5,7 +5,7 @@
 #include "base/version.h"
 #include "config/evaluator/evaluator.h"
 #include "config/json_read.h"
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 #include "feature/agent/config/imports.h"
 #include "feature/agent/config/reconcile.h"
 #include "feature/agent/config/user_config.h"

@@ -102,6 +102,10 @@ const char *plan_shape(const struct sandbox_spec *spec) {
   list_each(file, &plan->substitutes) {
     add_text(&sum, file->path);
     add_text(&sum, file->contents);
+    strings_add(plan->arena, &inputs, file->contents ? NULL : file->path);
+  }
+  list_each(extension, &plan->extensions) {
+    add_text(&sum, text_format(plan->arena, "%s=%s=%s", extension->variable, extension->before, extension->after));
   }
   list_each(link, &plan->links) {
     add_text(&sum, link->path);

@@ -3,6 +3,7 @@
 #include "os/process.h"
 #include "plan/explain.h"
 #include "policy/secrets.h"
+#include "rules/tool_settings.h"
 #include "sandbox/lasting/client.h"
 #include "sandbox/notes/refusals.h"
 
@@ -30,6 +31,12 @@ static bool overlaps_credentials(const struct plan *plan, const struct node *nod
     const char *path = plan_expand(plan->host, *store, &(struct failure){0});
     const struct node *kept = path && *path == '/' ? walk_path(plan->host, path).node : NULL;
     if (kept && (node_contains(node, kept) || node_contains(kept, node))) {
+      return true;
+    }
+  }
+  struct nodes configs = tool_files_with_secrets(plan);
+  list_each(config, &configs) {
+    if (node_contains(node, *config)) {
       return true;
     }
   }

@@ -8,6 +8,7 @@
 #include "policy/secrets.h"
 #include "sandbox/notes/advice.h"
 #include "sandbox/notes/hook_notes.h"
+#include "sandbox/notes/login_notes.h"
 #include "sandbox/notes/mentions.h"
 #include "sandbox/notes/network_notes.h"
 #include "sandbox/notes/tool_notes.h"
@@ -258,11 +259,12 @@ static void explain_agent(struct inquiry *self, const struct scanner *scanner) {
   }
 }
 
-static struct strings removed_variables(const struct plan *plan) {
+static struct strings removed_variables(const struct plan *plan, struct strings *cut) {
   struct environment environment;
   struct strings names = {0};
   /* A container gets hardly any, and the profiles remove some that are no secret. Neither is news. */
   if (!plan->root.foreign && environment_build(plan, &environment, &(struct failure){0})) {
+    *cut = environment.cut;
     list_each(name, &environment.removed) {
       strings_add(plan->arena, &names, text_index(harmless_variables, *name) < 0 ? *name : NULL);
     }
@@ -271,7 +273,8 @@ static struct strings removed_variables(const struct plan *plan) {
 }
 
 void refusals_prepare(const struct plan *plan, struct scanner *scanner) {
-  struct strings names = removed_variables(plan);
+  struct strings cut = {0}, names = removed_variables(plan, &cut);
+  login_notes_prepare(plan, &cut, scanner);
   tool_notes_prepare(plan, scanner);
   list_each(name, &names) {
     list_push(plan->arena, &scanner->needles, (struct needle){SYMPTOM_VARIABLE, *name});
@@ -376,6 +379,7 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
   hook_notes(plan, exec, scanner, outcome);
   explain_agent(&self, scanner);
   explain_variables(&self, scanner);
+  login_notes(plan, scanner, outcome);
   network_notes(plan, scanner, outcome);
   if (scanner->counts[SYMPTOM_NO_PROCESS] > 0) {
     note(&self, "Processes outside the sandbox cannot be seen from inside, so one that seems gone may be running, and "

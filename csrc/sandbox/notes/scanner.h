@@ -15,6 +15,7 @@ enum symptom {
   SYMPTOM_NO_PROGRAM,
   SYMPTOM_NO_VERSION,
   SYMPTOM_NO_BROWSER,
+  SYMPTOM_NO_LOGIN,
   SYMPTOM_VARIABLE, /* the name of one that was removed */
   SYMPTOM_COUNT
 };

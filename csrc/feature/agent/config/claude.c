@@ -1,7 +1,7 @@
 #include "feature/agent/config/claude.h"
 
 #include "base/path.h"
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 #include "feature/agent/config/secrets.h"
 #include "feature/agent/config/user_config.h"
 #include "plan/environment.h"

@@ -1,6 +1,6 @@
 #include "feature/agent/config/reconcile.h"
 
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 #include "feature/agent/config/instructions.h"
 #include "feature/agent/config/merge.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "feature/agent/config/claude.h"
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 #include "feature/agent/config/imports.h"
 #include "feature/agent/config/user_config.h"
 #include "policy/entry.h"

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "config/json_read.h"
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 #include "feature/agent/config/reconcile.h"
 #include "os/descriptor.h"
 

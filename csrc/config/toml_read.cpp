@@ -5,7 +5,7 @@
 #include <toml.hpp>
 
 extern "C" {
-#include "feature/agent/config/toml_read.h"
+#include "config/toml_read.h"
 }
 
 namespace {

@@ -1,4 +1,4 @@
-/* An agent's settings as values. A file's name says whether they are JSON, which may have comments, or TOML. */
+/* A config file as values, in the program. A file's name says whether they are JSON, which may have comments, or TOML. */
 #pragma once
 
 #include "base/failure.h"

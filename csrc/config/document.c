@@ -1,8 +1,8 @@
-#include "feature/agent/config/document.h"
+#include "config/document.h"
 
 #include "base/json.h"
 #include "config/json_read.h"
-#include "feature/agent/config/toml_read.h"
+#include "config/toml_read.h"
 
 enum { DEEPEST_TOML = 64 };
 

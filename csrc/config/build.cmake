@@ -4,7 +4,7 @@ find_path(TOML11_HEADERS toml.hpp PATH_SUFFIXES toml11)
 if(NOT TOML11_HEADERS)
   message(FATAL_ERROR "toml11 was not found: install version 3.7 or later, or pass -DTOML11_HEADERS=/path/to/include")
 endif()
-add_library(toml_read STATIC csrc/feature/agent/config/toml_read.cpp)
+add_library(toml_read STATIC csrc/config/toml_read.cpp)
 target_include_directories(toml_read SYSTEM PRIVATE ${TOML11_HEADERS})
 target_compile_features(toml_read PRIVATE cxx_std_11)
 # It runs rarely, and optimizing it would take longer than building the rest.

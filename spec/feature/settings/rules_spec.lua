@@ -1,0 +1,116 @@
+local expect = require("spec.support.expect")
+local floor = require("spec.support.floor")
+local fs = require("spec.support.fs")
+local policy = require("spec.support.policy")
+local process = require("spec.support.process")
+local world = require("spec.support.world")
+
+local PIP = "[global]\nindex-url = https://me:hunter2@pypi.test/"
+local CERTIFICATE, KEY = "-----BEGIN CERTIFICATE-----\n", "-----BEGIN PRIVATE KEY-----\n"
+
+for _, profile in ipairs({ "default", "hardened" }) do
+  local function with(settings)
+    return { profile = profile, policy = vim.tbl_extend("error", { network = false }, settings or {}) }
+  end
+
+  describe("a tool's config under " .. profile, function()
+    it("is shown as it is if it holds no secret, and cannot be changed", function()
+      local text = "# no login\n[global]\nindex-url = https://pypi.test/"
+      local path = fs.write(world.config .. "/pip/pip.conf", text)
+      assert.equal(text, policy.output(with(), "cat " .. path))
+      assert.not_equal(0, policy.run(with(), "echo >>" .. path).code)
+    end)
+
+    it("is found through its variable", function()
+      vim.env.PIP_CONFIG_FILE = fs.write(world.outside .. "/any name", PIP)
+      assert.equal("[global]\nindex-url = https://pypi.test/", policy.output(with(), 'cat "$PIP_CONFIG_FILE"'))
+    end)
+
+    it("is whole once it is named, and gone once the user hides it", function()
+      for name, text in pairs({ [".condarc"] = "token: hunter2", [".docker/config.json"] = '{"auths":"hunter2"}' }) do
+        local path = fs.write(world.home .. "/" .. name, text)
+        policy.stops(with(), "grep hunter2 " .. path, with({ ro_paths = { path } }))
+        policy.stops(with({ hidden_paths = { path } }), "cat " .. path, with())
+      end
+    end)
+
+    it("leaves Docker its plugins, unless the user hides that store", function()
+      local plugin = fs.write(world.home .. "/.docker/cli-plugins/docker-x", "")
+      local config, key = fs.write(world.home .. "/.docker/config.json", "{}"), world.home .. "/.docker/key.pem"
+      policy.stops(with(), "cat " .. fs.write(key, KEY), with({ ro_paths = { key } }))
+      for _, path in ipairs({ plugin, config }) do
+        policy.stops(with({ hidden_paths = { "~/.docker" } }), "cat " .. path, with())
+      end
+    end)
+
+    it("has the certificates that it names, and not the client's key", function()
+      local bundle, key = fs.write(world.home .. "/my ca.pem", CERTIFICATE), fs.write(world.home .. "/me.pem", KEY)
+      fs.write(world.home .. "/.npmrc", "cafile=~/my ca.pem\n//npm.test/:keyfile=" .. key)
+      assert.equal(
+        "cafile=~/my ca.pem\n" .. vim.trim(CERTIFICATE),
+        policy.output(with(), ("cat ~/.npmrc '%s'"):format(bundle))
+      )
+      policy.stops(with(), "cat " .. key, with({ ro_paths = { key } }))
+    end)
+
+    it("loses the login in a variable, and keeps harmless variables", function()
+      vim.env.PIP_INDEX_URL, vim.env.https_proxy = "https://me:hunter2@pypi.test/", "http://me:pw@proxy.test"
+      vim.env.DOCKER_BUILDKIT, vim.env.AWS_REGION = "1", "north"
+      local script = "echo $PIP_INDEX_URL $https_proxy $DOCKER_BUILDKIT $AWS_REGION"
+      assert.equal("https://pypi.test/ http://me:pw@proxy.test 1 north", policy.output(with(), script))
+      policy.stops(with(), "grep -sq hunter2 /proc/[0-9]*/environ", with({ env = { allow = { "PIP_INDEX_URL" } } }))
+      policy.stops(with({ env = { block = { "AWS_*" } } }), "printenv AWS_REGION", with())
+    end)
+  end)
+end
+
+describe("what a command can write", function()
+  local HARDENED = { profile = "hardened", policy = { network = false } }
+
+  it("does not get a file shown by naming it", function()
+    local bundle, path = fs.write(world.outside .. "/ca.pem", CERTIFICATE), world.home .. "/.npmrc"
+    fs.link(fs.write(world.project .. "/npmrc", "cafile=" .. bundle), path)
+    assert.not_equal(0, policy.run(HARDENED, "cat " .. bundle).code)
+    os.remove(path)
+    fs.write(path, "cafile=" .. bundle)
+    policy.output(HARDENED, "cat " .. bundle)
+  end)
+
+  it("does not get a file shown or copied by linking to it", function()
+    fs.link(world.project .. "/npmrc", world.home .. "/.npmrc")
+    for _, text in ipairs({ "diary", "diary\n_auth=x" }) do
+      os.remove("npmrc")
+      fs.link(fs.write(world.outside .. "/private", text), world.project .. "/npmrc")
+      assert.not_equal(0, policy.run(HARDENED, "grep diary npmrc").code)
+    end
+  end)
+end)
+
+it("a profile that is chosen later does not make the user's own entry its own", function()
+  local path = fs.write(world.home .. "/.docker/config.json", "{}")
+  local argv = { "run", "--profile", "workspace-write", "--", "cat", path }
+  assert.equal("{}", process.program(argv).stdout)
+  policy.file({ policy = { hidden_paths = { "~/.docker" } } })
+  assert.equal("", process.program(argv).stdout)
+end)
+
+it("a lasting sandbox follows a change to a config", function()
+  local bufnr = world.edit("a.chat", { "@You:" })
+  for _, index in ipairs({ "one", "other" }) do
+    fs.write(world.home .. "/.cargo/config.toml", ("token = 'hunter2'\nindex = '%s'"):format(index))
+    expect.contains(policy.output({}, "cat ~/.cargo/config.toml", { bufnr = bufnr }), index)
+  end
+end)
+
+it("doctor names a config whose secret is readable", function()
+  fs.write(world.home .. "/.pip/pip.conf", PIP)
+  assert.is_nil(process.program({ "doctor" }).stdout:find("pip.conf", 1, true))
+  expect.contains(process.program({ "doctor", "--set", "policy.guards.secrets=false" }).stdout, "~/.pip/pip.conf")
+end)
+
+it("an admin's secrets guard yields to no grant of a config #root", function()
+  floor.set({ policy = { guards = { secrets = true } } })
+  local path = fs.write(world.home .. "/.pip/pip.conf", PIP)
+  policy.file({ policy = { ro_paths = { path } } })
+  assert.equal(PIP:gsub("me:hunter2@", ""), floor.run({ process.PROGRAM, "run", "--", "cat", path }).stdout)
+end)
