@@ -1,4 +1,5 @@
-/* A config file as values, in the program. A file's name says whether they are JSON, which may have comments, or TOML. */
+/* A config file as values, in the program. A file's name says whether they are JSON, which may have comments, or TOML.
+ */
 #pragma once
 
 #include "base/failure.h"

@@ -38,8 +38,9 @@ const struct tool_file tool_files[] = {
   /* Java */
   {FORMAT_XML, WORDS("~/.m2/settings.xml"), "MAVEN_OPTS", ".m2/settings.xml", "-Duser.home=",
    .rejection = "Could not transfer"},
-  {FORMAT_XML, WORDS("~/.m2/toolchains.xml", "/etc/maven/settings.xml", "$MAVEN_HOME/conf/settings.xml",
-                     "$M2_HOME/conf/settings.xml")},
+  {FORMAT_XML, WORDS("~/.m2/toolchains.xml")},
+  {FORMAT_XML, WORDS("/etc/maven/settings.xml", "$MAVEN_HOME/conf/settings.xml", "$M2_HOME/conf/settings.xml"),
+   .rejection = "Could not transfer", .has_samples = true},
   {FORMAT_PROPERTIES, WORDS(GRADLE "/gradle.properties"), .rejection = "from server"},
   {FORMAT_SCRIPT, WORDS(GRADLE "/init.gradle", GRADLE "/init.gradle.kts", GRADLE "/init.d/"),
    .rejection = "from server"},

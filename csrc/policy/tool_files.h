@@ -13,6 +13,7 @@ struct tool_file {
   const char *rejection; /* what the tool says when a server refuses it, if that may not name the server; or NULL */
   const char *store;     /* the credential store around it, or NULL */
   const char *const *harmless; /* what else that store holds */
+  bool has_samples;            /* it is installed with made-up passwords in its comments */
   bool takes_logins;           /* logging in makes the file */
 };
 

@@ -237,7 +237,9 @@ bool text_mentions_secret(struct arena *arena, const char *text) {
 }
 
 void redact_comment(struct redaction *self, const char *start, const char *end) {
-  self->found = self->found || text_mentions_secret(self->arena, text_slice(self->arena, start, (size_t)(end - start)));
+  if (!self->found && !self->has_samples) {
+    self->found = text_mentions_secret(self->arena, text_slice(self->arena, start, (size_t)(end - start)));
+  }
 }
 
 const char *redact_refuse(struct redaction *self, const char *text, const char *at, const char *problem) {

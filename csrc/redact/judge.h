@@ -8,6 +8,7 @@ struct redaction {
   /* Whether a secret that is only a reference to this variable may stay. NULL for never. */
   bool (*keeps_reference)(const void *context, const char *variable);
   const void *context;
+  bool has_samples;    /* its comments are the maker's, and their passwords are made up */
   bool found;          /* something has been taken out */
   const char *problem; /* why the text cannot be understood. It never quotes the text. */
 };

@@ -3,35 +3,71 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
+#include "rules/reveal.h"
 
+// clang-format off
 static const struct cache {
   const char *variable, *name;
-  const char *usual; /* beneath home */
+  const char *usual;           /* beneath home; NULL if the variable matters only where the user has set it */
+  const char *const *settings; /* what else the tool looks for there, and finds as a link */
+  const char *downloads;       /* what shows that there are some, if the tool can use them read-only */
+  const char *option;          /* for a variable that is a list of options: the one that takes the directory */
 } caches[] = {
-    {"npm_config_cache", "npm", ".npm"},
-    {"CARGO_HOME", "cargo", ".cargo"},
-    {"GOPATH", "go", "go"},
-    {"BUN_INSTALL_CACHE_DIR", "bun", ".bun/install/cache"},
-    {"CHROME_CONFIG_HOME", "chrome", ".config"}, /* Chromium cannot start without writing there, even headless */
-    {"XDG_CACHE_HOME", "cache", ".cache"},
+  {"npm_config_cache", "npm", ".npm"},
+  {"CARGO_HOME", "cargo", ".cargo", WORDS("config.toml", "config", "credentials.toml", "credentials"), "registry"},
+  {"GOPATH", "go", "go"},
+  {"BUN_INSTALL_CACHE_DIR", "bun", ".bun/install/cache"},
+  {"YARN_GLOBAL_FOLDER", "yarn", ".yarn/berry"},
+  {"GRADLE_USER_HOME", "gradle", ".gradle", WORDS("gradle.properties", "init.gradle", "init.gradle.kts", "init.d")},
+  {"MAVEN_OPTS", "maven/repository", ".m2/repository", NULL, ".", "-Dmaven.repo.local="},
+  {"MAVEN_USER_HOME", "maven", ".m2", NULL, "wrapper"}, /* which only mvnw reads */
+  {"SBT_OPTS", "ivy", ".ivy2", .option = "-Dsbt.ivy.home="},
+  {"SBT_OPTS", "sbt", ".sbt/boot", .option = "-Dsbt.boot.directory="},
+  {"NUGET_PACKAGES", "nuget", ".nuget/packages", NULL, "."},
+  {"PUB_CACHE", "pub", ".pub-cache", NULL, "hosted"},
+  {"BUNDLE_USER_CACHE", "bundler", ".bundle/cache"},
+  {"GEM_SPEC_CACHE", "gem", ".gem/specs"},
+  {"COMPOSER_CACHE_DIR", "composer", ".composer/cache"},
+  {"CONDA_PKGS_DIRS", "conda", ".conda/pkgs"},
+  {"CHROME_CONFIG_HOME", "chrome", ".config"}, /* Chromium cannot start without writing there, even headless */
+  {"XDG_CACHE_HOME", "cache", ".cache"},
+  /* These override the XDG variables, and often name a place within their directories. */
+  {"PNPM_HOME", "PNPM_HOME"}, {"GOCACHE", "GOCACHE"}, {"GOMODCACHE", "GOMODCACHE"}, {"GOBIN", "go/bin"},
+  {"UV_CACHE_DIR", "UV_CACHE_DIR"}, {"PIP_CACHE_DIR", "PIP_CACHE_DIR"}, {"YARN_CACHE_FOLDER", "YARN_CACHE_FOLDER"},
+  {"CCACHE_DIR", "CCACHE_DIR"}, {"COREPACK_HOME", "corepack"}, {"DENO_DIR", "deno"}, {"POETRY_CACHE_DIR", "poetry"},
+  {"COURSIER_CACHE", "coursier"},
 };
-
-/* These override the XDG variables, and often name a place within their directories. */
-static const char *const cache_variables[] = {"PNPM_HOME",     "GOCACHE",           "GOMODCACHE", "UV_CACHE_DIR",
-                                              "PIP_CACHE_DIR", "YARN_CACHE_FOLDER", "CCACHE_DIR", "GRADLE_USER_HOME"};
+// clang-format on
 
 /* Version managers find the user's toolchains through $XDG_DATA_HOME, and only read them. */
 static const char *const toolchains[] = {"mise", "asdf", "fnm", "uv/python"};
 
-static const char *const cargo_settings[] = {"config.toml", "credentials.toml"};
+static void add_link(struct plan *plan, const char *directory, const char *name, const char *target) {
+  list_push(plan->arena, &plan->links, (struct link){path_join(plan->arena, directory, name), target});
+}
 
-static void link_cargo_settings(struct plan *plan, const struct node *usual, const char *own) {
-  for (size_t i = 0; i < COUNT_OF(cargo_settings); i++) {
-    const struct node *file = walk_child(plan->host, usual, cargo_settings[i]);
-    /* Cargo finds a .cargo/config.toml above the project by itself, and would read it twice. */
-    bool found_anyway = i == 0 && text_equal(usual->name, ".cargo") && node_contains(usual->parent, plan->workspace);
-    if (file->kind != NODE_MISSING && !found_anyway) {
-      list_push(plan->arena, &plan->links, (struct link){path_join(plan->arena, own, file->name), file->path});
+/* A directory's files are linked one by one, since each may have a copy that stands in for it. */
+static void link_entries(struct plan *plan, const char *usual, const char *own) {
+  const struct node *directory = walk_path(plan->host, usual).node;
+  struct directory entries = {0};
+  if (directory->kind == NODE_DIRECTORY && node_list(plan->host, directory, &entries)) {
+    list_each(entry, &entries) {
+      add_link(plan, own, entry->name, path_join(plan->arena, usual, entry->name));
+    }
+  }
+}
+
+static void link_settings(struct plan *plan, const struct cache *cache, const char *usual, const char *own) {
+  /* Cargo finds a .cargo/config.toml above the project by itself, and would read it twice. */
+  bool above = text_equal(path_name(usual), ".cargo") &&
+               node_contains(walk_path(plan->host, path_parent(plan->arena, usual)).node, plan->workspace);
+  for (const char *const *name = cache->settings; name && *name; name++) {
+    const char *path = path_join(plan->arena, usual, *name);
+    enum node_kind kind = walk_path(plan->host, path).node->kind;
+    if (kind == NODE_DIRECTORY) {
+      link_entries(plan, path, path_join(plan->arena, own, *name));
+    } else if (kind != NODE_MISSING && !(above && text_after(*name, "config"))) {
+      add_link(plan, own, *name, path);
     }
   }
 }
@@ -51,27 +87,107 @@ static struct overlay *overlay_deciding(const struct plan *plan, const struct no
   return overlay;
 }
 
+static bool exists(const struct plan *plan, const char *directory, const char *name) {
+  return walk_path(plan->host, path_join(plan->arena, directory, name)).node->kind != NODE_MISSING;
+}
+
+static bool is_usable(const struct plan *plan, const char *directory, const char *name) {
+  return exists(plan, directory, name) && !is_out_of_sight(plan, walk_path(plan->host, directory).node);
+}
+
+/* Java asks the account database, whatever $HOME says. */
+static const char *usual_place(const struct plan *plan, const struct cache *cache) {
+  const char *chosen = cache->option ? NULL : host_path_variable(plan->host, cache->variable);
+  if (chosen || !cache->usual) {
+    return chosen ? text_slice(plan->arena, chosen, strcspn(chosen, text_equal(cache->name, "go") ? ":" : "")) : NULL;
+  }
+  const char *home = host_home(plan->host), *account = host_account_home();
+  bool of_java = cache->option || text_ends_with(cache->variable, "_USER_HOME");
+  bool moved = of_java && account && !exists(plan, home, cache->usual) && exists(plan, account, cache->usual);
+  return path_join(plan->arena, moved ? account : home, cache->usual);
+}
+
+/* The options are split at blanks, with no quoting. The user's own come later, and win. */
+static void add_option(struct plan *plan, const char *variable, const char *option, const char *path) {
+  if (!strpbrk(path, " \t\n")) {
+    list_push(plan->arena, &plan->extensions,
+              (struct extension){variable, text_format(plan->arena, "%s%s ", option, path), ""});
+  }
+}
+
+/* What `go install` or `cargo install` adds comes last on $PATH, so that no command can replace a program for the next.
+ */
+static void add_programs(struct plan *plan, const char *usual, const char *own) {
+  const char *path = host_variable(plan->host, "PATH");
+  struct strings directories = text_split(plan->arena, path ? path : "", ':');
+  if (strings_contain(&directories, path_join(plan->arena, usual, "bin"))) {
+    list_push(plan->arena, &plan->extensions, (struct extension){"PATH", "", text_format(plan->arena, ":%s/bin", own)});
+  }
+}
+
+/* Scripts run $(go env GOPATH)/bin/NAME. And the user's downloads have the layout of a module proxy. */
+static void share_go(struct plan *plan, const char *usual, const char *own) {
+  struct arena *arena = plan->arena;
+  const char *modules = host_path_variable(plan->host, "GOMODCACHE"), *proxy = host_variable(plan->host, "GOPROXY");
+  modules = modules ? modules : path_join(arena, usual, "pkg/mod");
+  link_entries(plan, path_join(arena, usual, "bin"), path_join(arena, own, "bin"));
+  if (plan->net.mode == NET_ISOLATED && is_usable(plan, modules, "cache/download") && !strpbrk(modules, ",|%#?")) {
+    list_push(
+        arena, &plan->extensions,
+        (struct extension){"GOPROXY", text_format(arena, "file://%s/cache/download,", modules), proxy ? "" : "direct"});
+    strings_add(arena, &plan->variables, "GONOPROXY=none");
+  }
+}
+
+/* What the user has downloaded, or built and installed, for the tools that can read a second cache. */
+static void share_downloads(struct plan *plan, const struct cache *cache, const char *usual, const char *own) {
+  bool offline = plan->net.mode == NET_ISOLATED;
+  if (text_equal(cache->name, "go")) {
+    share_go(plan, usual, own);
+  } else if (text_equal(cache->name, "maven/repository") && is_usable(plan, usual, ".")) {
+    add_option(plan, cache->variable, "-Dmaven.repo.local.tail=", usual);
+  } else if (text_equal(cache->name, "gradle") && offline && is_usable(plan, usual, "caches/modules-2")) {
+    strings_add(plan->arena, &plan->variables, text_format(plan->arena, "GRADLE_RO_DEP_CACHE=%s/caches", usual));
+  } else if (text_equal(cache->name, "cache") && offline && !host_variable(plan->host, "COREPACK_HOME") &&
+             is_usable(plan, usual, "node/corepack") && !exists(plan, own, "node/corepack") &&
+             plan->overlays.count == 0) {
+    strings_add(plan->arena, &plan->variables, text_format(plan->arena, "COREPACK_HOME=%s/node/corepack", usual));
+  }
+}
+
+/* A home within /tmp is closed although /tmp is listed. */
+static bool is_covered(const struct plan *plan, const struct node *node) {
+  bool opened = false;
+  list_each(root, &plan->writable) {
+    opened |= node_contains(*root, node) && !node_contains(*root, plan->home);
+  }
+  return !opened && node_contains(plan->home, node);
+}
+
 static void redirect(struct plan *plan, const struct cache *cache, const struct node *root) {
-  struct host *host = plan->host;
-  const char *chosen = host_path_variable(host, cache->variable),
-             *own = path_join(plan->arena, root->path, cache->name);
-  const struct node *usual = walk_from(host, plan->home, chosen ? chosen : cache->usual).node;
-  bool listed = (chosen || text_equal(cache->name, "cache")) && plan_lists_writable(plan, usual);
-  struct overlay *overlay = listed ? overlay_deciding(plan, usual) : NULL;
-  if (!overlay && (listed || !adds_caches(plan))) {
+  const char *usual = usual_place(plan, cache), *own = path_join(plan->arena, root->path, cache->name);
+  const struct node *node = usual ? walk_path(plan->host, usual).node : NULL;
+  bool listed = node && plan_lists_writable(plan, node) && (plan_overlay_at(plan, node) || !is_covered(plan, node));
+  struct overlay *overlay = listed ? overlay_deciding(plan, node) : NULL;
+  if (!node || (!overlay && (listed || !adds_caches(plan)))) {
     return;
   }
-  if (text_equal(cache->name, "cargo")) {
-    /* With no network, the crates already downloaded are worth more than an empty cache. Cargo can
-     * build from them read-only. */
-    if (plan->net.mode == NET_ISOLATED && walk_child(host, usual, "registry")->kind &&
-        !walk_from(host, root, "cargo/registry").node->kind) {
-      return;
-    }
-    link_cargo_settings(plan, usual, own);
+  /* With no network, what is already downloaded is worth more than an empty cache. */
+  if (plan->net.mode == NET_ISOLATED && cache->downloads && is_usable(plan, usual, cache->downloads) &&
+      !exists(plan, own, cache->downloads)) {
+    return;
   }
-  strings_add(plan->arena, overlay ? &overlay->redirects : &plan->variables,
-              text_format(plan->arena, "%s=%s", cache->variable, own));
+  if (cache->option) {
+    add_option(plan, cache->variable, cache->option, own);
+  } else {
+    strings_add(plan->arena, overlay ? &overlay->redirects : &plan->variables,
+                text_format(plan->arena, "%s=%s", cache->variable, own));
+  }
+  link_settings(plan, cache, usual, own);
+  share_downloads(plan, cache, usual, own);
+  if (cache->usual) {
+    add_programs(plan, usual, own);
+  }
 }
 
 static void redirect_data(struct plan *plan, struct overlay *overlay) {
@@ -94,14 +210,6 @@ static void redirect_overlays(struct plan *plan, const struct node *root) {
       redirect_data(plan, *overlay);
     }
   }
-  for (size_t i = 0; i < COUNT_OF(cache_variables); i++) {
-    const char *chosen = host_path_variable(plan->host, cache_variables[i]);
-    struct overlay *overlay = chosen ? overlay_deciding(plan, walk_path(plan->host, chosen).node) : NULL;
-    if (overlay) {
-      strings_add(plan->arena, &overlay->redirects,
-                  text_format(plan->arena, "%s=%s/%s", cache_variables[i], root->path, cache_variables[i]));
-    }
-  }
 }
 
 void add_caches(struct plan *plan) {
@@ -110,7 +218,10 @@ void add_caches(struct plan *plan) {
       plan->writable.count == 0) {
     return;
   }
-  const char *name = path_join(plan->arena, "flemma-sandbox", plan_project_name(plan));
+  char *name = text_format(plan->arena, "flemma-sandbox/%s", plan_project_name(plan));
+  for (char *blank; (blank = strpbrk(name, " \t\n:"));) { /* it goes into lists of options and of paths */
+    *blank = '_';
+  }
   struct walk walk = walk_from(plan->host, base, name);
   if (walk.error || walk.detours.count > 0) {
     plan_notice(plan, true,

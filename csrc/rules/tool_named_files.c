@@ -2,6 +2,7 @@
 #include "rules/tool_settings.h"
 
 #include "base/path.h"
+#include "rules/dotfile_secrets.h"
 #include "rules/reveal.h"
 
 #include <sys/stat.h>
@@ -36,12 +37,14 @@ static void follow(struct plan *plan, const char *before, const char *path, stru
   bool is_program = is_file && node_stat(walk.node)->mode & S_IXOTH && !strchr(walk.node->name, '.');
   const char *text =
       is_file && !is_program && node_read(walk.node, LARGEST_TOOL_FILE, &contents) ? buffer_text(&contents) : "";
-  if (names_any(before, needed) && !strstr(text, "PRIVATE KEY-----\n")) {
-    (void)plan_reveal(plan, path, "named in a tool's settings");
-  } else if (strstr(text, "PRIVATE KEY-----") || (is_file && !is_program && names_any(before, private_stores))) {
+  bool has_key = strstr(text, "PRIVATE KEY-----"), has_certificate = strstr(text, "CERTIFICATE-----");
+  if (has_key && has_certificate) {
+    (void)reveal_filtered(plan, path, "certificates named in a tool's settings", without_private_keys);
+  }
+  if (has_key || (is_file && !is_program && names_any(before, private_stores))) {
     strings_add_once(plan->arena, keys, path);
-  } else if (strstr(text, "CERTIFICATE-----")) {
-    (void)plan_reveal(plan, path, "certificates named in a tool's settings");
+  } else if (has_certificate || names_any(before, needed)) {
+    (void)plan_reveal(plan, path, "named in a tool's settings");
   }
 }
 

@@ -106,6 +106,7 @@ static struct reading read_file(const struct plan *plan, const struct file *file
     return (struct reading){"", NULL, "it has NUL bytes, as UTF-16 does", true};
   }
   struct redaction redaction = tool_file_redaction(plan, node);
+  redaction.has_samples = file->tool->has_samples;
   const char *copy = redact(&redaction, file->tool->format, text);
   return (struct reading){text, copy, redaction.problem, redaction.found || redaction.problem};
 }

@@ -21,6 +21,7 @@ static const struct setting {
     {"npm_config_min_release_age_exclude", UNIT_EXEMPTION, MANAGER_NPM, "min-release-age-exclude", 16},
     {"pnpm_config_minimum_release_age", UNIT_MINUTES, MANAGER_PNPM},
     {"npm_config_minimum_release_age", UNIT_MINUTES, MANAGER_PNPM},
+    {YARN_AGE, UNIT_MINUTES_OR_SPAN, MANAGER_YARN},
     {UV_CUTOFF, UNIT_DATE_OR_SPAN, MANAGER_UV},
     {UV_CUTOFF, UNIT_DATE_OR_SPAN, MANAGER_UV_PIP},
     {"PIP_UPLOADED_PRIOR_TO", UNIT_DATE_OR_SPAN, MANAGER_PIP},
@@ -68,8 +69,8 @@ struct cooldown cooldown_strictest(const struct config_search *search, unsigned 
 
 const char *cooldown_value(const struct config_search *search, unsigned days, enum manager manager) {
   struct cooldown strictest = cooldown_strictest(search, days, manager);
-  if (manager == MANAGER_PNPM || manager == MANAGER_BUN) {
-    return text_format(search->arena, "%.0f", strictest.age / (manager == MANAGER_PNPM ? 60 : 1));
+  if (manager == MANAGER_PNPM || manager == MANAGER_YARN || manager == MANAGER_BUN) {
+    return text_format(search->arena, "%.0f", strictest.age / (manager == MANAGER_BUN ? 1 : 60));
   }
   if (!strictest.text) {
     return cooldown_cutoff(search->arena, days);

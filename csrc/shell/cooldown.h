@@ -3,9 +3,10 @@
 
 #include "shell/cooldown_config.h"
 
-#define COOLDOWN_ENFORCED "npm npx"              /* their shims refuse an override */
-#define COOLDOWN_ADAPTED "bun bunx pnpm pnpx uv" /* their shims only tell them */
+#define COOLDOWN_ENFORCED "npm npx"                           /* their shims refuse an override */
+#define COOLDOWN_ADAPTED "bun bunx pnpm pnpx uv yarn yarnpkg" /* their shims only tell them */
 
+#define YARN_AGE "YARN_NPM_MINIMAL_AGE_GATE"
 #define UV_CUTOFF "UV_EXCLUDE_NEWER"
 /* By these two, uv's shim tells our value of that variable from one that somebody chose, and finds what it replaced. */
 #define UV_CUTOFF_OURS "FLEMMA_SANDBOX_UV_CUTOFF"

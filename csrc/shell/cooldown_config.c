@@ -34,6 +34,7 @@ static const struct source {
                       "%/pnpm/config.yaml %/pnpm/rc ~/Library/Preferences/pnpm/config.yaml "
                       "~/Library/Preferences/pnpm/rc +/etc/npmrc /usr/local/etc/npmrc /usr/etc/npmrc /etc/npmrc"},
     [MANAGER_BUN] = {{{"minimumReleaseAge", UNIT_SECONDS}}, "@ ^/bunfig.toml %/.bunfig.toml ~/.bunfig.toml"},
+    [MANAGER_YARN] = {{{"npmMinimalAgeGate", UNIT_MINUTES_OR_SPAN}}, "^/.yarnrc.yml ~/.yarnrc.yml"},
     [MANAGER_UV] = {{{"exclude-newer", UNIT_DATE_OR_SPAN}}, UV_PLACES, "[tool] [tool.uv]"},
     [MANAGER_UV_PIP] = {{{"exclude-newer", UNIT_DATE_OR_SPAN}}, UV_PLACES, "[tool] [tool.uv] [tool.uv.pip] [pip]"},
     [MANAGER_PIP] = {{{"uploaded-prior-to", UNIT_DATE_OR_SPAN}, {"uploaded_prior_to", UNIT_DATE_OR_SPAN}},
@@ -94,6 +95,13 @@ static double length_of_span(const char *text) {
 struct cooldown cooldown_read(const char *text, enum cooldown_unit unit) {
   if (!text || unit == UNIT_EXEMPTION) {
     return (struct cooldown){0};
+  }
+  if (unit == UNIT_MINUTES_OR_SPAN) {
+    double span = length_of_span(text);
+    if (span >= 0) {
+      return (struct cooldown){text, unit, span};
+    }
+    unit = UNIT_MINUTES;
   }
   if (unit == UNIT_DATE || unit == UNIT_DATE_OR_SPAN) {
     if (has_shape(text, "0000-00-00") && strchr("Tt ", text[strlen("0000-00-00")])) {

@@ -3,8 +3,16 @@
 
 #include "base/text.h"
 
-enum cooldown_unit { UNIT_DATE, UNIT_DATE_OR_SPAN, UNIT_DAYS, UNIT_MINUTES, UNIT_SECONDS, UNIT_EXEMPTION };
-enum manager { MANAGER_NPM, MANAGER_PNPM, MANAGER_BUN, MANAGER_UV, MANAGER_UV_PIP, MANAGER_PIP };
+enum cooldown_unit {
+  UNIT_DATE,
+  UNIT_DATE_OR_SPAN,
+  UNIT_DAYS,
+  UNIT_MINUTES,
+  UNIT_MINUTES_OR_SPAN,
+  UNIT_SECONDS,
+  UNIT_EXEMPTION
+};
+enum manager { MANAGER_NPM, MANAGER_PNPM, MANAGER_BUN, MANAGER_YARN, MANAGER_UV, MANAGER_UV_PIP, MANAGER_PIP };
 
 struct cooldown {
   const char *text; /* as it was written; NULL when there is none */

@@ -3,9 +3,9 @@
 
 #include "base/json.h"
 #include "base/version.h"
+#include "config/document.h"
 #include "config/evaluator/evaluator.h"
 #include "config/json_read.h"
-#include "config/document.h"
 #include "feature/agent/config/imports.h"
 #include "feature/agent/config/reconcile.h"
 #include "feature/agent/config/user_config.h"

@@ -34,7 +34,8 @@ function M.npm()
     fs.write(directory .. "/package/package.json", vim.json.encode(manifest))
     fs.write(directory .. "/package/cli", ("#!/usr/bin/env node\nconsole.log(%q)\n"):format(version), "755")
     routes[path] = { process.run({ "tar", "-C", directory, "-cz", "package" }).stdout }
-    manifest.dist = { tarball = url .. path }
+    local shasum = process.output({ "sha1sum", fs.write(directory .. ".tgz", routes[path][1]) }):match("^%x+")
+    manifest.dist = { tarball = url .. path, shasum = shasum }
     listing.versions[version], listing.time[version] = manifest, released(version)
   end
   routes["/sample"] = http.json(listing)

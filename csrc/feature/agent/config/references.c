@@ -1,8 +1,8 @@
 #include "feature/agent/config/references.h"
 
 #include "base/path.h"
-#include "feature/agent/config/claude.h"
 #include "config/document.h"
+#include "feature/agent/config/claude.h"
 #include "feature/agent/config/imports.h"
 #include "feature/agent/config/user_config.h"
 #include "policy/entry.h"

@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "base/path.h"
-#include "config/json_read.h"
 #include "config/document.h"
+#include "config/json_read.h"
 #include "feature/agent/config/reconcile.h"
 #include "os/descriptor.h"
 

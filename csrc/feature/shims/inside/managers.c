@@ -163,6 +163,22 @@ static const char *const *tell_bun(const struct manager_call *call) {
   return call->arguments;
 }
 
+/* Before 4.10, Yarn refuses to start when it meets the variable, and each project chooses its own version. Finding out
+ * takes a start of Yarn, which a mere script is spared. */
+static void tell_yarn(const struct manager_call *call) {
+  bool resolves = !*call->arguments || (**call->arguments == '-' && !among("-v --version", *call->arguments));
+  for (const char *const *word = call->arguments; *word; word++) {
+    resolves |= among("install add up remove dlx create dedupe focus upgrade-interactive resolution config", *word);
+  }
+  if (resolves) {
+    struct config_search search = manager_search(call, option_value(call, "--cwd", "."));
+    manager_set(YARN_AGE, cooldown_value(&search, call->days, MANAGER_YARN));
+    if (manager_run(call, WORDS("--cwd", search.directory, "config", "get", "enableColors"), true) != 0) {
+      manager_set(YARN_AGE, NULL);
+    }
+  }
+}
+
 const char *const *hold_to_cooldown(const struct manager_call *call) {
   bool prepared = getenv(MANAGER_PREPARED);
   const char *const *arguments = call->arguments;
@@ -172,6 +188,8 @@ const char *const *hold_to_cooldown(const struct manager_call *call) {
     arguments = tell_pnpm(call);
   } else if (among("bun bunx", call->name)) {
     arguments = tell_bun(call);
+  } else if (among("yarn yarnpkg", call->name) && !prepared) {
+    tell_yarn(call);
   } else if (text_equal(call->name, "uv") && !prepared) {
     arguments = hold_uv_to_cooldown(call);
   }

@@ -66,7 +66,9 @@ static const char *interpret(struct http_request *request, const llhttp_t *parse
   const char *url = buffer_text(&reading->url);
   request->tunnel = parser->method == HTTP_CONNECT;
   if (!request->tunnel && strncasecmp(url, scheme, strlen(scheme)) != 0) {
-    return "this is a proxy: send CONNECT, or a request for a whole http:// URL";
+    return strncasecmp(url, "https://", strlen("https://")) == 0
+               ? "the sandbox's proxy does not speak TLS for a client: send CONNECT for an https:// URL"
+               : "this is a proxy: send CONNECT, or a request for a whole http:// URL";
   }
   url += request->tunnel ? 0 : strlen(scheme);
   const char *authority = request->tunnel ? url : text_slice(reading->url.arena, url, strcspn(url, "/?#"));

@@ -1,0 +1,95 @@
+-- The real tools, with a private registry and its token in the user's config.
+
+local expect = require("spec.support.expect")
+local fs = require("spec.support.fs")
+local http = require("spec.support.http")
+local maven = require("spec.support.maven")
+local policy = require("spec.support.policy")
+local registry = require("spec.support.registry")
+local requires = require("spec.support.requires")
+local world = require("spec.support.world")
+local yarn = require("spec.support.yarn")
+
+local HARDENED = { profile = "hardened", policy = { net = { mode = "open" } } }
+local LANDLOCK = { backend = "landlock" }
+local SERVER = "<servers><server><id>private</id><username>me</username><password>hunter2</password></server></servers>"
+
+--- A registry that refuses everybody. Returns its address, and whether it has been sent a login.
+local function closed_registry()
+  local seen = false
+  local server, host = http.serve(function(_, _, head)
+    seen = seen or head:lower():find("authorization:") ~= nil
+    return { "", status = 401 }
+  end)
+  world.defer(function()
+    server:close()
+  end)
+  return "http://" .. host, function()
+    return seen
+  end
+end
+
+it("Maven uses the mirror, and downloads once", function()
+  local url, requests = maven.serve()
+  maven.project(url, SERVER)
+  policy.output(HARDENED, maven.BUILD)
+  local count = #requests
+  policy.output(LANDLOCK, maven.BUILD)
+  assert.same({ true, count, false }, { count > 0, #requests, fs.exists(world.home .. "/.m2/repository") })
+end)
+
+it("Yarn 4 uses the registry, keeps its downloads, and obeys the cooldown", function()
+  yarn.project(registry.npm(), "npmAuthToken: hunter2\nnpmMinimalAgeGate: 0\n")
+  assert.matches("1.0.0$", policy.output({ policy = { cooldown_days = 14 } }, "yarn install && yarn sample"))
+  assert.equal("1.0.0", policy.output({ profile = "workspace-write" }, "yarn sample"))
+  assert.matches("2.0.0$", policy.output({}, "yarn up sample && yarn sample"))
+end)
+
+it("Yarn 1 uses the registry, and is not upset by the cooldown", function()
+  yarn.install(1)
+  fs.write("package.json", "{}")
+  fs.write(world.home .. "/.yarnrc", ('registry "%s"\n_authToken hunter2\n'):format(registry.npm()))
+  assert.matches("2.0.0$", policy.output({ policy = { cooldown_days = 1 } }, "yarn add sample && yarn -s sample"))
+end)
+
+it("Gradle's home is the project's own, and has the user's settings", function()
+  fs.write(world.home .. "/.gradle/gradle.properties", "a=b\nmyToken=hunter2\n")
+  fs.write(world.home .. "/.gradle/init.d/own.gradle", "url 'c'; password 'hunter2'\n")
+  for _, settings in ipairs({ LANDLOCK, HARDENED, LANDLOCK }) do
+    local script = 'cd "$GRADLE_USER_HOME" && touch kept && cat gradle.properties init.d/*'
+    assert.equal("a=b\nmyToken=\nurl 'c'; password ''", policy.output(settings, script))
+  end
+end)
+
+for name, settings in vim.spairs({ hardened = HARDENED, landlock = LANDLOCK }) do
+  it("pip, Go and cargo find their settings under " .. name, function()
+    requires("go")
+    requires("cargo")
+    fs.write(world.config .. "/pip/pip.conf", "[global]\nindex-url = https://me:hunter2@pypi.test")
+    fs.write(world.config .. "/go/env", "GOPROXY=https://me:hunter2@go.test")
+    fs.write(world.home .. "/.cargo/config.toml", "[alias]\nmine = 'version'\n[registry]\ntoken = 'hunter2'")
+    local script = "/usr/bin/python3 -m pip config list; go env GOPROXY; cargo mine"
+    expect.contains(policy.output(settings, script), "'https://pypi.test'", "https://go.test", "cargo 1.")
+  end)
+end
+
+it("a 401 gets a note, whose cure sends the token", function()
+  requires("npm")
+  local url, logged_in = closed_registry()
+  local path = fs.write(world.home .. "/.npmrc", ("registry=%s\n%s/:_authToken=hunter2"):format(url, url:sub(6)))
+  local script = "npm view --no-update-notifier sample"
+  expect.contains(policy.run({}, script).said, "shows " .. path .. " without its credentials", "policy.ro_paths")
+  assert.is_false(logged_in())
+  assert.same({ "", true }, { policy.run({ policy = { ro_paths = { path } } }, script).said, logged_in() })
+  assert.equal("", policy.run({}, "echo 'expected 200, got 401 Unauthorized'; false").said)
+end)
+
+it("a 401 gets a note if the login was in a variable", function()
+  requires("go")
+  vim.env.GOPROXY, vim.env.GOSUMDB = closed_registry():gsub("//", "//me:hunter2@"), "off"
+  expect.contains(
+    policy.run({}, "go mod download example.invalid/a@v1.0.0").said,
+    "variable GOPROXY",
+    "policy.env.allow"
+  )
+end)
