@@ -79,6 +79,22 @@ static bool prepare_substitute(struct setup *setup, const struct substitute *fil
   return true;
 }
 
+static bool prepare_moved_files(struct setup *setup, struct failure *why) {
+  const struct plan *plan = setup->plan;
+  list_each(file, &plan->moved_files) {
+    if (!host_store(plan->host, file->contents, why)) {
+      return false;
+    }
+    if (setup->choice->builtin->without_mounts) {
+      strings_add(plan->arena, &setup->options, "--allow", "read", file->path);
+    }
+    if (file->variable) {
+      strings_add(plan->arena, &setup->options, "--set", text_format(plan->arena, "%s=%s", file->variable, file->path));
+    }
+  }
+  return true;
+}
+
 /* /tmp is closed in place of a private one, and the conversation's directory stands in for it. */
 static bool prepare_tmp(struct setup *setup, struct failure *why) {
   const struct plan *plan = setup->plan;
@@ -101,6 +117,7 @@ bool setup_prepare(struct setup *setup, struct failure *why) {
   list_each(file, &setup->plan->substitutes) {
     prepared = prepared && prepare_substitute(setup, file, why);
   }
+  prepared = prepared && (backend->covers || prepare_moved_files(setup, why));
   features_each(feature) {
     prepared = prepared && (!(*feature)->prepare || (*feature)->prepare(setup, why));
   }

@@ -12,6 +12,8 @@
 enum {
   HEADER_SIZE = 12,
   MODIFIED_OFFSET = 8,
+  DEVICE_OFFSET = 16,
+  INODE_OFFSET = 20,
   MODE_OFFSET = 24,
   SIZE_OFFSET = 36,
   EXTENSION_HEADER_SIZE = 8,
@@ -96,6 +98,9 @@ static bool read_entries(const struct buffer *file, size_t hash_size, const stru
           number_at(file, at + MODIFIED_OFFSET, 4) * 1000000000ULL + number_at(file, at + MODIFIED_OFFSET + 4, 4),
           number_at(file, at + SIZE_OFFSET, 4), number_at(file, at + STAT_SIZE + hash_size, 2) & EXTENDED_FLAG};
       entry.mode = number_at(file, at + MODE_OFFSET, 4);
+      entry.device = number_at(file, at + DEVICE_OFFSET, 4);
+      entry.inode = number_at(file, at + INODE_OFFSET, 4);
+      entry.changed = number_at(file, at, 4) * 1000000000LL + number_at(file, at + 4, 4);
       memcpy(entry.object, file->bytes + at + STAT_SIZE, hash_size);
       list_push(file->arena, found, entry);
     }
@@ -109,6 +114,28 @@ struct index_entries git_index_entries(struct arena *arena, int fd, const struct
   bool done = fd < 0 || !file_read_from(fd, LARGEST_GIT_INDEX, &file);
   for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
     done = read_entries(&file, hash_sizes[i], tops, &found);
+  }
+  return found;
+}
+
+struct index_entries git_index_of(struct host *host, const struct node *own, const struct strings *tops) {
+  struct index_entries found = {0};
+  struct strings names = {0};
+  strings_add(host->arena, &names, "index");
+  for (size_t next = 0; next < names.count; next++) {
+    const struct node *node = walk_from(host, own, names.items[next]).node;
+    struct buffer file = {.arena = host->arena};
+    bool done = node->kind != NODE_FILE || !node_read(node, LARGEST_GIT_INDEX, &file);
+    for (size_t i = 0; i < COUNT_OF(hash_sizes) && !done; i++) {
+      done = read_entries(&file, hash_sizes[i], tops, &found);
+    }
+    struct directory entries = {0};
+    if (next == 0 && file.length > 0 && memmem(file.bytes, file.length, "link\0\0", 6) &&
+        node_list(host, own, &entries)) {
+      list_each(entry, &entries) {
+        strings_add(host->arena, &names, text_after(entry->name, "sharedindex.") ? entry->name : NULL);
+      }
+    }
   }
   return found;
 }

@@ -1,7 +1,7 @@
 /* Reading git's index. */
 #pragma once
 
-#include "base/text.h"
+#include "host/walk.h"
 
 enum { LARGEST_GIT_INDEX = 256 << 20 };
 
@@ -11,7 +11,8 @@ struct index_entry {
   unsigned size;
   bool extended; /* left out of a sparse checkout, or yet to be added */
   unsigned char object[32];
-  unsigned mode;
+  unsigned mode, device, inode;
+  long long changed; /* in nanoseconds */
 };
 
 struct index_entries {
@@ -21,6 +22,8 @@ struct index_entries {
 
 /* Those at or beneath the tops, where "" is everything, in git's order; without tops, the gitlinks. */
 struct index_entries git_index_entries(struct arena *arena, int fd, const struct strings *tops);
+/* The same for the index of a git directory, in a way that a Plan may rely on. With a split index, it may give more. */
+struct index_entries git_index_of(struct host *host, const struct node *own, const struct strings *tops);
 /* The nested repositories that `git status` runs git in, relative to the worktree. An index that cannot be read names
  * none, for git as for us. */
 struct strings git_index_gitlinks(struct arena *arena, const char *path);

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "host/git_config.h"
+#include "host/git_paths.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -157,13 +158,55 @@ static bool has_entry(const struct parser *parsed, const struct entry *wanted) {
   return false;
 }
 
+/* A relative path is tried from each place above, since the repository can be moved there. */
+static bool leads_out_of_sight(struct arena *arena, const struct git_sight *sight, const char *directory,
+                               const char *path) {
+  for (; !sight->is_unseen(sight->context, arena, path_anchor(arena, directory, path));
+       directory = path_parent(arena, directory)) {
+    if (*path == '/' || !directory[1] || sight->is_unseen(sight->context, arena, path_parent(arena, directory))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool names_unseen_remote(struct arena *arena, const struct git_sight *sight, const struct entry *entry,
+                                const char *directory) {
+  const char *address = sight && entry->value && git_names_source(entry->name) ? git_local_address(entry->value) : NULL;
+  for (const char *const *ending = WORDS("/.git/objects", "/objects", ".git/objects"); address && *ending; ending++) {
+    if (leads_out_of_sight(arena, sight, directory, text_format(arena, "%s%s", address, *ending))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+struct judgement git_judge_alternates(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
+                                      const char *directory, const struct git_sight *sight) {
+  struct strings lines = text_split(arena, buffer_text(text), '\n'),
+                 before = text_split(arena, buffer_text(earlier), '\n');
+  struct judgement result = {.kept.arena = arena};
+  list_each(line, &lines) {
+    if (**line && !strings_contain(&before, *line) && leads_out_of_sight(arena, sight, directory, *line)) {
+      list_push(arena, &result.removed, text_inert(arena, *line, strlen(*line)));
+      result.unseen = true;
+    } else if (**line) {
+      buffer_add(&result.kept, text_format(arena, "%s\n", *line));
+    }
+  }
+  return result;
+}
+
 struct judgement git_judge_config(struct arena *arena, const struct buffer *text, const struct buffer *earlier,
-                                  const char *directory, const char *workspace) {
+                                  const char *directory, const char *workspace, const struct git_sight *sight) {
   struct parser now = parse(arena, text), before = parse(arena, earlier);
   struct judgement result = {.kept.arena = arena};
   size_t copied = 0;
   list_each(entry, &now.entries) {
-    if (!git_is_harmless(arena, entry->name, entry->value, directory, workspace) && !has_entry(&before, entry)) {
+    bool unseen = names_unseen_remote(arena, sight, entry, directory);
+    if ((unseen || !git_is_harmless(arena, entry->name, entry->value, directory, workspace)) &&
+        !has_entry(&before, entry)) {
+      result.unseen |= unseen;
       size_t start = entry->start;
       while (start > copied && strchr(" \t", now.text[start - 1])) {
         start--;

@@ -71,3 +71,7 @@ const char *git_local_address(const char *address) {
   }
   return *address && address[strcspn(address, ":/")] != ':' ? address : NULL;
 }
+
+bool git_names_source(const char *name) {
+  return text_after(name, "remote.") && text_ends_with(name, ".url");
+}

@@ -12,3 +12,5 @@ struct strings git_system_configs(struct host *host);
 struct strings git_global_configs(struct host *host, bool all);
 /* The directory that the address of a remote names on this machine, as written; or NULL. */
 const char *git_local_address(const char *address);
+/* Whether a setting, named as `git config --list` shows it, holds an address that git fetches from. */
+bool git_names_source(const char *name);

@@ -1,6 +1,7 @@
 #include "host/repository.h"
 
 #include "host/git_config.h"
+#include "host/git_evidence.h"
 #include "os/file.h"
 
 #include <limits.h>
@@ -42,7 +43,7 @@ static bool links_back(struct host *host, const struct repository *found, const 
   }
   struct git_config config = git_config_read(host->arena, walk_from(host, found->own, "config").node);
   const char *named = config.worktree ? config.worktree : repository_moved_worktree(host, found->own);
-  return follow(host, found->own, named) == found->worktree;
+  return named ? follow(host, found->own, named) == found->worktree : git_directory_knows(host, found->own, dot_git);
 }
 
 struct repository repository_at(struct host *host, const struct node *worktree) {
@@ -63,10 +64,39 @@ struct repository repository_at(struct host *host, const struct node *worktree) 
   return found;
 }
 
-struct repository repository_around(struct host *host, const struct node *directory) {
+struct repository repository_above(struct host *host, const struct node *directory) {
   struct repository found = {0};
   for (; directory && !found.worktree; directory = directory->parent) {
     found = repository_at(host, directory);
   }
+  return found;
+}
+
+/* A link within the workspace could be a command's. */
+static const struct node *follow_variable(struct host *host, const struct node *workspace, const char *value) {
+  struct walk walk = walk_from(host, workspace, value);
+  list_each(detour, &walk.detours) {
+    if ((*detour)->kind == NODE_LINK && node_contains(workspace, *detour)) {
+      return NULL;
+    }
+  }
+  return walk.error ? NULL : walk.node;
+}
+
+struct repository repository_around(struct host *host, const struct node *workspace) {
+  struct repository found = repository_above(host, workspace);
+  const char *named = host_variable(host, "GIT_DIR"), *top = host_variable(host, "GIT_WORK_TREE");
+  const struct node *own = named ? follow_variable(host, workspace, named) : NULL;
+  if (own && own->kind == NODE_DIRECTORY && own != found.own) {
+    const struct node *common = follow(host, own, repository_pointer(host, own, "commondir", ""));
+    bool linked = common && own->parent == walk_child(host, common, "worktrees");
+    const char *configured = git_config_read(host->arena, walk_from(host, own, "config").node).worktree;
+    const struct node *worktree = follow(host, own, configured);
+    found = (struct repository){worktree && node_contains(worktree, workspace) ? worktree : workspace, own,
+                                linked ? common : own};
+    found.links_back = holds_objects(host, found.common);
+  }
+  const struct node *worktree = top && found.own ? follow_variable(host, workspace, top) : NULL;
+  found.worktree = worktree && node_contains(worktree, workspace) ? worktree : found.worktree;
   return found;
 }

@@ -15,7 +15,9 @@ struct repository {
 
 struct repository repository_at(struct host *host, const struct node *worktree);
 /* The nearest one at or above a directory. */
-struct repository repository_around(struct host *host, const struct node *directory);
+struct repository repository_above(struct host *host, const struct node *directory);
+/* The one that git uses in the workspace: that one, unless $GIT_DIR or $GIT_WORK_TREE says otherwise. */
+struct repository repository_around(struct host *host, const struct node *workspace);
 /* The path written in one of git's one-line files, or NULL. */
 const char *repository_pointer(struct host *host, const struct node *directory, const char *name, const char *prefix);
 /* The core.worktree that `git sparse-checkout` has moved to config.worktree, or NULL. */

@@ -1,5 +1,6 @@
 #include "plan/environment.h"
 
+#include "host/git_settings.h"
 #include "os/environ.h"
 #include "policy/entry.h"
 #include "policy/secrets.h"
@@ -106,7 +107,7 @@ static const char *set_of(struct arena *arena, const char *name) {
   return NULL;
 }
 
-/* As CI systems hand git a token. */
+/* git's own set loses only that setting. */
 static bool carries_login(const char *variable) {
   return matches_any(WORDS("*=authorization:*/i", "*http*://*@*"), variable);
 }
@@ -119,7 +120,8 @@ static bool set_blocked_by(struct arena *arena, const struct policy *policy, con
     const char *name = text_after(*variables, set) ? name_of(arena, *variables) : NULL;
     const char *its_set = name ? set_of(arena, name) : NULL;
     if (its_set && text_equal(its_set, set)) {
-      named |= is_named(policy, name) || (guards_secrets(policy) && carries_login(*variables));
+      named |= is_named(policy, name) ||
+               (guards_secrets(policy) && !text_equal(set, "GIT_CONFIG") && carries_login(*variables));
       allowed |= matches(policy_value(policy, KEY_ENV_ALLOW), name);
     }
   }
@@ -151,6 +153,71 @@ void notice_overruled_variables(struct plan *plan) {
       plan_notice(plan, true,
                   text_format(plan->arena, "policy.env.allow: %s stays blocked by the admin floor (%s)", name,
                               policy->layers.items[0]->name));
+    }
+  }
+}
+
+static bool redacts(const struct policy *policy, const char *name) {
+  return policy && ((guards_secrets(policy) && !matches(policy_value(policy, KEY_ENV_ALLOW), name)) ||
+                    redacts(policy->floor, name));
+}
+
+const char *environment_git_parameters(const struct plan *plan, const char *value) {
+  static const char name[] = "GIT_CONFIG_PARAMETERS";
+  if (!value || !*value || environment_blocks(plan->policy, name)) {
+    return NULL;
+  }
+  struct git_settings settings = git_parameters_parse(plan->arena, value);
+  if (!redacts(plan->policy, name) || !git_settings_redact(plan->arena, &settings)) {
+    return value;
+  }
+  return settings.count > 0 ? git_parameters_text(plan->arena, &settings) : NULL;
+}
+
+static void remove_variable(struct arena *arena, struct environment *environment, const char *name) {
+  size_t count = 0;
+  list_each(variable, &environment->kept) {
+    if (!text_equal(name_of(arena, *variable), name)) {
+      environment->kept.items[count++] = *variable;
+    }
+  }
+  if (count < environment->kept.count) {
+    environment->kept.items[environment->kept.count = count] = NULL;
+    list_push(arena, &environment->removed, name);
+  }
+}
+
+/* CI systems hand git a token among harmless settings, and those stay. */
+static void redact_git_settings(const struct plan *plan, struct environment *environment) {
+  struct arena *arena = plan->arena;
+  struct git_settings settings = git_numbered_parse(arena, environment->kept.items);
+  size_t count = settings.count;
+  bool redacted = true;
+  for (size_t i = 0; i < count; i++) {
+    redacted &= redacts(plan->policy, text_format(arena, "GIT_CONFIG_KEY_%zu", i)) &&
+                redacts(plan->policy, text_format(arena, "GIT_CONFIG_VALUE_%zu", i));
+  }
+  if (redacted && redacts(plan->policy, "GIT_CONFIG_COUNT") && git_settings_redact(arena, &settings)) {
+    remove_variable(arena, environment, "GIT_CONFIG_COUNT");
+    list_push(arena, &environment->kept, text_format(arena, "GIT_CONFIG_COUNT=%zu", settings.count));
+    for (size_t i = 0; i < count; i++) {
+      const char *key = text_format(arena, "GIT_CONFIG_KEY_%zu", i),
+                 *value = text_format(arena, "GIT_CONFIG_VALUE_%zu", i);
+      remove_variable(arena, environment, key);
+      remove_variable(arena, environment, value);
+      if (i < settings.count) {
+        strings_add(arena, &environment->kept, text_format(arena, "%s=%s", key, settings.items[i].name),
+                    text_format(arena, "%s=%s", value, settings.items[i].value));
+      }
+    }
+  }
+  list_each(variable, &environment->kept) {
+    const char *value = text_after(*variable, "GIT_CONFIG_PARAMETERS=");
+    const char *rest = value && *value ? environment_git_parameters(plan, value) : value;
+    if (rest != value) {
+      remove_variable(arena, environment, "GIT_CONFIG_PARAMETERS");
+      strings_add(arena, &environment->kept, rest ? text_format(arena, "GIT_CONFIG_PARAMETERS=%s", rest) : NULL);
+      return;
     }
   }
 }
@@ -212,6 +279,7 @@ bool environment_build(const struct plan *plan, struct environment *environment,
       keep(plan, name, *variable, environment);
     }
   }
+  redact_git_settings(plan, environment);
   list_each(variable, policy_value(plan->policy, KEY_ENV_SET)) {
     struct entry_source parts = {&source, variable_part, home_part, urn_part, .allows_empty = true};
     const char *text = entry_expand(arena, variable->value->string, &parts, why);

@@ -16,3 +16,5 @@ bool environment_blocks(const struct policy *policy, const char *name);
 enum key_id environment_key(const struct policy *policy, const char *name);
 /* Fails for an env.set that cannot be expanded. */
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why);
+/* What may enter of a value of $GIT_CONFIG_PARAMETERS; or NULL. */
+const char *environment_git_parameters(const struct plan *plan, const char *value);

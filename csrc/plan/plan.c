@@ -87,6 +87,15 @@ const struct git_copy *region_copy(const struct plan *plan, const struct region 
   return outer->access == ACCESS_WRITE && !region_is_staged(plan, outer) ? region->rule->copy : NULL;
 }
 
+bool plan_substitutes(const struct plan *plan, const char *path) {
+  list_each(file, &plan->substitutes) {
+    if (text_equal(file->path, path)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 const struct stand_in *plan_stand_in(const struct plan *plan, const char *path) {
   list_each(stand_in, &plan->stand_ins) {
     if (text_equal(stand_in->path, path)) {

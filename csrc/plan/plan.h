@@ -62,13 +62,24 @@ struct notice {
   bool warning; /* something that was asked for does not happen */
 };
 
+/* What git's shim has to know of the worktree. */
+struct git_needs {
+  bool wanted;              /* for that alone */
+  const char *top;          /* if anything beneath it is hidden, or may come to be; else NULL */
+  struct strings hidden;    /* what is, in a repository */
+  struct nodes directories; /* the git directories of those repositories, and the workspace's */
+  const char *closed;       /* the top of a worktree that is read-only around the workspace; or NULL */
+  struct strings open;      /* what is writable there */
+};
+
 /* Scripts that put enter in the way of programs that are denied or replaced. */
 struct shim_needs {
   const char *directory;    /* holds those of every launch; NULL when there are none */
   struct strings stand_ins; /* the programs that enter replaces */
-  bool required;            /* the Plan relies on them, so a launch cannot do without */
-  bool excused;             /* they are not required, and the Plan warns that they cannot be had */
-  bool cover;               /* they can be mounted over the installed programs */
+  struct git_needs git;
+  bool required; /* the Plan relies on them, so a launch cannot do without */
+  bool excused;  /* they are not required, and the Plan warns that they cannot be had */
+  bool cover;    /* they can be mounted over the installed programs */
 };
 
 struct plan {
@@ -76,6 +87,7 @@ struct plan {
   struct host *host;
   const struct policy *policy;
   const struct node *workspace, *home;
+  const struct node *worktree; /* the top of the project's repository, at or above the workspace; or NULL */
   struct root root;
   const char *stage;        /* the directory that takes the writes to the workspace; or NULL */
   bool network, privileged; /* network: the host's own is shared */
@@ -91,6 +103,9 @@ struct plan {
   LIST(struct extension) extensions;
   LIST(struct link) links; /* made inside at launch, unless a file is there */
   LIST(struct substitute) substitutes;
+  /* For a backend that cannot mount those: more files, to be stored at their paths. They name one another. */
+  LIST(struct substitute) moved_files;
+  bool has_git_config; /* git reads the same settings inside as outside, but for secrets */
   LIST(struct overlay *) overlays;
   LIST(const struct stand_in) stand_ins; /* none until a sandbox's services have amended it */
   struct shim_needs shims;
@@ -138,6 +153,7 @@ const char *plan_shell(const struct plan *plan);
 bool region_is_staged(const struct plan *plan, const struct region *region);
 /* NULL unless commands may be given a private copy of it: only the git guard stands between them and the original. */
 const struct git_copy *region_copy(const struct plan *plan, const struct region *region);
+bool plan_substitutes(const struct plan *plan, const char *path);
 const struct stand_in *plan_stand_in(const struct plan *plan, const char *path);
 /* Whether it is the rule of a foreign root itself, so that no mount covers the path that it decides. */
 static inline bool rule_is_foreign_root(const struct plan *plan, const struct rule *rule) {

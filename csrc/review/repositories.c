@@ -39,7 +39,7 @@ static bool has_unlisted_lines(const struct review *review, const struct differe
     return true;
   }
   const char *directory = path_parent(arena, path_join(arena, workspace, path));
-  return (is_config ? git_judge_config(arena, &text, &earlier, directory, workspace)
+  return (is_config ? git_judge_config(arena, &text, &earlier, directory, workspace, NULL)
                     : git_judge_unfinished(arena, &text, &earlier, path_name(path)))
              .removed.count > 0;
 }

@@ -2,6 +2,7 @@
 
 #include "plan/environment.h"
 #include "plan/feature.h"
+#include "rules/git_user_config.h"
 #include "rules/rules.h"
 #include "rules/tool_settings.h"
 
@@ -113,6 +114,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   if (!add_git_guard(plan, why)) {
     return NULL;
   }
+  struct user_config *git_config = add_git_user_config(plan);
   add_editor_guard(plan);
   features_each(feature) {
     if ((*feature)->add_rules && !(*feature)->add_rules(plan, why)) {
@@ -132,6 +134,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   }
   notice_unseen_programs(plan);
   add_account_files(plan);
+  add_git_config_copies(git_config);
   add_seeded_files(plan);
   add_worktree_stubs(plan);
   return plan;

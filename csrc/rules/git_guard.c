@@ -226,12 +226,16 @@ static bool writes_in_workspace(const struct plan *plan) {
 }
 
 bool add_git_guard(struct plan *plan, struct failure *why) {
-  struct repository around = repository_around(plan->host, plan->workspace);
+  struct repository around = repository_above(plan->host, plan->workspace),
+                    used = repository_around(plan->host, plan->workspace);
   if (!policy_flag(plan->policy, KEY_GUARD_GIT)) {
     return true;
   }
-  struct git_guard self = {.plan = plan, .own = around.own};
+  struct git_guard self = {.plan = plan, .own = used.own};
   guard_global_config(&self);
+  if (used.own && (used.own != around.own || used.worktree != around.worktree)) {
+    guard_git_directory(&self, used, 0);
+  }
   guard_repository(&self, around);
   /* A repository that a command made in front of the real one must not take the guard off that. */
   for (const struct node *above = around.worktree ? around.worktree->parent : NULL;

@@ -154,7 +154,7 @@ static bool is_for_tools(const struct plan *plan, const struct node *node) {
 }
 
 void close_way_to_workspace(struct plan *plan) {
-  const struct node *parent = plan->workspace->parent, *top = NULL;
+  const struct node *parent = (plan->worktree ? plan->worktree : plan->workspace)->parent, *top = NULL;
   const struct rule *around = parent && plan_lists_writable(plan, plan->workspace) ? grant_around(plan, parent) : NULL;
   if (!around || around->access != ACCESS_PRIVATE || rule_is_foreign_root(plan, around) ||
       rule_has(around, TRAIT_FIXTURE | TRAIT_ARGUMENT)) {

@@ -70,13 +70,21 @@ bool is_out_of_sight(const struct plan *plan, const struct node *node) {
   return nearest && !access_reaches_host(nearest->access);
 }
 
-static void reveal(struct plan *plan, const struct node *node, const char *reason) {
+void plan_reveal_node(struct plan *plan, const struct node *node, const char *reason) {
   if (is_out_of_sight(plan, node)) {
     struct rule rule =
         rule_from(plan, node_contains(plan->home, node) ? KEY_HOME : KEY_ROOT, RULE_REVEAL, ACCESS_READ, reason);
     rule.node = node;
     rule.derived = true;
     plan_add(plan, rule);
+  }
+}
+
+void plan_reveal_links(struct plan *plan, const struct walk *walk, const char *reason) {
+  list_each(detour, &walk->detours) {
+    if ((*detour)->kind == NODE_LINK && !plan->root.foreign) {
+      plan_reveal_node(plan, *detour, reason);
+    }
   }
 }
 
@@ -90,12 +98,8 @@ const struct node *plan_reveal(struct plan *plan, const char *path, const char *
       lies_in(plan, "/proc", node) || written_link_in(plan, &walk) || is_too_broad_to_reveal(plan, node)) {
     return NULL;
   }
-  reveal(plan, node, reason);
-  list_each(detour, &walk.detours) {
-    if ((*detour)->kind == NODE_LINK) {
-      reveal(plan, *detour, reason);
-    }
-  }
+  plan_reveal_node(plan, node, reason);
+  plan_reveal_links(plan, &walk, reason);
   return node;
 }
 

@@ -11,6 +11,9 @@
  * could have made a link on the way, or if the root is an image. The path must not come from text that a command can
  * write: ask could_be_written of the file that names it. */
 const struct node *plan_reveal(struct plan *plan, const char *path, const char *reason);
+/* Its two halves, without its checks. */
+void plan_reveal_node(struct plan *plan, const struct node *node, const char *reason);
+void plan_reveal_links(struct plan *plan, const struct walk *walk, const char *reason);
 /* Whether a command, of this sandbox or by way of /tmp, could have made or changed it. */
 bool could_be_written(const struct plan *plan, const struct node *node);
 /* The first link on the way of which that is true, or NULL. */

@@ -21,6 +21,11 @@
 #define TAG_EXTRA "extra"
 #define TAG_COOLDOWN "cooldown"
 #define TAG_HOME "home"
+/* See struct git_view. */
+#define TAG_GIT_TOP "git-top"
+#define TAG_GIT_HIDDEN "git-hidden"
+#define TAG_GIT_CLOSED "git-closed"
+#define TAG_GIT_OPEN "git-open"
 /* Shims, by how the real program is reached. */
 #define TAG_STAND_IN "stand-in" /* NAME: never; enter takes its place, under this name */
 #define TAG_SEARCH "search"     /* NAME: further along PATH */

@@ -5,6 +5,7 @@
 #include "host/git_config.h"
 #include "host/git_index.h"
 #include "host/git_judge.h"
+#include "host/git_settings.h"
 #include "os/descriptor.h"
 
 #include <sys/mman.h>
@@ -25,7 +26,7 @@ static void merge(struct arena *arena, const struct buffer *copy) {
     return;
   }
   buffer_add(&merged, result.real);
-  require(git_judge_config(arena, &merged, &real, place.directory, place.workspace).removed.count == 0);
+  require(git_judge_config(arena, &merged, &real, place.directory, place.workspace, NULL).removed.count == 0);
   require(strstr(result.real, "\tpager = less\n") && strstr(result.real, "# mine\n"));
   struct strings notes = held_describe(arena, "/nonexistent/.git/config", &result.held);
   list_each(note, &notes) {
@@ -38,6 +39,19 @@ static void merge(struct arena *arena, const struct buffer *copy) {
   require(text && text_equal(text, buffer_text(copy)));
 }
 
+/* What is written reads back the same, and has no secret left. */
+static void rewrite(struct arena *arena, const char *text) {
+  struct git_settings settings = git_settings_parse(arena, text), passed = git_parameters_parse(arena, text);
+  const char *written = git_settings_text(arena, &settings), *words = git_parameters_text(arena, &passed);
+  settings = git_settings_parse(arena, written);
+  passed = git_parameters_parse(arena, words);
+  require(text_equal(written, git_settings_text(arena, &settings)));
+  require(text_equal(words, git_parameters_text(arena, &passed)));
+  size_t count = settings.count;
+  require(git_settings_redact(arena, &settings) || settings.count == count);
+  (void)git_remarks_hold_secret(arena, text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct arena arena = fuzz_arena(size);
   struct git_config config = git_config_parse(&arena, text_slice(&arena, (const char *)bytes, size));
@@ -47,9 +61,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct buffer text = {.arena = &arena}, earlier = {.arena = &arena};
   buffer_append(&text, bytes, size);
   buffer_add(&earlier, "[core]\n\tpager = less\n");
-  struct judgement first = git_judge_config(&arena, &text, &earlier, "/nonexistent/.git", "/nonexistent");
-  require(git_judge_config(&arena, &first.kept, &earlier, "/nonexistent/.git", "/nonexistent").removed.count == 0);
+  struct judgement first = git_judge_config(&arena, &text, &earlier, "/nonexistent/.git", "/nonexistent", NULL);
+  require(git_judge_config(&arena, &first.kept, &earlier, "/nonexistent/.git", "/nonexistent", NULL).removed.count ==
+          0);
   merge(&arena, &text);
+  rewrite(&arena, buffer_text(&text));
   const char *name = size % 2 ? "git-rebase-todo" : "strategy";
   first = git_judge_unfinished(&arena, &text, &earlier, name);
   require(git_judge_unfinished(&arena, &first.kept, &earlier, name).removed.count == 0);

@@ -142,20 +142,15 @@ describe("git", function()
     end)
   end
 
-  it("gets a note when it cannot add a hidden file", function()
-    for _, script in ipairs({ "git add -A", "git commit -a --allow-empty -m all" }) do
-      expect.contains(policy.stops(hiding(".env"), script).said, "The sandbox hides " .. world.project .. "/.env")
-    end
-  end)
-
   it("is not given a repository whose other files are out of sight", function()
+    vim.env.GIT_CEILING_DIRECTORIES = world.project
     vim.api.nvim_set_current_dir(world.project .. "/keys")
     local settings = { profile = "hardened", policy = { rw_paths = { ["$append"] = "urn:flemma:git" } } }
     confined.setup(settings)
     expect.contains(expect.refusal(sandbox.wrap_command, { "true" }), "as deleted", "policy.ro_paths")
     settings.policy.ro_paths = { ["$append"] = world.project }
-    policy.output(settings, "echo >>private && git commit -qam more")
-    assert.equal("keys/private", git.run(".", "show", "--format=", "--name-only"))
+    policy.output(settings, "echo >>private && git -C .. commit -qam more")
+    assert.equal("keys/private", git.run("..", "show", "--format=", "--name-only"))
   end)
 end)
 

@@ -100,15 +100,16 @@ describe("home_seeded", function()
     assert.equal("one\n", fs.read(original))
   end)
 
-  it("takes the credentials out of .gitconfig, and leaves its last line whole", function()
+  it("takes the credentials out of .gitconfig", function()
     local secrets = '[http]\n  extraHeader = secret\n[url "https://me:secret@host/"]\n  insteadOf = a\n[credential]\n'
     fs.write(world.home .. "/.gitconfig", "[user]\n  name = Me\n" .. secrets .. "  helper = secret\n")
-    assert.equal("[user]\n  name = Me\n[http]\n", policy.run({ profile = "hardened" }, "cat ~/.gitconfig").stdout)
+    local rest = '[user]\n\tname = Me\n[url "https://host/"]\n\tinsteadof = a\n'
+    assert.equal(rest, policy.run({ profile = "hardened" }, "cat ~/.gitconfig").stdout)
   end)
 
   it("takes them out of one that starts with a byte-order mark", function()
-    fs.write(world.home .. "/.gitconfig", "\239\187\191[credential]\r\n  helper = secret\r\n[user]\r\n")
-    assert.equal("[user]\r\n", policy.run({ profile = "hardened" }, "cat ~/.gitconfig").stdout)
+    fs.write(world.home .. "/.gitconfig", "\239\187\191[credential]\r\n  helper = secret\r\n[user]\r\nname=Me")
+    assert.equal("[user]\n\tname = Me\n", policy.run({ profile = "hardened" }, "cat ~/.gitconfig").stdout)
   end)
 
   it("never copies a hidden file, or one outside home", function()

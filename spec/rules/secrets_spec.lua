@@ -162,9 +162,9 @@ describe("variables that work as a set", function()
     assert.equal("first\n5", git_sees({ block = { "GIT_*" }, allow = { "GIT_CONFIG_COUNT" } }))
   end)
 
-  it("go when one carries a login", function()
+  it("lose only the one that carries a login", function()
     vim.env.GIT_CONFIG_KEY_1, vim.env.GIT_CONFIG_VALUE_1 = "http.extraHeader", "Authorization: Basic aHVudGVyMg=="
-    assert.equal("0", git_sees({}))
+    assert.equal("first\n3", git_sees({}))
   end)
 end)
 

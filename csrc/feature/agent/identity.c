@@ -5,13 +5,15 @@
 #include "plan/environment.h"
 #include "plan/programs.h"
 
+#include <stdlib.h>
+
 enum { GIT_TIMEOUT_MS = 5000 };
 
 static void set(struct plan *plan, const char *name, const char *value) {
   list_push(plan->arena, &plan->variables, text_format(plan->arena, "%s=%s", name, value));
 }
 
-/* Asked outside, where git can follow includes that the sandbox cannot see. */
+/* Only where git cannot find it inside, since a variable would hold for every directory. */
 static const char *git_setting(const struct plan *plan, const char *key) {
   const char *git = program_on_path(plan, "git");
   struct buffer output = {.arena = plan->arena};
@@ -25,7 +27,7 @@ static const char *git_setting(const struct plan *plan, const char *key) {
 }
 
 static void set_identity(struct plan *plan, const char *chosen, const char *key, const char *const *variables) {
-  const char *value = chosen ? chosen : git_setting(plan, key);
+  const char *value = chosen || plan->has_git_config ? chosen : git_setting(plan, key);
   words_each(variable, value ? variables : NULL) {
     if (chosen || !host_variable(plan->host, *variable)) {
       set(plan, *variable, value);
@@ -35,10 +37,9 @@ static void set_identity(struct plan *plan, const char *chosen, const char *key,
 
 /* This is how git passes -c on. It comes after GIT_CONFIG_COUNT, which stays the user's to set. */
 static void override_settings(struct plan *plan) {
-  const char *inherited = host_variable(plan->host, "GIT_CONFIG_PARAMETERS");
   bool can_sign = !environment_blocks(plan->policy, "SSH_AUTH_SOCK");
   struct strings settings = {0};
-  strings_add(plan->arena, &settings, environment_blocks(plan->policy, "GIT_CONFIG_PARAMETERS") ? NULL : inherited);
+  strings_add(plan->arena, &settings, environment_git_parameters(plan, getenv("GIT_CONFIG_PARAMETERS")));
   strings_add(plan->arena, &settings, "'credential.helper='",
               can_sign ? NULL : "'commit.gpgsign=false' 'tag.gpgsign=false'");
   set(plan, "GIT_CONFIG_PARAMETERS", strings_join(plan->arena, &settings, " "));

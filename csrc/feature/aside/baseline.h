@@ -16,6 +16,7 @@ enum content {
   CONTENT_COMMONDIR,
   CONTENT_UNFINISHED, /* what a rebase or cherry-pick goes on with */
   CONTENT_REPOSITORY, /* a .git of any kind, or a directory of git directories */
+  CONTENT_ALTERNATES, /* new lines have to name what is in sight */
 };
 
 /* A watched name, with all that lies beneath it. */
@@ -65,6 +66,7 @@ struct baseline {
   bool guards_editors;             /* in the linked worktrees too */
   bool surveyed;                   /* every one that there was is known */
   struct strings writable, closed; /* the Plan's boundaries, as far as they bear on writing */
+  struct strings seen, unseen;     /* and on sight */
   struct strings ours; /* our state and caches, which hold what commands have written without being writable */
   LIST(struct subject) subjects;
   LIST(struct original) originals;

@@ -5,6 +5,7 @@
 #include "feature/aside/own_changes.h"
 #include "feature/aside/reach.h"
 #include "feature/aside/repositories.h"
+#include "feature/aside/sight.h"
 #include "feature/aside/store.h"
 #include "host/git_index.h"
 #include "host/git_judge.h"
@@ -167,19 +168,22 @@ static void check_lines(struct pass *self, struct spot spot, const struct versio
   if (original && original->form == FORM_FILE && original->bytes) {
     buffer_append(&earlier, original->bytes, original->length);
   }
+  struct git_sight sight = {names_unseen_objects, self->baseline};
+  const char *directory = path_parent(self->arena, path);
   struct judgement judgement =
-      self->subject->content == CONTENT_UNFINISHED
-          ? git_judge_unfinished(self->arena, &text, &earlier, path_name(path))
-          : git_judge_config(self->arena, &text, &earlier, path_parent(self->arena, path), self->baseline->workspace);
+      self->subject->content == CONTENT_UNFINISHED ? git_judge_unfinished(self->arena, &text, &earlier, path_name(path))
+      : self->subject->content == CONTENT_ALTERNATES
+          ? git_judge_alternates(self->arena, &text, &earlier, path_parent(self->arena, directory), &sight)
+          : git_judge_config(self->arena, &text, &earlier, directory, self->baseline->workspace, &sight);
   if (judgement.removed.count > 0) {
     struct original kept = {
         path, FORM_FILE, now->mode | S_IRUSR, 0, buffer_text(&judgement.kept), judgement.kept.length};
     set_aside(self, spot, path, &kept,
-              text_format(self->arena,
-                          "What could run a program outside the sandbox has been taken out (%s), and the "
-                          "whole file set aside.",
+              text_format(self->arena, "What %s has been taken out (%s), and the whole file set aside.",
+                          judgement.unseen ? "names a repository that is out of the sandbox's sight"
+                                           : "could run a program outside the sandbox",
                           name_some(self->arena, &judgement.removed)));
-  } else if (original && !self->subject->lifted) {
+  } else if (original && !self->subject->lifted && self->subject->content != CONTENT_ALTERNATES) {
     report(self, path, "changed", ". Nothing new in it runs a program, so it has been left as it is.");
   }
 }

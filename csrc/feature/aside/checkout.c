@@ -22,6 +22,7 @@ struct inquiry {
   const struct baseline *baseline;
   const struct plan *plan;
   struct strings guarded; /* relative to the worktree, as are all names here */
+  bool everything;        /* the worktree is read-only around the workspace, so any file can be left behind */
   LIST(struct move) moves;
   struct strings *alarms;
 };
@@ -87,6 +88,10 @@ static bool exists(const struct inquiry *self, const char *name) {
   return lstat(path_join(self->arena, self->baseline->worktree, name), &info) == 0;
 }
 
+static bool is_writable(const struct inquiry *self, const char *name) {
+  return plan_judge(self->plan, path_join(self->arena, self->baseline->worktree, name)).access == ACCESS_WRITE;
+}
+
 struct remains {
   struct strings all;
   struct strings outdated, missing, extra;
@@ -96,7 +101,8 @@ struct remains {
 static void add_if_left(const struct inquiry *self, const struct index_entry *entry, bool dropped,
                         struct remains *remains) {
   bool there = exists(self, entry->name);
-  if (!entry->extended && (dropped ? there : entry->modified == 0)) {
+  if (!entry->extended && (dropped ? there : entry->modified == 0) &&
+      !(self->everything && is_writable(self, entry->name))) {
     list_push(self->arena, dropped ? &remains->extra : there ? &remains->outdated : &remains->missing, entry->name);
     list_push(self->arena, &remains->all, entry->name);
   }
@@ -231,6 +237,11 @@ void checkouts_end(struct checkouts *self, const struct baseline *baseline, cons
     }
   }
   read_log(&inquiry, self->log_start);
+  list_each(move, &inquiry.moves) { /* a reset that cannot write a file leaves the index alone */
+    inquiry.everything |=
+        plan->shims.git.closed && move->recent && !is_commit(move) && !text_after(move->message, "reset");
+  }
+  strings_add(inquiry.arena, &inquiry.guarded, inquiry.everything ? "" : NULL);
   struct remains remains = inquiry.guarded.count > 0 ? find_remains(&inquiry, old, new) : (struct remains){0};
   if (remains.all.count > 0) {
     tell_of_remains(&inquiry, &remains);

@@ -85,6 +85,8 @@ const struct value *baseline_encode(struct arena *arena, const struct baseline *
   value_set_boolean(arena, out, "surveyed", baseline->surveyed);
   value_set(arena, out, "writable", value_from_strings(arena, baseline->writable.items));
   value_set(arena, out, "closed", value_from_strings(arena, baseline->closed.items));
+  value_set(arena, out, "seen", value_from_strings(arena, baseline->seen.items));
+  value_set(arena, out, "unseen", value_from_strings(arena, baseline->unseen.items));
   value_set(arena, out, "ours", value_from_strings(arena, baseline->ours.items));
   value_set(arena, out, "subjects", subjects);
   value_set(arena, out, "originals", originals);
@@ -102,7 +104,7 @@ static bool decode_subject(const struct value *entry, struct baseline *baseline)
   struct subject subject = {path_of(entry, "path"), value_get_string(entry, "rule"), CONTENT_ANY,
                             get_large(entry, "held")};
   double content = value_get_number(entry, "content");
-  subject.content = content >= 0 && content <= CONTENT_REPOSITORY ? (enum content)content : CONTENT_ANY;
+  subject.content = content >= 0 && content <= CONTENT_ALTERNATES ? (enum content)content : CONTENT_ANY;
   for (size_t i = 0; i < COUNT_OF(flags); i++) {
     *(bool *)((char *)&subject + flags[i].field) = value_get_boolean(entry, flags[i].name);
   }
@@ -135,6 +137,8 @@ bool baseline_decode(struct arena *arena, const struct value *encoded, struct ba
                                 .surveyed = value_get_boolean(encoded, "surveyed"),
                                 .writable = value_to_strings(arena, value_get_items(encoded, "writable")),
                                 .closed = value_to_strings(arena, value_get_items(encoded, "closed")),
+                                .seen = value_to_strings(arena, value_get_items(encoded, "seen")),
+                                .unseen = value_to_strings(arena, value_get_items(encoded, "unseen")),
                                 .ours = value_to_strings(arena, value_get_items(encoded, "ours")),
                                 .launch = value_get_items(encoded, "launch")};
   bool whole = value_get_number(encoded, "version") == BASELINE_FORMAT && baseline->workspace && baseline->index &&

@@ -7,6 +7,7 @@
 #include "feature/aside/linked_worktrees.h"
 #include "feature/aside/running.h"
 #include "feature/aside/store.h"
+#include "host/running.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -76,8 +77,8 @@ static bool make_ways(const struct plan *plan, const struct home *home) {
 
 bool home_create(const struct plan *plan, const char *place, struct home *home, struct failure *why) {
   struct arena *arena = plan->arena;
-  const char *folder = text_format(arena, "%s/%s%llx.%d", homes_directory(plan->host), machine_prefix(plan->host),
-                                   clock_nanoseconds(), (int)getpid());
+  const char *folder = text_format(arena, "%s/%s%llx.%d", homes_directory(plan->host),
+                                   running_machine_prefix(plan->host), clock_nanoseconds(), (int)getpid());
   *home = (struct home){place, plan->workspace->path, folder, path_join(arena, folder, "files"), -1};
   note_seeds(plan, home);
   if (directory_create(home->files, 0700) && write_record(arena, home) &&
@@ -193,7 +194,7 @@ void home_close(struct host *host, struct home *home, const struct strings *told
 }
 
 static struct strings folders_here(struct host *host) {
-  return directory_paths(host->arena, homes_directory(host), machine_prefix(host), "");
+  return directory_paths(host->arena, homes_directory(host), running_machine_prefix(host), "");
 }
 
 void homes_recover(struct host *host) {

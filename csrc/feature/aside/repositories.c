@@ -27,6 +27,7 @@ static const struct {
               {"config", CONTENT_GIT_CONFIG},
               {"config.worktree", CONTENT_GIT_CONFIG},
               {"hooks", CONTENT_HOOKS},
+              {"objects/info/alternates", CONTENT_ALTERNATES},
               {"rebase-merge/git-rebase-todo", CONTENT_UNFINISHED},
               {"rebase-merge/strategy", CONTENT_UNFINISHED},
               {"sequencer/opts", CONTENT_UNFINISHED}};
@@ -383,6 +384,10 @@ void add_unbudgeted(struct searcher *self) {
   add_linked_worktrees(self);
   add_gitlinks(self);
   add_way_up(self);
+  if (self->baseline->common) { /* which may lie elsewhere */
+    add_subject(self, path_join(self->scratch, self->baseline->common, "objects/info/alternates"), CONTENT_ALTERNATES,
+                self->when == SEARCH_BEFORE ? 0 : -1);
+  }
   add_changed_pointers(self);
   add_commons(self);
 }

@@ -1,10 +1,10 @@
 #include "feature/aside/running.h"
 
-#include "base/digest.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "config/json_read.h"
 #include "feature/aside/user_changes.h"
+#include "host/running.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -17,24 +17,14 @@
 
 enum { LARGEST_FILE = 512 << 20, LOCK_WAIT_MS = 100, UNTOLD_FORMAT = 1 };
 
-const char *machine_prefix(struct host *host) {
-  char machine[256] = "";
-  (void)gethostname(machine, sizeof machine - 1);
-  return text_format(host->arena, "%s.", digest(host->arena, machine, 8));
-}
-
-static const char *prefix_of(struct host *host, const char *workspace) {
-  return text_format(host->arena, "%s%s.", machine_prefix(host), digest(host->arena, workspace, 16));
-}
-
 static struct strings files_in(struct host *host, const char *folder, const char *prefix) {
   return directory_paths(host->arena, host_own(host, BASE_STATE, folder), prefix, "");
 }
 
 /* The names of one workspace sort by age. */
 static const char *new_path(struct host *host, const char *folder, const char *workspace) {
-  return text_format(host->arena, "%s/%s%016llx.%d", host_own(host, BASE_STATE, folder), prefix_of(host, workspace),
-                     clock_nanoseconds(), (int)getpid());
+  return text_format(host->arena, "%s/%s%016llx.%d", host_own(host, BASE_STATE, folder),
+                     running_prefix(host, workspace), clock_nanoseconds(), (int)getpid());
 }
 
 struct running running_create(struct host *host, const char *workspace) {
@@ -84,7 +74,7 @@ void running_remove(struct running *running) {
 }
 
 struct baselines running_others(struct host *host, const char *workspace) {
-  struct strings files = files_in(host, RUNNING_FOLDER, prefix_of(host, workspace));
+  struct strings files = files_in(host, RUNNING_FOLDER, running_prefix(host, workspace));
   struct baselines others = {0};
   list_each(path, &files) {
     cleanup_fd int fd = file_open_regular(*path, O_RDONLY);
@@ -97,11 +87,11 @@ struct baselines running_others(struct host *host, const char *workspace) {
 }
 
 bool running_any(struct host *host, const char *workspace) {
-  return files_in(host, RUNNING_FOLDER, prefix_of(host, workspace)).count > 0;
+  return files_in(host, RUNNING_FOLDER, running_prefix(host, workspace)).count > 0;
 }
 
 struct strings running_files(struct host *host) {
-  return files_in(host, RUNNING_FOLDER, machine_prefix(host));
+  return files_in(host, RUNNING_FOLDER, running_machine_prefix(host));
 }
 
 bool running_claim(const char *path, struct running *running) {
@@ -125,7 +115,7 @@ void untold_add(struct host *host, const char *workspace, const struct strings *
 }
 
 struct strings untold_take(struct host *host, const char *workspace) {
-  struct strings files = files_in(host, "untold", prefix_of(host, workspace)), alarms = {0};
+  struct strings files = files_in(host, "untold", running_prefix(host, workspace)), alarms = {0};
   list_each(path, &files) {
     const struct value *record = NULL;
     if (json_read(host->arena, file_text(host->arena, *path, LARGEST_FILE, ""), &record, NULL, &(struct failure){0}) &&

@@ -9,8 +9,6 @@ struct running {
   int fd; /* -1 when there is no file */
 };
 
-/* Starts the names of our files. A home may be shared by machines whose other paths are not. */
-const char *machine_prefix(struct host *host);
 /* A launch goes on without the file if it cannot be made, since its guardian has the baseline too. */
 struct running running_create(struct host *host, const char *workspace);
 void running_save(const struct running *running, struct arena *scratch, struct baseline *baseline);

@@ -103,6 +103,10 @@ static void add_regions(struct baseline *baseline, const struct plan *plan, enum
     if (!region->boundary) {
       continue;
     }
+    bool seen = access_reaches_host(region->access);
+    if (region->access != ACCESS_HIDDEN && seen != (!region->outer || access_reaches_host(region->outer->access))) {
+      list_push(plan->arena, seen ? &baseline->seen : &baseline->unseen, region->node->path);
+    }
     if (writes_to_host(plan, region)) {
       list_push(plan->arena, &baseline->writable, region->node->path);
     } else if (writes_to_host(plan, region->outer)) {

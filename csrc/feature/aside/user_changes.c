@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "host/running.h"
 #include "os/file.h"
 
 #include <limits.h>

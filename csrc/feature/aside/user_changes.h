@@ -7,7 +7,6 @@
 enum { USER_CHANGE_FORMAT = 1 };
 
 /* Folders of the state directory: the baselines of running launches, and the notes. */
-#define RUNNING_FOLDER "running"
 #define USER_CHANGES_FOLDER "vouched"
 
 /* Whether any launch is running; with a path, one that may be watching it. No other file's text is copied. */

@@ -29,6 +29,10 @@ bool path_is_open(const void *context, const char *path) {
   }
   for (const char *const *suffix = WORDS("", "/.git", ".git"); *suffix; suffix++) { /* as git tries them */
     struct walk walk = walk_from(&host, from, text_format(self->scratch, "%.*s%s", (int)length, path, *suffix));
+    const struct node *objects = walk_child(&host, walk.node, "objects");
+    if (objects->kind == NODE_DIRECTORY && !access_reaches_host(plan_region(self->plan, objects)->access)) {
+      return true; /* the next launch would show it */
+    }
     list_push(self->scratch, &walk.detours, walk.node);
     list_each(node, &walk.detours) {
       if (is_open(self->plan, &host, *node)) {

@@ -1,4 +1,4 @@
-/* Whether a remote's address leads to something that commands can write. */
+/* Whether a remote's address leads to something that commands can write, or to a repository that they cannot see. */
 #pragma once
 
 #include "plan/plan.h"

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "feature/git/attempts.h"
 #include "feature/git/copy.h"
+#include "feature/git/flags.h"
 #include "feature/git/launches.h"
 #include "feature/git/stubs.h"
 #include "os/descriptor.h"
@@ -29,7 +30,7 @@ struct keeper {
   struct strings recovered; /* notes that wait for the first call to end */
   uint64_t told[MOST_TOLD]; /* the sums of the notes since it was last idle, which are not repeated */
   size_t told_count;
-  bool active, ticks;
+  bool runs_commands, active, ticks;
   bool just_woke; /* for the call that is about to begin, so that all is in step */
 };
 
@@ -209,6 +210,7 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   if (!policy_flag(plan->policy, KEY_ENABLED) || !sandbox_runs_commands(sandbox)) {
     return true;
   }
+  self->runs_commands = true;
   /* With no mounts, git writes the real file, which is judged afterwards. */
   self->active = backend_has_mounts(sandbox->setup.choice->builtin);
   cleanup_arena struct arena scratch = arena_scratch(sandbox->arena);
@@ -280,6 +282,11 @@ static void collect(void *state) {
                              "install husky's hooks, the user can run this outside: npx husky",
                              stubs->path));
     }
+  }
+  struct strings left =
+      self->runs_commands ? flags_clear_leftovers(&scratch, self->sandbox->plan) : (struct strings){0};
+  list_each(note, &left) {
+    tell(self, *note);
   }
   struct strings failed = attempts_take(&self->attempts, &scratch);
   list_each(path, &failed) {

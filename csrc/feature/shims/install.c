@@ -38,6 +38,15 @@ static struct strings rules_of(const struct plan *plan, const struct shims *shim
   list_each(text, &list.extra) {
     strings_add(arena, &rules, TAG_EXTRA, *text);
   }
+  const struct git_needs *git = &plan->shims.git;
+  strings_add(arena, &rules, git->top ? TAG_GIT_TOP : NULL, git->top);
+  strings_add(arena, &rules, git->closed ? TAG_GIT_CLOSED : NULL, git->closed);
+  list_each(path, &git->hidden) {
+    strings_add(arena, &rules, TAG_GIT_HIDDEN, *path);
+  }
+  list_each(path, &git->open) {
+    strings_add(arena, &rules, TAG_GIT_OPEN, *path);
+  }
   list_each(shim, shims) {
     if (shim->stands_in) {
       strings_add(arena, &rules, TAG_STAND_IN, shim->name);

@@ -1,6 +1,7 @@
 /* What denying and replacing programs adds to a Plan. */
 #include "plan/feature.h"
 
+#include "feature/shims/git_needs.h"
 #include "feature/shims/install.h"
 #include "feature/shims/survey.h"
 #include "policy/commands.h"
@@ -57,7 +58,14 @@ static void excuse_missing_stubs(struct plan *plan, const struct node *root) {
 static bool add_rules(struct plan *plan, struct failure *why) {
   (void)why;
   plan->shims.required |= policy_denies_commands(plan->policy);
-  if (!plan->shims.required && plan->shims.stand_ins.count == 0) {
+  find_git_needs(plan);
+  const struct node *root = NULL;
+  if (plan->shims.required || plan->shims.stand_ins.count > 0 || plan->shims.git.wanted) {
+    root = walk_path(plan->host, host_own(plan->host, BASE_STATE, "shims")).node;
+  }
+  /* Without its shim git still commits no hidden file: it fails. */
+  plan->shims.excused = !plan->shims.required && plan->shims.stand_ins.count == 0;
+  if (!root || (plan->shims.excused && obstacle_to_shims(root))) {
     return true;
   }
   struct deny_list list = deny_list_of(plan->arena, plan->policy);
@@ -68,7 +76,7 @@ static bool add_rules(struct plan *plan, struct failure *why) {
     add_cooldown(plan, list.cooldown_days);
   }
   struct rule rule = rule_from(plan, KEY_ENABLED, RULE_SHOW, ACCESS_READ, "the sandbox's shims");
-  rule.node = walk_path(plan->host, host_own(plan->host, BASE_STATE, "shims")).node;
+  rule.node = root;
   const char *directory = plan->shims.directory = rule.node->path;
   plan->shims.cover = plan->root.foreign || (strlen(directory) <= LONGEST_ROOT && !strpbrk(directory, " \t\n"));
   rule.create = true;

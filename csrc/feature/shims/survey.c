@@ -179,6 +179,9 @@ bool shims_survey(const struct plan *plan, bool covers, struct shims *shims, str
   struct survey self = {plan, covers, deny_programs(plan->arena, &list, false),
                         deny_programs(plan->arena, &list, true)};
   strings_extend(plan->arena, &self.names, plan->shims.stand_ins.items);
+  if (plan->shims.git.wanted) {
+    strings_add_once(plan->arena, &self.names, "git");
+  }
   strings_extend(plan->arena, &self.wholly, plan->shims.stand_ins.items);
   list_each(name, &self.names) {
     self.initials[(unsigned char)**name] = true;

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/version.h"
+#include "feature/shims/inside/git_view.h"
 #include "feature/shims/inside/managers.h"
 #include "feature/shims/inside/worktree.h"
 #include "os/environ.h"
@@ -30,6 +31,7 @@ static struct {
   const char *tag, *value;
   struct strings real; /* the argv that runs the real program, up to its arguments */
   const char *file;    /* to execute */
+  struct git_view git;
   bool unknown_git_command;
 } shim;
 
@@ -50,6 +52,12 @@ static void read_rules(struct arena *arena, const char *directory, unsigned long
       shim.list.cooldown_days = (unsigned)strtoul(value, NULL, 10);
     } else if (text_equal(tag, TAG_HOME)) {
       shim.list.home = value;
+    } else if (text_equal(tag, TAG_GIT_TOP)) {
+      shim.git.top = value;
+    } else if (text_equal(tag, TAG_GIT_CLOSED)) {
+      shim.git.closed = value;
+    } else if (text_equal(tag, TAG_GIT_HIDDEN) || text_equal(tag, TAG_GIT_OPEN)) {
+      list_push(arena, text_equal(tag, TAG_GIT_OPEN) ? &shim.git.open : &shim.git.hidden, value);
     } else if (shims++ == number) {
       shim.tag = tag;
       shim.value = value;
@@ -207,6 +215,11 @@ static int serve_as_shim(struct arena *arena, const char *const *argv) {
   errno = ENOENT;
   if (shim.file) {
     add_arguments(arena, manager, called, arguments);
+    bool is_git = text_equal(name, "git") && !text_equal(shim.tag, TAG_SCRIPT); /* a script goes on to the real one */
+    int status = is_git ? git_view_run(arena, &shim.git, shim.file, shim.real.items) : -1;
+    if (status >= 0) {
+      return status;
+    }
     execvp(shim.file, (char *const *)shim.real.items);
   }
   return report_failed_exec(arena, name);
