@@ -6,7 +6,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-enum { MOST_NUMBERED = 1024 };
+enum { MOST_NUMBERED = 1024, LONGEST_NAME = 16 };
 
 /* The last part of a name. Other programs keep their tokens in git's config too. */
 static const char *const *const secret_keys =
@@ -153,6 +153,11 @@ static bool matches(const char *const *patterns, const char *text) {
   return *patterns;
 }
 
+static bool is_plain_name(const char *login, size_t length) {
+  return length <= LONGEST_NAME && strspn(login, "abcdefghijklmnopqrstuvwxyz.-") == length &&
+         !matches(WORDS("*token*@*", "*secret*@*"), login);
+}
+
 /* Over HTTP the user's name alone can be a token. Elsewhere, as in ssh://git@host, only a password makes it secret. */
 static const char *without_logins(struct arena *arena, const char *text) {
   struct buffer kept = {.arena = arena};
@@ -161,7 +166,8 @@ static const char *without_logins(struct arena *arena, const char *text) {
     bool is_http = mark > text && strchr("sSpP", mark[-1]);
     text = mark + 3;
     const char *authority = text_slice(arena, text, strcspn(text, "/ \t\n")), *at = strrchr(authority, '@');
-    if (at && (is_http || memchr(authority, ':', (size_t)(at - authority)))) {
+    if (at && ((is_http && !is_plain_name(authority, (size_t)(at - authority))) ||
+               memchr(authority, ':', (size_t)(at - authority)))) {
       text += at + 1 - authority;
     }
   }

@@ -94,6 +94,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   rely_on_switches(plan);
   pass_on_warnings(plan);
   notice_overruled_variables(plan);
+  find_worktree(plan);
   add_writable_paths(plan);
   add_home_guard(plan);
   if (!check_project_parents(plan, why) || !add_hidden_paths(plan, why) || !add_devices(plan, why)) {

@@ -41,7 +41,8 @@ static bool gets_copy(const struct user_config *self, const struct config_file *
     return false;
   }
   if (region->access == ACCESS_HIDDEN) {
-    return file->had_secrets && region->node == file->walk.node && region->boundary;
+    return file->had_secrets && (file->trusted || !file->hidden_anyway) && region->node == file->walk.node &&
+           region->boundary;
   }
   return self->seeded && file->trusted && !plan_region(plan, file->walk.node->parent)->concealed &&
          (file->had_secrets || !region->concealed);
@@ -152,6 +153,13 @@ static bool check_repository(struct plan *plan) {
     return true;
   }
   struct git_settings settings = git_settings_parse(arena, buffer_text(&text));
+  struct git_settings bare = settings;
+  const struct region *region = plan_region(plan, file);
+  /* Where git may write it, feature/git makes the copy. */
+  if (policy_flag(plan->policy, KEY_GUARD_SECRETS) && region->access == ACCESS_READ && !region_copy(plan, region) &&
+      file->parent == common && !is_listed_config(plan, file) && git_settings_redact(arena, &bare)) {
+    list_push(arena, &plan->substitutes, (struct substitute){file->path, git_settings_text(arena, &bare)});
+  }
   bool whole = true;
   list_each(setting, &settings) {
     struct strings meanings =

@@ -153,6 +153,11 @@ static void reveal_lenders(struct plan *plan, const struct repository *repositor
   reveal_remotes(plan, repository);
 }
 
+void find_worktree(struct plan *plan) {
+  struct repository around = repository_around(plan->host, plan->workspace);
+  plan->worktree = around.own && around.links_back && is_projects(plan, &around) ? around.worktree : NULL;
+}
+
 void add_git_layout(struct plan *plan) {
   struct host *host = plan->host;
   struct repository around = repository_around(host, plan->workspace);
@@ -163,7 +168,6 @@ void add_git_layout(struct plan *plan) {
   if (!around.links_back) {
     return;
   }
-  plan->worktree = around.worktree;
   /* To git, a tracked file that is out of sight has been deleted. */
   plan_reveal_node(plan, around.worktree, "the rest of the repository's worktree");
   plan_reveal_node(plan, around.common, "this worktree's git directory");

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "host/git_judge.h"
 #include "host/git_paths.h"
+#include "host/repository.h"
 #include "os/environ.h"
 #include "policy/floor.h"
 #include "rules/reveal.h"
@@ -111,7 +112,7 @@ static void show_path(struct user_config *self, const char *path, const char *na
   }
 }
 
-static bool is_listed(const struct plan *plan, const struct node *node) {
+bool is_listed_config(const struct plan *plan, const struct node *node) {
   list_each(rule, &plan->rules) {
     if (rule->kind == RULE_GRANT && rule_has(rule, TRAIT_WRITABLE | TRAIT_READABLE) && rule->node == node &&
         !rule->derived) {
@@ -125,7 +126,7 @@ static bool is_listed(const struct plan *plan, const struct node *node) {
 static void hide(struct plan *plan, const struct walk *walk, const char *reason) {
   bool in_project = node_contains(plan->workspace, walk->node) && !node_contains(plan->workspace, plan->home);
   if (policy_flag(plan->policy, KEY_GUARD_SECRETS) && !walk->error && walk->node->kind == NODE_FILE && !in_project &&
-      !is_listed(plan, walk->node)) {
+      !is_listed_config(plan, walk->node)) {
     struct rule rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, reason);
     rule.floor = floor_demands(plan->policy, KEY_GUARD_SECRETS);
     plan_protect(plan, rule, walk);
@@ -180,6 +181,9 @@ static void visit(struct user_config *self, const char *path, bool trusted) {
       git_settings_redact(plan->arena, &file->settings) || git_remarks_hold_secret(plan->arena, file->text);
   list_push(plan->arena, &self->files, file);
   if (file->had_secrets) {
+    list_each(rule, &plan->rules) {
+      file->hidden_anyway |= rule->kind == RULE_HIDE && node_contains(rule->node, walk.node);
+    }
     hide(plan, &walk, "the secrets in git's config");
   } else if (file->trusted && (self->seeded || !is_out_of_sight(plan, walk.node))) {
     show_beside_keys(plan, &walk, "git's config");
@@ -215,6 +219,18 @@ static void follow_variables(struct user_config *self) {
   }
 }
 
+/* CI systems put their token in a file that the repository includes. */
+static void follow_repository(struct user_config *self) {
+  struct plan *plan = self->plan;
+  const struct node *common = repository_around(plan->host, plan->workspace).common;
+  const struct node *file = common ? walk_child(plan->host, common, "config") : NULL;
+  struct buffer text = {.arena = plan->arena};
+  if (file && file->kind == NODE_FILE && node_read(file, LARGEST_CONFIG, &text)) {
+    struct git_settings settings = git_settings_parse(plan->arena, buffer_text(&text));
+    follow(self, file->path, &settings, false);
+  }
+}
+
 struct user_config *add_git_user_config(struct plan *plan) {
   struct host *host = plan->host;
   struct user_config *self = arena_new(plan->arena, struct user_config);
@@ -225,6 +241,7 @@ struct user_config *add_git_user_config(struct plan *plan) {
     visit(self, *file, true);
   }
   follow_variables(self);
+  follow_repository(self);
   const char *own = path_join(plan->arena, host_base(host, BASE_CONFIG), "git");
   show_path(self, path_join(plan->arena, own, "ignore"), "core.excludesfile", "git's ignore file");
   show_path(self, path_join(plan->arena, own, "attributes"), "core.attributesfile", "git's attributes file");

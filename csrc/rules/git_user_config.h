@@ -9,7 +9,7 @@ struct config_file {
   struct walk walk;
   const char *text;
   struct git_settings settings; /* without secrets */
-  bool had_secrets;
+  bool had_secrets, hidden_anyway;
   bool trusted; /* no command could have had a hand in it, or in the files that lead to it */
   /* For git_config_copies.c: */
   bool copied, visiting;
@@ -34,5 +34,7 @@ struct config_file *config_file_at(const struct user_config *config, const char 
 const char *config_included(struct host *host, const char *file, const struct git_setting *setting);
 /* Whether the value of a setting is a file or a directory that git reads. */
 bool git_reads_path(const struct git_setting *setting);
+/* Whether the user has named that very file in order to show it whole. */
+bool is_listed_config(const struct plan *plan, const struct node *node);
 /* Whether a setting or the admin hides it, as opposed to the built-in list of credential stores. */
 bool is_hidden_by_choice(const struct plan *plan, const struct node *node);

@@ -2,6 +2,7 @@
 #include "rules/rules.h"
 
 #include "base/lookup.h"
+#include "policy/entry.h"
 #include "rules/entries.h"
 #include "rules/glob.h"
 
@@ -28,6 +29,15 @@ struct holes {
   struct marks spread; /* directories whose entries have been hidden one by one */
 };
 
+/* From a subdirectory the rest of the worktree is in sight too, and git would commit what lies there. */
+static const char *from_top_of_worktree(const struct plan *plan, const char *entry) {
+  bool is_relative =
+      !strchr("/~$", *entry) && !text_after(entry, "urn:") && !text_after(entry, "..") && !text_equal(entry, ".");
+  return is_relative && plan->worktree && plan->worktree != plan->workspace
+             ? text_format(plan->arena, "%s/%s", entry_literal(plan->arena, plan->worktree->path), entry)
+             : NULL;
+}
+
 static void add_entry(struct plan *plan, struct hiding *self, const struct value *entry, bool floor) {
   bool exception = *entry->string == '!';
   struct rule rule = {NULL,
@@ -38,6 +48,7 @@ static void add_entry(struct plan *plan, struct hiding *self, const struct value
                       entry->string,
                       .floor = floor};
   struct strings spellings = entry_spellings(plan, entry->string + exception);
+  strings_add(plan->arena, &spellings, from_top_of_worktree(plan, entry->string + exception));
   list_each(spelling, &spellings) {
     struct pattern pattern;
     struct walk to_base;

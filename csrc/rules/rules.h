@@ -41,6 +41,7 @@ void add_sockets(struct plan *plan);
 void mask_existing_sockets(struct plan *plan);
 void add_account_masks(struct plan *plan);
 void add_editor_guard(struct plan *plan);
+void find_worktree(struct plan *plan);
 void add_git_layout(struct plan *plan);
 bool add_git_guard(struct plan *plan, struct failure *why);
 void add_caches(struct plan *plan);

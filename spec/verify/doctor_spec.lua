@@ -99,7 +99,9 @@ describe("flemma-sandbox doctor", function()
     fs.write(world.home .. "/.gitconfig", "[include]\n  path = ~/work.inc\n")
     local rewrite = '[url "https://me:s3cret@example.invalid/"]\n  insteadOf = work:\n'
     fs.write(world.home .. "/work.inc", rewrite .. "[include]\n  path = work.inc\n")
-    expect.contains(doctor(), "~/work.inc has credentials in it: https://***@example.invalid/ ->")
+    expect.contains(doctor(), "no git remote with credentials")
+    local unguarded = doctor("--set", "policy.guards.secrets=false")
+    expect.contains(unguarded, "~/work.inc has credentials in it: https://***@example.invalid/ ->")
   end)
 
   it("says what the chosen backend loses", function()

@@ -5,6 +5,7 @@
 #include "feature/git/held.h"
 #include "feature/git/lockfile.h"
 #include "feature/git/open_paths.h"
+#include "host/git_settings.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -49,13 +50,49 @@ static int open_folder(const struct config_copy *copy) {
   return open(copy->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool copy_create(struct arena *scratch, struct config_copy *copy) {
+static bool has_setting(const struct git_settings *settings, const struct git_setting *wanted) {
+  list_each(setting, settings) {
+    if (text_equal(setting->name, wanted->name) && values_same(setting->value, wanted->value)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* What commands get to see of the real file: no secret, but those that they have put in the copy themselves. */
+static struct buffer shown_part(struct arena *arena, const struct plan *plan, struct buffer real, const char *own) {
+  if (!policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
+    return real;
+  }
+  struct git_settings all = git_settings_parse(arena, buffer_text(&real)), known = git_settings_parse(arena, own);
+  struct git_settings kept = {0};
+  bool changed = false;
+  list_each(setting, &all) {
+    struct git_settings one = {setting, 1}, bare = one;
+    if (git_settings_redact(arena, &bare) && !has_setting(&known, setting)) {
+      changed = true;
+      one = bare;
+    }
+    list_each(rest, &one) {
+      list_push(arena, &kept, *rest);
+    }
+  }
+  if (!changed && !git_remarks_hold_secret(arena, buffer_text(&real))) {
+    return real;
+  }
+  struct buffer shown = {.arena = arena};
+  buffer_add(&shown, git_settings_text(arena, &kept));
+  return shown;
+}
+
+bool copy_create(struct arena *scratch, const struct plan *plan, struct config_copy *copy) {
   cleanup_fd int directory = open_real_directory(scratch, copy);
   struct spot real = {directory, path_name(copy->path)};
   struct buffer text = {.arena = scratch};
   if (directory < 0 || !spot_read(real, FORM_FILE, LARGEST_CONFIG, &text) || !directory_create(copy->folder, 0700)) {
     return false;
   }
+  text = shown_part(scratch, plan, text, "");
   cleanup_fd int folder = open(copy->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
   return folder >= 0 &&
          spot_create((struct spot){folder, copy->name}, buffer_text(&text), text.length, spot_look(real).mode) &&
@@ -189,6 +226,7 @@ static bool start_afresh(struct sync *self) {
 
 /* Returns whether the copy now has all that the real file has. */
 static bool carry_forth(struct sync *self) {
+  self->real_text = shown_part(self->arena, self->plan, self->real_text, buffer_text(&self->own_text));
   if (self->moment == MOMENT_IDLE) {
     if (!buffers_equal(&self->own_text, &self->real_text) || self->merge.trouble) {
       self->copy->differs = !start_afresh(self);

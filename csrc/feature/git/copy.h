@@ -31,7 +31,7 @@ enum moment {
 /* Names the files that a region's copy has in a launch's directory. */
 struct config_copy copy_describe(struct arena *arena, const char *launch, const struct node *file,
                                  const struct git_copy *copy);
-bool copy_create(struct arena *scratch, struct config_copy *copy);
+bool copy_create(struct arena *scratch, const struct plan *plan, struct config_copy *copy);
 /* Carries the harmless changes back, and the host's forth. Returns notes. */
 struct strings copy_sync(struct arena *scratch, const struct plan *plan, struct config_copy *copy, enum moment moment);
 /* Removes the lock of a git that was killed, which nobody would think to look for there. Nothing may be running. */

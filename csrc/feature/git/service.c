@@ -145,7 +145,7 @@ static bool add_config(struct keeper *self, struct arena *scratch, const struct 
     return false;
   }
   struct config_copy copy = copy_describe(arena, self->directory.path, region->node, wanted);
-  if (!copy_create(scratch, &copy) || !add_carrier(self, scratch, plan, wanted->common, &copy)) {
+  if (!copy_create(scratch, plan, &copy) || !add_carrier(self, scratch, plan, wanted->common, &copy)) {
     return false;
   }
   list_push(arena, &self->stand_ins, (struct stand_in){copy.path, copy.link, .link = true});

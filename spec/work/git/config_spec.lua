@@ -71,6 +71,8 @@ describe("the user's git config", function()
 [http "https://forge.invalid"]
   extraHeader = Authorization: Basic hunter2
   postBuffer = 5
+[url "https://me@plain.invalid/"]
+  insteadOf = plain:
 [url "https://me:hunter2@mirror.invalid/"]
   insteadOf = gh:
 [github]
@@ -160,6 +162,28 @@ describe("the user's git config", function()
 end)
 
 describe("a repository's own config", function()
+  it("loses its secrets inside, and keeps them outside", function()
+    git.init(world.project)
+    git.run(".", "remote", "add", "origin", "https://me:hunter2@forge.invalid/project")
+    git.run(".", "config", "http.extraHeader", "Authorization: hunter2")
+    git.run(".", "config", "include.path", fs.write(world.outside .. "/ci", "[http]\nextraHeader = hunter2\n[a]\nb"))
+    local look = "git remote get-url origin && git config a.b && ! { git config -l; cat .git/config; } | grep hunter2"
+    for _, settings in ipairs({ { profile = "read-only" }, {} }) do
+      assert.equal("https://forge.invalid/project", policy.output(settings, look))
+    end
+    local change = "git config user.name New && git remote add own https://me:mine@forge.invalid/own"
+    assert.same({}, policy.run({}, change).notes)
+    assert.equal("https://me:mine@forge.invalid/own", policy.output({}, "git remote get-url own"))
+    policy.output({}, look)
+    expect.contains(fs.read(".git/config"), "me:hunter2@", "Authorization: hunter2", "name = New", "me:mine@")
+  end)
+
+  it("gets no copy of a credential store by including it", function()
+    git.init(world.project)
+    git.run(".", "config", "include.path", fs.write(world.home .. "/.s3cfg", "[default]\npassword = a\nother = b\n"))
+    policy.stops({}, "cat ~/.s3cfg", { policy = { guards = { secrets = false } } })
+  end)
+
   it("shows nothing of the host, and the launch says what git goes without", function()
     git.init(world.project)
     local secret = fs.write(world.home .. "/diary", "[spec]\nsecret = 1\n")

@@ -54,13 +54,13 @@ describe("git", function()
   end)
 
   local function assert_works()
-    for _, settings in ipairs({ {}, HARDENED, vim.tbl_extend("force", HARDENED, { backend = "landlock" }) }) do
+    for _, settings in ipairs({ HARDENED, { backend = "landlock" } }) do
       assert.equal("", policy.output(settings, WORK))
       assert.same({ "two", "" }, { git.run(".", "log", "-1", "--format=%s"), git.run(".", "status", "--short") })
     end
     local hook = git.run(".", "rev-parse", "--path-format=absolute", "--git-path", "hooks") .. "/pre-commit"
     confined.setup({})
-    assert.is_false(guard.writable(hook))
+    assert.is_false(confined.can_write(hook))
   end
 
   for title, layout in pairs(LAYOUTS) do
@@ -104,6 +104,14 @@ describe("git", function()
     it("can read the rest of the worktree, and not write it", function()
       assert.equal("first", policy.output(HARDENED, "cat ../README"))
       assert.is_false(guard.writable(world.home .. "/main/README"))
+    end)
+
+    it("keeps hidden what would be hidden from the top", function()
+      fs.write("../.env", "secret")
+      fs.write("../other/key.pem", "secret")
+      local hiding = { profile = "hardened", policy = { network = false, hidden_paths = { ".env", "**/*.pem" } } }
+      policy.stops(hiding, "cat ../.env || cat ../other/key.pem", HARDENED)
+      assert.equal("", policy.output(hiding, "git add -A && git status --short"))
     end)
 
     it("switches files within it", function()
