@@ -81,6 +81,16 @@ describe("the user's set-up", function()
     assert.equal("main package line", agent.output("claude", 'cat "$@"; true', options))
   end)
 
+  it("lets no other project, which it links to or imports from, choose what comes into sight", function()
+    local other, diary = world.home .. "/other", home("documents/diary.md", "leak")
+    home(".claude/CLAUDE.md", "@~/other/notes.md @~/other/linked.md")
+    home("other/notes.md", "@beside.md @~/documents/diary.md @../documents/diary.md")
+    fs.link(diary, other .. "/linked.md")
+    fs.link(world.home .. "/documents", other .. "/skill")
+    fs.link(other .. "/skill", world.home .. "/.claude/skills/one")
+    assert.equal("beside", agent.output("claude", 'cat "$@"; true', { "--", home("other/beside.md", "beside"), diary }))
+  end)
+
   it("leaves out skills beneath what the user hides", function()
     local skill = home(".claude/skills/one/SKILL.md", "skill")
     for _, name in ipairs({ "claude", "opencode" }) do

@@ -8,7 +8,6 @@
 #include "policy/entry.h"
 #include "policy/secrets.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -149,8 +148,14 @@ static void show_command(struct finder *self, const char *text) {
   }
 }
 
+/* What the user names may lie in another project, where a command can have put a link in its place. A dotfile manager's
+ * link keeps the name, and leaves such a command no choice of what to bring into sight. */
+static bool keeps_name(const struct finder *self, const char *path) {
+  return text_equal(walk_path(self->host, path).node->name, path_name(path_simplify(self->arena, path)));
+}
+
 static void show_file(struct finder *self, const char *path) {
-  if (path && walk_path(self->host, path).node->kind == NODE_FILE) {
+  if (path && walk_path(self->host, path).node->kind == NODE_FILE && keeps_name(self, path)) {
     show(self, path);
   }
 }
@@ -186,12 +191,17 @@ static const struct value *settings_at(const struct finder *self, const char *pa
   return settings ? settings : value_map(self->arena);
 }
 
-/* Those that are relative to a copy are copied too, and need not be shown. */
+/* Those that are relative to a copy are copied too, and need not be shown. A file elsewhere may be some project's, so
+ * it brings in only the Markdown around it. */
 static void search_imports(struct finder *self, const char *path, bool copied, int depth) {
   struct strings imports = imports_in(self->arena, depth < DEEPEST_IMPORT ? trusted_text(self, path) : "");
   list_each(import, &imports) {
     const char *named = absolute(self, *import);
     const char *file = named ? named : path_join(self->arena, path_parent(self->arena, path), *import);
+    const struct node *around = walk_path(self->host, path_parent(self->arena, path)).node;
+    if (!copied && !(text_ends_with(file, ".md") && node_contains(around, walk_path(self->host, file).node))) {
+      continue;
+    }
     if (named || !copied) {
       show_file(self, file);
     }
@@ -202,11 +212,14 @@ static void search_imports(struct finder *self, const char *path, bool copied, i
 /* Dotfile managers and skill installers fill such a directory with links. */
 static void show_link_targets(struct finder *self, const char *directory) {
   struct directory entries = {0};
-  (void)(trusted_node(self, directory) && directory_list(self->arena, directory, &entries)); /* it may be a file */
+  const struct node *parent = trusted_node(self, directory);
+  if (!parent || !directory_list(self->arena, directory, &entries)) {
+    return;
+  }
   list_each(entry, &entries) {
-    const char *path = path_join(self->arena, directory, entry->name);
-    if ((entry->type == DT_LNK || entry->type == DT_UNKNOWN) && walk_path(self->host, path).detours.count > 0) {
-      show(self, path);
+    const struct node *link = walk_child(self->host, parent, entry->name);
+    if (link->kind == NODE_LINK && keeps_name(self, path_anchor(self->arena, parent->path, link->target))) {
+      show(self, path_join(self->arena, directory, entry->name));
     }
   }
 }
