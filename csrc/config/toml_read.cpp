@@ -2,6 +2,7 @@
 #include <cstring>
 #include <map>
 #include <sstream>
+#include <stdexcept>
 #include <toml.hpp>
 
 extern "C" {
@@ -39,6 +40,9 @@ const value *convert(arena *memory, const item &from) {
   if (from.is_table()) {
     value *map = value_map(memory);
     for (const auto &member : from.as_table()) {
+      if (member.first.find('\0') != std::string::npos) {
+        throw std::invalid_argument("a key would be cut short");
+      }
       const value *inner = convert(memory, member.second);
       value_append(memory, map, inner); /* value_set would search the keys, which the parser has done */
       map->items[map->count - 1].key = text_copy(memory, member.first.c_str());

@@ -119,6 +119,8 @@ const struct value *host_encode(const struct host *host) {
   value_set(arena, encoded, "executable_tmp", host->executable_tmp ? value_boolean(arena, true) : NULL);
   value_set_string(arena, encoded, "agent_state", host->agent_state);
   value_set_string(arena, encoded, "agent_place", host->agent_place);
+  value_set_string(arena, encoded, "agent_local", host->agent_local);
+  value_set_string(arena, encoded, "agent_local_list", host->agent_local_list);
   value_set(arena, encoded, "runtime", value_from_strings(arena, host->runtime.items));
   value_set_string(arena, encoded, "module", host->module);
   value_set_string(arena, encoded, "plugin", host->plugin);
@@ -144,6 +146,8 @@ struct host *host_decode(struct arena *arena, const struct value *encoded, const
   host->executable_tmp = value_get_boolean(encoded, "executable_tmp");
   host->agent_state = value_get_string(encoded, "agent_state");
   host->agent_place = value_get_string(encoded, "agent_place");
+  host->agent_local = value_get_string(encoded, "agent_local");
+  host->agent_local_list = value_get_string(encoded, "agent_local_list");
   host->runtime = value_to_strings(arena, value_get_items(encoded, "runtime"));
   host->module = value_get_string(encoded, "module");
   host->plugin = value_get_string(encoded, "plugin");

@@ -19,6 +19,8 @@ struct host {
   struct strings module_environment; /* NAME=value, as sandbox.modules left it; empty without modules */
   const char *agent, *agent_state;   /* of the agent that is admitted, or NULL */
   const char *agent_place;           /* where its state is mounted as well; or NULL */
+  const char *agent_local;           /* a guarded file of the project's that it gets back once that is set aside */
+  const char *agent_local_list;      /* the directory of links to those; both may be NULL */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
   const char *program, *enter;
   const char *module, *plugin; /* NULL outside the editor */

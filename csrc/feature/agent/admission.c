@@ -2,6 +2,7 @@
 #include "feature/agent/agent.h"
 
 #include "base/path.h"
+#include "feature/agent/config/local.h"
 #include "feature/agent/config/references.h"
 #include "os/platform.h"
 #include "plan/environment.h"
@@ -209,6 +210,7 @@ bool agent_admit(struct host *host, const struct admission *admission, struct la
   host->agent_state = admission->state;
   const char *fixed_place = admission->agent.fixed_place;
   host->agent_place = fixed_place ? plan_expand(host, fixed_place, &(struct failure){0}) : NULL;
+  local_settings_admit(host, admission);
   host->executable_tmp = admission->agent.executable_tmp;
   return !needs_network(arena, layers) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why);
 }

@@ -2,6 +2,7 @@
 #include "feature/agent/command.h"
 
 #include "base/version.h"
+#include "feature/agent/config/local.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -58,7 +59,7 @@ static int reset(struct host *host, const struct policy *policy, const struct ad
 }
 
 /* The flags for autonomy go last, since some agents take them only after a subcommand. */
-static struct strings command_line(const struct invocation *invocation, bool confined) {
+static struct strings command_line(const struct invocation *invocation, struct host *host, bool confined) {
   struct arena *arena = invocation->arena;
   const struct admission *admission = invocation->context;
   const char *const *rest = invocation->operands.items + 1;
@@ -68,6 +69,7 @@ static struct strings command_line(const struct invocation *invocation, bool con
   words_each(word, confined ? admission->agent.arguments : NULL) {
     list_push(arena, &words, agent_with_state(arena, *word, admission->state));
   }
+  strings_extend(arena, &words, confined ? local_settings_flag(host, admission).items : NULL);
   for (; *rest && !text_equal(*rest, "--"); rest++) {
     list_push(arena, &words, *rest);
   }
@@ -169,7 +171,7 @@ static int start(struct invocation *invocation) {
   if (confined && !own_a_name(invocation, &request, agent->name, &why)) {
     complain(arena, 0, text_format(arena, "warning: nothing can be granted while it runs: %s", why.message));
   }
-  return run_request(invocation, &request, command_line(invocation, confined));
+  return run_request(invocation, &request, command_line(invocation, request.host, confined));
 }
 
 static int command_agent(struct invocation *invocation) {

@@ -1,6 +1,7 @@
 /* An agent's state is a directory of ours, or in a container two named volumes. */
 #include "feature/agent/agent.h"
 
+#include "feature/agent/config/local.h"
 #include "rules/build.h"
 
 bool agent_has_volume(const struct plan *plan, const struct admission *admission) {
@@ -12,9 +13,10 @@ bool agent_has_volume(const struct plan *plan, const struct admission *admission
 
 bool agent_reset(struct host *host, const struct policy *policy, const struct admission *admission,
                  struct failure *why) {
-  const char *record = agent_record(host, admission);
-  if (!tree_remove(record)) {
-    return fail_errno(why, "cannot remove %s", record);
+  words_each(path, WORDS(agent_record(host, admission), local_settings_directory(host, admission))) {
+    if (!tree_remove(*path)) {
+      return fail_errno(why, "cannot remove %s", *path);
+    }
   }
   if (!admission->in_image) {
     return tree_remove(admission->state) || fail_errno(why, "cannot remove %s", admission->state);

@@ -97,6 +97,8 @@ static void undo(struct pass *self, struct spot spot, const char *path) {
   const struct original *original = baseline_original(self->baseline, path);
   if (original && original->bytes) {
     set_aside(self, spot, path, original, "The earlier version is back, and the changed one has been set aside.");
+  } else if (store_gives_back(self->check->host, path)) {
+    set_aside(self, spot, path, NULL, "It has been set aside, and counts only for this agent's later confined runs.");
   } else {
     set_aside(self, spot, path, NULL, "It would take effect outside the sandbox, so it has been set aside.");
   }

@@ -169,6 +169,16 @@ static bool write_record(struct host *host, const char *folder, const struct rem
   return file_replace(arena, path_join(arena, folder, "record.json"), text, strlen(text));
 }
 
+bool store_gives_back(const struct host *host, const char *path) {
+  return host->agent_local && host->agent_local_list && text_equal(host->agent_local, path);
+}
+
+/* The names sort by age. If this fails, the file is still set aside and reported. */
+static void list_for_agent(struct host *host, const char *folder) {
+  const char *link = text_format(host->arena, "%s/%020lld", host->agent_local_list, clock_nanoseconds());
+  (void)(directory_create(host->agent_local_list, 0700) && symlink(path_join(host->arena, folder, "content"), link));
+}
+
 bool store_put(struct host *host, const struct removal *removal, struct failure *why) {
   struct arena *arena = host->arena;
   struct spot inert = inert_beside(arena, removal->spot);
@@ -188,6 +198,9 @@ bool store_put(struct host *host, const struct removal *removal, struct failure 
         why, "%s would take effect outside the sandbox (%s). It has been renamed to %s, since it cannot be moved to %s",
         removal->path, removal->rule, inert.name, host_own(host, BASE_STATE, "aside"));
     (void)(folder && unlink(path_join(arena, folder, "record.json")));
+  }
+  if (stored && !removal->replacement && store_gives_back(host, removal->path)) {
+    list_for_agent(host, folder);
   }
   if (removal->replacement && !replaced) {
     return fail(why, "%s%sWhat belongs in %s could not be written; is the disk full?", stored ? "" : why->message,

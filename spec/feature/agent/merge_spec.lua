@@ -209,6 +209,26 @@ describe("an agent's own changes", function()
     assert.same({ "new" }, vim.fn.readdir(world.home .. "/.claude/skills"))
   end)
 
+  it("to a project's local settings count for its later runs there, and for nothing else", function()
+    local function save(name, rule)
+      local body = 'mkdir -p .claude; echo \'{"permissions": {"allow": ["%s"]}}\' > .claude/settings.local.json'
+      return agent.run(name, body:format(rule)).stderr
+    end
+    local function given()
+      return agent.output("claude", '[ "$1" != --settings ] || cat "$2"')
+    end
+    expect.contains(save("claude", "One"), "later confined runs")
+    save("claude", "Two")
+    save("pi", "Planted")
+    agent.output("claude", "ln -s " .. home("diary.json", { private = true }) .. " .claude/settings.local.json")
+    assert.same({}, vim.fn.readdir(".claude"))
+    assert.same({ permissions = { allow = { "Two", "One" } } }, vim.json.decode(given()))
+    process.output({ process.PROGRAM, "restore", "1" })
+    assert.same({ permissions = { allow = { "Two" } } }, vim.json.decode(given()))
+    vim.api.nvim_set_current_dir(fs.mkdir(world.root .. "/another"))
+    assert.equal("", given())
+  end)
+
   for _, profile in ipairs({ "hardened", "default", "workspace-write-network" }) do
     it("in ~/.aider last under " .. profile .. ", and never reach the user's", function()
       agent.output("aider", "mkdir -p ~/.aider/caches && echo its > ~/.aider/caches/x", { "--profile", profile })

@@ -83,6 +83,12 @@ describe("an agent's state", function()
     assert.equal("skill", fs.read(skill))
   end)
 
+  it("keeps the user's own closed under Landlock, where it cannot be mounted in its place", function()
+    local options = { "--backend", "landlock", "--profile", "default", "--set", "policy.net.mode=open" }
+    local result = agent.run("aider", "echo ran; cat " .. home(".aider/oauth-keys.env", "secret"), options)
+    assert.equal("ran\n", result.stdout, result.stderr)
+  end)
+
   it("works under Landlock too", function()
     agent.install("codex", 'head -n1 "$CODEX_HOME/AGENTS.md"; ! echo x > "$HOME/planted"')
     local result = process.program({

@@ -45,7 +45,7 @@ static struct reconciled by_key(const struct agent_config *self, const struct ge
   bool unchanged = last && text_equal(last, file->text);
   const struct value *fresh = document_read(arena, name, file->text, &why);
   const struct value *base = unchanged ? fresh : last ? document_read(arena, name, last, &why) : NULL;
-  if (!fresh || (last && !base)) { /* the user's is in a dialect that only the agent reads */
+  if (!fresh) { /* the user's is in a dialect that only the agent reads */
     return by_line(arena, file, last, agents);
   }
   const struct value *current = document_read(arena, name, agents, &why);

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "feature/agent/config/claude.h"
+#include "feature/agent/config/local.h"
 #include "policy/commands.h"
 
 /* The object under a key, made if need be, and ours to change. */
@@ -58,8 +59,11 @@ static bool for_claude(struct agent_config *self, const struct deny_prefixes *pr
   add_to_list(arena, permissions, "deny", rules.items);
   add_to_list(arena, permissions, "allow", WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"));
   value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
+  /* It would write a desktop entry into the throwaway home at each launch. */
+  value_set_string(arena, settings, "disableDeepLinkRegistration", "disable");
   config_add_file(self,
                   (struct generated_file){"settings.json", json_write(arena, settings), .enforce = enforce_for_claude});
+  local_settings_add(self);
   return claude_add_profile(self);
 }
 
