@@ -14,7 +14,7 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
   const result = method === "initialize"
     ? { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "n", version: "1" } }
     : { tools: [tool] };
-  const answer = ["initialize", "tools/list"].includes(method) ? { result } : { error: { code: -32601, message: "No" } };
+  const answer = ["initialize", "tools/list"].includes(method) ? { result } : { error: { code: -32601, message: "" } };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
 });
 ]]
@@ -119,10 +119,15 @@ describe("the real gemini", function()
 end)
 
 describe("the real opencode", function()
-  it("keeps a server that it added to its global settings", function()
+  it("keeps a server that it added to its global settings, and loads a plugin of the user's once", function()
     real.install("opencode")
+    local log = world.project .. "/loaded"
+    local code = 'import fs from "fs"; export const P = async () => (fs.appendFileSync(%q, "x"), {});'
+    home(".config/opencode/plugins/mine.js", code:format(log))
     inside("opencode", "mcp", "add", "its", "--url", "http://127.0.0.1:8787/mcp")
+    fs.write(log, "")
     expect.contains(inside("opencode", "mcp", "list"), "8787/mcp")
+    assert.equal("x", fs.read(log))
     assert.is_nil(fs.read(world.home .. "/.config/opencode/opencode.json"):find("/mcp"))
   end)
 end)

@@ -15,6 +15,7 @@ enum { LARGEST_SETTINGS = 32 << 20, DEEPEST_IN_PACKAGE = 3 };
 
 static const char *const command_keys[] = {"command", "args", "notify", "apiKeyHelper", "headersHelper", NULL};
 static const char *const document_keys[] = {"instructions", "model_instructions_file", "config_file", NULL};
+static const char *const package_keys[] = {"cwd", "installLocation", NULL};
 
 struct finder {
   struct host *host;
@@ -166,8 +167,7 @@ static void search_settings(struct finder *self, const char *key, const struct v
     const char *name = member->key ? member->key : key, *text = member->value->string;
     if (member->value->type != VALUE_STRING) {
       search_settings(self, name, member->value);
-    } else if (text_index(WORDS("cwd", "installLocation"), name) >= 0 ||
-               text_index(WORDS("--directory", "--project"), previous) >= 0) {
+    } else if (text_index(package_keys, name) >= 0 || text_index(WORDS("--directory", "--project"), previous) >= 0) {
       show_package(self, text);
     } else if (text_index(command_keys, name) >= 0) {
       show_command(self, text);
@@ -183,11 +183,19 @@ static const char *trusted_text(const struct finder *self, const char *path) {
   return trusted_node(self, path) ? file_text(self->arena, path, LARGEST_SETTINGS, "") : "";
 }
 
+static bool mentions_any(const char *text, const char *const *words) {
+  while (*words && !strstr(text, *words)) {
+    words++;
+  }
+  return *words;
+}
+
+/* Most name no program, and parsing is the slowest part of a launch. */
 static const struct value *settings_at(const struct finder *self, const char *path) {
   const char *text = document_is_json(path) || document_is_toml(path) ? trusted_text(self, path) : "";
-  bool has_path =
-      strstr(text, "\"/") || strstr(text, "'/") || strstr(text, " /") || strstr(text, "~/") || strstr(text, "HOME");
-  const struct value *settings = has_path ? document_read(self->arena, path, text, &(struct failure){0}) : NULL;
+  bool names_some =
+      mentions_any(text, command_keys) || mentions_any(text, document_keys) || mentions_any(text, package_keys);
+  const struct value *settings = names_some ? document_read(self->arena, path, text, &(struct failure){0}) : NULL;
   return settings ? settings : value_map(self->arena);
 }
 
