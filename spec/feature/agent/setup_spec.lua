@@ -103,8 +103,8 @@ describe("the user's set-up", function()
   end)
 
   it("includes where a cloud's model is, and not the cloud's credentials", function()
-    local env = { GOOGLE_CLOUD_LOCATION = "here", AWS_REGION = "there", AWS_SECRET_ACCESS_KEY = "leak" }
-    local show = 'echo "$GOOGLE_CLOUD_LOCATION $AWS_REGION$AWS_SECRET_ACCESS_KEY"'
+    local env = { GOOGLE_CLOUD_LOCATION = "here", AWS_REGION_NAME = "there", AWS_SECRET_ACCESS_KEY = "leak" }
+    local show = 'echo "$GOOGLE_CLOUD_LOCATION $AWS_REGION_NAME$AWS_SECRET_ACCESS_KEY"'
     assert.equal("here", agent.output("gemini", show, {}, env))
     assert.equal("here there", agent.output("claude", show, {}, env))
     assert.equal("here", agent.output("claude", show, { "--set", 'policy.env.block=["AWS_*"]' }, env))
