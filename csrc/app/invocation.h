@@ -15,7 +15,8 @@ struct invocation {
   /* For the sandbox_spec, from a feature's add_layers. */
   bool (*ready)(const struct sandbox_spec *spec, struct failure *why);
   const void *context;
-  bool runs_agent; /* see exec_spec */
+  bool runs_agent;                 /* see exec_spec */
+  struct inheritance *inheritance; /* likewise */
   /* For a lasting sandbox: */
   const char *conversation;
   enum standing standing;

@@ -6,6 +6,7 @@
 #include "os/descriptor.h"
 #include "os/file.h"
 #include "plan/environment.h"
+#include "sandbox/inheritance.h"
 #include "sandbox/lasting/client.h"
 
 #include <errno.h>
@@ -107,7 +108,7 @@ int run_confined(struct arena *arena, struct job *job) {
 
 bool own_a_name(struct invocation *invocation, struct request *request, const char *stem, struct failure *why) {
   int ends[2], first = -1;
-  descriptors_close_from(STDERR_FILENO + 1);
+  inheritance_take_descriptors(invocation->arena, invocation->inheritance);
   if (!name_check(stem, why) || (!descriptor_pipe(ends) && !fail_errno(why, "cannot make a pipe"))) {
     return false;
   }
@@ -126,12 +127,12 @@ bool own_a_name(struct invocation *invocation, struct request *request, const ch
 int run_request(const struct invocation *invocation, struct request *request, struct strings command) {
   bool background = invocation->detach.count > 0;
   if (!request->host->name) { /* for a name that has been done, before the holder was started */
-    descriptors_close_from(STDERR_FILENO + 1);
+    inheritance_take_descriptors(invocation->arena, invocation->inheritance);
   }
   struct job job = {{request, .channel = background ? EDITOR_FD : -1, invocation->ready, invocation->context,
                      .evaluator = forking_evaluator(invocation->arena), invocation->standing, invocation->owner},
                     {command, .directory = invocation_path(invocation, ""), .background = background,
-                     .is_agent = invocation->runs_agent}};
+                     .is_agent = invocation->runs_agent, .inheritance = invocation->inheritance}};
   if (!job.exec.directory ||
       !node_contains(request->plan->workspace, walk_path(request->host, job.exec.directory).node)) {
     job.exec.directory = request->plan->workspace->path;

@@ -1,8 +1,8 @@
 #include "cli/cli.h"
 
 #include "base/version.h"
+#include "sandbox/inheritance.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdint.h>
@@ -66,20 +66,16 @@ static void out_of_memory(struct arena *arena) {
   _exit(EXIT_CANNOT_START);
 }
 
-/* Or the first file that we opened would take the place of a stream that our caller closed. */
-static bool have_standard_streams(void) {
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
-      return false;
-    }
-  }
-  return true;
+/* Whether the command takes our place for the caller, as it would after exec. */
+static bool stands_aside(const struct invocation *invocation, const char *name) {
+  return text_index(WORDS("run", "shell", "agent"), name) >= 0 && invocation->job.count + invocation->detach.count == 0;
 }
 
 int main(int argc, char **argv) {
   static struct arena arena = {.exhausted = out_of_memory};
+  static struct inheritance inheritance;
   char program[PATH_MAX];
-  if (!have_standard_streams() || signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+  if (!inheritance_begin(&inheritance) || signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
       uv_exepath(program, &(size_t){sizeof program}) != 0) {
     return complain(&arena, EXIT_CANNOT_START, "cannot find its own program file; is /proc mounted?");
   }
@@ -104,5 +100,8 @@ int main(int argc, char **argv) {
   if (!invocation_parse(&invocation, command, argv + 2, &why)) {
     return complain(&arena, EXIT_USAGE, text_format(&arena, "%s; see flemma-sandbox %s --help", why.message, name));
   }
-  return invocation.help.count > 0 ? print_help(&arena, command) : command->run(&invocation);
+  invocation.inheritance = stands_aside(&invocation, name) ? &inheritance : NULL;
+  int status = invocation.help.count > 0 ? print_help(&arena, command) : command->run(&invocation);
+  inheritance_exit(&inheritance, status);
+  return status;
 }

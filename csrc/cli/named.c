@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "config/json_read.h"
 #include "os/process.h"
+#include "sandbox/inheritance.h"
 #include "sandbox/lasting/client.h"
 #include "sandbox/lasting/holder.h"
 
@@ -32,7 +33,8 @@ static void take_up_workspace(struct invocation *invocation, struct host *host) 
 bool take_up_name(struct invocation *invocation, struct failure *why) {
   struct host *host = host_new(invocation->arena, "/", invocation->program);
   host->name = option_value(&invocation->name);
-  descriptors_close_from(invocation->detach.count > 0 ? EDITOR_FD + 1 : STDERR_FILENO + 1);
+  invocation->detach.count > 0 ? descriptors_close_from(EDITOR_FD + 1)
+                               : inheritance_take_descriptors(invocation->arena, invocation->inheritance);
   if (!name_check(host->name, why)) {
     return false;
   }

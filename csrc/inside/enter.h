@@ -15,6 +15,8 @@ struct options {
   struct strings closed, read_only, open, masked, outside_network, limited;
   struct strings mounted, rebound; /* mount points; the second, of the very file that they cover */
   struct strings hand_over, serve, umask;
+  struct strings background, follower, shell_state;
+  struct strings descriptor, close, ignore, block, rlimit, nice, logical, underscore;
   struct strings read, write, list;
   struct strings no_keyrings;
   bool own_processes; /* a namespace holds nothing but the call's and ours, although we are not its first */
@@ -34,12 +36,14 @@ void restrict_self(const struct options *options);
 void restrict_files(const struct options *options);
 void restrict_system_calls(const struct options *options);
 void refuse_unix_sockets(void);
+/* Does nothing unless the backend has set no-new-privileges. */
+void refuse_typing(void);
 void drop_capabilities(void);
 void restrict_resources(const struct options *options);
 void close_keyrings(void);
 _Noreturn void join_namespace(const char *path, char *const *backend);
 /* Forks. The child returns; the parent stays, passes signals on, leaves no process behind, and exits. */
-void monitor_begin(bool own_processes);
+void monitor_begin(const struct options *options);
 /* The same with no supervisor, where the parent stays only for the mediator's sake. */
 void monitor_begin_unsupervised(void);
 /* Stays for as long as the supervisor does, and returns in a new process for each call, with its door as CONTROL_FD. */
@@ -53,6 +57,27 @@ int notify_of_socket_calls(void);
 enum descendants { DESCENDANTS_NONE, DESCENDANTS_SOME, DESCENDANTS_UNKNOWN };
 /* But for the children in a list that ends with 0, and theirs. Returns whether there were any. */
 enum descendants signal_descendants(int signal, const pid_t *spared);
+struct process_row {
+  pid_t pid, parent, group;
+  char state; /* as in /proc/PID/stat */
+};
+struct process_table {
+  struct process_row *items; /* from malloc */
+  size_t count, capacity;
+};
+bool process_table_add(struct process_table *table, struct process_row row);
+/* Fills the table anew, parents before their children. Returns false, and none, if /proc cannot tell. */
+bool list_descendants(struct process_table *table);
+/* Takes the descriptors that follow a call's words. The first two give them, and -1 where there is none. */
+void inheritance_receive(struct arena *arena, const struct options *options);
+int inheritance_terminal(void);
+int inheritance_descriptor(size_t index);
+void inheritance_forget(void); /* in the monitor, which must not keep a pipe open */
+/* Once it has its directory and variables; and just before exec, where every other descriptor is closed. */
+void inheritance_arrange(struct arena *arena, const struct options *options);
+void inheritance_complete(const struct options *options);
+/* If the command is a shell that needs it, gives it a place for its own files: in the directory, unless that is "". */
+void prepare_shell(struct arena *arena, const char *directory, const char *const *command);
 void put_first_on_path(struct arena *arena, const char *directory);
 /* Says why exec failed, going by errno, and returns the exit status for that. */
 int report_failed_exec(struct arena *arena, const char *name);

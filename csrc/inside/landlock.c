@@ -20,11 +20,15 @@ static const char *const right_names[] = {"read", "list", "write", "connect", "a
 static const uint64_t rights[] = {READ, LANDLOCK_FS_READ_DIR, WRITE, LANDLOCK_FS_RESOLVE_UNIX,
                                   READ | LANDLOCK_FS_READ_DIR | WRITE};
 
-/* So that `>/dev/stdout` works when that is a file outside. */
-static void allow_output(int ruleset, int fd, uint64_t handled) {
+/* So that /dev/stdout and /dev/fd/N can be opened, for what the descriptor itself may do, when that is a file outside.
+ */
+static void allow_reopening(int ruleset, int fd, uint64_t handled) {
   struct stat info;
-  if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY) {
-    (void)landlock_allow_descriptor(ruleset, fd, handled & (LANDLOCK_FS_WRITE_FILE | LANDLOCK_FS_TRUNCATE));
+  if (fstat(fd, &info) == 0 && (S_ISREG(info.st_mode) || S_ISFIFO(info.st_mode))) {
+    int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+    uint64_t granted = (mode == O_WRONLY ? 0 : LANDLOCK_FS_READ_FILE) |
+                       (mode == O_RDONLY ? 0 : LANDLOCK_FS_WRITE_FILE | LANDLOCK_FS_TRUNCATE);
+    (void)landlock_allow_descriptor(ruleset, fd, handled & granted); /* a pipe with no name needs no rule */
   }
 }
 
@@ -49,7 +53,11 @@ void restrict_files(const struct options *options) {
       refuse("cannot allow %s", path);
     }
   }
-  allow_output(ruleset, STDOUT_FILENO, handled.files);
+  allow_reopening(ruleset, STDIN_FILENO, handled.files);
+  allow_reopening(ruleset, STDOUT_FILENO, handled.files);
+  for (size_t i = 0; inheritance_descriptor(i) >= 0; i++) {
+    allow_reopening(ruleset, inheritance_descriptor(i), handled.files);
+  }
   if (!landlock_enforce(ruleset)) {
     refuse("cannot apply Landlock");
   }

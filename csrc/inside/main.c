@@ -15,7 +15,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,6 +62,17 @@ static const struct enter_option own_options[] = {
     {"--hand-over", 0, &enter_options.hand_over},
     {"--serve", 0, &enter_options.serve},
     {"--umask", 1, &enter_options.umask},
+    {"--background", 0, &enter_options.background},
+    {"--follower", 0, &enter_options.follower},
+    {"--descriptor", 1, &enter_options.descriptor},
+    {"--close", 1, &enter_options.close},
+    {"--ignore", 1, &enter_options.ignore},
+    {"--block", 1, &enter_options.block},
+    {"--rlimit", 3, &enter_options.rlimit},
+    {"--nice", 1, &enter_options.nice},
+    {"--logical", 1, &enter_options.logical},
+    {"--underscore", 0, &enter_options.underscore},
+    {"--shell-state", 1, &enter_options.shell_state},
     {"--read", 1, &enter_options.read},
     {"--write", 2, &enter_options.write},
     {"--list", 2, &enter_options.list},
@@ -259,11 +269,8 @@ static void arrange_surroundings(struct arena *arena, const struct options *opti
       refuse("cannot start in %s", *directory);
     }
   }
-}
-
-static void detach(const struct options *options) {
-  if (setsid() < 0 || (options->terminal.count > 0 && ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)) {
-    refuse("cannot start a session");
+  list_each(directory, &options->shell_state) {
+    prepare_shell(arena, *directory, options->command);
   }
 }
 
@@ -279,10 +286,22 @@ static void announce_start(void) {
   }
 }
 
+/* The kernel's own word for a directory, or for a script whose interpreter is missing, would mislead. */
+static const char *why_not_executed(const char *name, int error) {
+  struct stat info;
+  if (!strchr(name, '/')) {
+    return error == ENOENT ? "command not found" : strerror(error);
+  }
+  bool exists = stat(name, &info) == 0;
+  return exists && error == ENOENT         ? "its interpreter was not found"
+         : exists && S_ISDIR(info.st_mode) ? strerror(EISDIR)
+                                           : strerror(error);
+}
+
 int report_failed_exec(struct arena *arena, const char *name) {
   int error = errno;
   (void)fprintf(stderr, "flemma-sandbox: %s: %s\n", text_inert(arena, name, strlen(name)),
-                error == ENOENT ? "command not found" : strerror(error));
+                why_not_executed(name, error));
   return error == ENOENT ? EXIT_NOT_FOUND : EXIT_BLOCKED;
 }
 
@@ -341,17 +360,18 @@ int main(int argc, char **argv) {
     receive_call(&arena);
   }
   if (supervised) {
-    monitor_begin(options->own_processes);
-    detach(options);
+    inheritance_receive(&arena, options);
+    monitor_begin(options);
   }
   if (!serves) {
     confine(&arena, options);
   }
   arrange_surroundings(&arena, options);
+  inheritance_arrange(&arena, options);
   restrict_resources(options);
   if (supervised) {
     announce_start();
   }
-  descriptors_close_from(STDERR_FILENO + 1);
+  inheritance_complete(options);
   return execute(&arena, options);
 }

@@ -1,5 +1,5 @@
 /* The command's parent. bwrap passes no signals on, and other backends let orphans go; this does both jobs. */
-#include "inside/enter.h"
+#include "inside/job.h"
 
 #include "os/descriptor.h"
 #include "os/process.h"
@@ -19,6 +19,7 @@ enum {
   SETTLE_MS = 50,          /* for a process substitution that is about to finish anyway */
   LEFTOVER_GRACE_MS = 300, /* nobody is waiting for what a background job has to say */
   KILL_INTERVAL_MS = 20,
+  REFREEZE_MS = 1000, /* a timer, or somebody outside, can continue a process */
 };
 
 struct monitor {
@@ -29,6 +30,8 @@ struct monitor {
   struct ending ending;
   enum { RUNNING, SETTLING, SWEEPING, CANCELLED } phase;
   long long deadline;
+  int paused;       /* by whom */
+  uint32_t resumes; /* as the supervisor counts them */
 };
 
 static int wake[2];
@@ -54,7 +57,25 @@ static void signal_everything(const struct monitor *self, int signal) {
 static void ask_to_end(struct monitor *self, int signal, int grace_ms) {
   signal_everything(self, signal);
   signal_everything(self, SIGCONT);
+  self->paused = 0;
   self->deadline = clock_milliseconds() + grace_ms;
+}
+
+static void pause_all(struct monitor *self, int by) {
+  if (self->phase != RUNNING) {
+    return;
+  }
+  self->paused |= by;
+  if (!job_freeze()) {
+    signal_everything(self, SIGSTOP);
+  }
+}
+
+static void unpause(struct monitor *self, pid_t command) {
+  self->paused = 0;
+  if (!job_thaw(command)) {
+    signal_everything(self, SIGCONT);
+  }
 }
 
 static void obey(struct monitor *self) {
@@ -64,22 +85,39 @@ static void obey(struct monitor *self) {
     frame = (struct frame){FRAME_SIGNAL, .number = SIGTERM};
   }
   int signal = frame.number;
-  if (frame.kind == FRAME_SIGNAL_COMMAND) {
+  switch (frame.kind) {
+  case FRAME_SIGNAL_COMMAND:
+  case FRAME_SIGNAL_GROUP:
     if (!self->ended) {
-      kill(self->command, signal);
+      frame.kind == FRAME_SIGNAL_GROUP ? job_signal(self->command, signal) : (void)kill(self->command, signal);
     }
-  } else if (signal == SIGKILL) {
-    self->phase = CANCELLED;
-    ask_to_end(self, signal, 0);
-  } else if (signal == SIGSTOP || signal == SIGCONT) {
-    signal_everything(self, signal);
-  } else if (signal != SIGTERM && signal != SIGHUP) {
-    if (!self->ended && kill(-self->command, signal) != 0) {
-      kill(self->command, signal); /* it has no group of its own yet */
+    (void)frame_send(self->control, (struct frame){FRAME_HEARD}, NULL, 0); /* its end is noticed above */
+    break;
+  case FRAME_PAUSE:
+    pause_all(self, frame.number);
+    break;
+  case FRAME_UNPAUSE:
+    self->paused == frame.number ? unpause(self, 0) : (void)(self->paused &= ~frame.number);
+    break;
+  case FRAME_RESUME:
+    self->resumes = frame.call;
+    unpause(self, self->ended ? 0 : self->command);
+    break;
+  case FRAME_PLACE:
+    job_place(self->command, frame.number);
+    break;
+  default:
+    if (signal == SIGKILL || self->phase == RUNNING) {
+      self->phase = CANCELLED;
+      ask_to_end(self, signal, signal == SIGKILL ? 0 : GRACE_MS);
     }
-  } else if (self->phase == RUNNING) {
-    self->phase = CANCELLED;
-    ask_to_end(self, signal, GRACE_MS);
+  }
+}
+
+static void report_stop(const struct monitor *self, int signal) {
+  if (self->phase == RUNNING && !self->paused) {
+    job_settle(self->command);
+    (void)frame_send(self->control, (struct frame){FRAME_STOPPED, self->resumes, signal}, NULL, 0); /* as above */
   }
 }
 
@@ -87,8 +125,12 @@ static void obey(struct monitor *self) {
 static bool reap(struct monitor *self) {
   int status = 0;
   pid_t pid;
-  while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-    if (pid == self->command && !self->ended) {
+  while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+    if (WIFSTOPPED(status)) {
+      if (pid == self->command) {
+        report_stop(self, WSTOPSIG(status));
+      }
+    } else if (pid == self->command && !self->ended) {
       self->ended = true;
       self->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
       self->ending.code = process_status(status);
@@ -119,7 +161,12 @@ static _Noreturn void watch_over(pid_t command, bool own_processes) {
     advance(&self);
     long long left = self.deadline - clock_milliseconds();
     struct pollfd events[] = {{.fd = wake[0], .events = POLLIN}, {.fd = self.control, .events = POLLIN}};
-    if (poll(events, COUNT_OF(events), self.phase == RUNNING ? -1 : left > 0 ? (int)left : 0) <= 0) {
+    int patience = self.phase != RUNNING ? (left > 0 ? (int)left : 0) : self.paused ? REFREEZE_MS : -1;
+    int ready = poll(events, COUNT_OF(events), patience);
+    if (ready == 0 && self.paused) {
+      pause_all(&self, self.paused);
+    }
+    if (ready <= 0) {
       continue;
     }
     char drained[64];
@@ -130,6 +177,7 @@ static _Noreturn void watch_over(pid_t command, bool own_processes) {
       obey(&self);
     }
   }
+  job_end();
   const struct {
     struct frame frame;
     struct ending ending;
@@ -150,9 +198,10 @@ static void become_parent(bool own_processes) {
 #endif
 }
 
-void monitor_begin(bool own_processes) {
-  become_parent(own_processes);
-  struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+void monitor_begin(const struct options *options) {
+  become_parent(options->own_processes);
+  job_begin(options);
+  struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
   if (!descriptor_pipe(wake) || fcntl(wake[1], F_SETFL, O_NONBLOCK) != 0 || sigaction(SIGCHLD, &action, NULL) != 0) {
     refuse("cannot watch over the command");
   }
@@ -161,13 +210,15 @@ void monitor_begin(bool own_processes) {
     refuse("cannot start the command");
   }
   if (command > 0) {
-    static const int ignored[] = {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    static const int ignored[] = {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU};
     for (size_t i = 0; i < COUNT_OF(ignored); i++) {
       (void)signal(ignored[i], SIG_IGN);
     }
+    inheritance_forget();
     mediator_start(command);
-    watch_over(command, own_processes);
+    watch_over(command, options->own_processes);
   }
+  job_join(options);
 }
 
 void monitor_begin_unsupervised(void) {

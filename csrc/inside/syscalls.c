@@ -135,6 +135,22 @@ static void deny_truncation(scmp_filter_ctx filter) {
   }
 }
 
+static void deny_typing(scmp_filter_ctx filter) {
+  deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCSTI));
+  deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCLINUX));
+}
+
+/* The terminal is the call's own, so nothing depends on this, and a kernel that cannot filter goes without. */
+void refuse_typing(void) {
+  scmp_filter_ctx filter = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ? seccomp_init(SCMP_ACT_ALLOW) : NULL;
+  if (filter) {
+    check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW));
+    deny_typing(filter);
+    (void)seccomp_load(filter);
+    seccomp_release(filter);
+  }
+}
+
 void drop_capabilities(void) {
   struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
@@ -152,8 +168,7 @@ void restrict_system_calls(const struct options *options) {
    * inject into, its calls can be let through when nothing else is filtered. */
   bool strict = network || abi < LANDLOCK_ABI_SCOPES;
   check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, strict ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW));
-  deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCSTI));
-  deny_if(filter, SCMP_SYS(ioctl), EPERM, INT_IS(1, TIOCLINUX));
+  deny_typing(filter);
   if (strict) {
     deny(filter, SCMP_SYS(io_uring_setup), ENOSYS); /* its operations pass no filter */
   }
@@ -174,6 +189,8 @@ void restrict_system_calls(const struct options *options) {
 }
 
 #else
+
+void refuse_typing(void) {}
 
 void refuse_unix_sockets(void) {
   restrict_system_calls(NULL);

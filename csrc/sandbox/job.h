@@ -42,6 +42,7 @@ struct exec_spec {
   bool is_agent; /* it runs commands of its own, which nobody looks at */
   /* What becomes of our signals. The last two are for a caller that signals, and ends, all processes by itself. */
   enum { SIGNALS_RELAYED, SIGNALS_TO_COMMAND, SIGNALS_IGNORED } signals;
+  struct inheritance *inheritance; /* for a command that takes our place in a shell's eyes; else NULL */
 };
 
 /* One command, and its sandbox. */

@@ -1,8 +1,10 @@
 #include "sandbox/orders.h"
 
 #include "backend/launch.h"
+#include "base/path.h"
 #include "os/environ.h"
 #include "plan/environment.h"
+#include "sandbox/inheritance.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -71,8 +73,13 @@ static bool bring_surroundings(const struct setup *setup, struct strings *words,
 bool orders_for_call(const struct call *call, struct strings *words, struct failure *why) {
   struct arena *arena = call->setup.plan->arena;
   const struct exec_spec *exec = call->exec;
-  if (!check_length(&exec->command, why) || (!call->sandbox && !bring_surroundings(&call->setup, words, why))) {
+  /* A command that was handed to us has passed that test already. */
+  if ((!exec->inheritance && !check_length(&exec->command, why)) ||
+      (!call->sandbox && !bring_surroundings(&call->setup, words, why))) {
     return false;
+  }
+  if (exec->inheritance) {
+    inheritance_options(exec->inheritance, call->setup.plan, !call->sandbox, words);
   }
   set_each(arena, words, &exec->variables);
   /* enter's own is no place to stay: it was there before the mounts were. */
@@ -82,6 +89,10 @@ bool orders_for_call(const struct call *call, struct strings *words, struct fail
     strings_add(arena, words, "--directory", text_copy(arena, directory));
   }
   strings_add(arena, words, call->setup.terminal ? "--terminal" : NULL);
+  if (call->setup.terminal && call->setup.choice->name) {
+    const char *cache = plan_own_cache(call->setup.plan);
+    strings_add(arena, words, "--shell-state", cache ? path_join(arena, cache, "shell") : "");
+  }
   strings_extend(arena, words, exec->task.items);
   strings_add(arena, words, "--");
   strings_extend(arena, words, exec->command.items);

@@ -4,59 +4,36 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <termios.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* Whatever escaped with the other end must not keep us here for ever. */
 enum { MOST_CHUNKS_AFTER_STOP = 64 };
-enum { LOOK_AGAIN_MS = 50 };
 
-static bool await(const struct pump *pump, int fd, short event, bool *stopping) {
-  struct pollfd events[] = {{.fd = fd, .events = event}, {.fd = pump->stop[0], .events = POLLIN}};
+static bool await(const struct pump *pump, bool *stopping) {
+  struct pollfd events[] = {{.fd = pump->from, .events = POLLIN}, {.fd = pump->stop[0], .events = POLLIN}};
   while (poll(events, COUNT_OF(events), -1) < 0) {
     if (errno != EINTR) {
       return false;
     }
   }
   *stopping = events[1].revents;
-  return events[0].revents && (!*stopping || pump->drains);
+  /* What was written just before the word to stop may have come after poll had looked. */
+  return events[0].revents || descriptor_is_ready(pump->from, 0);
 }
 
-static bool deliver(const struct pump *pump, const char *bytes, size_t length) {
-  bool stopping = false;
-  for (size_t done = 0; done < length;) {
-    ssize_t count = write(pump->to, bytes + done, length - done);
-    if (count >= 0) {
-      done += (size_t)count;
-    } else if (pump->drains && errno == EAGAIN) {
-      return descriptor_write(pump->to, bytes + done, length - done);
-    } else if (errno != EINTR && (errno != EAGAIN || !await(pump, pump->to, POLLOUT, &stopping))) {
-      return false;
-    }
-  }
-  return true;
-}
-
-/* Not while we are in the background, or a pager is taking single keys. */
-static bool has_lines_for_us(int terminal) {
-  struct termios modes;
-  pid_t foreground = tcgetpgrp(terminal);
-  return (foreground < 0 || foreground == getpgrp()) && (tcgetattr(terminal, &modes) != 0 || modes.c_lflag & ICANON);
+static bool deliver(struct pump *pump, const char *bytes, size_t count) {
+  bool delivered = pump->deliver ? pump->deliver(pump, bytes, count) : descriptor_write(pump->to, bytes, count);
+  pump->error = delivered ? 0 : errno;
+  return delivered;
 }
 
 static void run(void *argument) {
   struct pump *pump = argument;
   char chunk[SCANNER_CHUNK];
   bool stopping = false;
-  for (int late = 0; late < MOST_CHUNKS_AFTER_STOP && await(pump, pump->from, POLLIN, &stopping); late += stopping) {
-    if (pump->by_lines && !has_lines_for_us(pump->from)) {
-      (void)descriptor_is_ready(pump->stop[0], LOOK_AGAIN_MS);
-      continue;
-    }
+  for (int late = 0; late < MOST_CHUNKS_AFTER_STOP && await(pump, &stopping); late += stopping) {
     ssize_t count = read(pump->from, chunk, sizeof chunk);
-    if (count == 0 && pump->by_lines) {
-      (void)deliver(pump, "\4\4", 2); /* the first may only end a line */
-    }
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
       continue;
     }
@@ -75,12 +52,18 @@ static void run(void *argument) {
   }
 }
 
+bool thread_start(uv_thread_t *thread, uv_thread_cb body, void *argument) {
+  sigset_t all, before;
+  sigfillset(&all);
+  (void)pthread_sigmask(SIG_SETMASK, &all, &before); /* fails only for a bad first argument */
+  int error = uv_thread_create(thread, body, argument);
+  (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+  errno = -error;
+  return !error;
+}
+
 bool pump_start(struct pump *pump) {
-  if (!descriptor_pipe(pump->stop)) {
-    return false;
-  }
-  errno = -uv_thread_create(&pump->thread, run, pump);
-  pump->running = errno == 0;
+  pump->running = descriptor_pipe(pump->stop) && thread_start(&pump->thread, run, pump);
   return pump->running;
 }
 

@@ -2,50 +2,15 @@
 
 #include "os/descriptor.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
+#include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_interactive(void) {
-  pid_t foreground = tcgetpgrp(STDIN_FILENO);
-  return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && (foreground < 0 || foreground == getpgrp());
-}
-
-static bool open_terminal(struct streams *streams, struct scanner *scanner, int terminals) {
-  int terminal = streams->terminal =
-      terminals >= 0 ? terminal_open_in(terminals, &streams->made) : terminal_open(&streams->made);
-  if (terminal < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 || tcgetattr(STDIN_FILENO, &streams->saved) != 0 ||
-      tcsetattr(streams->made, TCSANOW, &streams->saved) != 0) {
-    return false;
-  }
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    streams->inner[fd] = isatty(fd) ? streams->made : fd;
-  }
-  streams_resize(streams);
-  streams->output = (struct pump){.from = terminal, .to = STDOUT_FILENO, .drains = true, .scanner = scanner};
-  streams->input = (struct pump){.from = STDIN_FILENO, .to = terminal};
-  return true;
-}
-
-/* Ours keeps its modes, and goes on editing and echoing lines, since the rest of a pipeline is using it too. */
-static bool open_stand_in(struct streams *streams, int terminals) {
-  struct termios modes;
-  int terminal = streams->terminal =
-      terminals >= 0 ? terminal_open_in(terminals, &streams->stand_in) : terminal_open(&streams->stand_in);
-  if (terminal < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) != 0 || tcgetattr(streams->stand_in, &modes) != 0) {
-    return false;
-  }
-  modes.c_lflag &= ~(tcflag_t)ECHO;
-  modes.c_oflag &= ~(tcflag_t)OPOST;
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    streams->inner[fd] = isatty(fd) ? streams->stand_in : fd;
-    streams->outer = isatty(fd) ? fd : streams->outer;
-  }
-  streams_resize(streams);
-  streams->screen = (struct pump){.from = terminal, .to = streams->outer, .drains = true};
-  streams->input = (struct pump){.from = STDIN_FILENO, .to = terminal, .by_lines = true};
-  return tcsetattr(streams->stand_in, TCSANOW, &modes) == 0;
+/* A device has ways of its own, which a pipe would hide. */
+static bool can_be_relayed(int fd) {
+  struct stat info, nothing;
+  return fstat(fd, &info) == 0 &&
+         (!S_ISCHR(info.st_mode) || (stat("/dev/null", &nothing) == 0 && nothing.st_rdev == info.st_rdev));
 }
 
 static bool open_relay(struct streams *streams, struct scanner *scanner) {
@@ -57,73 +22,71 @@ static bool open_relay(struct streams *streams, struct scanner *scanner) {
   if (descriptors_same_file(STDOUT_FILENO, STDERR_FILENO)) { /* through one pipe, so that they stay in order */
     streams->inner[STDOUT_FILENO] = ends[1];
   }
-  streams->output =
-      (struct pump){.from = ends[0], .to = STDERR_FILENO, .owns_from = true, .drains = true, .scanner = scanner};
+  streams->errors = (struct pump){.from = ends[0], .to = STDERR_FILENO, .owns_from = true, .scanner = scanner};
   return true;
 }
 
-bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, bool in_company,
-                  struct failure *why) {
+bool streams_open(struct streams *streams, struct scanner *scanner, const struct inheritance *inheritance,
+                  int terminals, bool in_company, struct failure *why) {
+  struct terminal *terminal = &streams->terminal;
   *streams = STREAMS_NONE;
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    streams->inner[fd] = fd;
-  }
-  if (is_interactive()) {
-    return open_terminal(streams, scanner, terminals) || fail_errno(why, "cannot open a pseudo-terminal");
-  }
-  if (in_company && (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)) &&
-      !open_stand_in(streams, terminals)) {
+  if (!terminal_begin(terminal, terminals, inheritance)) {
     return fail_errno(why, "cannot open a pseudo-terminal");
   }
-  return isatty(STDERR_FILENO) || open_relay(streams, scanner) || fail_errno(why, "cannot make a pipe");
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    bool stands_in = terminal_covers(terminal, fd) || (in_company && isatty(fd));
+    streams->inner[fd] = stands_in ? terminal->slave : fd == STDIN_FILENO ? inheritance_input(inheritance) : fd;
+  }
+  if (streams->inner[STDERR_FILENO] == terminal->slave) {
+    terminal->output.scanner = scanner;
+    return true;
+  }
+  return !can_be_relayed(STDERR_FILENO) || open_relay(streams, scanner) || fail_errno(why, "cannot make a pipe");
+}
+
+static int stand_in_for(const struct streams *streams, const struct handed *handed) {
+  if (handed->view >= 0 || isatty(handed->fd)) {
+    return handed->view >= 0 ? handed->view : streams->terminal.slave;
+  }
+  bool joins_errors = streams->made >= 0 && descriptors_same_file(handed->fd, STDERR_FILENO) &&
+                      (fcntl(handed->fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
+  return joins_errors ? streams->made : handed->fd; /* which keeps them in order */
+}
+
+struct descriptors streams_beyond(const struct streams *streams, const struct inheritance *inheritance,
+                                  const struct plan *plan, struct strings *words) {
+  const struct terminal *terminal = &streams->terminal;
+  struct arena *arena = plan->arena;
+  struct descriptors extra = {0};
+  strings_add(arena, words, terminal->began_behind ? "--background" : NULL);
+  if (plan->root.foreign) { /* only bytes reach a container */
+    return extra;
+  }
+  if (terminal->master >= 0 && !terminal->whole) {
+    strings_add(arena, words, "--descriptor", "terminal");
+    list_push(arena, &extra, terminal->slave);
+  }
+  for (size_t i = 0; inheritance && i < inheritance->descriptors.count; i++) {
+    const struct handed *handed = &inheritance->descriptors.items[i];
+    int fd = stand_in_for(streams, handed);
+    if (fd >= 0) {
+      strings_add(arena, words, "--descriptor", text_format(arena, "%d", handed->place));
+      list_push(arena, &extra, fd);
+    }
+  }
+  return extra;
 }
 
 bool streams_attach(struct streams *streams) {
-  if (streams->stand_in >= 0 &&
-      !(pump_start(&streams->screen) && (!isatty(STDIN_FILENO) || pump_start(&streams->input)))) {
-    return false;
-  }
-  if (streams_are_interactive(streams)) {
-    struct termios raw = streams->saved;
-    cfmakeraw(&raw);
-    streams->raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
-    if (!pump_start(&streams->input)) {
-      return false;
-    }
-  }
-  return streams->made < 0 || pump_start(&streams->output);
+  return terminal_attach(&streams->terminal) && (streams->made < 0 || pump_start(&streams->errors));
 }
 
-void streams_resize(const struct streams *streams) {
-  struct winsize size;
-  if (streams->terminal >= 0 && ioctl(streams->outer, TIOCGWINSZ, &size) == 0) {
-    (void)ioctl(streams->terminal, TIOCSWINSZ, &size); /* the old size is all that failure costs */
-  }
-}
-
-/* A full-screen program that is killed cannot switch its modes off. Entering the alternate screen first makes leaving
- * it harmless if it was not in use. */
-static void reset_terminal(void) {
-  static const char modes[] = "\x18\033[<99u\033[?1049h\033[r\033[?1049l\033[<99u\033[>4m" /* the screen and the keys */
-                              "\033[?1;1000;1002;1003;1004;1006;2004;2026l\033>\033[?7;25h\033[m";
-  (void)descriptor_write(STDOUT_FILENO, modes, sizeof modes - 1); /* it may have been closed */
-}
-
-void streams_close(struct streams *streams, bool killed) {
+int streams_close(struct streams *streams, enum terminal_end end) {
   descriptor_close(&streams->made);
-  descriptor_close(&streams->stand_in);
-  pump_stop(&streams->input);
-  pump_stop(&streams->screen);
-  pump_stop(&streams->output);
-  if (streams->output.owns_from) {
-    descriptor_close(&streams->output.from);
+  terminal_end(&streams->terminal, end);
+  pump_stop(&streams->errors);
+  if (streams->errors.owns_from) {
+    descriptor_close(&streams->errors.from);
   }
-  descriptor_close(&streams->terminal);
-  if (streams->raw && killed) {
-    reset_terminal();
-  }
-  if (streams->raw) {
-    /* Flushing drops the terminal's replies to whatever the command asked it, which our shell would run. */
-    (void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &streams->saved);
-  }
+  return streams->errors.error == EPIPE || streams->errors.error == ECONNRESET ? 0 : streams->errors.error;
 }

@@ -1,40 +1,33 @@
-/* The command's standard streams.
- *
- * On a terminal the command gets a pseudo-terminal of its own: job control, resizing and Ctrl-C work, and
- * keystrokes that it injects land only there. Otherwise it inherits ours, except that errors pass by a scanner.
- *
- * A job beside the command could take over what it inherits, and read the user's terminal long after. So in such
- * company, a pseudo-terminal stands in for ours even when only some of the streams lead there. */
+/* The command's standard streams. It inherits ours, but for two things: a pseudo-terminal stands in for the user's, and
+ * errors pass by a scanner. */
 #pragma once
 
 #include "base/failure.h"
-#include "sandbox/pump.h"
-
-#include <termios.h>
+#include "sandbox/inheritance.h"
+#include "sandbox/terminal.h"
 
 struct streams {
   int inner[3]; /* what the command gets */
-  int made;     /* the one of those that we opened, or -1 */
-  int terminal; /* our side of the pseudo-terminal, or -1 */
-  int stand_in; /* the command's side of it, if it only stands in; or -1 */
-  int outer;    /* one of ours that leads to the terminal */
-  bool raw;
-  struct termios saved;
-  struct pump output, input, screen;
+  int made;     /* the pipe among those, or -1 */
+  struct pump errors;
+  struct terminal terminal;
 };
 
-#define STREAMS_NONE ((struct streams){.made = -1, .terminal = -1, .stand_in = -1})
+#define STREAMS_NONE ((struct streams){.made = -1, .terminal = TERMINAL_NONE})
 
-/* `terminals` is the /dev/pts of a sandbox that is running, where programs can find their terminal's name; or -1. */
-bool streams_open(struct streams *streams, struct scanner *scanner, int terminals, bool in_company,
-                  struct failure *why);
-/* Whether the command is to have the pseudo-terminal as its controlling one. */
-static inline bool streams_are_interactive(const struct streams *streams) {
-  return streams->terminal >= 0 && streams->stand_in < 0;
-}
+/* For `terminals`, see terminal_begin. In company, a job beside the command could take over what it inherits, so then
+ * it gets no terminal of the user's, whichever that is. The inheritance may be NULL. */
+bool streams_open(struct streams *streams, struct scanner *scanner, const struct inheritance *inheritance,
+                  int terminals, bool in_company, struct failure *why);
+struct descriptors {
+  int *items;
+  size_t count, capacity;
+};
+/* What the command gets besides the three: its controlling terminal, and the caller's other descriptors. Adds the
+ * options that announce them to enter. */
+struct descriptors streams_beyond(const struct streams *streams, const struct inheritance *inheritance,
+                                  const struct plan *plan, struct strings *words);
 /* Call once the command has started, so that a launch that fails takes no keystrokes. */
 bool streams_attach(struct streams *streams);
-void streams_resize(const struct streams *streams);
-/* Waits until the output has been passed on, and gives the terminal back as it was, even if the command was `killed`.
- */
-void streams_close(struct streams *streams, bool killed);
+/* Waits until the output has been passed on. Returns the error with which some of it was lost, or 0. */
+int streams_close(struct streams *streams, enum terminal_end end);

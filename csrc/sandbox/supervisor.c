@@ -1,9 +1,11 @@
 #include "sandbox/supervisor.h"
 
 #include "base/json.h"
+#include "base/path.h"
 #include "base/version.h"
 #include "sandbox/lasting/protocol.h"
 #include "sandbox/orders.h"
+#include "sandbox/signals.h"
 #include "sandbox/streams.h"
 
 #include <errno.h>
@@ -16,8 +18,6 @@ enum {
   LAST_BREATH_MS = 50,           /* a process namespace ends just after its first process has closed its descriptors */
 };
 
-static const int handled_signals[] = {SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
-
 struct supervisor {
   struct call *call;
   struct outcome *outcome;
@@ -27,7 +27,7 @@ struct supervisor {
   struct control door, holder, *enter;
   int complaints; /* of a call behind a door; or -1 */
   uv_timer_t timer;
-  uv_signal_t signals[COUNT_OF(handled_signals)];
+  struct signals signals;
   uv_pipe_t channel;
   bool ended, ending, lost;
   bool over, left; /* no process is left; the holder has had its say */
@@ -36,12 +36,8 @@ struct supervisor {
   char chunk[4096];
 };
 
-static void pass_signal(struct supervisor *self, enum frame_kind kind, int signal) {
-  control_send(self->enter, (struct frame){kind, .number = signal}, NULL, NULL, 0);
-}
-
-static void on_backstop(uv_timer_t *timer) {
-  struct supervisor *self = timer->data;
+static void give_up(void *context) {
+  struct supervisor *self = context;
   if (self->call->sandbox) {
     (void)(self->own.exited || uv_process_kill(&self->own.process, SIGKILL));
   } else {
@@ -49,10 +45,14 @@ static void on_backstop(uv_timer_t *timer) {
   }
 }
 
+static void on_backstop(uv_timer_t *timer) {
+  give_up(timer->data);
+}
+
 static void end_command(struct supervisor *self, int signal, bool *cause) {
   if (!self->ending && !self->ended && !self->over) {
     self->ending = *cause = true;
-    pass_signal(self, FRAME_SIGNAL, signal);
+    control_send(self->enter, (struct frame){FRAME_SIGNAL, .number = signal}, NULL, NULL, 0);
     (void)uv_timer_start(&self->timer, on_backstop, BACKSTOP_MS, 0);
   }
 }
@@ -62,27 +62,9 @@ static void on_timeout(uv_timer_t *timer) {
   end_command(self, SIGTERM, &self->outcome->timed_out);
 }
 
-static void on_signal(uv_signal_t *handle, int signal) {
-  struct supervisor *self = handle->data;
-  if (self->call->exec->signals == SIGNALS_IGNORED) {
-    return; /* the command has had its own */
-  }
-  if (self->call->exec->signals == SIGNALS_TO_COMMAND) {
-    pass_signal(self, FRAME_SIGNAL_COMMAND, signal);
-  } else if (signal == SIGTERM || signal == SIGHUP) {
-    end_command(self, signal, &self->outcome->cancelled);
-  } else if (signal == SIGWINCH) {
-    streams_resize(&self->streams);
-    if (!streams_are_interactive(&self->streams)) {
-      pass_signal(self, FRAME_SIGNAL, signal);
-    }
-  } else if (signal == SIGTSTP) {
-    pass_signal(self, FRAME_SIGNAL, SIGSTOP);
-    (void)raise(SIGSTOP);
-    pass_signal(self, FRAME_SIGNAL, SIGCONT);
-  } else {
-    pass_signal(self, FRAME_SIGNAL, signal);
-  }
+static void cancel(void *context, int signal) {
+  struct supervisor *self = context;
+  end_command(self, signal, &self->outcome->cancelled);
 }
 
 static void stop_if_done(struct supervisor *self) {
@@ -107,6 +89,10 @@ static void on_started(struct supervisor *self) {
     call_fail(self->call, text_format(self->arena, "cannot pass output on: %s", strerror(errno)));
     end_command(self, SIGTERM, &self->outcome->cancelled);
   }
+  if (self->call->exec->inheritance) {
+    inheritance_started(self->call->exec->inheritance);
+  }
+  signals_begin(&self->signals);
   if (self->call->starter >= 0) {
     const char *report = json_write_exact(self->arena, outcome_encode(self->arena, self->outcome));
     (void)descriptor_write(self->call->starter, report, strlen(report)); /* the job stays, whoever has gone */
@@ -125,6 +111,8 @@ static void hear_enter(void *context, const struct frame *frame, const char *res
     self->outcome->code = ending.code;
     self->outcome->signal = ending.signal;
     self->outcome->leftovers = ending.leftovers;
+  } else if (self->outcome->started && !self->ended) {
+    signals_hear(&self->signals, frame);
   }
 }
 
@@ -238,11 +226,8 @@ static bool listen_for_events(struct supervisor *self, struct failure *why) {
   self->door = (struct control){.owner = self, sizeof(struct ending), on_door_frame, on_door_end};
   int channel = call->spec->channel, error = take_control(&self->holder, &call->loop, &call->visit->holder);
   error = error ? error : take_control(&self->door, &call->loop, &call->visit->door);
-  for (size_t i = 0; i < COUNT_OF(handled_signals) && !error; i++) {
-    error = uv_signal_init(&call->loop, &self->signals[i]);
-    self->signals[i].data = self;
-    error = error ? error : uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
-  }
+  self->signals = (struct signals){call->exec, self->enter, &self->streams.terminal, self, cancel, give_up};
+  error = error ? error : signals_listen(&self->signals, &call->loop);
   if (!error && channel >= 0) {
     error = uv_pipe_init(&call->loop, &self->channel, 0);
     self->channel.data = self;
@@ -269,17 +254,32 @@ static bool send_through_door(struct supervisor *self, int *streams, const struc
 
 static bool start(struct supervisor *self, struct scanner *scanner, struct failure *why) {
   struct call *call = self->call;
+  struct inheritance *inheritance = call->exec->inheritance;
   struct strings words = {0};
-  if (!streams_open(&self->streams, scanner, call->visit->terminals, call->visit->flags & DOOR_COMPANY, why)) {
+  if (inheritance && backend_has_mounts(call->setup.choice->builtin) && !call->setup.plan->root.foreign) {
+    inheritance_seal_files(inheritance, call->setup.plan);
+  }
+  if (!streams_open(&self->streams, scanner, inheritance, call->visit->terminals, call->visit->flags & DOOR_COMPANY,
+                    why)) {
     return false;
   }
-  self->own.setup.terminal = call->setup.terminal = streams_are_interactive(&self->streams);
+  self->own.setup.terminal = call->setup.terminal = self->streams.terminal.whole;
   const int *inner = self->streams.inner;
   int streams[DOOR_STREAM_COUNT] = {inner[STDIN_FILENO], inner[STDOUT_FILENO], -1, inner[STDERR_FILENO],
                                     call->lifeline[1]};
-  return orders_for_call(call, &words, why) && listen_for_events(self, why) &&
-         (call->sandbox ? sandbox_launch(&self->own, streams, &words, why)
-                        : send_through_door(self, streams, &words, why));
+  struct descriptors extra = streams_beyond(&self->streams, inheritance, call->setup.plan, &words);
+  if (!orders_for_call(call, &words, why) || !listen_for_events(self, why) ||
+      !(call->sandbox ? sandbox_launch(&self->own, streams, &words, why)
+                      : send_through_door(self, streams, &words, why))) {
+    return false;
+  }
+  if (inheritance) {
+    inheritance_launched(inheritance);
+  }
+  list_each(fd, &extra) {
+    control_send(self->enter, (struct frame){FRAME_DESCRIPTOR}, NULL, fd, 1);
+  }
+  return true;
 }
 
 struct supervisor *supervisor_open(struct call *call) {
@@ -339,6 +339,29 @@ static void conclude_behind_door(struct supervisor *self) {
   }
 }
 
+/* Only by its name can a program that is there to set the terminal be told from one that has left it in disorder. */
+static enum terminal_end terminal_end_for(const struct supervisor *self) {
+  const struct exec_spec *exec = self->call->exec;
+  if (!self->ended || self->outcome->signal) {
+    return TERMINAL_KILLED;
+  }
+  const char *name = exec->inheritance && exec->command.count > 0 ? path_name(exec->command.items[0]) : "";
+  return text_index(WORDS("stty", "tput", "reset", "tset", "setterm", "printf", "echo"), name) >= 0 ? TERMINAL_AS_SET
+                                                                                                    : TERMINAL_TIDY;
+}
+
+static void conclude_streams(struct supervisor *self, int error) {
+  struct inheritance *inheritance = self->call->exec->inheritance;
+  struct outcome *outcome = self->outcome;
+  if (error) {
+    list_push(self->arena, &outcome->notes, text_format(self->arena, "Some output was lost: %s.", strerror(error)));
+    outcome->code = outcome->code ? outcome->code : EXIT_FAILURE;
+  }
+  if (inheritance) {
+    inheritance_ended(inheritance, self->call->setup.plan, outcome, self->streams.terminal.interrupted);
+  }
+}
+
 void supervisor_run(struct supervisor *self, struct scanner *scanner) {
   struct call *call = self->call;
   struct failure why;
@@ -351,12 +374,14 @@ void supervisor_run(struct supervisor *self, struct scanner *scanner) {
   if (!call->outcome.error || call->sandbox) {
     (void)uv_run(&call->loop, UV_RUN_DEFAULT);
   }
+  signals_end(&self->signals);
   control_close(&self->door, NULL);
   /* Kept, so that whoever waits for the call also waits for the check after it. */
   call->visit->holder = self->holder.open ? fcntl(self->holder.fd, F_DUPFD_CLOEXEC, 0) : call->visit->holder;
   control_close(&self->holder, NULL);
-  streams_close(&self->streams, !self->ended || self->outcome->signal == SIGKILL);
+  int error = streams_close(&self->streams, terminal_end_for(self));
   call->sandbox ? conclude_alone(self) : conclude_behind_door(self);
+  conclude_streams(self, error);
   descriptor_close(&self->complaints);
 }
 

@@ -3,9 +3,12 @@
  *   supervisor                   enter --supervised
  *   FRAME_SETUP           ->
  *                         <-     FRAME_READY, if the options ask for it
- *   FRAME_EXEC            ->     confines itself as the options say, and starts the command
+ *   FRAME_EXEC            ->
+ *   FRAME_DESCRIPTOR ...  ->     confines itself as the options say, and starts the command
  *                         <-     FRAME_STARTED
  *   FRAME_SIGNAL ...      ->
+ *                         <-     FRAME_STOPPED, if the command stops
+ *   FRAME_RESUME          ->
  *                         <-     FRAME_ENDED, once no process of the call is left
  *
  * With --serve in place of a command, enter stays. Each FRAME_DOOR then brings it the socket of one call, on which the
@@ -20,7 +23,7 @@
 #include <stdint.h>
 
 enum {
-  WIRE_VERSION = 2,
+  WIRE_VERSION = 3,
   CONTROL_FD = 3,
   /* The command's stderr. Descriptor 2 carries only complaints about starting, so the two never mix. */
   COMMAND_STDERR_FD = 4,
@@ -34,12 +37,21 @@ enum frame_kind {
   FRAME_EXEC,            /* words: the call's own options, "--", and the command. At a door, comes with its streams */
   FRAME_STARTED,         /* it is confined, and about to execute the command */
   FRAME_DOOR,            /* comes with a socket */
-  FRAME_SIGNAL,          /* the number is the signal; TERM, HUP and KILL end the call */
+  FRAME_SIGNAL,          /* the number is the signal, for every process; it ends the call */
   FRAME_SIGNAL_COMMAND,  /* the same for the command alone, with no consequences */
   FRAME_ENDED,           /* a struct ending */
+  FRAME_SIGNAL_GROUP,    /* as FRAME_SIGNAL_COMMAND, for the command's process group */
+  FRAME_HEARD,           /* answers those two */
+  FRAME_DESCRIPTOR,      /* comes with one, for each --descriptor */
+  FRAME_STOPPED,         /* the number is the signal, and the call that of the latest FRAME_RESUME */
+  FRAME_PAUSE,           /* stops every process; the number is one of the PAUSED_ */
+  FRAME_UNPAUSE,         /* takes that back */
+  FRAME_RESUME,          /* ends every pause, and continues the command */
+  FRAME_PLACE,           /* the number says whether the command is in the foreground */
   FRAME_OF_FEATURE = 64, /* from here on, a feature has kinds of its own for a connection of its own */
 };
 
+enum { PAUSED_BY_SUPERVISOR = 1 << 0, PAUSED_BY_STANDBY = 1 << 1 };
 enum { READY_MOUNTS, READY_NETWORK, READY_MOUNT_TABLE, READY_ROOT, READY_TERMINALS, READY_COUNT };
 enum { DOOR_INPUT, DOOR_OUTPUT, DOOR_COMPLAINTS, DOOR_ERRORS, DOOR_LIFELINE, DOOR_STREAM_COUNT };
 

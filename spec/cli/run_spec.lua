@@ -75,13 +75,6 @@ describe("flemma-sandbox run", function()
     assert.equal("hello", process.output(argv))
   end)
 
-  it("closes stray descriptors", function()
-    local file = fs.write(world.outside .. "/file")
-    local argv = command_line({}, process.sh("echo started; echo leaked >&7"))
-    assert.equal("started\n", process.run(process.sh('exec 7>>"$1"; shift; exec "$@"', file, unpack(argv))).stdout)
-    assert.equal("", fs.read(file))
-  end)
-
   it("confines #root too", function()
     assert.is_true(can_write({}, world.project .. "/file"))
     assert.is_false(can_write({}, world.outside .. "/file"))

@@ -1,7 +1,8 @@
-/* A command's output, in chunks of any size, and the paths that its error lines mention. */
+/* A command's output, in chunks of any size, the paths that its error lines mention, and the modes that it leaves. */
 #include "fuzz.h"
 
 #include "sandbox/notes/mentions.h"
+#include "sandbox/screen_modes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   static struct scanner scanner;
@@ -22,6 +23,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     }
   }
   require(mentioned_directories(&arena, &command).count <= size);
+  struct screen_modes modes = {0};
+  char undoing[LONGEST_UNDOING];
+  screen_modes_feed(&modes, (const char *)bytes, size);
+  screen_modes_undo(&modes, true, undoing);
+  screen_modes_feed(&modes, undoing, strlen(undoing));
+  screen_modes_undo(&modes, true, undoing);
+  require(!*undoing);
   arena_release(&arena);
   return 0;
 }

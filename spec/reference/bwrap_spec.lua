@@ -97,7 +97,7 @@ confined.describe("bwrap's", function()
   it("--new-session takes the caller's controlling terminal away", function()
     assert.is_true(has_flag("--new-session"))
     local function on_a_terminal(argv)
-      local piped = process.sh('"$@" </dev/null', unpack(argv)) -- or the supervisor gives it a terminal of its own
+      local piped = process.sh('"$@" </dev/null >/dev/null 2>&1', unpack(argv)) -- or it gets a terminal of its own
       return vim.fn.jobwait({ vim.fn.jobstart(piped, { pty = true }) }, 20000)[1]
     end
     local argv = process.sh("(: </dev/tty) || exit 7")

@@ -295,6 +295,6 @@ describe("flemma-sandbox verify", function()
     assert.equal("refused", verify.result(verify.run(), "capabilities"))
     local report = verify.run("--set", "policy.allow_privileged=true")
     assert.equal("risk", verify.result(report, "capabilities"))
-    assert.equal("risk", verify.result(report, "terminal")) -- with them, any terminal can be typed into
+    assert.equal("refused", verify.result(report, "terminal"))
   end)
 end)

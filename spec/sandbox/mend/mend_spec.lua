@@ -251,7 +251,7 @@ describe("where a lost mount cannot be restored", function()
     local terminal = require("spec.support.terminal").start(argv)
     terminal.expect("ready")
     mended.save(".env", "secret")
-    vim.tbl_map(terminal.expect, { "\27[?1049l", "\27[?7;25h", "The command was stopped" })
+    vim.tbl_map(terminal.expect, { "\27[?1049l", "\27[?25h", "The command was stopped" })
     assert.equal(137, vim.fn.jobwait({ terminal.job }, 20000)[1])
   end)
 

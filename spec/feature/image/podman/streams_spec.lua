@@ -122,6 +122,15 @@ describe("a command in a container", function()
     assert.equal(7, terminal.exit("exit 7\n"))
   end)
 
+  it("stops at Ctrl-Z, and goes on at fg", function()
+    local terminal = pty.start({ "bash", "--norc", "--noediting" }, { PS1 = "outer> " })
+    terminal.type(process.PROGRAM .. " run -- sh -c 'echo up$#; exec tr a-z A-Z'\n", "up0")
+    terminal.type("line\n", "LINE")
+    terminal.type("\26", "Stopped")
+    terminal.type("fg\nmore\n", "MORE")
+    terminal.type("\3", "outer> ")
+  end)
+
   it("runs through a remote podman, as it would on macOS", function()
     local socket = world.runtime .. "/podman"
     process.start({ "podman", "system", "service", "--time=0", "unix://" .. socket })

@@ -1,0 +1,36 @@
+/* The supervisor's signals, passed on to the command; and job control, by which each of the two stops with the other.
+ */
+#pragma once
+
+#include "sandbox/control.h"
+#include "sandbox/job.h"
+#include "sandbox/standby.h"
+
+#include <signal.h>
+
+struct signals {
+  /* Set by the owner: */
+  const struct exec_spec *exec;
+  struct control *monitor;
+  struct terminal *terminal;
+  void *owner;
+  void (*cancel)(void *owner, int signal);
+  void (*give_up)(void *owner); /* the monitor does not answer */
+
+  uv_loop_t *loop;
+  uv_signal_t handles[NSIG];
+  uv_timer_t delay, foreground, answer;
+  struct process standby, bystander;
+  uint32_t resumes;
+  bool started, behind;
+  bool asked_to_stop; /* our process group has had the signal already */
+};
+
+/* Before the launch. Returns a libuv error or 0. */
+int signals_listen(struct signals *self, uv_loop_t *loop);
+/* The command has started. */
+void signals_begin(struct signals *self);
+/* Takes a frame of the monitor's. If the command has stopped, so do we, and this returns once both go on. */
+void signals_hear(struct signals *self, const struct frame *frame);
+/* No process of the call is left. */
+void signals_end(struct signals *self);
