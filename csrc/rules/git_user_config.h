@@ -26,7 +26,7 @@ struct user_config {
 /* Just before the regions are resolved. */
 struct user_config *add_git_user_config(struct plan *plan);
 /* Once they are, and before add_seeded_files. */
-void add_git_config_copies(struct user_config *config);
+void add_git_config_copies(struct user_config *self);
 
 /* The file that git would open at a path, or NULL. */
 struct config_file *config_file_at(const struct user_config *config, const char *path);

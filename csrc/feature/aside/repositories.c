@@ -384,9 +384,8 @@ void add_unbudgeted(struct searcher *self) {
   add_linked_worktrees(self);
   add_gitlinks(self);
   add_way_up(self);
-  if (self->baseline->common) { /* which may lie elsewhere */
-    add_subject(self, path_join(self->scratch, self->baseline->common, "objects/info/alternates"), CONTENT_ALTERNATES,
-                self->when == SEARCH_BEFORE ? 0 : -1);
+  if (self->baseline->common) { /* no writable .git need lead there */
+    add_repository(self, path_parent(self->scratch, self->baseline->index), false);
   }
   add_changed_pointers(self);
   add_commons(self);

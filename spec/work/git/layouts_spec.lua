@@ -114,6 +114,11 @@ describe("git", function()
       assert.equal("", policy.output(hiding, "git add -A && git status --short"))
     end)
 
+    it("leaves nothing in the git directory for a later git to run", function()
+      policy.output({}, "mkdir ../.git/rebase-merge && echo 'exec touch ran' >../.git/rebase-merge/git-rebase-todo")
+      assert.equal("", fs.read("../.git/rebase-merge/git-rebase-todo") or "")
+    end)
+
     it("switches files within it", function()
       policy.output({}, "git checkout -q near && git reset -q --hard main && git switch -q - && git merge -q near")
     end)

@@ -24,6 +24,20 @@ describe("the container profile", function()
     container.configure()
   end)
 
+  it("has the user's git, in a subdirectory and beside hidden files", function()
+    container.configure({ policy = { hidden_paths = { "**/.env" } } })
+    git.init(world.project)
+    git.run(".", "config", "--global", "include.path", "more")
+    fs.write(world.home .. "/more", "[user]\nname = Included\n[github]\ntoken = hunter2\n")
+    fs.write(world.home .. "/.config/git/ignore", "*.swp\n")
+    vim.env.XDG_CONFIG_HOME = world.home .. "/.config"
+    fs.write("sub/.env", "tracked")
+    process.output(process.sh("git add . && git commit -qm env && echo secret | tee .env >sub/.env"))
+    vim.api.nvim_set_current_dir("sub")
+    local script = "touch a a.swp && git add -A && git commit -qam a && git show --name-status --format=%an"
+    assert.equal("Included\n\nA\tsub/a", container.output(script .. " && ! git config github.token"))
+  end)
+
   it("runs as the user, with no privilege, in the workspace under its own path", function()
     local script =
       [[id -u; pwd; grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status | cut -f2; ulimit -n; echo x >made]]
