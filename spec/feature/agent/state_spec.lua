@@ -203,13 +203,15 @@ C_TOKEN = [
 "D_T\u004fKEN" = "leak"
 E_TOKEN = { value = "leak" }
 PLAIN = "stays"
+[projects."/password-app"]
+trust_level = "trusted"
 [[hooks]]
 args = ["-e", "F_TOKEN=leak"] # G_TOKEN=leak
 env = { H_TOKEN = "leak", BESIDE = "too" }
 ]=])
     local text = generated("codex", "config.toml")
     assert.is_nil(text:find("leak"), text)
-    expect.contains(text, "9007199254740993", "kept", (" a"):rep(80), '"stays"', '"too"')
+    expect.contains(text, "9007199254740993", "kept", (" a"):rep(80), '"stays"', '"too"', "/password-app")
   end)
 
   it("for Codex are not made from TOML whose secrets cannot be told from the rest", function()

@@ -71,11 +71,11 @@ struct filter {
 
 static void note_omission(const struct filter *self, const char *server, const char *name, bool whole) {
   struct arena *arena = self->plan->arena;
+  const char *fate = whole ? "is left out, since its command or address holds its" : "is not given its";
   strings_add_once(arena, &self->config->omissions,
                    text_format(arena,
-                               "%s's MCP server %s %s %s; to let the agent have that, add it to policy.env.allow",
-                               self->config->admission->agent.name, server,
-                               whole ? "is left out, since its command or address holds a" : "is not given its", name));
+                               "%s's MCP server %s %s %s; to let the agent have that, add \"%s\" to policy.env.allow",
+                               self->config->admission->agent.name, server, fate, name, name));
 }
 
 static const char *words_of(struct arena *arena, const struct value *value) {
@@ -93,6 +93,10 @@ static const char *credential_of_server(const struct filter *self, const struct 
 
 static bool is_secret(const struct filter *self, const struct member *member, const char *server) {
   const struct value *value = member->value;
+  /* A project's path is no variable, and nor is a section such as [plugins.1password]. */
+  if (*member->key == '/' || (value->type == VALUE_MAP && strpbrk(member->key, "abcdefghijklmnopqrstuvwxyz"))) {
+    return false;
+  }
   /* A rule such as "*password*": "deny" is only named like one. */
   bool is_text = value->type == VALUE_STRING && text_index(WORDS("allow", "ask", "deny"), value->string) < 0;
   if (server && is_text && !is_reference(value->string) &&
