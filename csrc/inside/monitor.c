@@ -65,10 +65,8 @@ static void pause_all(struct monitor *self, int by) {
   if (self->phase != RUNNING) {
     return;
   }
+  self->deadline = self->paused ? self->deadline : 0; /* so that it is done at once */
   self->paused |= by;
-  if (!job_freeze()) {
-    signal_everything(self, SIGSTOP);
-  }
 }
 
 static void unpause(struct monitor *self, pid_t command) {
@@ -143,8 +141,14 @@ static bool reap(struct monitor *self) {
 
 static void advance(struct monitor *self) {
   long long now = clock_milliseconds();
-  if (self->phase == RUNNING && self->ended) {
+  if (self->paused && !self->ended) {
+    if (now >= self->deadline && !job_freeze()) {
+      signal_everything(self, SIGSTOP);
+    }
+    self->deadline = now >= self->deadline ? now + REFREEZE_MS : self->deadline;
+  } else if (self->phase == RUNNING && self->ended) {
     self->phase = SETTLING;
+    self->paused = 0;
     self->deadline = now + SETTLE_MS;
   } else if (self->phase == SETTLING && now >= self->deadline) {
     self->phase = SWEEPING;
@@ -161,12 +165,8 @@ static _Noreturn void watch_over(pid_t command, bool own_processes) {
     advance(&self);
     long long left = self.deadline - clock_milliseconds();
     struct pollfd events[] = {{.fd = wake[0], .events = POLLIN}, {.fd = self.control, .events = POLLIN}};
-    int patience = self.phase != RUNNING ? (left > 0 ? (int)left : 0) : self.paused ? REFREEZE_MS : -1;
-    int ready = poll(events, COUNT_OF(events), patience);
-    if (ready == 0 && self.paused) {
-      pause_all(&self, self.paused);
-    }
-    if (ready <= 0) {
+    bool is_timed = self.phase != RUNNING || self.paused;
+    if (poll(events, COUNT_OF(events), !is_timed ? -1 : left > 0 ? (int)left : 0) <= 0) {
       continue;
     }
     char drained[64];

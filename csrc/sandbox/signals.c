@@ -1,6 +1,7 @@
 #include "sandbox/signals.h"
 
 #include "sandbox/inheritance.h"
+#include "sandbox/lasting/protocol.h"
 
 #include <unistd.h>
 
@@ -52,24 +53,52 @@ static void resume(struct signals *self) {
   tell(self, FRAME_RESUME, 0);
 }
 
-static volatile sig_atomic_t continued;
+enum awakening { NEVER_STOPPED, CONTINUED, ROUSED /* by the holder, for a moment */ };
 
-static void note_continued(int signal) {
-  continued = signal;
+static volatile sig_atomic_t awakening;
+
+static void note_awakening(int signal, siginfo_t *info, void *context) {
+  (void)signal, (void)context;
+  awakening = info->si_code == SI_QUEUE && awakening != CONTINUED ? ROUSED : CONTINUED;
 }
 
-/* Returns whether we did stop. The kernel lets that be where no shell could continue us, but for SIGSTOP. */
-static bool stop_by(int signal, bool whole_group) {
-  struct sigaction stopping, continuing;
-  continued = 0;
-  if (sigaction(SIGCONT, &(struct sigaction){.sa_handler = note_continued}, &continuing) != 0) {
-    return false;
-  }
+/* Where no shell could continue us, the kernel does not stop us, but for SIGSTOP. */
+static void stop_by(int signal, bool whole_group) {
+  struct sigaction stopping;
   bool replaced = sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, &stopping) == 0;
   (void)kill(whole_group ? 0 : getpid(), signal);
   (void)(replaced && sigaction(signal, &stopping, NULL)); /* they were there before */
-  (void)sigaction(SIGCONT, &continuing, NULL);
-  return continued;
+}
+
+/* The command stays stopped meanwhile. */
+static void serve_holder(struct control *holder) {
+  do {
+    control_receive(holder);
+  } while (holder->open && !holder->ended && holder->received > 0 && descriptor_is_ready(holder->fd, GRACE_MS));
+}
+
+/* Returns whether we did stop. A grant has to reach a call that the user has suspended in order to make it. */
+static bool suspend(struct signals *self, int signal) {
+  struct sigaction before;
+  awakening = NEVER_STOPPED;
+  if (sigaction(SIGCONT, &(struct sigaction){.sa_sigaction = note_awakening, .sa_flags = SA_SIGINFO | SA_RESTART},
+                &before) != 0) {
+    return false;
+  }
+  control_send(self->holder, (struct frame){HOLDER_SUSPENDED, .number = true}, NULL, NULL, 0);
+  stop_by(signal, !self->asked_to_stop);
+  bool stopped = awakening != NEVER_STOPPED;
+  while (awakening == ROUSED) {
+    awakening = NEVER_STOPPED;
+    serve_holder(self->holder);
+    if (awakening == NEVER_STOPPED && !self->ending &&
+        !(self->terminal->controls && terminal_is_foreground(self->terminal))) {
+      stop_by(signal, false);
+    }
+  }
+  control_send(self->holder, (struct frame){HOLDER_SUSPENDED, .number = false}, NULL, NULL, 0);
+  (void)sigaction(SIGCONT, &before, NULL); /* it was there before */
+  return stopped;
 }
 
 static bool parent_controls_jobs(void) {
@@ -80,13 +109,13 @@ static bool parent_controls_jobs(void) {
  * inside is stopped meanwhile, since the services in this process cannot watch it. */
 static void follow_stop(struct signals *self, int signal) {
   bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
-  bool can_stop = self->asked_to_stop || (self->terminal->controls && !was_ignored(self, SIGTSTP));
+  bool can_stop = !self->ending && (self->asked_to_stop || (self->terminal->controls && !was_ignored(self, SIGTSTP)));
   bool stopped = false;
   if (can_stop && !(wants_terminal && self->behind && terminal_is_foreground(self->terminal))) {
     bool as_it_did = wants_terminal || (signal == SIGSTOP && self->terminal->controls && parent_controls_jobs());
     tell(self, FRAME_PAUSE, PAUSED_BY_SUPERVISOR);
     terminal_detach(self->terminal);
-    stopped = stop_by(as_it_did ? signal : SIGTSTP, !self->asked_to_stop);
+    stopped = suspend(self, as_it_did ? signal : SIGTSTP);
   }
   terminal_detach(self->terminal);
   if (wants_terminal && !stopped && !terminal_is_foreground(self->terminal)) {

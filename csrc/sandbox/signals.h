@@ -11,11 +11,13 @@
 struct signals {
   /* Set by the owner: */
   const struct exec_spec *exec;
-  struct control *monitor;
+  struct control *monitor, *holder; /* the second need not be open */
   struct terminal *terminal;
   void *owner;
   void (*cancel)(void *owner, int signal);
   void (*give_up)(void *owner); /* the monitor does not answer */
+
+  bool ending; /* set by the owner once it has asked the monitor to end the call */
 
   uv_loop_t *loop;
   uv_signal_t handles[NSIG];

@@ -51,7 +51,7 @@ static void on_backstop(uv_timer_t *timer) {
 
 static void end_command(struct supervisor *self, int signal, bool *cause) {
   if (!self->ending && !self->ended && !self->over) {
-    self->ending = *cause = true;
+    self->signals.ending = self->ending = *cause = true;
     control_send(self->enter, (struct frame){FRAME_SIGNAL, .number = signal}, NULL, NULL, 0);
     (void)uv_timer_start(&self->timer, on_backstop, BACKSTOP_MS, 0);
   }
@@ -226,7 +226,8 @@ static bool listen_for_events(struct supervisor *self, struct failure *why) {
   self->door = (struct control){.owner = self, sizeof(struct ending), on_door_frame, on_door_end};
   int channel = call->spec->channel, error = take_control(&self->holder, &call->loop, &call->visit->holder);
   error = error ? error : take_control(&self->door, &call->loop, &call->visit->door);
-  self->signals = (struct signals){call->exec, self->enter, &self->streams.terminal, self, cancel, give_up};
+  self->signals =
+      (struct signals){call->exec, self->enter, &self->holder, &self->streams.terminal, self, cancel, give_up};
   error = error ? error : signals_listen(&self->signals, &call->loop);
   if (!error && channel >= 0) {
     error = uv_pipe_init(&call->loop, &self->channel, 0);

@@ -59,6 +59,7 @@ static void warn_of_new_paths(struct holder *self, const struct terms *old, cons
       guest->replans++;
       self->replan_deadline = clock_milliseconds() + REPLAN_MS;
       guest_send(guest, (struct frame){HOLDER_REPLAN}, next->words.items[0]);
+      guest_rouse(guest);
     }
   }
 }

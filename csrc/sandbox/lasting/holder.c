@@ -29,10 +29,21 @@ void guest_tell(struct guest *self, const struct event *event) {
   control_send(&self->control, (struct frame){HOLDER_EVENT}, &words, NULL, 0);
 }
 
+void guest_rouse(const struct guest *self) {
+#ifdef __linux__
+  if (self->suspended && self->pid > 0) {
+    (void)sigqueue(self->pid, SIGCONT, (union sigval){0}); /* or its deadline passes */
+  }
+#else
+  (void)self;
+#endif
+}
+
 void guest_stop(struct guest *self, const char *reason) {
   if (!self->deadline) {
     self->deadline = clock_milliseconds() + STOP_MS;
     guest_send(self, (struct frame){HOLDER_STOP}, reason);
+    guest_rouse(self);
   }
 }
 
@@ -280,6 +291,8 @@ static void on_frame(struct control *control, const struct frame *frame, const c
     if (is_open) {
       sandbox_collect(&self->sandbox);
     }
+  } else if (frame->kind == HOLDER_SUSPENDED) {
+    guest->suspended = frame->number;
   } else if (frame->kind == HOLDER_REPLAN) {
     guest->replans -= guest->replans > 0;
   } else if (frame->kind == HOLDER_DONE) {

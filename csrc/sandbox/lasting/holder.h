@@ -29,9 +29,10 @@ struct guest {
   int flags; /* KNOCK_ */
   int job;   /* its number, or that of the one which a stopper waits for; else 0 */
   int pid;
-  int editor;                /* the process for which it watches; else 0 */
-  unsigned long call;        /* its number in the sandbox, while it is inside */
-  bool checked;              /* it has checked what its command did */
+  int editor;         /* the process for which it watches; else 0 */
+  unsigned long call; /* its number in the sandbox, while it is inside */
+  bool checked;       /* it has checked what its command did */
+  bool suspended;
   unsigned replans;          /* that it has yet to confirm */
   unsigned serial;           /* of the policy that it has been accepted under */
   long long began, deadline; /* the second once it has been told to stop; else 0 */
@@ -78,6 +79,8 @@ void guest_tell(struct guest *self, const struct event *event);
 static inline bool guest_runs(const struct guest *self) {
   return self->state == GUEST_INSIDE || self->state == GUEST_ALONE;
 }
+/* For a frame that needs an answer even if the user has suspended the call. */
+void guest_rouse(const struct guest *self);
 void guest_stop(struct guest *self, const char *reason);
 size_t holder_count(const struct holder *self, enum guest_state state);
 /* Does whatever has become possible. Call it after anything has happened. */

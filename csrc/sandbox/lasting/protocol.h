@@ -47,6 +47,8 @@ enum holder_frame {
   HOLDER_DESCRIBE, /* the answer is the job that the name stands for */
   HOLDER_REFRESH,  /* builds the Plan again, from the words of a HOLDER_JOB if there are any, and applies it at once */
   HOLDER_NEWS,     /* to a watcher; the word is JSON, and the call is the number of a question */
+  /* From a guest; the number says whether it is. Meanwhile a queued SIGCONT has it take what has been sent to it. */
+  HOLDER_SUSPENDED,
 };
 
 enum {
