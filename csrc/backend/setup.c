@@ -69,12 +69,6 @@ static bool prepare_substitute(struct setup *setup, const struct substitute *fil
     strings_add(plan->arena, &setup->options, "--file", file->path, file->contents);
   } else if (covers) {
     return setup_replace_file(setup, file->path, file->contents, why);
-  } else if (file->variable) {
-    const char *copy = host_store(plan->host, file->contents, why);
-    if (!copy) {
-      return false;
-    }
-    strings_add(plan->arena, &setup->options, "--set", text_format(plan->arena, "%s=%s", file->variable, copy));
   }
   return true;
 }

@@ -45,8 +45,9 @@ struct extension {
 /* A file that the sandbox sees in place of the host's. */
 struct substitute {
   const char *path, *contents;
-  bool writable;        /* a copy in a private directory or an agent's state, rather than a mount */
-  const char *variable; /* names the copy to programs, under a backend that cannot mount it; or NULL */
+  bool writable;         /* a copy in a private directory or an agent's state, rather than a mount */
+  const char *variable;  /* names the copy to programs, under a backend that cannot mount it; or NULL */
+  const char *in_config; /* the name by which a tool would find it in $XDG_CONFIG_HOME; or NULL */
   const struct tool_file
       *tool; /* whose config it is, or NULL. Then `contents` may be NULL, for feature/settings to see to */
 };

@@ -8,14 +8,14 @@
 const struct tool_file tool_files[] = {
   /* JavaScript */
   {FORMAT_NPMRC, WORDS("~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"), "NPM_CONFIG_USERCONFIG",
-   .rejection = "npm error", .takes_logins = true},
+   .rejection = "code E", .takes_logins = true},
   {FORMAT_NPMRC, WORDS("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "$NVM_BIN/../etc/npmrc",
                        "$NPM_CONFIG_PREFIX/etc/npmrc", "$npm_config_prefix/etc/npmrc", "~/.npm-global/etc/npmrc",
                        "$NPM_CONFIG_GLOBALCONFIG", "$npm_config_globalconfig"), "NPM_CONFIG_GLOBALCONFIG",
-   .rejection = "npm error"},
+   .rejection = "code E"},
   {FORMAT_NPMRC, WORDS(CONFIG "/pnpm/rc", CONFIG "/pnpm/auth.ini", "$XDG_CONFIG_HOME/.npmrc")},
   {FORMAT_YARNRC, WORDS("~/.yarnrc")},
-  {FORMAT_YAML, WORDS("~/.yarnrc.yml", "~/$YARN_RC_FILENAME"), .rejection = "authentication"},
+  {FORMAT_YAML, WORDS("~/.yarnrc.yml", "~/$YARN_RC_FILENAME"), .rejection = "YN00"},
   {FORMAT_YAML, WORDS(CONFIG "/pnpm/config.yaml")},
   {FORMAT_TOML, WORDS("~/.bunfig.toml", "$XDG_CONFIG_HOME/.bunfig.toml")},
   /* Python */
@@ -41,9 +41,9 @@ const struct tool_file tool_files[] = {
   {FORMAT_XML, WORDS("~/.m2/toolchains.xml")},
   {FORMAT_XML, WORDS("/etc/maven/settings.xml", "$MAVEN_HOME/conf/settings.xml", "$M2_HOME/conf/settings.xml"),
    .rejection = "Could not transfer", .has_samples = true},
-  {FORMAT_PROPERTIES, WORDS(GRADLE "/gradle.properties"), .rejection = "from server"},
+  {FORMAT_PROPERTIES, WORDS(GRADLE "/gradle.properties"), .rejection = "401 from server"},
   {FORMAT_SCRIPT, WORDS(GRADLE "/init.gradle", GRADLE "/init.gradle.kts", GRADLE "/init.d/"),
-   .rejection = "from server"},
+   .rejection = "401 from server"},
   /* Ruby, PHP and .NET */
   {FORMAT_YAML, WORDS("~/.gemrc", CONFIG "/gem/gemrc", "$GEMRC"), "GEMRC"},
   {FORMAT_YAML, WORDS("${BUNDLE_USER_HOME:-~/.bundle}/config", "$BUNDLE_USER_CONFIG"), "BUNDLE_USER_CONFIG"},

@@ -3,6 +3,7 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
+#include "rules/dotfile_secrets.h"
 #include "rules/reveal.h"
 
 // clang-format off
@@ -32,7 +33,7 @@ static const struct cache {
   {"CHROME_CONFIG_HOME", "chrome", ".config"}, /* Chromium cannot start without writing there, even headless */
   {"XDG_CACHE_HOME", "cache", ".cache"},
   /* These override the XDG variables, and often name a place within their directories. */
-  {"PNPM_HOME", "PNPM_HOME"}, {"GOCACHE", "GOCACHE"}, {"GOMODCACHE", "GOMODCACHE"}, {"GOBIN", "go/bin"},
+  {"GOCACHE", "GOCACHE"}, {"GOMODCACHE", "GOMODCACHE"}, {"GOBIN", "go/bin"},
   {"UV_CACHE_DIR", "UV_CACHE_DIR"}, {"PIP_CACHE_DIR", "PIP_CACHE_DIR"}, {"YARN_CACHE_FOLDER", "YARN_CACHE_FOLDER"},
   {"CCACHE_DIR", "CCACHE_DIR"}, {"COREPACK_HOME", "corepack"}, {"DENO_DIR", "deno"}, {"POETRY_CACHE_DIR", "poetry"},
   {"COURSIER_CACHE", "coursier"},
@@ -92,7 +93,8 @@ static bool exists(const struct plan *plan, const char *directory, const char *n
 }
 
 static bool is_usable(const struct plan *plan, const char *directory, const char *name) {
-  return exists(plan, directory, name) && !is_out_of_sight(plan, walk_path(plan->host, directory).node);
+  const struct node *node = walk_path(plan->host, path_join(plan->arena, directory, name)).node;
+  return node->kind != NODE_MISSING && !is_out_of_sight(plan, node) && !is_hidden_so_far(plan, node);
 }
 
 /* Java asks the account database, whatever $HOME says. */
@@ -144,13 +146,16 @@ static void share_downloads(struct plan *plan, const struct cache *cache, const 
   bool offline = plan->net.mode == NET_ISOLATED;
   if (text_equal(cache->name, "go")) {
     share_go(plan, usual, own);
-  } else if (text_equal(cache->name, "maven/repository") && is_usable(plan, usual, ".")) {
+  } else if (text_equal(cache->name, "yarn")) { /* a .pnp.cjs that was made outside points there */
+    (void)plan_reveal(plan, path_join(plan->arena, usual, "cache"), "Yarn's downloads");
+  } else if (text_equal(cache->name, "maven/repository") && plan_reveal(plan, usual, "Maven's downloads") &&
+             is_usable(plan, usual, ".")) {
     add_option(plan, cache->variable, "-Dmaven.repo.local.tail=", usual);
   } else if (text_equal(cache->name, "gradle") && offline && is_usable(plan, usual, "caches/modules-2")) {
     strings_add(plan->arena, &plan->variables, text_format(plan->arena, "GRADLE_RO_DEP_CACHE=%s/caches", usual));
   } else if (text_equal(cache->name, "cache") && offline && !host_variable(plan->host, "COREPACK_HOME") &&
              is_usable(plan, usual, "node/corepack") && !exists(plan, own, "node/corepack") &&
-             plan->overlays.count == 0) {
+             !plan_overlay_at(plan, walk_path(plan->host, usual).node)) {
     strings_add(plan->arena, &plan->variables, text_format(plan->arena, "COREPACK_HOME=%s/node/corepack", usual));
   }
 }
@@ -188,6 +193,25 @@ static void redirect(struct plan *plan, const struct cache *cache, const struct 
   if (cache->usual) {
     add_programs(plan, usual, own);
   }
+}
+
+/* node_modules records the path of pnpm's store, and pnpm wants to remove it when that changes. So the user's store
+ * stays where it is, under an overlay. */
+static void add_pnpm_store(struct plan *plan, const struct node *root) {
+  const char *chosen = host_path_variable(plan->host, "PNPM_HOME");
+  const char *usual = chosen ? chosen : path_join(plan->arena, host_base(plan->host, BASE_DATA), "pnpm");
+  const char *store = path_join(plan->arena, usual, "store");
+  const char *redirection = text_format(plan->arena, "PNPM_HOME=%s/PNPM_HOME", root->path);
+  const struct node *node = walk_path(plan->host, store).node;
+  struct overlay *overlay = overlay_deciding(plan, node);
+  if (!overlay && (plan_lists_writable(plan, node) || !adds_caches(plan))) {
+    return;
+  }
+  if (!overlay && node->kind == NODE_DIRECTORY && policy_flag(plan->policy, KEY_GUARD_HOME) &&
+      !is_hidden_so_far(plan, node) && !could_be_written(plan, node) && plan_reveal(plan, store, "pnpm's store")) {
+    overlay = plan_add_overlay(plan, node, BASE_CACHE, "pnpm");
+  }
+  strings_add(plan->arena, overlay ? &overlay->redirects : &plan->variables, redirection);
 }
 
 static void redirect_data(struct plan *plan, struct overlay *overlay) {
@@ -236,5 +260,6 @@ void add_caches(struct plan *plan) {
   for (size_t i = 0; i < COUNT_OF(caches); i++) {
     redirect(plan, &caches[i], walk.node);
   }
+  add_pnpm_store(plan, walk.node);
   redirect_overlays(plan, walk.node);
 }

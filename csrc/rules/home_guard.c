@@ -43,14 +43,8 @@ static bool is_everybodys(const struct node *node) {
   return node->kind == NODE_DIRECTORY && (node_stat(node)->mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
 }
 
-static void guard(struct plan *plan, enum base_directory base, const char *name) {
-  struct walk walk = walk_path(plan->host, host_base(plan->host, base));
-  const struct node *node = walk.node;
-  const struct overlay *other = plan_overlay_at(plan, node);
-  if (walk.error || !plan_lists_writable(plan, node) || is_part_of_project(plan, node) || is_everybodys(node) ||
-      (node->kind != NODE_DIRECTORY && node->kind != NODE_MISSING) || (other && other->node == node)) {
-    return;
-  }
+struct overlay *plan_add_overlay(struct plan *plan, const struct node *node, enum base_directory base,
+                                 const char *name) {
   struct overlay *overlay = arena_new(plan->arena, struct overlay);
   *overlay = (struct overlay){node, base,
                               text_format(plan->arena, "%s/v1/%s/%s-%s", walk_to_copies(plan).node->path,
@@ -68,6 +62,18 @@ static void guard(struct plan *plan, enum base_directory base, const char *name)
   rule.overlay = overlay;
   rule.create = rule.derived = true;
   plan_add(plan, rule);
+  return overlay;
+}
+
+static void guard(struct plan *plan, enum base_directory base, const char *name) {
+  struct walk walk = walk_path(plan->host, host_base(plan->host, base));
+  const struct node *node = walk.node;
+  const struct overlay *other = plan_overlay_at(plan, node);
+  if (walk.error || !plan_lists_writable(plan, node) || is_part_of_project(plan, node) || is_everybodys(node) ||
+      (node->kind != NODE_DIRECTORY && node->kind != NODE_MISSING) || (other && other->node == node)) {
+    return;
+  }
+  plan_add_overlay(plan, node, base, name);
 }
 
 void add_home_guard(struct plan *plan) {

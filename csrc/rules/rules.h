@@ -21,6 +21,9 @@ bool add_network(struct plan *plan, struct failure *why);
 void add_writable_paths(struct plan *plan);
 /* Directly after add_writable_paths. */
 void add_home_guard(struct plan *plan);
+/* Sends writes in a directory to the project's own copy, which has that name. */
+struct overlay *plan_add_overlay(struct plan *plan, const struct node *node, enum base_directory base,
+                                 const char *name);
 /* The innermost overlay around the node, whatever the rules will say of it; or NULL. */
 struct overlay *plan_overlay_at(const struct plan *plan, const struct node *node);
 /* Names the workspace among our directories. */

@@ -229,6 +229,15 @@ static void watch_absent(struct plan *plan, const struct rule *rule, const struc
   }
 }
 
+/* For the tools that have no variable for their file. Bun is one, and reads npm's too. */
+static const char *name_in_config(const struct plan *plan, const struct file *file) {
+  if (text_equal(file->place, "~/.bunfig.toml") || text_equal(file->place, "~/.npmrc")) {
+    return path_name(file->place);
+  }
+  const char *config = text_format(plan->arena, "%s/", host_base(plan->host, BASE_CONFIG));
+  return file->tool->variable ? NULL : text_after(file->path, config);
+}
+
 static void offer_copy(struct plan *plan, const struct file *file, const struct reading *reading) {
   const char *path = file->walk.node->path;
   if (reading->problem) {
@@ -237,7 +246,8 @@ static void offer_copy(struct plan *plan, const struct file *file, const struct 
   }
   bool named = *file->place == '$' && !strchr(file->place, '/');
   list_push(plan->arena, &plan->substitutes,
-            (struct substitute){path, reading->copy, .variable = named ? file->place + 1 : NULL, .tool = file->tool});
+            (struct substitute){path, reading->copy, .variable = named ? file->place + 1 : NULL,
+                                .in_config = name_in_config(plan, file), .tool = file->tool});
 }
 
 /* A link that a command could have made may lead anywhere, so nothing is shown or copied through it. */

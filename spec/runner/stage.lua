@@ -7,6 +7,7 @@ local M = {}
 
 local NOT_COPIED = { [".git"] = true, [".tools"] = true, build = true }
 local COOLDOWN_SPEC = "spec/feature/shims/cooldown_spec.lua"
+local SETTINGS_SPEC = "spec/feature/settings/tools_spec.lua"
 local TOOLS_SPEC = "spec/rules/tools_spec.lua"
 local INHERITED = { "SPEC_SEEDS", "CI", "SPEC_SEED", "LUA_PATH", "LUA_CPATH" }
 
@@ -102,7 +103,7 @@ end
 local CONDA_PROGRAMS = { uv = { "uv" }, pnpm = { "pnpm" }, bun = { "bun", "bunx" } }
 
 local function share_conda_programs(checkout, directory, pass)
-  local needed = vim.list_contains(pass.files, COOLDOWN_SPEC)
+  local needed = vim.list_contains(pass.files, COOLDOWN_SPEC) or vim.list_contains(pass.files, SETTINGS_SPEC)
   local managers = vim.list_contains(pass.files, TOOLS_SPEC) and { mise = { "mise" }, fnm = { "fnm" } } or {}
   for name, programs in pairs(vim.tbl_extend("error", needed and CONDA_PROGRAMS or {}, managers)) do
     local prefix = checkout .. "/.tools/conda/" .. name

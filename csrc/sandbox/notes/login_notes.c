@@ -6,10 +6,19 @@
 
 #include <stdlib.h>
 
-static const char *const rejections[] = {
-    " 401",        "E401",      "(401",           "_401",          "ENEEDAUTH",
-    "nauthorized", "User for ", "no token found", "uthentication", "Authorization error",
-    NULL};
+static const char *const rejections[] = {" 401",
+                                         "E401",
+                                         "(401",
+                                         "_401",
+                                         "ENEEDAUTH",
+                                         "nauthorized",
+                                         "User for ",
+                                         "no token found",
+                                         "Invalid authentication",
+                                         "No authentication",
+                                         "authentication credentials",
+                                         "Authorization error",
+                                         NULL};
 
 void login_notes_prepare(const struct plan *plan, const struct strings *cut_variables, struct scanner *scanner) {
   bool any = cut_variables->count > 0;

@@ -5,6 +5,7 @@ local fs = require("spec.support.fs")
 local http = require("spec.support.http")
 local maven = require("spec.support.maven")
 local policy = require("spec.support.policy")
+local process = require("spec.support.process")
 local registry = require("spec.support.registry")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
@@ -72,6 +73,45 @@ for name, settings in vim.spairs({ hardened = HARDENED, landlock = LANDLOCK }) d
     expect.contains(policy.output(settings, script), "'https://pypi.test'", "https://go.test", "cargo 1.")
   end)
 end
+
+it("bun and pnpm ask the private registry under Landlock, and other tools find their config", function()
+  requires("bun")
+  requires("pnpm")
+  local url = registry.npm()
+  fs.write(world.home .. "/.npmrc", "_authToken=hunter2")
+  fs.write(world.config .. "/.bunfig.toml", ('install.registry = { url = "%s", token = "hunter2" }'):format(url))
+  fs.write(world.config .. "/pnpm/rc", "_authToken=hunter2\nregistry=" .. url)
+  fs.write(world.config .. "/other/file", "other")
+  fs.write("package.json", "{}")
+  vim.env.no_proxy, vim.env.https_proxy = "127.0.0.1", closed_registry() -- so that a failure cannot reach the public registry
+  local script = 'cat "$XDG_CONFIG_HOME/other/file"; bun info sample version; pnpm -s add sample@1; pnpm -s sample'
+  assert.equal("other2.0.0\n1.0.0", policy.output(LANDLOCK, script))
+end)
+
+it("pnpm keeps its downloads, and the node_modules that was made outside", function()
+  local program = requires("pnpm")
+  local shown = { vim.fs.dirname(program), vim.uv.fs_realpath(program):match("^(.*)/node_modules/") }
+  fs.write(world.home .. "/.npmrc", "update-notifier=false\nregistry=" .. registry.npm())
+  fs.write("package.json", "{}")
+  process.output({ "pnpm", "add", "sample@1" })
+  policy.output(vim.tbl_deep_extend("error", HARDENED, { policy = { ro_paths = shown } }), "pnpm add sample@2")
+  policy.output({ profile = "workspace-write" }, "rm -r node_modules && pnpm install --offline")
+end)
+
+it("Go has the user's modules with the network off, and runs what it installs", function()
+  requires("go")
+  local versions, module = world.home .. "/go/pkg/mod/cache/download/a.invalid/a/@v", "a.invalid/a@v1.0.0"
+  fs.write(world.tmp .. "/" .. module .. "/a.go", "package a\nconst A = 42\n")
+  fs.write(versions .. "/v1.0.0.mod", "module a.invalid/a\n")
+  local zip = "import sys, zipfile; zipfile.ZipFile(sys.argv[1], 'w').write(sys.argv[2])"
+  process.output({ "python3", "-c", zip, versions .. "/v1.0.0.zip", module .. "/a.go" }, { cwd = world.tmp })
+  fs.write("go.mod", "module app\nrequire a.invalid/a v1.0.0\n")
+  fs.write("main.go", 'package main\nimport "a.invalid/a"\nfunc main() { println(a.A) }\n')
+  fs.script(world.home .. "/go/bin/mine", "echo mine")
+  vim.env.PATH, vim.env.GOSUMDB = vim.env.PATH .. ":" .. world.home .. "/go/bin", "off"
+  local script = 'go install -mod=mod . 2>/dev/null && app && "$(go env GOPATH)/bin/mine"'
+  assert.equal("42\nmine", policy.output({ profile = "workspace-write" }, script))
+end)
 
 it("a 401 gets a note, whose cure sends the token", function()
   requires("npm")

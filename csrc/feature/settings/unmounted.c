@@ -1,0 +1,119 @@
+#include "feature/settings/unmounted.h"
+
+#include "base/path.h"
+#include "plan/programs.h"
+#include "rules/tool_settings.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void allow(struct setup *setup, const char *copy) {
+  if (setup->choice->builtin->without_mounts) {
+    strings_add(setup->plan->arena, &setup->options, "--allow", "read", copy);
+  }
+}
+
+static bool store(struct arena *arena, const char *path, const char *contents, struct failure *why) {
+  const char *stored = file_text(arena, path, LARGEST_TOOL_FILE, NULL);
+  return (stored && text_equal(stored, contents)) || file_replace(arena, path, contents, strlen(contents)) ||
+         fail_errno(why, "cannot write %s", path);
+}
+
+/* The copy in a directory of its own, under the name that the tool looks for. Returns the directory. */
+static const char *store_under_name(const struct plan *plan, const struct substitute *file, struct failure *why) {
+  const char *directory = text_format(plan->arena, "%s.d", host_stored_path(plan->host, file->contents));
+  return store(plan->arena, path_join(plan->arena, directory, file->tool->name), file->contents, why) ? directory
+                                                                                                      : NULL;
+}
+
+static void name_copy(struct plan *plan, const struct tool_file *tool, const char *variable, const char *copy) {
+  struct arena *arena = plan->arena;
+  if (tool->option) {
+    list_push(arena, &plan->extensions,
+              (struct extension){variable, "", text_format(arena, " %s%s", tool->option, copy)});
+  } else if (text_equal(variable, "XDG_CONFIG_DIRS")) {
+    if (!host_variable(plan->host, variable)) {
+      strings_add_once(arena, &plan->variables, "XDG_CONFIG_DIRS=/etc/xdg");
+    }
+    list_push(arena, &plan->extensions, (struct extension){variable, text_format(arena, "%s:", copy), ""});
+  } else {
+    strings_add(arena, &plan->variables, text_format(arena, "%s=%s", variable, copy));
+  }
+}
+
+static bool lead_to_copy(struct setup *setup, struct plan *plan, const struct substitute *file, struct failure *why) {
+  const char *variable = file->variable ? file->variable : file->tool->variable;
+  bool by_name = !file->variable && file->tool->name;
+  const char *copy = by_name ? store_under_name(plan, file, why) : host_store(plan->host, file->contents, why);
+  if (!copy) {
+    return false;
+  }
+  allow(setup, copy);
+  if (variable) {
+    name_copy(plan, file->tool, variable, copy);
+  }
+  list_each(link, &plan->links) {
+    if (text_equal(plan_judge(plan, link->target).path, file->path)) {
+      strings_add(plan->arena, &setup->options, "--link", copy, link->path);
+    }
+  }
+  return true;
+}
+
+static bool link_unless_present(struct arena *arena, const char *real, const char *mirror, const char *name,
+                                struct failure *why) {
+  return symlink(path_join(arena, real, name), path_join(arena, mirror, name)) == 0 || errno == EEXIST ||
+         fail_errno(why, "cannot make a link in %s", mirror);
+}
+
+/* Links to all else in each directory on the way to a copy. */
+static bool link_around(struct arena *arena, const char *real, const char *mirror, const char *name,
+                        struct failure *why) {
+  struct directory entries = {0};
+  bool linked = true;
+  (void)directory_list(arena, real, &entries); /* there may be none */
+  list_each(entry, &entries) {
+    linked = linked && link_unless_present(arena, real, mirror, entry->name, why);
+  }
+  const char *first = text_slice(arena, name, strcspn(name, "/")), *rest = strchr(name, '/');
+  return linked &&
+         (!rest || link_around(arena, path_join(arena, real, first), path_join(arena, mirror, first), rest + 1, why));
+}
+
+/* Bun and pnpm pass over a config that they cannot read, and would ask the public registry. Only $XDG_CONFIG_HOME moves
+ * theirs, so it names a directory that has the copies, and links to the rest. */
+static bool mirror_config(struct setup *setup, struct plan *plan, struct failure *why) {
+  struct arena *arena = plan->arena;
+  const char *real = host_base(plan->host, BASE_CONFIG);
+  struct strings identity = {0};
+  bool wanted = false, made = true;
+  list_each(file, &plan->substitutes) {
+    strings_add(arena, &identity, file->in_config, file->contents, real);
+    wanted = wanted || (file->in_config && (!file->tool->variable || program_on_path(plan, "bun")));
+  }
+  if (!wanted) {
+    return true;
+  }
+  const char *mirror = text_format(arena, "%s.d", host_stored_path(plan->host, strings_join(arena, &identity, "\n")));
+  list_each(file, &plan->substitutes) { /* all before any link, so that none is written through one */
+    made = made && (!file->in_config || store(arena, path_join(arena, mirror, file->in_config), file->contents, why));
+  }
+  list_each(file, &plan->substitutes) {
+    made = made && (!file->in_config || link_around(arena, real, mirror, file->in_config, why));
+  }
+  for (const char *const *name = WORDS(".bunfig.toml", ".npmrc"); *name; name++) {
+    made = made && link_unless_present(arena, plan->home->path, mirror, *name, why);
+  }
+  allow(setup, mirror);
+  strings_add(arena, &plan->variables, text_format(arena, "XDG_CONFIG_HOME=%s", mirror));
+  return made;
+}
+
+bool lead_to_copies(struct setup *setup, struct plan *plan, struct failure *why) {
+  list_each(file, &plan->substitutes) {
+    if (file->tool && !lead_to_copy(setup, plan, file, why)) {
+      return false;
+    }
+  }
+  return mirror_config(setup, plan, why);
+}
