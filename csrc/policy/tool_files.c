@@ -5,6 +5,7 @@
 #define GRADLE "${GRADLE_USER_HOME:-~/.gradle}"
 
 // clang-format off
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the places are joined on purpose
 const struct tool_file tool_files[] = {
   /* JavaScript */
   {FORMAT_NPMRC, WORDS("~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"), "NPM_CONFIG_USERCONFIG",
@@ -54,4 +55,5 @@ const struct tool_file tool_files[] = {
   {FORMAT_JSON, WORDS("${DOCKER_CONFIG:-~/.docker}/config.json"), "DOCKER_CONFIG", "config.json", .store = "~/.docker",
    .harmless = WORDS("cli-plugins", "contexts/meta"), .takes_logins = true},
   {0}};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 // clang-format on

@@ -3,7 +3,7 @@
 
 #include "redact/formats.h"
 
-struct tool_file {
+struct tool_file { // NOLINT(clang-analyzer-optin.performance.Padding): in the order that rows read best
   enum format format;
   /* Entries like those of hidden_paths. One that ends in a slash stands for each file in that directory. */
   const char *const *places;

@@ -22,6 +22,6 @@ const char *redact(struct redaction *self, enum format format, const char *text)
 
 /* One for each file here. */
 const char *redact_lines(struct redaction *self, enum format format, const char *text);
-const char *redact_yaml(struct redaction *self, const char *text);
-const char *redact_xml(struct redaction *self, const char *text);
-const char *redact_script(struct redaction *self, const char *text);
+const char *redact_yaml(struct redaction *redaction, const char *text);
+const char *redact_xml(struct redaction *redaction, const char *text);
+const char *redact_script(struct redaction *redaction, const char *text);

@@ -34,8 +34,8 @@ static void add_escaped(struct buffer *out, const char *text) {
   }
 }
 
-/* One character; a reference to one that could be part of a name or a URL is resolved. */
-static void take_character(struct reader *self, struct buffer *out) {
+/* A reference to a character that could be part of a name or a URL is resolved. */
+static void take_reference(struct reader *self, struct buffer *out) {
   const char *digits = text_after(self->at, "&#");
   char *end = NULL;
   long code = digits ? strtol(digits + (*digits == 'x'), &end, *digits == 'x' ? 16 : 10) : 0;
@@ -52,8 +52,12 @@ static void take_content(struct reader *self) {
   struct redaction *redaction = self->redaction;
   struct buffer content = {.arena = redaction->arena};
   for (const char *part; *self->at && !redaction->problem;) {
-    if (*self->at != '<') {
-      take_character(self, &content);
+    size_t plain = strcspn(self->at, "<&");
+    if (plain > 0) {
+      buffer_append(&content, self->at, plain);
+      self->at += plain;
+    } else if (*self->at == '&') {
+      take_reference(self, &content);
     } else if ((part = take_between(self, "<!--", "-->"))) {
       redact_comment(redaction, part, part + strlen(part));
     } else if ((part = take_between(self, "<![CDATA[", "]]>"))) {

@@ -23,18 +23,16 @@ struct files {
   size_t count, capacity;
 };
 
-static void add_place(const struct plan *plan, struct file file, const char *path, struct files *files) {
+static void add_place(const struct plan *plan, const struct tool_file *tool, const char *place, const char *path,
+                      struct files *files) {
   struct directory entries = {0};
-  file.path = path;
-  file.walk = walk_path(plan->host, path);
-  if (!text_ends_with(file.place, "/")) {
-    list_push(plan->arena, files, file);
-  } else if (!file.walk.error && file.walk.node->kind == NODE_DIRECTORY &&
-             node_list(plan->host, file.walk.node, &entries)) {
+  struct walk walk = walk_path(plan->host, path);
+  if (!text_ends_with(place, "/")) {
+    list_push(plan->arena, files, (struct file){tool, place, path, walk});
+  } else if (!walk.error && walk.node->kind == NODE_DIRECTORY && node_list(plan->host, walk.node, &entries)) {
     list_each(entry, &entries) {
-      file.path = path_join(plan->arena, path, entry->name);
-      file.walk = walk_path(plan->host, file.path);
-      list_push(plan->arena, files, file);
+      const char *inner = path_join(plan->arena, path, entry->name);
+      list_push(plan->arena, files, (struct file){tool, place, inner, walk_path(plan->host, inner)});
     }
   }
 }
@@ -72,7 +70,7 @@ static struct files find_files(const struct plan *plan) {
     for (const char *const *place = tool->places; *place; place++) {
       struct strings paths = paths_of(plan, *place);
       list_each(path, &paths) {
-        add_place(plan, (struct file){tool, *place}, *path, &files);
+        add_place(plan, tool, *place, *path, &files);
       }
     }
   }
@@ -259,6 +257,7 @@ static void settle(struct plan *plan, struct rule rule, const struct file *file)
   bool shows = !written_link_in(plan, &file->walk) && !is_hidden_otherwise(plan, store, node) &&
                !(plan->root.foreign && is_out_of_sight(plan, node));
   if (hides) {
+    rule.reason = shows && !reading.problem ? "credentials; commands get a read-only copy without them" : rule.reason;
     plan_protect(plan, rule, &file->walk);
   }
   if (shows && hides) {
@@ -273,7 +272,8 @@ static void settle(struct plan *plan, struct rule rule, const struct file *file)
     }
   }
   if (shows && !could_be_written(plan, node)) {
-    struct strings keys = follow_named_files(plan, reading.text);
+    struct strings keys =
+        follow_named_files(plan, file->tool->has_samples && !reading.secret ? reading.copy : reading.text);
     hide_keys(plan, rule, opened ? &(struct strings){0} : &keys);
   }
 }

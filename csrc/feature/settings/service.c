@@ -49,7 +49,7 @@ static const struct plan *amend(void *state, const struct plan *planned, struct 
   memset(&plan->substitutes, 0, sizeof plan->substitutes);
   list_each(each, &planned->substitutes) {
     struct substitute file = *each;
-    file.contents = file.contents ? file.contents : cut_document(self, plan, &file);
+    file.contents = file.tool && !file.contents ? cut_document(self, plan, &file) : file.contents;
     if (file.contents) {
       list_push(plan->arena, &plan->substitutes, file);
     }

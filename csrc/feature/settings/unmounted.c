@@ -89,7 +89,7 @@ static bool mirror_config(struct setup *setup, struct plan *plan, struct failure
   bool wanted = false, made = true;
   list_each(file, &plan->substitutes) {
     strings_add(arena, &identity, file->in_config, file->contents, real);
-    wanted = wanted || (file->in_config && (!file->tool->variable || program_on_path(plan, "bun")));
+    wanted = wanted || (file->tool && file->in_config && (!file->tool->variable || program_on_path(plan, "bun")));
   }
   if (!wanted) {
     return true;

@@ -22,8 +22,10 @@ for _, profile in ipairs({ "default", "hardened" }) do
     fs.write(
       "main.mjs",
       [[
-        import http from "http"; import https from "https"; import net from "net"; import { text } from "stream/consumers";
-        const get = (module, url) => new Promise((done, fail) => module.get(url, (r) => done(text(r))).on("error", fail));
+        import http from "http"; import https from "https"; import net from "net";
+        import { text } from "stream/consumers";
+        const get = (module, url) =>
+          new Promise((done, fail) => module.get(url, (r) => done(text(r))).on("error", fail));
         const own = http.createServer((_, reply) => reply.end("own")).listen(3000).unref();
         console.log(await (await fetch("https://allowed.test/")).text());
         console.log(await get(http, "http://allowed.test:8080/"), await get(https, "https://allowed.test/"));

@@ -110,7 +110,7 @@ require-hashes = true]],
 <settings a="b>c"><!-- <password>hunter2</password> -->
   <server><id>own</id><password
     ><![CDATA[</password>hunter2]]><!-- </password> -->hunter2</password>
-    <configuration><httpHeaders><property><name>Job</name><value>hunter2</value></property></httpHeaders></configuration>
+    <httpHeaders><property><name>Job</name><value>hunter2</value></property></httpHeaders>
   </server>
   <url>https://me:<![CDATA[hunter2]]>&#64;maven.test/a&amp;b</url>
   <properties><sonar.token>hunter2</sonar.token></properties>

@@ -83,7 +83,7 @@ it("bun and pnpm ask the private registry under Landlock, and other tools find t
   fs.write(world.config .. "/pnpm/rc", "_authToken=hunter2\nregistry=" .. url)
   fs.write(world.config .. "/other/file", "other")
   fs.write("package.json", "{}")
-  vim.env.no_proxy, vim.env.https_proxy = "127.0.0.1", closed_registry() -- so that a failure cannot reach the public registry
+  vim.env.no_proxy, vim.env.https_proxy = "127.0.0.1", closed_registry() -- in place of the public one
   local script = 'cat "$XDG_CONFIG_HOME/other/file"; bun info sample version; pnpm -s add sample@1; pnpm -s sample'
   assert.equal("other2.0.0\n1.0.0", policy.output(LANDLOCK, script))
 end)
