@@ -139,6 +139,10 @@ static const struct rule *exposed_rule(const struct plan *plan, const struct reg
   return !gone && takes_rules(plan, region->node->path) ? region->covered : NULL;
 }
 
+static bool is_hole(const struct region *region) {
+  return region->boundary && !rule_has(region->rule, TRAIT_DISPENSABLE);
+}
+
 static bool plan_steps(const struct plan *plan, struct steps *steps, struct failure *why) {
   close_tree(plan, steps, plan->regions.items[0].node);
   if (!close_mounts(plan, steps, why)) {
@@ -152,7 +156,7 @@ static bool plan_steps(const struct plan *plan, struct steps *steps, struct fail
     } else if (exposed) {
       list_push(plan->arena, steps, (struct step){"read-only", region->node->path, "--read-only"});
     }
-    if (region->outer && !is_enforced(plan, region)) {
+    if (region->outer && (!is_enforced(plan, region) || rule_has(region->rule, TRAIT_DISPENSABLE))) {
       continue;
     }
     if (region->outer && region->access == ACCESS_WRITE) {
@@ -166,8 +170,10 @@ static bool plan_steps(const struct plan *plan, struct steps *steps, struct fail
     if (!region->outer) {
       continue;
     }
-    bool holds_more =
-        region + 1 < plan->regions.items + plan->regions.count && region[1].outer == region && region[1].boundary;
+    bool holds_more = false;
+    list_each(inner, &plan->regions) {
+      holds_more |= inner->outer == region && is_hole(inner);
+    }
     if (region->access == ACCESS_HIDDEN && !holds_more) {
       list_push(plan->arena, steps, hide(region->node));
     } else if (region->access != ACCESS_WRITE &&
@@ -258,7 +264,7 @@ static const char *path_loss(const struct plan *plan, enum key_id key) {
   }
   list_each(region, &plan->regions) {
     bool in_hidden =
-        region->boundary && region->outer && region->outer->access == ACCESS_HIDDEN && is_enforced(plan, region->outer);
+        is_hole(region) && region->outer && region->outer->access == ACCESS_HIDDEN && is_enforced(plan, region->outer);
     if (in_hidden && region->outer->rule->key == key) {
       return text_format(plan->arena, "it cannot hide %s and show %s", region->outer->node->path, region->node->path);
     }

@@ -64,8 +64,9 @@ enum trait {
   TRAIT_GIT_CONFIG = 1 << 16,  /* these three say what git reads there */
   TRAIT_GIT_HOOKS = 1 << 17,
   TRAIT_GIT_MODULES = 1 << 18,
-  TRAIT_REMOVABLE = 1 << 19, /* watches what may be removed, along with the worktree that it belongs to */
-  TRAIT_HOME = 1 << 24,      /* decides about home as a whole */
+  TRAIT_REMOVABLE = 1 << 19,   /* watches what may be removed, along with the worktree that it belongs to */
+  TRAIT_DISPENSABLE = 1 << 22, /* shows a file in a hidden directory, unless that would uncover the rest */
+  TRAIT_HOME = 1 << 24,        /* decides about home as a whole */
 };
 
 struct rule {

@@ -72,6 +72,7 @@ static void show_beside_keys(struct plan *plan, const struct walk *walk, const c
       !strstr(buffer_text(&text), "PRIVATE KEY") && !plan->root.foreign) {
     struct rule rule = rule_from(plan, KEY_ENABLED, RULE_SHOW, ACCESS_READ, reason);
     rule.node = walk->node;
+    rule.traits |= TRAIT_DISPENSABLE;
     plan_add(plan, rule);
   }
 }

@@ -4,6 +4,7 @@ local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local policy = require("spec.support.policy")
 local process = require("spec.support.process")
+local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local HARDENED = { profile = "hardened", policy = { network = false } }
@@ -115,6 +116,14 @@ describe("the user's git config", function()
       assert.equal("hooked\nMapped\n\na.bin\na.bin: binary: set\nfrom-template\nsigners", output)
     end)
   end
+
+  it("does not uncover ~/.ssh for one file under firejail, which cannot show it alone", function()
+    requires("firejail")
+    fs.write(world.home .. "/.ssh/id", "key\n")
+    git.run(".", "config", "--global", "user.signingKey", fs.write(world.home .. "/.ssh/id.pub", "public\n"))
+    local unguarded = { backend = "firejail", policy = { guards = { secrets = false } } }
+    policy.stops({ backend = "firejail" }, "cat ~/.ssh/id", unguarded)
+  end)
 
   it("shows no more of home than that", function()
     keep_dotfiles()
