@@ -152,3 +152,20 @@ describe("in a terminal window", function()
     assert.equal(1, #vim.api.nvim_list_wins())
   end)
 end)
+
+describe("after a command on a terminal", function()
+  --- What reaches the terminal between the command's own output and the prompt.
+  local function added(sequences, ending)
+    local line = [[flemma-sandbox run --quiet -- sh -c 'printf "%s<$#>"; %s' 2>/dev/null]]
+    return outer_shell().type(line:format(sequences, ending) .. "\n", "outer> "):match("<0>(.*)outer> ")
+  end
+
+  it("bracketed paste and the keyboard protocols are switched back, on the screen where each was set", function()
+    local set = [[\033[>1u\033[?1049;2004h\033[>1u\033[>5u\033[>4;2m\033[31m]]
+    assert.equal("\27[<2u\27[?1049l\27[?2004l\27[<1u\27[>4m\27[m", added(set, "exit 1"))
+  end)
+
+  it("nothing is sent if it has done that itself", function()
+    assert.equal("", added([[\033[>1u\033[?1049;2004h\033[?2004;1049l\033[<u\033[31m\033[39m]], "exit 1"))
+  end)
+end)
