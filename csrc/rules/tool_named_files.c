@@ -6,6 +6,7 @@
 #include "rules/reveal.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Names of settings, for what cannot be told by looking at it. */
 static const char *const needed[] = {"truststore", "jdkhome", "java.home", "java.installations.paths",
@@ -34,6 +35,9 @@ static void follow(struct plan *plan, const char *before, const char *path, stru
   struct walk walk = walk_path(plan->host, path);
   struct buffer contents = {.arena = plan->arena};
   bool is_file = !walk.error && walk.node->kind == NODE_FILE;
+  if (is_file && node_stat(walk.node)->owner != geteuid() && !is_out_of_sight(plan, walk.node)) {
+    return; /* such as the system's certificates, which are long to read */
+  }
   bool is_program = is_file && node_stat(walk.node)->mode & S_IXOTH && !strchr(walk.node->name, '.');
   const char *text =
       is_file && !is_program && node_read(walk.node, LARGEST_TOOL_FILE, &contents) ? buffer_text(&contents) : "";
