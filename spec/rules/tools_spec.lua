@@ -68,7 +68,7 @@ describe("what is on PATH", function()
       home .. "/share/photo",
       home .. "/.local/share/app/data",
       home .. "/.local/notes",
-      home .. "/.docker/config.json",
+      home .. "/.docker/key.pem",
       home .. "/go/src/other/main.go",
       other .. "/lib/source.rb",
       other .. "/.env",
@@ -155,7 +155,7 @@ describe("a version manager", function()
     fs.script(world.data .. "/pnpm/tool", "echo tool")
     fs.mkdir(world.data .. "/pnpm/store")
     fs.write(world.data .. "/uv/tools/one/file", "one\n")
-    local script = 'cd "$XDG_DATA_HOME" && tool && cat uv/tools/one/file && mkdir pnpm/store uv/tools/two && echo made'
+    local script = 'cd "$XDG_DATA_HOME" && tool && cat uv/tools/one/file && mkdir pnpm/store/a uv/tools/b && echo made'
     assert.equal("tool\none\nmade\n", narrow.run(script, path_with(world.data .. "/pnpm")).stdout)
   end)
 
