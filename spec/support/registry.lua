@@ -1,4 +1,4 @@
--- A package registry on loopback, for npm's protocol and Python's. It has one package, "sample", whose release 1.0.0
+-- Package registries on loopback. Those for npm and Python have one package, "sample", whose release 1.0.0
 -- is 100 days old and whose release 2.0.0 is 3 days old.
 
 local fs = require("spec.support.fs")
@@ -72,6 +72,36 @@ function M.python(...)
     routes["/simple/" .. package .. "/"] = http.json(listing, "application/vnd.pypi.simple.v1+json")
   end
   return url .. "/simple"
+end
+
+--- A sparse index with the crate "sample" 1.0.0, whose VERSION says so. Returns the index's address.
+function M.cargo()
+  local routes, directory = {}, world.root .. "/crate"
+  local url = serve(routes)
+  fs.write(directory .. "/sample-1.0.0/Cargo.toml", '[package]\nname = "sample"\nversion = "1.0.0"\n')
+  fs.write(directory .. "/sample-1.0.0/src/lib.rs", 'pub const VERSION: &str = "1.0.0";')
+  process.output({ "tar", "-czf", "sample.crate", "sample-1.0.0" }, { cwd = directory })
+  local sum = process.output({ "sha256sum", directory .. "/sample.crate" }):match("%x+")
+  routes["/config.json"] = http.json({ dl = url .. "/crates" })
+  routes["/sa/mp/sample"] =
+    http.json({ name = "sample", vers = "1.0.0", deps = {}, features = vim.empty_dict(), cksum = sum, yanked = false })
+  routes["/crates/sample/1.0.0/download"] = { fs.read(directory .. "/sample.crate") }
+  return url .. "/"
+end
+
+--- A module proxy with example.test/sample v1.0.0, whose Version says so. Returns the proxy's address.
+function M.go()
+  local directory, manifest = world.root .. "/module", "module example.test/sample\n"
+  local source = "example.test/sample@v1.0.0/sample.go"
+  fs.write(directory .. "/" .. source, 'package sample\nconst Version = "1.0.0"\n')
+  local zip = 'import sys, zipfile; zipfile.ZipFile("sample.zip", "w").write(sys.argv[1])'
+  process.output({ "/usr/bin/python3", "-c", zip, source }, { cwd = directory })
+  return serve({
+    ["/example.test/sample/@v/list"] = { "v1.0.0\n" },
+    ["/example.test/sample/@v/v1.0.0.info"] = http.json({ Version = "v1.0.0", Time = released("1.0.0") }),
+    ["/example.test/sample/@v/v1.0.0.mod"] = { manifest },
+    ["/example.test/sample/@v/v1.0.0.zip"] = { fs.read(directory .. "/sample.zip") },
+  })
 end
 
 return M

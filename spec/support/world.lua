@@ -177,6 +177,12 @@ local function end_processes(folder_name, subcommand)
   end, 1)
 end
 
+--- Ends the lasting sandboxes and the recorders of this world.
+function M.end_daemons()
+  end_processes("sandboxes", "hold")
+  end_processes("recorders", "record")
+end
+
 local function reset_environment()
   for key in pairs(vim.uv.os_environ()) do
     vim.env[key] = environment[key]
@@ -204,8 +210,7 @@ function M.leave()
   if package.loaded["flemma.sandbox.run.watch"] then -- it follows this world's state directory
     require("flemma.sandbox.run.watch").stop()
   end
-  end_processes("sandboxes", "hold")
-  end_processes("recorders", "record")
+  M.end_daemons()
   reset_editor()
   reset_environment()
   reset_plugin()
