@@ -16,6 +16,7 @@ enum symptom {
   SYMPTOM_NO_VERSION,
   SYMPTOM_NO_BROWSER,
   SYMPTOM_NO_LOGIN,
+  SYMPTOM_BLOCKED,
   SYMPTOM_VARIABLE, /* the name of one that was removed */
   SYMPTOM_COUNT
 };

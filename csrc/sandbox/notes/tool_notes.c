@@ -4,6 +4,7 @@
 #include "os/descriptor.h"
 #include "rules/installation.h"
 #include "sandbox/notes/advice.h"
+#include "shell/deny.h"
 
 #include <fcntl.h>
 
@@ -31,6 +32,7 @@ static void look_for(const struct plan *plan, struct scanner *scanner, enum symp
 void tool_notes_prepare(const struct plan *plan, struct scanner *scanner) {
   look_for(plan, scanner, SYMPTOM_NO_PROGRAM, no_program);
   look_for(plan, scanner, SYMPTOM_NO_BROWSER, no_browser);
+  look_for(plan, scanner, SYMPTOM_BLOCKED, WORDS(DENIAL_START));
   if (policy_number(plan->policy, KEY_COOLDOWN_DAYS) > 0) {
     look_for(plan, scanner, SYMPTOM_NO_VERSION, no_version);
   }
@@ -170,11 +172,25 @@ static void note_libraries(const struct plan *plan, const struct scanner *scanne
   }
 }
 
+static void note_denials(const struct plan *plan, const struct scanner *scanner, struct outcome *outcome) {
+  for (const char *const *category = deny_categories; *category; category++) {
+    if (any_line_has(scanner, SYMPTOM_BLOCKED, text_format(plan->arena, DENIAL_START "%s:", *category))) {
+      list_push(plan->arena, &outcome->notes,
+                text_format(plan->arena, "The user can run that outside, or remove \"%s\" from policy.commands.deny.",
+                            *category));
+    }
+  }
+  if (any_line_has(scanner, SYMPTOM_BLOCKED, DENIAL_START "extra:")) {
+    list_push(plan->arena, &outcome->notes, "The user can run that outside, or remove it from policy.commands.extra.");
+  }
+}
+
 void tool_notes(const struct plan *plan, const struct exec_spec *exec, const struct scanner *scanner,
                 struct outcome *outcome) {
   const char *command = strings_join(plan->arena, &exec->command, " ");
   note_single_files(plan, command, scanner, outcome);
   note_libraries(plan, scanner, outcome);
+  note_denials(plan, scanner, outcome);
   if (outcome->code != 0 && !plan->root.foreign) {
     note_snap(plan, exec, command, outcome);
   }

@@ -24,6 +24,8 @@ describe("the policy asks for a difference, and a note names the cure, when a st
 
   it("writes notes in home", day.differs(function() end, { "echo idea >~/notes", notes = both("notes") }))
 
+  it("adds a worktree beside the project", day.differs(repository, { "git worktree add ../feat", notes = both(".worktrees/feat") }))
+
   it("reads a key", day.differs(function()
     fs.write(world.home .. "/.aws/credentials", "secret\n")
   end, { "cat ~/.aws/credentials", notes = both(".aws") }))

@@ -42,6 +42,13 @@ describe("inside as outside, git", function()
       day.sh("git worktree add -q ../feature")
     end, edit_and_commit_in("../feature")))
 
+    it("in a worktree that it has made", day.same(function()
+      repository()
+      day.project({ [".worktrees/.gitignore"] = "*\n" })
+    end, vim.list_extend({ "git worktree add .worktrees/feat" }, vim.list_extend(edit_and_commit_in(".worktrees/feat"), {
+      "git merge feat && git worktree remove .worktrees/feat && git branch -d feat",
+    }))))
+
     it("in a worktree of a bare repository", day.same(function()
       repository()
       day.sh("git clone -q --bare . ../bare.git && git -C ../bare.git worktree add -q ../feature")

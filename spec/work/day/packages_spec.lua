@@ -1,8 +1,8 @@
 local day = require("spec.support.day")
-local fs = require("spec.support.fs")
+local maven = require("spec.support.maven")
 local registry = require("spec.support.registry")
 local requires = require("spec.support.requires")
-local world = require("spec.support.world")
+local yarn = require("spec.support.yarn")
 
 local MANIFEST = vim.json.encode({
   name = "app",
@@ -40,6 +40,16 @@ describe("inside as outside, with the user's registry,", function()
   end, { "pnpm install --silent && pnpm exec sample", "pnpm remove --silent sample && ls node_modules" }))
 
   it("bun installs", day.same(with_npmrc("bun"), { "bun add --silent --ignore-scripts sample@1.0.0 && bun run test" }))
+
+  it("Yarn 4 installs", day.same(function()
+    yarn.project(day.public(registry.npm()), 'npmAuthToken: "secret"\n')
+    day.project({ ["package.json"] = '{ "name": "app", "dependencies": { "sample": "1.0.0" } }' })
+  end, { "yarn install >/dev/null", "yarn sample" }))
+
+  it("Maven resolves a parent", day.same(function()
+    local login = "<servers><server><id>private</id><username>me</username><password>secret</password></server></servers>"
+    maven.project(day.public(maven.serve()), login)
+  end, { maven.BUILD }))
 
   it("uv makes an environment", day.same(function()
     requires("uv")
