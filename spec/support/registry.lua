@@ -2,6 +2,7 @@
 -- is 100 days old and whose release 2.0.0 is 3 days old.
 
 local fs = require("spec.support.fs")
+local git = require("spec.support.git")
 local http = require("spec.support.http")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
@@ -74,19 +75,25 @@ function M.python(...)
   return url .. "/simple"
 end
 
---- A sparse index with the crate "sample" 1.0.0, whose VERSION says so. Returns the index's address.
+--- An index with the crate "sample" 1.0.0, whose VERSION says so. Returns its address. Debian 12's cargo has no sparse
+--- protocol, so it is a repository of plain files, which needs net.git-fetch-with-cli.
 function M.cargo()
   local routes, directory = {}, world.root .. "/crate"
   local url = serve(routes)
   fs.write(directory .. "/sample-1.0.0/Cargo.toml", '[package]\nname = "sample"\nversion = "1.0.0"\n')
   fs.write(directory .. "/sample-1.0.0/src/lib.rs", 'pub const VERSION: &str = "1.0.0";')
-  process.output({ "tar", "-czf", "sample.crate", "sample-1.0.0" }, { cwd = directory })
-  local sum = process.output({ "sha256sum", directory .. "/sample.crate" }):match("%x+")
-  routes["/config.json"] = http.json({ dl = url .. "/crates" })
-  routes["/sa/mp/sample"] =
-    http.json({ name = "sample", vers = "1.0.0", deps = {}, features = vim.empty_dict(), cksum = sum, yanked = false })
-  routes["/crates/sample/1.0.0/download"] = { fs.read(directory .. "/sample.crate") }
-  return url .. "/"
+  local sum = process.output(process.sh("tar -czf crate sample-1.0.0 && sha256sum crate"), { cwd = directory })
+  routes["/crates/sample/1.0.0/download"] = { fs.read(directory .. "/crate") }
+  local release = { name = "sample", vers = "1.0.0", deps = {}, features = vim.empty_dict(), cksum = sum:match("%x+") }
+  local index = git.init(directory .. "/index")
+  fs.write(index .. "/config.json", vim.json.encode({ dl = url .. "/crates" }))
+  fs.write(index .. "/sa/mp/sample", vim.json.encode(release))
+  process.output(process.sh("git add . && git commit -qm sample && git update-server-info"), { cwd = index })
+  for name, kind in vim.fs.dir(index .. "/.git", { depth = 3 }) do
+    routes["/index/" .. name] = kind == "file" and { fs.read(index .. "/.git/" .. name) } or nil
+  end
+  routes["/index/info/refs?service=git-upload-pack"] = routes["/index/info/refs"]
+  return url .. "/index"
 end
 
 --- A module proxy with example.test/sample v1.0.0, whose Version says so. Returns the proxy's address.

@@ -18,11 +18,10 @@ local function run(script, ...)
 end
 
 local function assert_blocked(line, script, ...)
-  assert.same(
-    { code = 126, stdout = "", stderr = "flemma-sandbox: blocked: " .. line .. "\n" },
-    run(script, ...),
-    script
-  )
+  local result = run(script, ...)
+  local said, note = result.stderr:match("^(.-)\n(.*)$")
+  assert.same({ 126, "", "flemma-sandbox: blocked: " .. line }, { result.code, result.stdout, said }, script)
+  assert.matches("^flemma%-sandbox: The user can run that outside[^\n]* policy%.commands%.%a+%.\n$", note)
 end
 
 --- A harmless program of that name, first on PATH.
@@ -110,7 +109,8 @@ describe("a shim", function()
     end
     assert_blocked("cloud: doctl --help", "doctl --help")
     local result = process.program({ "run", "--set", 'policy.commands.deny=["forge"]', "--", gh })
-    assert.same({ 126, "flemma-sandbox: blocked: forge: gh\n" }, { result.code, result.stderr })
+    local cure = 'flemma-sandbox: The user can run that outside, or remove "forge" from policy.commands.deny.\n'
+    assert.same({ 126, "flemma-sandbox: blocked: forge: gh\n" .. cure }, { result.code, result.stderr })
   end)
 
   for category, command in pairs({

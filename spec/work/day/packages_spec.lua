@@ -65,7 +65,7 @@ describe("inside as outside, with the user's registry,", function()
   it("cargo builds", day.same(function()
     requires("cargo")
     day.home({
-      [".cargo/config.toml"] = ('[source.own]\nregistry = "sparse+%s"\n[source.crates-io]\nreplace-with = "own"\n'):format(
+      [".cargo/config.toml"] = ('net.git-fetch-with-cli = true\n[source.own]\nregistry = "%s"\n[source.crates-io]\nreplace-with = "own"\n'):format(
         day.public(registry.cargo())
       ),
       [".cargo/credentials.toml"] = '[registries.own]\ntoken = "secret"\n',
