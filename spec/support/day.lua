@@ -21,6 +21,7 @@ local CACHES = {
   ".cargo/.package-cache-mutate",
   ".cargo/registry",
   ".bun",
+  ".config/chromium",
   ".local/share",
   ".local/state",
   ".m2/repository",
@@ -31,7 +32,7 @@ local CACHES = {
 }
 
 -- These hold times or the path of a cache, so two runs outside would differ too. Only their existence is compared.
-local UNSTABLE = { "target", "__pycache__", ".modules.yaml", ".pnpm-workspace-state-v1.json", "install-state.gz" }
+local UNSTABLE = { "target", "__pycache__", ".modules.yaml", ".pnpm-workspace-state-v1.json", "install-state.gz", ".pnp.cjs" }
 
 local ports
 

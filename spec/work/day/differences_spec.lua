@@ -16,7 +16,7 @@ end
 describe("the policy asks for a difference, and a note names the cure, when a step", function()
   it("writes in another project", day.differs(function()
     day.home({ ["src/lib/x"] = "" })
-  end, { "mkdir -p ../lib && echo y >../lib/y", notes = both("allow"), cure = { 'policy.rw_paths={"$append":"~/src/lib"}' } }))
+  end, { "mkdir -p ../lib && echo y >../lib/y", notes = both("policy.rw_paths"), cure = { 'policy.rw_paths={"$append":"~/src/lib"}' } }))
 
   it("reads in another project", day.differs(function()
     day.home({ ["src/lib/x"] = "text\n" })

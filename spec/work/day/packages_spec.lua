@@ -41,10 +41,11 @@ describe("inside as outside, with the user's registry,", function()
 
   it("bun installs", day.same(with_npmrc("bun"), { "bun add --silent --ignore-scripts sample@1.0.0 && bun run test" }))
 
-  it("Yarn 4 installs", day.same(function()
+  it("Yarn 4 uses what was installed outside, and installs", day.same(function()
     yarn.project(day.public(registry.npm()), 'npmAuthToken: "secret"\n')
     day.project({ ["package.json"] = '{ "name": "app", "dependencies": { "sample": "1.0.0" } }' })
-  end, { "yarn install >/dev/null", "yarn sample" }))
+    day.sh("yarn install")
+  end, { "yarn sample", "yarn install >/dev/null && yarn sample" }))
 
   it("Maven resolves a parent", day.same(function()
     local login = "<servers><server><id>private</id><username>me</username><password>secret</password></server></servers>"
