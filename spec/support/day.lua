@@ -32,7 +32,8 @@ local CACHES = {
 }
 
 -- These hold times or the path of a cache, so two runs outside would differ too. Only their existence is compared.
-local UNSTABLE = { "target", "__pycache__", ".modules.yaml", ".pnpm-workspace-state-v1.json", "install-state.gz", ".pnp.cjs" }
+local UNSTABLE =
+  { "target", "__pycache__", ".modules.yaml", ".pnpm-workspace-state-v1.json", "install-state.gz", ".pnp.cjs" }
 
 local ports
 
@@ -128,6 +129,7 @@ local function checkpoint()
     fs.remove(world.home)
     fs.remove(world.outside)
     process.output({ "cp", "-a", saved .. "/home", saved .. "/outside", world.root })
+    process.run({ "git", "-C", world.project, "update-index", "--refresh" }) -- the files have new inodes
   end
 end
 
@@ -160,7 +162,10 @@ local function differences(outside, inside)
   local lines = {}
   local function compare(name, expected, got)
     if expected ~= got then
-      table.insert(lines, ("  %s\n    outside: %s\n    inside:  %s"):format(name, vim.inspect(expected), vim.inspect(got)))
+      table.insert(
+        lines,
+        ("  %s\n    outside: %s\n    inside:  %s"):format(name, vim.inspect(expected), vim.inspect(got))
+      )
     end
   end
   for _, field in ipairs({ "code", "stdout", "stderr" }) do

@@ -14,17 +14,20 @@ server.listen(0, "127.0.0.1", () => {
 ]]
 
 describe("inside as outside,", function()
-  it("a development server answers a script and a headless browser", day.same(function()
-    requires("node")
-    requires("chromium")
-    day.project({
-      ["serve.js"] = SERVER,
-      ["index.html"] = "<!doctype html><body><script>document.body.textContent = 6 * 7</script>",
-    })
-  end, {
-    "node serve.js curl -sS",
-    "node serve.js node -e 'fetch(process.argv[1]).then((reply) => console.log(reply.status))'",
-    [[node serve.js chromium --headless --user-data-dir="$(mktemp -d)" --disable-background-networking \
+  it(
+    "a development server answers a script and a headless browser",
+    day.same(function()
+      requires("node")
+      requires("chromium")
+      day.project({
+        ["serve.js"] = SERVER,
+        ["index.html"] = "<!doctype html><body><script>document.body.textContent = 6 * 7</script>",
+      })
+    end, {
+      "node serve.js curl -sS",
+      "node serve.js node -e 'fetch(process.argv[1]).then((reply) => console.log(reply.status))'",
+      [[node serve.js chromium --headless --user-data-dir="$(mktemp -d)" --disable-background-networking \
       --host-resolver-rules="MAP * ~NOTFOUND, EXCLUDE localhost" --dump-dom 2>/dev/null]],
-  }))
+    })
+  )
 end)
