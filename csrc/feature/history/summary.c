@@ -1,6 +1,9 @@
 #include "feature/history/summary.h"
 
 #include "feature/history/coverage.h"
+#include "shell/git_call.h"
+
+#include <fnmatch.h>
 
 enum { MANY_FILES = 20, SEVERAL_FILES = 3, LONGEST_SHOWN = 100 };
 
@@ -29,8 +32,10 @@ void summary_add(struct arena *arena, struct summary *self, const struct delta *
   if (git > 0) {
     self->in_git++;
     self->repositories += text_equal(delta->path + git, "/HEAD") ? is - was : 0;
+    self->worktree_removed |= was && !is && fnmatch("/worktrees/*/HEAD", delta->path + git, FNM_PATHNAME) == 0;
   } else {
-    struct names *kinds = is_file || excluded ? self->files : self->directories;
+    bool in_worktree = text_after(delta->path, WORKTREES_FOLDER "/") || text_after(delta->path, ".claude/worktrees/");
+    struct names *kinds = !is_file && !excluded ? self->directories : in_worktree ? self->in_worktrees : self->files;
     names_add(arena,
               &kinds[was && is ? KIND_CHANGED
                      : was     ? KIND_DELETED
@@ -68,6 +73,11 @@ const char *summary_text(struct arena *arena, const struct summary *self, bool i
   const char *const *verbs = both[is_undo];
   struct strings parts = {0};
   add_kinds(arena, &parts, verbs, self->files, "files");
+  if (parts.count == 0 || !self->worktree_removed) {
+    add_kinds(arena, &parts, verbs, self->in_worktrees, "files in worktrees");
+  } else {
+    list_push(arena, &parts, text_format(arena, "%s a worktree", verbs[KIND_DELETED]));
+  }
   if (parts.count == 0) {
     add_kinds(arena, &parts, verbs, self->directories, "directories");
   }
@@ -82,6 +92,10 @@ const char *summary_text(struct arena *arena, const struct summary *self, bool i
 
 bool summary_deleted_much(const struct summary *self, size_t remaining) {
   size_t deleted = self->files[KIND_DELETED].count, added = self->files[KIND_ADDED].count;
+  if (!self->worktree_removed) {
+    deleted += self->in_worktrees[KIND_DELETED].count;
+    added += self->in_worktrees[KIND_ADDED].count;
+  }
   size_t lost = deleted > added ? deleted - added : 0; /* and not just moved */
   return self->repositories < 0 || lost >= MANY_FILES || (lost >= SEVERAL_FILES && lost >= remaining);
 }

@@ -14,11 +14,13 @@ enum { KIND_DELETED, KIND_CHANGED, KIND_ADDED, KIND_COUNT };
 
 /* It starts out zeroed. */
 struct summary {
-  struct names files[KIND_COUNT];       /* and links, outside git directories */
-  struct names directories[KIND_COUNT]; /* for when nothing else has changed */
-  struct names lost;                    /* what was changed or deleted, and is not covered */
+  struct names files[KIND_COUNT];        /* and links, outside git directories */
+  struct names in_worktrees[KIND_COUNT]; /* the same in the project's worktrees, which come and go whole */
+  struct names directories[KIND_COUNT];  /* for when nothing else has changed */
+  struct names lost;                     /* what was changed or deleted, and is not covered */
   size_t in_git;
-  long repositories; /* how many more there are */
+  long repositories;     /* how many more there are */
+  bool worktree_removed; /* by git, which then deletes its record too */
 };
 
 /* It copies the few paths that it names, so a summary that lasts for days stays small. */

@@ -180,6 +180,17 @@ describe("a run", function()
     )
   end)
 
+  it("says so of a worktree's files, unless git has removed the worktree", function()
+    for number = 1, 30 do
+      fs.write("src/" .. number, tostring(number))
+    end
+    git.init(world.project)
+    history.run("git add . && git commit -qm all && git worktree add .worktrees/a && git worktree add .worktrees/b")
+    expect.contains(history.run("rm -r .worktrees/a/src").stderr, "Much is gone", "deleted 30 files in worktrees")
+    assert.equal("", history.run("echo >>README && git worktree remove .worktrees/b").stderr)
+    expect.contains(process.program({ "history" }).stdout, "changed README; deleted a worktree")
+  end)
+
   it("shows no control character of a name or a command", function()
     history.run("echo >$'a\\033[2Jb' # \027[2J")
     for _, args in ipairs({ { "history" }, { "history", "1", "--list" }, { "undo" } }) do
