@@ -16,16 +16,13 @@ end
 describe("the policy asks for a difference, and a note names the cure, when a step", function()
   it(
     "writes in another project",
-    day.differs(
-      function()
-        day.home({ ["src/lib/x"] = "" })
-      end,
-      {
-        "mkdir -p ../lib && echo y >../lib/y",
-        notes = both("policy.rw_paths"),
-        cure = { 'policy.rw_paths={"$append":"~/src/lib"}' },
-      }
-    )
+    day.differs(function()
+      day.home({ ["src/lib/x"] = "" })
+    end, {
+      "mkdir -p ../lib && echo y >../lib/y",
+      notes = both("policy.rw_paths"),
+      cure = { 'policy.rw_paths={"$append":"~/src/lib"}' },
+    })
   )
 
   it(
@@ -68,17 +65,14 @@ describe("the policy asks for a difference, and a note names the cure, when a st
 
   it(
     "pushes",
-    day.differs(
-      function()
-        repository()
-        day.sh("git init -q --bare backup.git")
-      end,
-      {
-        "git push -q backup.git main",
-        notes = { agent = "commands.deny" },
-        cure = { 'policy.commands.deny={"$remove":"git-remote"}' },
-      }
-    )
+    day.differs(function()
+      repository()
+      day.sh("git init -q --bare backup.git")
+    end, {
+      "git push -q backup.git main",
+      notes = { agent = "commands.deny" },
+      cure = { 'policy.commands.deny={"$remove":"git-remote"}' },
+    })
   )
 
   it(
@@ -89,7 +83,11 @@ describe("the policy asks for a difference, and a note names the cure, when a st
         day.home({ [".npmrc"] = "update-notifier=false\naudit=false\nregistry=" .. day.public(registry.npm()) })
         day.project({ ["package.json"] = "{}" })
       end,
-      { "npm install sample@2.0.0 >/dev/null", notes = { agent = "cooldown_days" }, cure = { "policy.cooldown_days=0" } }
+      {
+        "npm install sample@2.0.0 >/dev/null",
+        notes = { agent = "cooldown_days" },
+        cure = { "policy.cooldown_days=0" },
+      }
     )
   )
 

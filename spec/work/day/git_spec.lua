@@ -148,24 +148,21 @@ describe("inside as outside, git", function()
 
     it(
       "a linked config, its includes, and an identity for this directory",
-      day.same(
-        function()
-          repository()
-          fs.remove(world.home .. "/.gitconfig")
-          fs.link("dotfiles/git/config", world.home .. "/.gitconfig")
-          day.home({
-            ["dotfiles/git/config"] = day.IDENTITY
-              .. '[include]\npath = .gitconfig.local\n[includeIf "gitdir:~/src/"]\npath = ~/dotfiles/git/work\n',
-            ["dotfiles/git/work"] = "[user]\nemail = work@example.invalid\n",
-            [".gitconfig.local"] = "[diff]\nnoprefix = true\n",
-          })
-        end,
-        {
-          "echo more >>README && git diff",
-          "git commit -qam two && git log -1 --format=%ae",
-          "git config --global --includes -l",
-        }
-      )
+      day.same(function()
+        repository()
+        fs.remove(world.home .. "/.gitconfig")
+        fs.link("dotfiles/git/config", world.home .. "/.gitconfig")
+        day.home({
+          ["dotfiles/git/config"] = day.IDENTITY
+            .. '[include]\npath = .gitconfig.local\n[includeIf "gitdir:~/src/"]\npath = ~/dotfiles/git/work\n',
+          ["dotfiles/git/work"] = "[user]\nemail = work@example.invalid\n",
+          [".gitconfig.local"] = "[diff]\nnoprefix = true\n",
+        })
+      end, {
+        "echo more >>README && git diff",
+        "git commit -qam two && git log -1 --format=%ae",
+        "git config --global --includes -l",
+      })
     )
 
     it(

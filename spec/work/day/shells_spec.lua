@@ -48,7 +48,7 @@ describe("inside as outside,", function()
         [".config/zsh/.zprofile"] = "source $ZDOTDIR/functions.zsh\n",
         [".config/zsh/functions.zsh"] = "greet() { echo hello }\n",
       })
-    end, { "zsh -lc greet", "zsh -c 'cat =(echo file) <(echo pipe) - <<<text >a >b; cat b'" })
+    end, { "zsh -lc greet", "zsh -c 'cat =(echo file) <(echo pipe) - <<<text; print both >a >b; cat b'" })
   )
 
   it(

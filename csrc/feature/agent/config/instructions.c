@@ -93,7 +93,7 @@ const char *instructions_text(const struct plan *plan) {
                                 plan->host->agent_state));
   }
   if (policy_flag(plan->policy, KEY_GUARD_GIT)) {
-    add_point(&out, "Local git works, but its hooks and config are read-only.");
+    add_point(&out, "Local git works. Its hooks, and settings that name a program, cannot be changed.");
   }
   add_point(&out, network_points[plan->net.mode]);
   if (denied) {

@@ -57,7 +57,11 @@ static bool for_claude(struct agent_config *self, const struct deny_prefixes *pr
   }
   struct value *permissions = object_in(arena, settings, "permissions");
   add_to_list(arena, permissions, "deny", rules.items);
-  add_to_list(arena, permissions, "allow", WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"));
+  add_to_list(arena, permissions, "allow",
+              WORDS("Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit", "WebFetch"));
+  if (!value_get(permissions, "defaultMode")) { /* its own default, auto, ignores a rule that allows all of Bash */
+    value_set_string(arena, permissions, "defaultMode", "acceptEdits");
+  }
   value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
   /* It would write a desktop entry into the throwaway home at each launch. */
   value_set_string(arena, settings, "disableDeepLinkRegistration", "disable");
