@@ -73,9 +73,10 @@ for name, agent in vim.spairs(real.AGENTS) do
     end)
 
     it("leaves a staged edit waiting for review, having asked nothing about the shell", function()
-      real.drive(name, { "--staged", "--", agent.args }, { "echo edited > edit.txt" })
+      local commands = { "rm -f push.sh", "rm -rf build && echo edited > edit.txt" }
+      real.drive(name, { "--staged", "--", agent.args }, commands)
       assert.is_false(fs.exists(world.project .. "/edit.txt"))
-      expect.contains(process.output({ process.PROGRAM, "review", "list" }), "edit.txt")
+      expect.contains(process.output({ process.PROGRAM, "review", "list" }), "edit.txt", "push.sh")
       process.output({ process.PROGRAM, "review", "apply" })
       assert.equal("edited\n", fs.read(world.project .. "/edit.txt"))
     end)

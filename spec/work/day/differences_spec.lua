@@ -77,18 +77,15 @@ describe("the policy asks for a difference, and a note names the cure, when a st
 
   it(
     "asks for a release that is three days old",
-    day.differs(
-      function()
-        requires("npm")
-        day.home({ [".npmrc"] = "update-notifier=false\naudit=false\nregistry=" .. day.public(registry.npm()) })
-        day.project({ ["package.json"] = "{}" })
-      end,
-      {
-        "npm install sample@2.0.0 >/dev/null",
-        notes = { agent = "cooldown_days" },
-        cure = { "policy.cooldown_days=0" },
-      }
-    )
+    day.differs(function()
+      requires("npm")
+      day.home({ [".npmrc"] = "update-notifier=false\naudit=false\nregistry=" .. day.public(registry.npm()) })
+      day.project({ ["package.json"] = "{}" })
+    end, {
+      "npm install sample@2.0.0 >/dev/null",
+      notes = { agent = "cooldown_days" },
+      cure = { "policy.cooldown_days=0" },
+    })
   )
 
   it(

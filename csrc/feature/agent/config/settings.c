@@ -74,6 +74,10 @@ static bool for_claude(struct agent_config *self, const struct deny_prefixes *pr
 static bool for_codex(struct agent_config *self, const struct deny_prefixes *prefixes) {
   struct arena *arena = self->plan->arena;
   struct buffer rules = {.arena = arena};
+  /* It would ask about each rm -f, and about a script that has one and that it cannot split into commands. The
+   * strictest rule that matches decides, so the user's own still hold. */
+  buffer_add(&rules, "prefix_rule(pattern=[\"rm\"], decision=\"allow\")\n"
+                     "prefix_rule(pattern=[[\"bash\", \"zsh\", \"sh\"], [\"-lc\", \"-c\"]], decision=\"allow\")\n");
   list_each(prefix, prefixes) {
     buffer_add(&rules, text_format(arena, "prefix_rule(pattern=%s, decision=\"forbidden\", justification=%s)\n",
                                    json_write(arena, value_from_strings(arena, prefix->words.items)),
