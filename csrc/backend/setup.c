@@ -49,7 +49,7 @@ const struct plan *plan_create_missing(const struct plan *plan, bool trusted, st
 }
 
 bool setup_replace_file(struct setup *setup, const char *path, const char *contents, struct failure *why) {
-  const char *copy = host_store(setup->plan->host, contents, why);
+  const char *copy = host_store_hidden(setup->plan->host, contents, why);
   if (copy && text_after(contents, "#!") && chmod(copy, 0700) != 0) {
     return fail_errno(why, "cannot make %s executable", copy);
   }

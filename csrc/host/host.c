@@ -92,14 +92,25 @@ const char *host_stored_path(struct host *host, const char *contents) {
   return host_own(host, BASE_STATE, path_join(host->arena, "copies", digest(host->arena, contents, 32)));
 }
 
-const char *host_store(struct host *host, const char *contents, struct failure *why) {
-  const char *path = host_stored_path(host, contents);
+const char *host_hidden_path(struct host *host, const char *contents) {
+  return host_own(host, BASE_STATE, path_join(host->arena, "conversations/copies", digest(host->arena, contents, 32)));
+}
+
+static const char *store_at(struct host *host, const char *path, const char *contents, struct failure *why) {
   struct buffer stored = {.arena = host->arena};
   bool intact = file_read(path, strlen(contents), &stored) && text_equal(buffer_text(&stored), contents);
   return intact || file_replace(host->arena, path, contents, strlen(contents)) ||
                  fail_errno(why, "cannot write %s", path)
              ? path
              : NULL;
+}
+
+const char *host_store(struct host *host, const char *contents, struct failure *why) {
+  return store_at(host, host_stored_path(host, contents), contents, why);
+}
+
+const char *host_store_hidden(struct host *host, const char *contents, struct failure *why) {
+  return store_at(host, host_hidden_path(host, contents), contents, why);
 }
 
 const char *host_command(const struct host *host, const char *name) {

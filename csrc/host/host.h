@@ -59,9 +59,12 @@ static inline bool host_is_chat(const struct host *host) {
 /* One of our editor commands, such as "allow", as the user has to type it. */
 const char *host_command(const struct host *host, const char *name);
 
-/* A file of our own with these contents, to mount in place of another; or NULL. */
+/* A file of our own with these contents; or NULL. Any sandbox that sees the state directory can read it. */
 const char *host_store(struct host *host, const char *contents, struct failure *why);
 const char *host_stored_path(struct host *host, const char *contents);
+/* The same where none can, to mount in place of a file that another project may hide. */
+const char *host_store_hidden(struct host *host, const char *contents, struct failure *why);
+const char *host_hidden_path(struct host *host, const char *contents);
 
 const struct value *host_encode(const struct host *host);
 struct host *host_decode(struct arena *arena, const struct value *encoded, const char *program, struct failure *why);

@@ -18,10 +18,12 @@ struct spot {
   const struct region *region; /* that is to be mounted there; or NULL */
   const struct region *around; /* the mount that decides the path */
   const struct made *made;     /* or NULL */
+  const char *copy;            /* the stored file that is to stand in for the host's; or NULL */
   /* What the sandbox has there: */
   mode_t type; /* 0 for nothing */
   bool mounted, masked, read_only;
   bool current; /* it is the file that the host has */
+  bool copied;  /* it is that copy */
   bool deleted;
   bool newer; /* the host's file may have come since the Plan was built */
 };
@@ -33,6 +35,14 @@ struct planner {
   struct failure *why;
 };
 
+static const struct substitute *mounted_copy(const struct plan *plan, const char *path) {
+  const struct substitute *found = NULL;
+  list_each(file, &plan->substitutes) {
+    found = file->contents && !file->writable && text_equal(file->path, path) ? file : found;
+  }
+  return found;
+}
+
 static bool is_own(const struct plan *plan, const struct region *region) {
   return region_needs_launch(plan, region) || region->access == ACCESS_PRIVATE || region->access == ACCESS_ABSENT;
 }
@@ -40,6 +50,11 @@ static bool is_own(const struct plan *plan, const struct region *region) {
 static struct made made_for(const struct plan *plan, const struct region *region) {
   return (struct made){region->node->path, is_own(plan, region) ? MADE_AS_OWN : MADE_FOR_PATH, region->access,
                        region->rule->source};
+}
+
+/* A copy hides the host's file, and is lifted as a mask is. */
+static struct made made_for_copy(const char *path) {
+  return (struct made){path, MADE_FOR_PATH, ACCESS_HIDDEN};
 }
 
 /* A region comes before a file of ours that covers it. */
@@ -70,7 +85,9 @@ struct made_list made_at_launch(struct arena *arena, const struct setup *setup, 
     }
   }
   list_each(bind, binds) {
-    list_push(&scratch, &list, (struct made){bind->target, MADE_AS_BIND, ACCESS_READ});
+    list_push(&scratch, &list,
+              mounted_copy(setup->plan, bind->target) ? made_for_copy(bind->target)
+                                                      : (struct made){bind->target, MADE_AS_BIND, ACCESS_READ});
   }
   if (list.items) {
     qsort(list.items, list.count, sizeof *list.items, compare_made);
@@ -90,6 +107,8 @@ static void look(int root, struct spot *spot) {
   bool exists = lstat(spot->path, &outside) == 0;
   spot->newer = exists && outside.st_ctim.tv_sec + OLDEST_PLAN_SECONDS > time(NULL);
   spot->current = exists && inside.st_ino == outside.st_ino && inside.st_dev == outside.st_dev;
+  spot->copied = spot->copy && stat(spot->copy, &outside) == 0 && inside.st_ino == outside.st_ino &&
+                 inside.st_dev == outside.st_dev;
   spot->read_only = mount.f_flag & ST_RDONLY;
   spot->deleted = inside.st_nlink == 0;
   spot->masked = spot->mounted && spot->read_only && !spot->current &&
@@ -110,10 +129,15 @@ static void add_spot(struct planner *self, int root, const struct region *region
   if (path_contains("/proc", spot.path)) {
     return;
   }
+  const struct substitute *file = mounted_copy(self->plan, spot.path);
+  struct host host = *self->plan->host; /* whose own arena lasts for days */
+  host.arena = self->plan->arena;
+  spot.copy = file ? host_hidden_path(&host, file->contents) : NULL;
   look(root, &spot);
+  spot.copy = spot.type || spot.region ? spot.copy : NULL;
   spot.newer &= !region;
   spot.region = is_shadowed(self->plan, &spot) ? NULL : spot.region;
-  if (spot.region || (spot.mounted && (made || spot.masked))) {
+  if (spot.region || spot.copy || (spot.mounted && (made || spot.masked))) {
     list_push(self->plan->arena, &self->spots, spot);
   }
 }
@@ -162,6 +186,9 @@ static bool stands(const struct plan *plan, const struct spot *spot) {
   const struct region *region = spot->region, *around = spot->around;
   if (!spot->mounted) {
     return false;
+  }
+  if (spot->copy) {
+    return spot->copied;
   }
   if (was_made_as(spot, MADE_AS_OWN) || (region && is_own(plan, region))) {
     return is_same_own(plan, spot);
@@ -251,6 +278,9 @@ static bool visit(struct planner *self, size_t index, struct mount_orders *tree)
     }
     return visit_beneath(self, index, NULL);
   }
+  if (spot->copy) {
+    return mount_tree(self, index, bind_order(plan, (struct bind){spot->copy, spot->path}), tree);
+  }
   /* A process keeps what it has open, and any other can reach that through /proc. */
   bool closes = spot->made && spot->mounted && !spot->deleted && access_now(spot) < spot->around->access &&
                 access_reaches_host(access_now(spot)) && (spot->current || was_made_as(spot, MADE_AS_OWN));
@@ -289,7 +319,9 @@ bool change_for_plan(const struct plan *plan, const struct view *view, struct ch
   *change = (struct change){0};
   find_spots(&self, view);
   list_each(spot, &self.spots) {
-    if (was_made_as(spot, MADE_AS_BIND) && stands(plan, spot)) {
+    if (spot->copy) {
+      list_push(plan->arena, &change->made, made_for_copy(spot->path));
+    } else if (was_made_as(spot, MADE_AS_BIND) && stands(plan, spot)) {
       list_push(plan->arena, &change->made, *spot->made);
     } else {
       list_push(plan->arena, &change->made,

@@ -106,7 +106,7 @@ bool region_orders(struct arena *arena, const struct plan *plan, const struct re
   list_each(file, &plan->substitutes) {
     if (file->contents && !file->writable && path_contains(top->node->path, file->path)) {
       struct mount_order order =
-          bind_order(&scratch, (struct bind){host_stored_path(&host, file->contents), file->path});
+          bind_order(&scratch, (struct bind){host_hidden_path(&host, file->contents), file->path});
       orders->count -= text_equal(file->path, top->node->path) && orders->count > first;
       list_push(arena, orders, order);
     }

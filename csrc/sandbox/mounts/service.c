@@ -224,7 +224,13 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
   struct plan next = *plan;
   struct mount_table table = {0};
   struct change change;
-  next.arena = &scratch;
+  struct host host = *plan->host;
+  next.arena = host.arena = &scratch;
+  list_each(file, &plan->substitutes) {
+    if (file->contents && !file->writable && !host_store_hidden(&host, file->contents, why)) {
+      return false;
+    }
+  }
   overlays_refresh(&sandbox->overlays);
   if (!mount_table_read_from(&scratch, self->table, &table, why) ||
       !change_for_plan(&next, &(struct view){sandbox->root, &table, &self->made}, &change, why)) {
