@@ -14,6 +14,8 @@ struct feature {
   void (*choose_root)(struct plan *plan);
   /* After the rules of the settings and the guards. */
   bool (*add_rules)(struct plan *plan, struct failure *why);
+  /* After every rule that hides, for a feature that has to know them all. */
+  bool (*add_last_rules)(struct plan *plan, struct failure *why);
   const struct backend *backend;
   /* Whether this machine can give what the Plan's network asks of the feature. */
   bool (*prove_network)(const struct plan *plan, const struct choice *choice, struct failure *why);

@@ -124,6 +124,11 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   }
   add_tools(plan);
   add_tool_settings(plan);
+  features_each(feature) {
+    if ((*feature)->add_last_rules && !(*feature)->add_last_rules(plan, why)) {
+      return NULL;
+    }
+  }
   mask_existing_sockets(plan);
   plan_add(plan, (struct rule){.node = plan->workspace, .kind = RULE_YIELD});
   keep_hidden_entries(plan);

@@ -90,4 +90,4 @@ static bool add_rules(struct plan *plan, struct failure *why) {
 }
 
 const struct feature shims_feature = {
-    .add_rules = add_rules, .prepare = shims_install, .list_inputs = shims_list_places};
+    .add_last_rules = add_rules, .prepare = shims_install, .list_inputs = shims_list_places};
