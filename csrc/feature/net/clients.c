@@ -60,7 +60,9 @@ static bool teach_ssh(struct setup *setup, struct failure *why) {
 /* The script keeps its path on the host, so that the variable is right for a job that leaves this sandbox too. */
 static bool teach_node(struct setup *setup, struct failure *why) {
   const struct plan *plan = setup->plan;
-  const char *stored = host_store(plan->host, (const char *)node_script, why);
+  const char *stored = host_store(
+      plan->host, text_format(plan->arena, "%sstart(%u);\n", (const char *)node_script, network_proxy_port(&plan->net)),
+      why);
   char real[PATH_MAX];
   if (!stored || !realpath(stored, real)) {
     return stored && fail_errno(why, "cannot find %s", stored);

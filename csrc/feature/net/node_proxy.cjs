@@ -3,8 +3,8 @@
 "use strict";
 const net = require("net");
 
-const PROXY = { host: "127.0.0.1", port: Number(new URL(process.env.SOCKS_PROXY || "socks5h://none:0").port) };
-const LOCAL = /^(.*\.)?localhost\.?$|^127\.|^::1?$|^::ffff:127\.|^0\.0\.0\.0$/i;
+const PROXY = { host: "127.0.0.1", port: 0 }; // the launch adds a call of start() with the port
+const LOCAL = /^(.*\.)?localhost\.?$|^127(\.\d+){1,3}$|^(0+:){7}0*[01]$|^0$|^::1?$|^::ffff:127\.|^0\.0\.0\.0$/i;
 const REPLY_LENGTH = 12; // the choice of a method, and the answer
 
 // Sends the SOCKS request before Node learns that the socket is connected, so that it never sees these bytes.
@@ -35,11 +35,12 @@ function negotiate(socket, fd, host, port, done) {
 
 const later = setTimeout; // before a test's fake timers replace it
 
-function tunnel(socket, host, port) {
+function tunnel(socket, host, port, isWanted) {
   const handle = socket._handle;
   const connect = handle.connect;
-  handle.connect = function (request) {
+  handle.connect = function (request, ...given) {
     delete handle.connect;
+    if (!isWanted()) return connect.call(this, request, ...given);
     const complete = request.oncomplete;
     request.oncomplete = (status, ...rest) => {
       const done = (outcome) => complete.call(Object.assign(request, { address: host, port }), outcome, ...rest);
@@ -73,15 +74,27 @@ function isOwn(host) {
 }
 
 function leadSockets() {
+  const usualLookup = require("dns").lookup;
   const connect = net.Socket.prototype.connect;
   net.Socket.prototype.connect = function (...given) {
     const [options, listener] = Array.isArray(given[0]) ? given[0] : net._normalizeArgs(given);
     if (options.path || !isRemote(options.host)) return connect.apply(this, given);
-    const lookup = (_name, _options, found) => process.nextTick(found, null, PROXY.host, 4);
+    // Tests lead a made-up name to their own server, with a lookup of their own or by replacing Node's.
+    const dns = require("dns");
+    const theirs = net.isIP(options.host) ? null : options.lookup || (dns.lookup !== usualLookup && dns.lookup);
+    let wanted = true;
+    const lookup = (name, hints, found) => {
+      if (!theirs) return process.nextTick(found, null, PROXY.host, 4);
+      theirs(name, hints, (error, answer) => {
+        const address = Array.isArray(answer) ? answer[0] && answer[0].address : answer;
+        wanted = Boolean(error) || typeof address !== "string" || !LOCAL.test(address);
+        process.nextTick(found, null, wanted ? PROXY.host : address, wanted ? 4 : net.isIP(address));
+      });
+    };
     const host = net.isIP(options.host) ? "proxy" : options.host; // an address would skip the lookup
     const direct = { host, lookup, family: 4, autoSelectFamily: false };
     const result = connect.call(this, { ...options, ...direct }, ...(listener ? [listener] : []));
-    tunnel(this, options.host, Number(options.port));
+    tunnel(this, options.host, Number(options.port), () => wanted);
     return result;
   };
 }
@@ -100,7 +113,11 @@ function secureRequests() {
   };
 }
 
-if (PROXY.port && net._normalizeArgs) {
-  leadSockets();
-  secureRequests();
+function start(port) {
+  PROXY.port = port;
+  // A job that has left the sandbox may still have the script, and has no proxy.
+  if (process.env.SOCKS_PROXY !== undefined && net._normalizeArgs) {
+    leadSockets();
+    secureRequests();
+  }
 }
