@@ -50,6 +50,15 @@ function(sources_in variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
+# Makes NAME.inc, a list of the script's bytes for C to include.
+function(embed_script script)
+  get_filename_component(name ${script} NAME_WE)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  file(READ ${script} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+  file(GENERATE OUTPUT ${CMAKE_BINARY_DIR}/scripts/${name}.inc CONTENT "${bytes}\n")
+endfunction()
+
 # Folders named `inside` are enter's. Those named `linux` and `elsewhere` are alternatives.
 sources_in(sources *.c)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
@@ -67,6 +76,7 @@ list(FILTER enter_sources INCLUDE REGEX "\\.c$")
 list(FILTER sources EXCLUDE REGEX "/csrc/((feature/[^/]+/)?inside|nvim|cli)/")
 add_library(core STATIC ${sources})
 target_include_directories(core SYSTEM PUBLIC ${LUAJIT_INCLUDE_DIRS} ${JSONC_INCLUDE_DIRS} ${LIBUV_INCLUDE_DIRS})
+target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR}/scripts)
 sources_in(builds config/build.cmake feature/*/build.cmake)
 foreach(file ${builds})
   include(${file})

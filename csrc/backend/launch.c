@@ -76,8 +76,8 @@ static void common_options(const struct setup *setup, struct strings *options) {
   }
   socket_options(plan, setup->choice->builtin, options);
   list_each(link, &plan->links) {
-    if (is_readable(setup, link->target)) {
-      strings_add(arena, options, "--link", link->target, link->path);
+    if (link->spare || is_readable(setup, link->target)) {
+      strings_add(arena, options, "--link", link->spare ? "" : link->target, link->path);
     }
   }
   strings_extend(arena, options, setup->options.items);

@@ -1,22 +1,12 @@
 #include "host/git_settings.h"
 
 #include "host/git_config.h"
+#include "redact/judge.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
-enum { MOST_NUMBERED = 1024, LONGEST_NAME = 16 };
-
-/* The last part of a name. Other programs keep their tokens in git's config too. */
-static const char *const *const secret_keys =
-    WORDS("extraheader", "cookiefile", "*token", "*password", "*passwd", "*passphrase", "*secret", "pass", "smtppass",
-          "key", "*apikey", "*api-key", "*accesskey", "*secretkey", "*privatekey", "pat", "auth");
-
-/* Under any name, as in an alias or a credential helper that is written out. What follows a $ is only a reference. */
-static const char *const *const secret_values =
-    WORDS("*authorization: *", "*password=[!$%\"'`\\\\]*", "*password=[\"'][!$%`]*", "*token=[!$%\"'`\\\\]*",
-          "*token=[\"'][!$%`]*", "*private-token: *", "*gh[pousr]_????????????????????*", "*github_pat_*", "*glpat-*");
+enum { MOST_NUMBERED = 1024 };
 
 struct git_settings git_settings_parse(struct arena *arena, const char *text) {
   struct git_settings settings = {0};
@@ -146,41 +136,32 @@ bool git_is_include(const char *name) {
   return text_equal(name, "include.path") || (text_after(name, "includeif.") && text_ends_with(name, ".path"));
 }
 
-static bool matches(const char *const *patterns, const char *text) {
-  while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0) {
-    patterns++;
-  }
-  return *patterns;
+static struct redaction redaction_in(struct arena *arena) {
+  return (struct redaction){arena, .is_command = true};
 }
 
-static bool is_plain_name(const char *login, size_t length) {
-  return length <= LONGEST_NAME && strspn(login, "abcdefghijklmnopqrstuvwxyz.-") == length &&
-         !matches(WORDS("*token*@*", "*secret*@*"), login);
-}
-
-/* Over HTTP the user's name alone can be a token. Elsewhere, as in ssh://git@host, only a password makes it secret. */
 static const char *without_logins(struct arena *arena, const char *text) {
-  struct buffer kept = {.arena = arena};
-  for (const char *mark; (mark = strstr(text, "://"));) {
-    buffer_append(&kept, text, (size_t)(mark + 3 - text));
-    bool is_http = mark > text && strchr("sSpP", mark[-1]);
-    text = mark + 3;
-    const char *authority = text_slice(arena, text, strcspn(text, "/ \t\n")), *at = strrchr(authority, '@');
-    if (at && ((is_http && !is_plain_name(authority, (size_t)(at - authority))) ||
-               memchr(authority, ':', (size_t)(at - authority)))) {
-      text += at + 1 - authority;
-    }
-  }
-  buffer_add(&kept, text);
-  return buffer_text(&kept);
+  struct redaction redaction = redaction_in(arena);
+  return redact_logins(&redaction, text);
 }
 
-static bool is_secret(const struct git_setting *setting) {
-  const char *dot = strrchr(setting->name, '.');
-  bool is_switch = !setting->value || matches(WORDS("", "true", "false"), setting->value);
-  return matches(secret_values, setting->name) ||
-         (!is_switch && (matches(secret_values, setting->value) ||
-                         (!text_after(setting->name, "alias.") && matches(secret_keys, dot ? dot + 1 : ""))));
+/* Under any name, as in an alias or a credential helper that is written out. */
+static bool holds_secret(struct arena *arena, const char *text) {
+  struct redaction trial = redaction_in(arena);
+  (void)redact_text(&trial, text);
+  return trial.found;
+}
+
+/* Other programs keep their tokens in git's config too. These name a key or a method, and hold no secret. */
+static bool is_secret(struct arena *arena, const struct git_setting *setting) {
+  const char *const *harmless = WORDS("signingkey", "sslkey", "proxysslkey", "proactiveauth", "emptyauth", "smtpauth",
+                                      "authtype", "oauthtokenurl");
+  const char *dot = strrchr(setting->name, '.'), *key = dot ? dot + 1 : "";
+  bool is_named = !text_after(setting->name, "alias.") && text_index(harmless, key) < 0;
+  struct redaction trial = redaction_in(arena);
+  return holds_secret(arena, setting->name) ||
+         (setting->value &&
+          (holds_secret(arena, setting->value) || (is_named && !redact_value(&trial, key, setting->value))));
 }
 
 bool git_settings_redact(struct arena *arena, struct git_settings *settings) {
@@ -192,7 +173,7 @@ bool git_settings_redact(struct arena *arena, struct git_settings *settings) {
     if (bare.value && text_ends_with(bare.name, ".proxy") && strchr(bare.value, '@')) { /* it needs no scheme */
       bare.value = strrchr(bare.value, '@') + 1;
     }
-    bool dropped = is_secret(&bare);
+    bool dropped = is_secret(arena, &bare);
     changed |=
         dropped || !text_equal(bare.name, setting->name) || (bare.value && !text_equal(bare.value, setting->value));
     if (!dropped) {
@@ -210,14 +191,15 @@ bool git_remarks_hold_secret(struct arena *arena, const char *text) {
     struct git_settings settings =
         remark ? git_settings_parse(arena, text_format(arena, "[a]\n%s", remark + strspn(remark, "#; \t")))
                : (struct git_settings){0};
-    if (git_settings_redact(arena, &settings) || (remark && matches(secret_values, remark)) ||
+    if (git_settings_redact(arena, &settings) || (remark && holds_secret(arena, remark)) ||
         (strstr(*line, "://") && !text_equal(without_logins(arena, *line), *line))) {
       return true;
     }
   }
   struct git_reader reader = git_reader_start(arena, text);
   for (enum git_item item; (item = git_reader_next(&reader)) != GIT_END;) {
-    if (item == GIT_MALFORMED && is_secret(&(struct git_setting){buffer_text(&reader.name), text + reader.start})) {
+    if (item == GIT_MALFORMED &&
+        is_secret(arena, &(struct git_setting){buffer_text(&reader.name), text + reader.start})) {
       return true;
     }
   }

@@ -246,7 +246,8 @@ static void arrange_files(struct arena *arena, const struct options *options) {
     if (readlink(path, old, sizeof old - 1) > 0 && !text_equal(old, target)) {
       (void)unlink(path); /* another launch may have been quicker */
     }
-    if (!directory_create(path_parent(arena, path), 0700) || (symlink(target, path) != 0 && errno != EEXIST)) {
+    if (*target &&
+        (!directory_create(path_parent(arena, path), 0700) || (symlink(target, path) != 0 && errno != EEXIST))) {
       perror("flemma-sandbox: cannot link settings into this project's cache");
     }
   }

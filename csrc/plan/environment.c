@@ -248,20 +248,43 @@ static const char *urn_part(void *context, enum urn urn) {
   return plan_expand(((const struct source *)context)->plan->host, urn_names[urn], &unused);
 }
 
-/* To a policy that removes tokens, a login in a URL is one. A proxy's stays, or nothing could be reached at all. */
-static bool cuts_logins(const struct policy *policy, const char *name) {
-  return policy && !fits("*_proxy/i", name) && is_named(policy, "ANY_TOKEN") &&
-         !matches(policy_value(policy, KEY_ENV_ALLOW), name);
+/* To a policy that removes tokens, a login in a URL is one, and so is a token under any name. */
+static bool judges_value(const struct policy *policy, const char *name) {
+  return policy && is_named(policy, "ANY_TOKEN") && !matches(policy_value(policy, KEY_ENV_ALLOW), name);
+}
+
+/* Without its login nothing could be reached, unless the sandbox has a proxy of its own or no network. */
+static bool is_needed_proxy(const struct plan *plan, const char *name) {
+  return fits("*_proxy/i", name) && plan->net.mode == NET_OPEN;
+}
+
+const char *environment_value(const struct plan *plan, const char *name, const char *value) {
+  struct redaction redaction = {plan->arena, .is_command = true, .keeps_local = true};
+  const char *word = value + strspn(value, "\"'"), *rest = value;
+  size_t length = strcspn(word, "\"'");
+  if (starts_with_token(word) || (word_is_opaque(word, length) && name_is_secret(plan->arena, name))) {
+    rest = NULL;
+  } else if (strstr(value, "-D") && matches_any(WORDS("*_OPTS", "*_OPTIONS", "MAVEN_ARGS"), name)) { /* Java's */
+    rest = redact_text(&redaction, value);
+  } else if (strstr(value, "://") && !is_needed_proxy(plan, name)) {
+    rest = redact_logins(&redaction, value);
+  }
+  bool judged =
+      (!rest || redaction.found) && (judges_value(plan->policy, name) || judges_value(plan->policy->floor, name));
+  return judged ? rest : value;
 }
 
 static void keep(const struct plan *plan, const char *name, const char *variable, struct environment *environment) {
-  struct redaction redaction = {plan->arena};
-  if ((strstr(variable, "http://") || strstr(variable, "https://")) &&
-      (cuts_logins(plan->policy, name) || cuts_logins(plan->policy->floor, name))) {
-    variable = redact_logins(&redaction, variable);
+  const char *value = variable + strlen(name) + (variable[strlen(name)] == '=');
+  /* One of git's numbered settings cannot go alone. */
+  const char *rest = text_after(name, "GIT_CONFIG_") ? value : environment_value(plan, name, value);
+  if (!rest) {
+    list_push(plan->arena, &environment->removed, name);
+    return;
   }
+  variable = rest == value ? variable : text_format(plan->arena, "%s=%s", name, rest);
   list_push(plan->arena, &environment->kept, variable);
-  strings_add(plan->arena, &environment->cut, redaction.found ? variable : NULL);
+  strings_add(plan->arena, &environment->cut, rest == value ? NULL : variable);
 }
 
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why) {

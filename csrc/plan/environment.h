@@ -7,11 +7,13 @@ struct environment {
   struct strings kept;    /* NAME=value: what the backend is started with */
   struct strings added;   /* NAME=value: what enter sets, since it could subvert the backend */
   struct strings removed; /* names */
-  struct strings cut;     /* NAME=value: those that are kept without the login of a URL */
+  struct strings cut;     /* NAME=value: those that are kept without a secret that they held */
 };
 
 void notice_overruled_variables(struct plan *plan);
 bool environment_blocks(const struct policy *policy, const char *name);
+/* What may enter of the value of a variable that is not blocked: the same pointer if all, or NULL if nothing. */
+const char *environment_value(const struct plan *plan, const char *name, const char *value);
 /* The setting to name for a variable that is blocked. */
 enum key_id environment_key(const struct policy *policy, const char *name);
 /* Fails for an env.set that cannot be expanded. */

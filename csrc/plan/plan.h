@@ -35,6 +35,7 @@ struct glob {
 
 struct link {
   const char *path, *target;
+  bool spare; /* the tool finds the target by itself, so there is no such link, unless it has to lead to a copy */
 };
 
 /* Text to put around whatever value a variable has when a command starts. */

@@ -22,6 +22,7 @@ const char *const credential_stores[] = {
   /* containers and package registries; tool_files.c has the files that hold settings too */
   "~/.docker", "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json", "$XDG_RUNTIME_DIR/containers/auth.json",
   "~/.gem/credentials", "${XDG_DATA_HOME:-~/.local/share}/gem/credentials", "~/.m2/settings-security.xml",
+  "~/.sbt/.credentials", "~/.ivy2/.credentials", "~/.cloudsmith/credentials.ini", "~/.jfrog/jfrog-cli.conf.v6",
   "${CARGO_HOME:-~/.cargo}/credentials", "${CARGO_HOME:-~/.cargo}/credentials.toml",
   "${XDG_DATA_HOME:-~/.local/share}/uv/credentials/credentials.toml",
   "${XDG_CACHE_HOME:-~/.cache}/huggingface/token", "${XDG_CACHE_HOME:-~/.cache}/huggingface/stored_tokens",
@@ -47,6 +48,8 @@ const char *const secret_variables[] = {
   "DOCKER_*", "REGISTRY_*", "CI_*", "GITLAB_*", "JENKINS_*", "BUILDKITE_*", "CIRCLECI_*",
   "DATABASE_URL", "MYSQL_PWD", "MONGO_URI", "REDIS_URL", "ST_AUTH", "SW2_URL", "MUTT_*",
   "*_AUTH_IDENT", "COMPOSER_AUTH", "BUNDLE_*__*", "npm_config_key/i", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT",
+  "ORG_GRADLE_PROJECT_*Token", "ORG_GRADLE_PROJECT_*Key", "POETRY_PYPI_TOKEN_*", "NuGetPackageSourceCredentials_*",
+  "VSS_NUGET_*",
   "SLURM_JWT", "SLURM_CONF", "SLURM_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_PANE", "OLDPWD",
   NULL};
 

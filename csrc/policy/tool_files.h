@@ -14,7 +14,9 @@ struct tool_file { // NOLINT(clang-analyzer-optin.performance.Padding): in the o
   const char *store;     /* the credential store around it, or NULL */
   const char *const *harmless; /* what else that store holds */
   bool has_samples;            /* it is installed with made-up passwords in its comments */
-  bool takes_logins;           /* logging in makes the file */
+  bool gains_logins;           /* logging in rewrites the file in place */
+  bool read_by_yarn;
+  bool takes_logins; /* logging in makes the file */
 };
 
 extern const struct tool_file tool_files[]; /* up to one with no places */

@@ -20,7 +20,10 @@ enum format {
  * for those formats and after a problem. The text has no NUL. */
 const char *redact(struct redaction *self, enum format format, const char *text);
 
-/* One for each file here. */
+/* The same document in UTF-8; NULL unless it is valid UTF-16 with a byte order mark. */
+const char *xml_from_utf16(struct arena *arena, const char *bytes, size_t length);
+
+/* One for each format's file here. */
 const char *redact_lines(struct redaction *self, enum format format, const char *text);
 const char *redact_yaml(struct redaction *redaction, const char *text);
 const char *redact_xml(struct redaction *redaction, const char *text);

@@ -3,24 +3,26 @@
 #include <ctype.h>
 #include <strings.h>
 
-enum { SHORTEST_TOKEN = 20, SHORTEST_PATH_TOKEN = 8 };
-
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define WORD LETTERS_AND_DIGITS "_-"
+enum { SHORTEST_TOKEN = 20, SHORTEST_RANDOM_RUN = 16, SHORTEST_HEADER = 8, LONGEST_COUNT = 7 };
 
 /* Names are compared in lower case, without their punctuation. */
 static const char *const secret_parts[] = {"password", "passwd",     "passphrase",    "secret",     "token",
                                            "apikey",   "accesskey",  "privatekey",    "authident",  "keystore",
                                            "keyfile",  "clientcert", "clientsslcert", "signingkey", NULL};
-static const char *const secret_endings[] = {"auth",       "auths",       "authorization", "pass",       "pwd",
-                                             "credential", "credentials", "creds",         "credsstore", "credhelpers",
-                                             "httpbasic",  "httpheaders", "bearer",        NULL};
+static const char *const secret_endings[] = {
+    "auth",       "auths",       "authorization", "pass",       "pwd",         "credential", "credentials",
+    "creds",      "credsstore",  "credhelpers",   "httpbasic",  "httpheaders", "bearer",     "cookie",
+    "cookiefile", "extraheader", "customheaders", "sonarlogin", NULL};
 static const char *const secret_last_words[] = {"key", "pat", "pw", "cred", "otp", NULL};
 /* A trust store holds only certificates, and cannot be read without its password. */
-static const char *const harmless_parts[] = {"truststore", "bypass", "publickey", "keystoretype", NULL};
+static const char *const harmless_parts[] = {"truststore", "bypass", "publickey", "keystoretype", "askpass", NULL};
 
-static const char *const token_prefixes[] = {"ghp_",  "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "gldt-", "npm_",
-                                             "pypi-", "AKIA", "AKCp", "xox",  "sk-",         "eyJ",    "hf_",   NULL};
+static const char *const token_prefixes[] = {
+    "ghp_", "gho_",     "ghu_", "ghs_",      "ghr_",     "github_pat_", "glpat-", "gldt-", "glrt-", "AKIA",
+    "AKCp", "cmVmdGtu", "AIza", "dckr_pat_", "sk_live_", "rk_live_",    "xoxb-",  "xoxp-", NULL};
+/* Names start so too, as npm_lifecycle_script and pypi-internal-releases do. */
+static const char *const common_prefixes[] = {"npm_",      "pypi-", "sk-",  "eyJ",  "hf_",
+                                              "rubygems_", "squ_",  "sqp_", "sqa_", NULL};
 
 static bool has_any(const char *text, const char *const *parts) {
   while (*parts && !strstr(text, *parts)) {
@@ -61,12 +63,21 @@ bool name_is_secret(struct arena *arena, const char *name) {
 
 bool table_holds_names(const char *name) {
   return text_index(WORDS("registries", "repositories", "certificates", "scopes", "source", "sources", "alias",
-                          "aliases", "package", "proxies", "exclude-newer-package"),
+                          "aliases", "package", "proxies", "exclude-newer-package", "crates-io"),
                     name) >= 0;
 }
 
+static size_t longest_run(const char *word, size_t length) {
+  size_t run = 0, longest = 0;
+  for (size_t i = 0; i < length; i++) {
+    run = isalnum((unsigned char)word[i]) ? run + 1 : 0;
+    longest = run > longest ? run : longest;
+  }
+  return longest;
+}
+
 bool word_is_opaque(const char *word, size_t length) {
-  size_t digits = 0, letters = 0, run = 0, longest = 0;
+  size_t digits = 0, letters = 0;
   for (size_t i = 0; i < length; i++) {
     unsigned char each = (unsigned char)word[i];
     if (!isalnum(each) && !strchr("_-+/=", each)) {
@@ -74,10 +85,24 @@ bool word_is_opaque(const char *word, size_t length) {
     }
     digits += isdigit(each) != 0;
     letters += isalpha(each) != 0;
-    run = isalnum(each) ? run + 1 : 0;
-    longest = run > longest ? run : longest;
   }
-  return length >= SHORTEST_TOKEN && *word != '/' && digits > 1 && letters > 0 && longest >= SHORTEST_TOKEN / 2;
+  return length >= SHORTEST_TOKEN && *word != '/' && digits > 1 && letters > 0 &&
+         longest_run(word, length) >= SHORTEST_TOKEN / 2;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes) {
+  while (*prefixes && !text_after(text, *prefixes)) {
+    prefixes++;
+  }
+  return *prefixes;
+}
+
+bool starts_with_token(const char *text) {
+  size_t length = strspn(text, WORD);
+  return length >= SHORTEST_TOKEN &&
+         (starts_with_any(text, token_prefixes) ||
+          (starts_with_any(text, common_prefixes) && longest_run(text, length) >= SHORTEST_RANDOM_RUN &&
+           strcspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") < length));
 }
 
 /* The NAME of ${NAME}, ${env.NAME}, ${NAME?} or ${NAME:-}; or NULL. A password can start with a dollar sign too, so
@@ -93,87 +118,88 @@ static const char *variable_referred_to(struct arena *arena, const char *value) 
                                                                                      : NULL;
 }
 
-static bool may_stay(const struct redaction *self, const char *secret) {
+bool redaction_spares(const struct redaction *self, const char *secret) {
+  if (self->is_command) {
+    secret += strspn(secret, "\\\"' \t");
+    secret += strncasecmp(secret, "Bearer ", strlen("Bearer ")) == 0 ? strlen("Bearer ") : 0;
+    return !*secret || starts_with_any(secret, WORDS("$", "`", "%(", "{env:", "{file:")) ||
+           (*secret == '%' && isalpha((unsigned char)secret[1]) && strlen(secret) <= strlen("%GK\\n"));
+  }
   const char *variable = variable_referred_to(self->arena, secret);
   return variable && self->keeps_reference && self->keeps_reference(self->context, variable);
 }
 
-static const char *last_within(const char *start, const char *end, char wanted) {
-  while (end > start && end[-1] != wanted) {
-    end--;
-  }
-  return end > start ? end - 1 : NULL;
-}
-
-/* The @ that ends a login, or NULL. A password may hold a slash, and a path may hold an @. */
-static const char *end_of_login(const char *start, const char *end) {
-  const char *slash = memchr(start, '/', (size_t)(end - start)), *host_end = slash ? slash : end;
-  const char *at = last_within(start, host_end, '@'), *colon = memchr(start, ':', (size_t)(host_end - start));
-  bool has_password = colon && *start != '[' && colon + 1 + strspn(colon + 1, "0123456789") < host_end;
-  if (!at && has_password) {
-    do {
-      end = at = last_within(start, end, '@');
-    } while (at && at[-1] == '/' && last_within(start, at, '@'));
-  }
-  return at;
-}
-
-/* Over HTTP a user's name alone is often the token. In ssh://git@host it is not. */
-static bool is_secret_login(const struct redaction *self, const char *text, const char *start, const char *at) {
-  const char *colon = memchr(start, ':', (size_t)(at - start)), *secret = colon ? colon + 1 : start;
-  bool ssh = start - text >= 6 && strncasecmp(start - 6, "ssh", 3) == 0;
-  return (colon || !ssh) && !may_stay(self, text_slice(self->arena, secret, (size_t)(at - secret)));
-}
-
-const char *redact_logins(struct redaction *self, const char *text) {
-  struct buffer kept = {.arena = self->arena};
-  const char *rest = text;
-  for (const char *start = strstr(text, "://"), *next; start; start = next) {
-    start += strlen("://");
-    next = strstr(start, "://");
-    const char *end = start;
-    while (*end && end != next && !strchr(" \t\r\n\"", *end)) {
-      end++;
-    }
-    const char *at = end_of_login(start, end);
-    if (at && is_secret_login(self, text, start, at)) {
-      buffer_append(&kept, rest, (size_t)(start - rest));
-      rest = at + 1;
-    }
-    const char *host = at ? at : start, *path = memchr(host, '/', (size_t)(end - host));
-    const char *token = path ? text_after(path, "/t/") : NULL; /* conda's */
-    if (token && strspn(token, WORD) >= SHORTEST_PATH_TOKEN) {
-      buffer_append(&kept, rest, (size_t)(path - rest));
-      rest = token + strspn(token, WORD);
-    }
-  }
-  self->found |= rest != text;
-  buffer_add(&kept, rest);
-  return buffer_text(&kept);
-}
-
-static bool is_known_token(const char *word, size_t length) {
-  const char *const *prefix = token_prefixes;
-  while (*prefix && !text_after(word, *prefix)) {
-    prefix++;
-  }
-  return *prefix && length >= SHORTEST_TOKEN && strncmp(word, "npm_config_", strlen("npm_config_")) != 0;
-}
-
 static bool is_switch(const char *value) {
-  return !*value || strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0;
+  bool found = false;
+  for (const char *const *word = WORDS("", "true", "false", "yes", "no", "on", "off", "0", "1"); *word; word++) {
+    found |= strcasecmp(value, *word) == 0;
+  }
+  return found;
 }
 
-/* How much is secret of what follows a word: the value of an option, or what a header has after its scheme. */
-static size_t secret_after(const struct redaction *self, const char *word, const char *value) {
-  bool option = value[-1] == '=' && name_is_secret(self->arena, word);
-  if (!option && (value[-1] != ' ' || text_index(WORDS("Bearer", "Basic"), word) < 0)) {
+/* As in --max-tokens=4096 and TOKEN_FILE=/run/token. */
+static bool is_count_or_path(const char *name, const char *value) {
+  bool is_count = !value[strspn(value, "0123456789")] && strlen(value) <= LONGEST_COUNT;
+  bool is_path = *value == '/' && !word_is_opaque(value + 1, strlen(value + 1));
+  return !strcasestr(name, "pass") && !strcasestr(name, "pw") &&
+         (is_count || is_path || starts_with_any(value, WORDS("~/", "./")));
+}
+
+bool setting_is_secret(const struct redaction *self, const char *name, const char *value) {
+  return name_is_secret(self->arena, name) && !is_switch(value) && !is_count_or_path(name, value) &&
+         !redaction_spares(self, value);
+}
+
+/* How much is secret of what follows a word: what a header has after its scheme. */
+static size_t secret_after_scheme(const struct redaction *self, const char *word, const char *value) {
+  size_t length =
+      value[-1] == ' ' && text_index(WORDS("Bearer", "Basic"), word) >= 0 ? strcspn(value, " \t\r\n\\\"'") : 0;
+  bool is_prose = strspn(value + (length > 0), "abcdefghijklmnopqrstuvwxyz.,") + 1 >= length;
+  return length < SHORTEST_HEADER || is_prose || redaction_spares(self, text_slice(self->arena, value, length))
+             ? 0
+             : length;
+}
+
+/* Or the value of an option, or of a header. */
+static size_t secret_after_name(const struct redaction *self, const char *word, const char *value) {
+  bool header = value[-1] == ':' && (*value == ' ' || (isupper((unsigned char)*word) && strchr(word, '-')) ||
+                                     text_equal(word, "Authorization"));
+  if (value[-1] != '=' && !header) {
+    return secret_after_scheme(self, word, value);
+  }
+  if (!name_is_secret(self->arena, word)) {
     return 0;
   }
   const char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-  size_t length = closing ? (size_t)(closing + 1 - value) : strcspn(value, " \t\r\n&\"'");
-  const char *secret = text_slice(self->arena, value, length);
-  return is_switch(secret) || may_stay(self, secret) || (!option && length < SHORTEST_PATH_TOKEN) ? 0 : length;
+  size_t length = closing ? (size_t)(closing + 1 - value) : strcspn(value, header ? "\r\n\\\"'" : " \t\r\n&\"'");
+  const char *secret = text_trimmed(self->arena, text_slice(self->arena, value, length));
+  const char *last_word = header ? strrchr(secret, ' ') : NULL; /* after a scheme */
+  return setting_is_secret(self, word, last_word && !strchr(secret, '(') ? last_word + 1 : secret) ? length : 0;
+}
+
+typedef size_t secret_finder(const struct redaction *self, const char *word, const char *value);
+
+static const char *cut_words(struct redaction *self, const char *text, secret_finder *find) {
+  struct buffer kept = {.arena = self->arena};
+  for (const char *at = text; *at;) {
+    size_t length = strspn(at, WORD "."), taken = length + (at[length] != '\0');
+    if (length >= SHORTEST_TOKEN && starts_with_token(at)) {
+      self->found = true;
+      at += length;
+      continue;
+    }
+    bool may_lead = length > 0 && at[length] && (strchr("=:", at[length]) || *at == 'B');
+    const char *word = may_lead ? text_slice(self->arena, at, length) : NULL;
+    size_t cut = word ? find(self, word, at + taken) : 0;
+    self->found |= cut > 0;
+    buffer_append(&kept, at, taken);
+    at += taken + cut;
+  }
+  return buffer_text(&kept);
+}
+
+const char *redact_tokens(struct redaction *self, const char *text) {
+  return cut_words(self, redact_logins(self, text), secret_after_scheme);
 }
 
 const char *redact_text(struct redaction *self, const char *text) {
@@ -181,20 +207,7 @@ const char *redact_text(struct redaction *self, const char *text) {
     self->found = true;
     return "";
   }
-  struct buffer kept = {.arena = self->arena};
-  for (const char *at = redact_logins(self, text); *at;) {
-    size_t length = strspn(at, WORD "."), taken = length + (at[length] != '\0');
-    if (is_known_token(at, strspn(at, WORD))) {
-      self->found = true;
-      at += length;
-      continue;
-    }
-    size_t cut = length > 0 && at[length] ? secret_after(self, text_slice(self->arena, at, length), at + taken) : 0;
-    self->found |= cut > 0;
-    buffer_append(&kept, at, taken);
-    at += taken + cut;
-  }
-  return buffer_text(&kept);
+  return cut_words(self, redact_logins(self, text), secret_after_name);
 }
 
 static const char *unquoted(struct arena *arena, const char *value) {
@@ -205,10 +218,13 @@ static const char *unquoted(struct arena *arena, const char *value) {
 
 const char *redact_value(struct redaction *self, const char *name, const char *value) {
   const char *plain = unquoted(self->arena, text_trimmed(self->arena, value));
-  if (is_switch(plain) || may_stay(self, plain)) {
+  if (is_switch(plain) || redaction_spares(self, plain)) {
     return value;
   }
-  if (name_is_secret(self->arena, name)) {
+  /* Bundler also keeps one under the name of a host that has no dot. */
+  bool is_login = text_after(name, "BUNDLE_") && !strpbrk(name + strlen("BUNDLE_"), "_/") && strchr(plain, ':') &&
+                  !strchr(plain, '/') && text_index(WORDS("BUNDLE_WITH", "BUNDLE_WITHOUT", "BUNDLE_ONLY"), name) < 0;
+  if (is_login || name_is_secret(self->arena, name)) {
     self->found = true;
     return NULL;
   }

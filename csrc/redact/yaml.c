@@ -106,14 +106,15 @@ static bool holds_settings(const struct reader *self, const char *value) {
   return *first == '{' || (*first && !same_line && after_key(scalar_end(self, first, self->depth > 0)));
 }
 
-/* The key of a nested secret stays, so that its table is still one. */
+/* The key of a nested secret stays, so that its table is still one. Yarn refuses a key with no value. */
 static void cut_value(struct reader *self, const char *key, const char *value) {
   size_t column = column_of(self, key);
   const char *end = self->depth > 0 ? bracketed_end(self, value) : block_end(self, value, column);
   const char *first = skip_blanks_and_comments(value);
   const char *first_end = first < end ? scalar_end(self, first, self->depth > 0) : end;
   bool single = first < end && skip_blanks_and_comments(first_end) >= end;
-  if (first >= end || (single && redact_value(self->redaction, self->key, slice(self, first, first_end)))) {
+  if (first >= end ||
+      (single && *self->key != ':' && redact_value(self->redaction, self->key, slice(self, first, first_end)))) {
     buffer_add(&self->kept, slice(self, key, value));
     self->at = value;
     return;
@@ -123,9 +124,17 @@ static void cut_value(struct reader *self, const char *key, const char *value) {
     (void)redact_refuse(self->redaction, self->text, first, "a secret that is an alias of another value");
   }
   self->redaction->found = true;
-  buffer_add(&self->kept, column > 0 ? slice(self, key, value) : "");
-  buffer_add(&self->kept, self->depth > 0 ? " " : "");
+  buffer_add(&self->kept, column > 0 ? text_format(self->kept.arena, "%s \"\"", slice(self, key, value)) : "");
   self->at = end;
+}
+
+/* Users name gem's keys as they like, so the value counts too. */
+static bool is_secret(const struct reader *self, const char *value) {
+  struct redaction trial = {self->kept.arena};
+  value += strspn(value, " \t");
+  const char *first = slice(self, value, value + strcspn(value, BLANK));
+  return name_is_secret(trial.arena, self->key) || !redact_value(&trial, self->key, first) ||
+         (*self->key == ':' && word_is_opaque(first, strlen(first)));
 }
 
 static void take_scalar(struct reader *self) {
@@ -140,11 +149,12 @@ static void take_scalar(struct reader *self) {
   self->at = end;
   if (!value) {
     bool plain = name_is_secret(redaction->arena, self->key);
-    buffer_add(&self->kept, plain ? redact_text(redaction, scalar) : redact_value(redaction, self->key, scalar));
+    const char *rest = plain ? redact_text(redaction, scalar) : redact_value(redaction, self->key, scalar);
+    buffer_add(&self->kept, rest ? rest : "");
     return;
   }
   self->key = quoted && end - start >= 2 ? slice(self, start + 1, end - 1) : scalar;
-  if (name_is_secret(redaction->arena, self->key) && !holds_settings(self, value)) {
+  if (is_secret(self, value) && !holds_settings(self, value)) {
     cut_value(self, start, value);
   } else {
     buffer_add(&self->kept, redact_logins(redaction, scalar));

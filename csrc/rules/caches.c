@@ -67,8 +67,9 @@ static void link_settings(struct plan *plan, const struct cache *cache, const ch
     enum node_kind kind = walk_path(plan->host, path).node->kind;
     if (kind == NODE_DIRECTORY) {
       link_entries(plan, path, path_join(plan->arena, own, *name));
-    } else if (kind != NODE_MISSING && !(above && text_after(*name, "config"))) {
-      add_link(plan, own, *name, path);
+    } else if (kind != NODE_MISSING) {
+      list_push(plan->arena, &plan->links,
+                (struct link){path_join(plan->arena, own, *name), path, above && text_after(*name, "config")});
     }
   }
 }

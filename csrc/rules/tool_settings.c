@@ -89,7 +89,7 @@ struct redaction tool_file_redaction(const struct plan *plan, const struct node 
 
 struct reading {
   const char *text, *copy, *problem;
-  bool secret;
+  bool secret, recoded;
 };
 
 static struct reading read_file(const struct plan *plan, const struct file *file) {
@@ -100,13 +100,17 @@ static struct reading read_file(const struct plan *plan, const struct file *file
     return (struct reading){"", NULL, strerror(error), error != EACCES || node_stat(node)->owner == geteuid()};
   }
   const char *text = buffer_text(&contents);
-  if (strlen(text) != contents.length) {
+  bool recoded = strlen(text) != contents.length;
+  if (recoded) {
+    text = file->tool->format == FORMAT_XML ? xml_from_utf16(plan->arena, text, contents.length) : NULL;
+  }
+  if (!text) {
     return (struct reading){"", NULL, "it has NUL bytes, as UTF-16 does", true};
   }
   struct redaction redaction = tool_file_redaction(plan, node);
   redaction.has_samples = file->tool->has_samples;
   const char *copy = redact(&redaction, file->tool->format, text);
-  return (struct reading){text, copy, redaction.problem, redaction.found || redaction.problem};
+  return (struct reading){text, copy, redaction.problem, redaction.found || redaction.problem, recoded};
 }
 
 struct nodes tool_files_with_secrets(const struct plan *plan) {
@@ -264,6 +268,11 @@ static void settle(struct plan *plan, struct rule rule, const struct file *file)
     offer_copy(plan, file, &reading);
   } else if (shows && store) {
     lift_store(plan, node);
+  }
+  /* Logging in writes the token into the file, where a command that is running could read it. */
+  if (shows && !reading.secret && !opened && file->tool->gains_logins && hides_secrets(plan) && !reading.recoded &&
+      !plan->root.foreign && !could_be_written(plan, node)) {
+    list_push(plan->arena, &plan->substitutes, (struct substitute){node->path, reading.text});
   }
   list_each(detour, &file->walk.detours) {
     if (shows && store && (*detour)->kind == NODE_LINK && node_contains(store, *detour) &&

@@ -11,6 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (format >= FORMAT_TOML) {
       copy = redact_document(&redaction, format, text);
     }
+    (void)xml_from_utf16(&arena, (const char *)bytes, size);
+    (void)redact_tokens(&(struct redaction){&arena, .is_command = true, .keeps_local = true}, text);
     require(!copy != !redaction.problem);
     arena_release(&arena);
   }

@@ -9,13 +9,13 @@ local M = {}
 local PACKAGES = { [1] = "yarn", [4] = "@yarnpkg/cli-dist" }
 
 --- Puts that major version on PATH as `yarn`, or skips the spec. Returns the directory that was added.
-function M.install(major)
+function M.install(major, name)
   requires("node")
   local package = vim.uv.fs_realpath(world.checkout .. "/.tools/npm/js/node_modules/" .. PACKAGES[major])
   if not package then
     world.skip("Yarn " .. major .. " is not installed")
   end
-  local directory = fs.mkdir(world.outside .. "/yarn/bin")
+  local directory = fs.mkdir(("%s/%s/bin"):format(world.outside, name or "yarn"))
   fs.link(package .. "/bin/yarn.js", directory .. "/yarn")
   vim.env.PATH = directory .. ":" .. vim.env.PATH
   vim.env.YARN_ENABLE_TELEMETRY, vim.env.YARN_ENABLE_IMMUTABLE_INSTALLS = "0", "false"

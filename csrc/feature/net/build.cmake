@@ -1,9 +1,4 @@
-set(script ${CMAKE_CURRENT_LIST_DIR}/node_proxy.cjs)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
-file(READ ${script} bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
-file(GENERATE OUTPUT ${CMAKE_BINARY_DIR}/net/node_proxy.inc CONTENT "${bytes}\n")
-target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR}/net)
+embed_script(${CMAKE_CURRENT_LIST_DIR}/node_proxy.cjs)
 
 # The proxy parses HTTP with llhttp. Some systems, such as Debian 12, package only its generated sources.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)

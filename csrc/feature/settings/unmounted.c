@@ -1,11 +1,17 @@
 #include "feature/settings/unmounted.h"
 
 #include "base/path.h"
+#include "config/document.h"
 #include "plan/programs.h"
 #include "rules/tool_settings.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+/* node_copies.cjs, which build.cmake turns into a list of bytes. */
+static const unsigned char yarn_script[] = {
+#include "node_copies.inc"
+    0};
 
 static void allow(struct setup *setup, const char *copy) {
   if (setup->choice->builtin->without_mounts) {
@@ -19,11 +25,67 @@ static bool store(struct arena *arena, const char *path, const char *contents, s
          fail_errno(why, "cannot write %s", path);
 }
 
-/* The copy in a directory of its own, under the name that the tool looks for. Returns the directory. */
+static bool link_unless_present(struct arena *arena, const char *real, const char *mirror, const char *name,
+                                struct failure *why) {
+  return symlink(path_join(arena, real, name), path_join(arena, mirror, name)) == 0 || errno == EEXIST ||
+         fail_errno(why, "cannot make a link in %s", mirror);
+}
+
+/* Links to all else in each directory on the way to a copy. */
+static bool link_around(struct arena *arena, const char *real, const char *mirror, const char *name,
+                        struct failure *why) {
+  struct directory entries = {0};
+  bool linked = true;
+  (void)directory_list(arena, real, &entries); /* there may be none */
+  list_each(entry, &entries) {
+    linked = linked && link_unless_present(arena, real, mirror, entry->name, why);
+  }
+  const char *first = text_slice(arena, name, strcspn(name, "/")), *rest = strchr(name, '/');
+  return linked &&
+         (!rest || link_around(arena, path_join(arena, real, first), path_join(arena, mirror, first), rest + 1, why));
+}
+
+/* The copy in a directory of its own, under the name that the tool looks for. Returns the directory. One that stands
+ * for the home has the rest of that tool's files too. */
 static const char *store_under_name(const struct plan *plan, const struct substitute *file, struct failure *why) {
-  const char *directory = text_format(plan->arena, "%s.d", host_stored_path(plan->host, file->contents));
-  return store(plan->arena, path_join(plan->arena, directory, file->tool->name), file->contents, why) ? directory
-                                                                                                      : NULL;
+  struct arena *arena = plan->arena;
+  const char *name = file->tool->name, *rest = *name == '.' ? strchr(name, '/') : NULL;
+  const char *directory = text_format(arena, "%s.d", host_stored_path(plan->host, file->contents));
+  const char *first = text_slice(arena, name, strcspn(name, "/"));
+  bool made = store(arena, path_join(arena, directory, name), file->contents, why);
+  if (made && rest) {
+    made = link_around(arena, path_join(arena, plan->home->path, first), path_join(arena, directory, first), rest + 1,
+                       why) &&
+           (!text_equal(first, ".nuget") || link_unless_present(arena, plan->home->path, directory, ".dotnet", why));
+  }
+  return made ? directory : NULL;
+}
+
+/* Cargo reads the config in each directory above a project, and fails on one that is closed. Only this variable of its
+ * own tests ends that search. */
+static void keep_cargo_from_home(struct plan *plan, const char *config) {
+  const struct node *home = walk_path(plan->host, path_parent(plan->arena, path_parent(plan->arena, config))).node;
+  for (const struct node *top = plan->workspace; top; top = top->parent) {
+    if (top->parent == home) {
+      strings_add_once(plan->arena, &plan->variables, text_format(plan->arena, "__CARGO_TEST_ROOT=%s", top->path));
+    }
+  }
+}
+
+static void move_links(struct setup *setup, struct plan *plan, const struct substitute *file, const char *copy) {
+  const struct link *all = plan->links.items;
+  size_t count = plan->links.count;
+  memset(&plan->links, 0, sizeof plan->links);
+  for (size_t i = 0; i < count; i++) {
+    if (!text_equal(plan_judge(plan, all[i].target).path, file->path)) {
+      list_push(plan->arena, &plan->links, all[i]);
+      continue;
+    }
+    strings_add(plan->arena, &setup->options, "--link", copy, all[i].path);
+    if (all[i].spare) {
+      keep_cargo_from_home(plan, all[i].target);
+    }
+  }
 }
 
 static void name_copy(struct plan *plan, const struct tool_file *tool, const char *variable, const char *copy) {
@@ -52,32 +114,8 @@ static bool lead_to_copy(struct setup *setup, struct plan *plan, const struct su
   if (variable) {
     name_copy(plan, file->tool, variable, copy);
   }
-  list_each(link, &plan->links) {
-    if (text_equal(plan_judge(plan, link->target).path, file->path)) {
-      strings_add(plan->arena, &setup->options, "--link", copy, link->path);
-    }
-  }
+  move_links(setup, plan, file, copy);
   return true;
-}
-
-static bool link_unless_present(struct arena *arena, const char *real, const char *mirror, const char *name,
-                                struct failure *why) {
-  return symlink(path_join(arena, real, name), path_join(arena, mirror, name)) == 0 || errno == EEXIST ||
-         fail_errno(why, "cannot make a link in %s", mirror);
-}
-
-/* Links to all else in each directory on the way to a copy. */
-static bool link_around(struct arena *arena, const char *real, const char *mirror, const char *name,
-                        struct failure *why) {
-  struct directory entries = {0};
-  bool linked = true;
-  (void)directory_list(arena, real, &entries); /* there may be none */
-  list_each(entry, &entries) {
-    linked = linked && link_unless_present(arena, real, mirror, entry->name, why);
-  }
-  const char *first = text_slice(arena, name, strcspn(name, "/")), *rest = strchr(name, '/');
-  return linked &&
-         (!rest || link_around(arena, path_join(arena, real, first), path_join(arena, mirror, first), rest + 1, why));
 }
 
 /* Bun and pnpm pass over a config that they cannot read, and would ask the public registry. Only $XDG_CONFIG_HOME moves
@@ -109,11 +147,37 @@ static bool mirror_config(struct setup *setup, struct plan *plan, struct failure
   return made;
 }
 
+/* Yarn too reads the config in each directory above, and has no such variable. So Node is told, by a script. */
+static bool teach_yarn(struct setup *setup, struct plan *plan, struct failure *why) {
+  struct arena *arena = plan->arena;
+  struct value *copies = value_map(arena);
+  bool wanted = false;
+  list_each(file, &plan->substitutes) {
+    if (file->tool && file->tool->read_by_yarn) {
+      value_set_string(arena, copies, file->path, host_stored_path(plan->host, file->contents));
+      wanted = wanted || file->tool->format != FORMAT_NPMRC || program_on_path(plan, "yarn");
+    }
+  }
+  if (!wanted) {
+    return true;
+  }
+  const char *script = host_store(
+      plan->host, text_format(arena, "%s(%s);\n", (const char *)yarn_script, document_write(arena, ".json", copies)),
+      why);
+  if (script && !strpbrk(script, "\"\\")) {
+    const char *quote = strchr(script, ' ') ? "\"" : "";
+    allow(setup, script);
+    list_push(arena, &plan->extensions,
+              (struct extension){"NODE_OPTIONS", text_format(arena, "--require %s%s%s ", quote, script, quote), ""});
+  }
+  return script;
+}
+
 bool lead_to_copies(struct setup *setup, struct plan *plan, struct failure *why) {
   list_each(file, &plan->substitutes) {
     if (file->tool && !lead_to_copy(setup, plan, file, why)) {
       return false;
     }
   }
-  return mirror_config(setup, plan, why);
+  return mirror_config(setup, plan, why) && teach_yarn(setup, plan, why);
 }

@@ -8,6 +8,8 @@
 
 static const char *const rejections[] = {" 401",
                                          "E401",
+                                         " 407",
+                                         "E407",
                                          "(401",
                                          "_401",
                                          "ENEEDAUTH",

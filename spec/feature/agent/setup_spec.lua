@@ -46,6 +46,8 @@ describe("the user's set-up", function()
         variable = { command = "a", env = { BRAVE_KEY = "leak", DB = "pg://u:leak@h/d", MAX_TOKENS = "9" } },
         reference = { url = "https://a.invalid", headers = { Authorization = "Bearer ${MINE}" } },
         flag = { command = "a", args = { "--api-key", "leak" } },
+        unnamed = { command = "a", args = { "ghp_leakleakleakleakleak" } },
+        counted = { command = "a", args = { "--max-tokens", "4096", "--token-file", "/run/mine" } },
         address = { url = "https://a.invalid/?apiKey=leak" },
       },
     })
@@ -55,7 +57,7 @@ describe("the user's set-up", function()
     assert.is_nil(
       (result.stdout .. result.stderr .. agent.output("codex", 'cat "$CODEX_HOME/config.toml"')):find("leak")
     )
-    expect.contains(result.stdout, '"kept"', "MAX_TOKENS", "${MINE}")
+    expect.contains(result.stdout, '"kept"', "MAX_TOKENS", "${MINE}", "--max-tokens")
     expect.contains(result.stderr, "header is not given its Authorization", "flag is left out", "policy.env.allow")
     assert.is_nil(agent.run("claude", show).stderr:find("MCP"))
     local allowed = agent.output("claude", show, { "--set", 'policy.env.allow=["Authorization","api-key"]' })

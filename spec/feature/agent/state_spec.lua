@@ -159,7 +159,8 @@ describe("an agent's generated settings", function()
   it("for Claude Code keep the user's, without secrets", function()
     home(
       ".claude/settings.json",
-      '{"permissions": {"deny": ["Read(./x)"], "ask": []}, "hooks": { }, "env": {"GITHUB_TOKEN": "t", "A": "// {}"}}'
+      '{"permissions": {"deny": ["Read(./x)"], "ask": []}, "hooks": { }, '
+        .. '"env": {"GITHUB_TOKEN": "t", "A": "// {}", "PIP_INDEX_URL": "https://me:t@pypi.test"}}'
     )
     local text = generated("claude", "settings.json")
     local settings = vim.json.decode(text)
@@ -168,7 +169,7 @@ describe("an agent's generated settings", function()
     assert.is_true(vim.list_contains(settings.permissions.deny, "Bash(make deploy *)"))
     assert.is_true(vim.list_contains(settings.permissions.allow, "Edit"))
     assert.equal("acceptEdits", settings.permissions.defaultMode)
-    assert.same({ A = "// {}" }, settings.env)
+    assert.same({ A = "// {}", PIP_INDEX_URL = "https://pypi.test" }, settings.env)
     expect.contains(text, '"hooks":{}')
     expect.contains(text, '"ask":[]')
   end)

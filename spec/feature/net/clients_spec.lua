@@ -43,6 +43,32 @@ for _, profile in ipairs({ "default", "hardened" }) do
   end)
 end
 
+it("Node's script leaves a program its own lookup and its own SOCKS_PROXY", function()
+  requires("node")
+  fs.write(
+    "main.js",
+    [[
+      const http = require("http");
+      const get = (url, address) => {
+        const lookup = (_, { all }, found) => (all ? found(null, [{ address, family: 4 }]) : found(null, address, 4));
+        return new Promise((done) => http.get(url, { lookup }, (reply) => reply.on("data", (d) => done(`${d}`))));
+      };
+      http.createServer((_, reply) => reply.end("own")).listen(3000, "127.0.0.1", async () => {
+        console.log(await get("http://made-up.test:3000/", "127.0.0.1"));
+        console.log(await get("http://allowed.test/", "198.51.100.10"));
+      }).unref();
+    ]]
+  )
+  local result = run(network.start(), "default", "SOCKS_PROXY=127.0.0.1:9 node main.js")
+  assert.equal("own\n198.51.100.10 80\n", result.stdout, result.stderr)
+end)
+
+it("the login of the host's proxy stays outside when the sandbox has its own", function()
+  vim.env.ftp_proxy = "http://me:hunter2@proxy.invalid"
+  local script = "cat /proc/[0-9]*/environ 2>/dev/null | grep -ac 'hunte[r]2'; echo $ftp_proxy"
+  assert.equal("0\nhttp://proxy.invalid\n", run(network.start(), "default", script).stdout)
+end)
+
 it("axios does its own TLS, and checks the certificate", function()
   requires("node")
   local axios = vim.uv.fs_realpath(world.checkout .. "/.tools/npm/js/node_modules/axios")

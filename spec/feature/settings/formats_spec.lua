@@ -16,11 +16,16 @@ _authToken=hunter2
 key="-----BEGIN RSA
 hunter2
 -----END"
+@fury:registry=https://npm-proxy.fury.io/Xhunter2aEGk/acme/
+//npm-proxy.fury.io/Xhunter2aEGk/acme/:always-auth=true
+@azure:registry=https://pkgs.dev.azure.com/acme/0b1c2d3e-1111-2222-3333-444455556666/_packaging/feed/
 always-auth=true
 proxy=me:hunter2@proxy.test:3128
 min-release-age=3 # _auth=hunter2
 ignore-scripts=true]],
     "@token-corp:registry=https://npm.test/@all/",
+    "@fury:registry=https://npm-proxy.fury.io/acme/",
+    "acme/0b1c2d3e-1111-2222-3333-444455556666/_packaging",
     "always-auth=true",
     "proxy=proxy.test:3128",
     "min-release-age=3",
@@ -73,7 +78,10 @@ extra-index-url =
 # https://me:hunter2@old.test
 
     https://me:p@hunter2@two.test/simple?token=hunter2
+    https://dl.cloudsmith.io/hunter2AbCdEfGhI/acme/own/
+    https://acme.test/api/pypi/pypi-internal-releases-2024/simple
 require-hashes = true]],
+    "/pypi-internal-releases-2024/simple",
     "index-url: https://pypi.test/simple",
     "    https://two.test/simple",
     "require-hashes = true",
@@ -113,7 +121,8 @@ require-hashes = true]],
     <httpHeaders><property><name>Job</name><value>hunter2</value></property></httpHeaders>
   </server>
   <url>https://me:<![CDATA[hunter2]]>&#64;maven.test/a&amp;b</url>
-  <properties><sonar.token>hunter2</sonar.token></properties>
+  <url>https://packagecloud.io/priv/hunter2abc/acme/own</url>
+  <properties><sonar.login>hunter2</sonar.login><sonar.token>hunter2</sonar.token></properties>
 </settings>]==],
     "<id>own</id>",
     "<url>https://maven.test/a&amp;b</url>",
@@ -152,8 +161,15 @@ allprojects { repositories { maven {
     'getenv("JOB")',
     '"after"',
   },
-  [".gemrc"] = { "---\n:sources:\n- https://hunter2@gems.test/\n:github_key: hunter2", "- https://gems.test/" },
-  [".bundle/config"] = { '---\nBUNDLE_GEMS__TEST: "me:hunter2"\nBUNDLE_BUILD__PG: "--with"', "BUNDLE_BUILD__PG" },
+  [".gemrc"] = {
+    "---\n:sources:\n- https://hunter2@gems.test/\n:own: hunter2hunter2hunter2hunter2\n:github_key: hunter2",
+    "- https://gems.test/",
+  },
+  [".bundle/config"] = {
+    '---\nBUNDLE_GEMS__TEST: "me:hunter2"\nBUNDLE_NEXUS: "me:hunter2"\nBUNDLE_BUILD__PG: "--with"',
+    "BUNDLE_BUILD__PG",
+  },
+  [".config/NuGet/NuGet.Config"] = { '<a><add key="http_proxy.password" value="hunter2"/><clear/></a>', "<clear/>" },
   [".docker/config.json"] = {
     [[
 { "auths": { "r.test": { "auth": "hunter2" } }, "credsStore": "hunter2", "credHelpers": { "r.test": "hunter2" },
@@ -217,3 +233,12 @@ do
     policy.output({ policy = { ro_paths = { path } } }, "cat " .. path)
   end)
 end
+
+it("XML that is saved as UTF-16 has its settings and no secret", function()
+  local text = '<?xml version="1.0" encoding="utf-16"?><a><b>é😀</b><password>hunter2</password></a>'
+  for encoding, mark in pairs({ ["utf-16le"] = "\255\254", ["utf-16be"] = "\254\255" }) do
+    local bytes = vim.system({ "iconv", "-f", "utf-8", "-t", encoding }, { stdin = text }):wait().stdout
+    local path = fs.write(world.home .. "/.m2/settings.xml", mark .. bytes)
+    assert.equal("<a><b>é😀</b><password></password></a>", policy.output({}, "cat " .. path))
+  end
+end)

@@ -1,6 +1,7 @@
 local expect = require("spec.support.expect")
 local floor = require("spec.support.floor")
 local fs = require("spec.support.fs")
+local git = require("spec.support.git")
 local policy = require("spec.support.policy")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
@@ -57,7 +58,7 @@ for _, profile in ipairs({ "default", "hardened" }) do
       vim.env.PIP_INDEX_URL, vim.env.https_proxy = "https://me:hunter2@pypi.test/", "http://me:pw@proxy.test"
       vim.env.DOCKER_BUILDKIT, vim.env.AWS_REGION = "1", "north"
       local script = "echo $PIP_INDEX_URL $https_proxy $DOCKER_BUILDKIT $AWS_REGION"
-      assert.equal("https://pypi.test/ http://me:pw@proxy.test 1 north", policy.output(with(), script))
+      assert.equal("https://pypi.test/ http://proxy.test 1 north", policy.output(with(), script))
       policy.stops(with(), "grep -sq hunter2 /proc/[0-9]*/environ", with({ env = { allow = { "PIP_INDEX_URL" } } }))
       policy.stops(with({ env = { block = { "AWS_*" } } }), "printenv AWS_REGION", with())
     end)
@@ -100,6 +101,78 @@ it("a lasting sandbox follows a change to a config", function()
     fs.write(world.home .. "/.cargo/config.toml", ("token = 'hunter2'\nindex = '%s'"):format(index))
     expect.contains(policy.output({}, "cat ~/.cargo/config.toml", { bufnr = bufnr }), index)
   end
+end)
+
+it("a variable is judged by its value too", function()
+  local token = ("hunter2"):rep(4)
+  local cut = {
+    ANY = { "ghp_" .. token, "" },
+    STRIPE_KEY = { token, "" },
+    ORG_GRADLE_PROJECT_githubToken = { "hunter2", "" },
+    SBT_OPTS = { "-Da.password=hunter2 -Xmx1g", "-Da.password= -Xmx1g" },
+    MONGODB_URI = { "mongodb://me:hunter2@db.test/a", "mongodb://db.test/a" },
+    UV_INDEX = { "https://pypi.fury.io/Xhunter2aEGk/acme", "https://pypi.fury.io/acme" },
+  }
+  local kept = {
+    https_proxy = "http://me:pw@proxy.test",
+    TEST_DB = "postgres://me:pw@localhost/a",
+    IMAGE = "docker://alpine:3@sha256:00",
+    SORT_KEY = "name",
+    COMMIT = token,
+  }
+  for name, value in pairs(kept) do
+    cut[name] = { value, value }
+  end
+  for name, values in pairs(cut) do
+    vim.env[name] = values[1]
+  end
+  local seen = policy.output({ policy = { rw_paths = { "urn:flemma:cwd" } } }, "env")
+  local allowed = policy.output({ policy = { env = { allow = vim.tbl_keys(cut) } } }, "env")
+  for name, values in pairs(cut) do
+    assert.equal(values[2], ("\n" .. seen):match("\n" .. name .. "=([^\n]*)") or "", name)
+    expect.contains(allowed, values[1])
+  end
+end)
+
+it("one project cannot read the copy of a file that it hides", function()
+  local path = fs.write(world.home .. "/.gradle/gradle.properties", "token=a\nodd=hunter2\n")
+  policy.output({}, "grep 'hunte[r]2' " .. path)
+  policy.stops({ policy = { hidden_paths = { path } } }, "grep -rqs 'hunte[r]2' ~ " .. world.state)
+end)
+
+it("a config that the project holds is not committed without its secret", function()
+  git.init(world.project)
+  fs.link(fs.write(world.project .. "/npmrc", "a=b\n_authToken=hunter2\n"), world.home .. "/.npmrc")
+  git.run(".", "add", "npmrc")
+  git.run(".", "commit", "-m", "npm")
+  local script = "cat npmrc && touch new && git add -A && git commit -qam new && git show --format= --name-only"
+  assert.equal("a=b\nnew", policy.output({}, script))
+end)
+
+it("a sandbox that is busy follows each change to a config, and shows no token", function()
+  local npmrc, cargo = fs.write(world.home .. "/.npmrc", "a=0\n"), world.home .. "/.cargo/config.toml"
+  local function run(...)
+    return process.program({ "run", "--name", "busy", ... }).stdout
+  end
+  world.defer(function()
+    process.program({ "stop", "busy" })
+  end)
+  fs.write(cargo, "token = 'hunter2'\na = 0\n")
+  run("--detach", "--", "sh", "-c", "until [ -e go ]; do sleep 0.02; done; cat ~/.npmrc >a; mv a seen; sleep 60")
+  fs.write(npmrc, "a=0\n_auth=hunter2\n") -- in place, as npm login does
+  fs.write("go", "")
+  world.eventually(function()
+    return fs.exists("seen")
+  end)
+  assert.equal("a=0\n", fs.read("seen"))
+  for number, secret in ipairs({ "_auth=hunter2\n", "_auth=hunter2\n", "", "", "_auth=hunter2\n" }) do
+    fs.write(npmrc, ("a=%d\n%s"):format(number, secret))
+    fs.write(cargo .. ".new", ("token = 'hunter2'\na = %d\n"):format(number))
+    assert(os.rename(cargo .. ".new", cargo))
+    assert.equal(("a=%d\na = %d"):format(number, number), vim.trim(run("--", "cat", npmrc, cargo)))
+  end
+  process.program({ "allow", "--name", "busy", npmrc })
+  expect.contains(run("--", "cat", npmrc), "hunter2")
 end)
 
 it("doctor names a config whose secret is readable", function()

@@ -53,6 +53,27 @@ it("Yarn 1 uses the registry, and is not upset by the cooldown", function()
   assert.matches("2.0.0$", policy.output({ policy = { cooldown_days = 1 } }, "yarn add sample && yarn -s sample"))
 end)
 
+for name, settings in vim.spairs({ bwrap = {}, landlock = LANDLOCK }) do
+  it("Yarn has its settings beside a registry's token, beneath home and under " .. name, function()
+    vim.api.nvim_set_current_dir(fs.mkdir(world.home .. "/project"))
+    local url = registry.npm()
+    yarn.project(url, 'npmRegistries:\n  "https://npm.test":\n    npmAuthToken: "hunter2"\n')
+    fs.write(world.home .. "/.npmrc", "ignore-scripts=true\n_authToken=hunter2\n")
+    assert.equal(url, policy.output(settings, "yarn config get npmRegistryServer"))
+    yarn.install(1, "classic")
+    expect.contains(policy.output(settings, "yarn config list"), "'ignore-scripts': true")
+  end)
+end
+
+it("cargo reads its config once in a project beneath home, whichever backend came before", function()
+  requires("cargo")
+  vim.api.nvim_set_current_dir(fs.mkdir(world.home .. "/work/project"))
+  fs.write(world.home .. "/.cargo/config.toml", "[alias]\nmine = ['version']\n[registry]\ntoken = 'hunter2'")
+  for _, settings in ipairs({ LANDLOCK, {} }) do
+    expect.contains(policy.output(settings, "cargo mine"), "cargo 1.")
+  end
+end)
+
 it("Gradle's home is the project's own, and has the user's settings", function()
   fs.write(world.home .. "/.gradle/gradle.properties", "a=b\nmyToken=hunter2\n")
   fs.write(world.home .. "/.gradle/init.d/own.gradle", "url 'c'; password 'hunter2'\n")

@@ -79,6 +79,12 @@ describe("the user's git config", function()
 [github]
   user = me # token = hunter2
   token = hunter2
+  pwd = hunter2
+[alias]
+  ask = !KEY=sk-hunter2hunter2hunter2 ask
+  keys = log --format=key=%GK
+[core]
+  sshCommand = ssh -o PasswordAuthentication=no
 [credential]
   helper = "!f() { echo password=hunter2; }; f"
   useHttpPath = true

@@ -1,15 +1,13 @@
 #include "feature/agent/config/secrets.h"
 
 #include "plan/environment.h"
+#include "redact/judge.h"
 
-#include <strings.h>
-
-static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
 static const char *const server_lists[] = {"mcpServers", "mcp_servers", "mcp", NULL};
 
 bool assigns_secret(const struct plan *plan, const char *text) {
   for (size_t length; *text; text += length ? length : 1) {
-    length = *text == '-' ? 0 : strspn(text, letters);
+    length = *text == '-' ? 0 : strspn(text, WORD);
     if (length && text[length + strspn(text + length, "\"' \t")] == '=' &&
         environment_blocks(plan->policy, text_slice(plan->arena, text, length))) {
       return true;
@@ -18,49 +16,43 @@ bool assigns_secret(const struct plan *plan, const char *text) {
   return false;
 }
 
-static bool names_credential(const struct plan *plan, const char *name) {
-  bool alike = false;
-  words_each(ending, WORDS("key", "token", "secret", "password", "passwd", "authorization", "cookie")) {
-    alike |= strlen(name) >= strlen(*ending) && strcasecmp(name + strlen(name) - strlen(*ending), *ending) == 0;
-  }
-  return environment_blocks(plan->policy, name) ||
-         (alike && !value_contains(policy_value(plan->policy, KEY_ENV_ALLOW), value_string(plan->arena, name)));
+static bool is_allowed(const struct plan *plan, const char *name) {
+  return value_contains(policy_value(plan->policy, KEY_ENV_ALLOW), value_string(plan->arena, name));
 }
 
-/* As in "Bearer ${TOKEN}" and "{env:TOKEN}", which hold nothing themselves. */
-static bool is_reference(const char *value) {
-  value += strspn(value, "\"' \t");
-  value += strncasecmp(value, "Bearer ", strlen("Bearer ")) == 0 ? strlen("Bearer ") : 0;
-  return !*value || *value == '$' || text_after(value, "{env:") || text_after(value, "{file:");
-}
-
-static bool has_password_in_url(const char *text) {
-  for (const char *at = strstr(text, "://"); at; at = strstr(at + 1, "://")) {
-    const char *colon = at + 3 + strcspn(at + 3, ":/@ ");
-    if (*colon == ':' && colon[strcspn(colon, "/@ ")] == '@' && !is_reference(colon + 1)) {
-      return true;
-    }
-  }
-  return false;
+static bool is_credential(const struct plan *plan, const char *name, const char *value) {
+  struct redaction judge = {plan->arena, .is_command = true};
+  return environment_blocks(plan->policy, name) ? !redaction_spares(&judge, value)
+                                                : setting_is_secret(&judge, name, value) && !is_allowed(plan, name);
 }
 
 /* What gives a credential in a command line or an address: "--token x", "KEY=x", "Authorization: x". Or NULL. */
 static const char *credential_in(const struct plan *plan, const char *text) {
+  bool has_allowed = false;
   for (const char *at = text, *end; *at; at = end > at ? end : at + 1) {
-    end = at + strspn(at, letters);
+    end = at + strspn(at, WORD);
     const char *sign = end + strspn(end, "\"' \t"), *word = at + strspn(at, "-");
     bool assigned = *sign == '=' || text_after(sign, ": "), flag = word > at && sign > end && *sign != '-';
     const char *name = word < end && (assigned || flag) ? text_slice(plan->arena, word, (size_t)(end - word)) : NULL;
-    if (name && !is_reference(sign + assigned) && names_credential(plan, name)) {
+    const char *value = sign + assigned + strspn(sign + assigned, "\"' \t");
+    size_t scheme = text_after(value, "Bearer ") ? strlen("Bearer ") : 0;
+    if (name &&
+        is_credential(plan, name, text_slice(plan->arena, value, scheme + strcspn(value + scheme, "\"' \t\n&")))) {
       return name;
     }
+    has_allowed |= name && is_allowed(plan, name);
   }
-  return has_password_in_url(text) && names_credential(plan, "password") ? "password" : NULL;
+  struct redaction logins = {plan->arena, .is_command = true}, tokens = logins;
+  (void)redact_tokens(&tokens, redact_logins(&logins, text));
+  return logins.found && !is_allowed(plan, "password")                ? "password"
+         : tokens.found && !has_allowed && !is_allowed(plan, "token") ? "token"
+                                                                      : NULL;
 }
 
 bool may_hold_secret(const struct plan *plan, const char *text) {
   bool has_escape = strstr(text, "\\u") || strstr(text, "\\U") || strstr(text, "\\x"); /* which could spell a name */
-  return has_escape || assigns_secret(plan, text) || (strstr(text, "mcp") && credential_in(plan, text));
+  return has_escape || assigns_secret(plan, text) ||
+         ((strstr(text, "mcp") || strstr(text, "shell_environment_policy")) && credential_in(plan, text));
 }
 
 struct filter {
@@ -99,8 +91,8 @@ static bool is_secret(const struct filter *self, const struct member *member, co
   }
   /* A rule such as "*password*": "deny" is only named like one. */
   bool is_text = value->type == VALUE_STRING && text_index(WORDS("allow", "ask", "deny"), value->string) < 0;
-  if (server && is_text && !is_reference(value->string) &&
-      (names_credential(self->plan, member->key) || credential_in(self->plan, value->string))) {
+  if (server && is_text && !is_allowed(self->plan, member->key) &&
+      (is_credential(self->plan, member->key, value->string) || credential_in(self->plan, value->string))) {
     return true;
   }
   if (!self->in_strings) {
@@ -115,6 +107,7 @@ static struct value *sift(const struct filter *self, const char *key, const stru
   struct value *kept = value_copy(self->plan->arena, value);
   bool lists_servers = !server && key && value->type == VALUE_MAP && text_index(server_lists, key) >= 0;
   server = key && text_equal(key, "env_http_headers") ? NULL : server; /* its values name variables */
+  bool lists_variables = !server && key && text_index(WORDS("env", "set"), key) >= 0;
   kept->count = 0;
   list_each(member, value) {
     const char *credential = lists_servers ? credential_of_server(self, member->value) : NULL;
@@ -122,7 +115,12 @@ static struct value *sift(const struct filter *self, const char *key, const stru
       note_omission(self, member->key, credential, true);
     } else if (lists_servers || !member->key || !is_secret(self, member, server)) {
       const struct value *inner = sift(self, member->key, member->value, lists_servers ? member->key : server);
-      list_push(self->plan->arena, kept, (struct member){member->key, inner});
+      if (lists_variables && member->key && inner->type == VALUE_STRING) {
+        inner = value_string(self->plan->arena, environment_value(self->plan, member->key, inner->string));
+      }
+      if (inner) {
+        list_push(self->plan->arena, kept, (struct member){member->key, inner});
+      }
     } else if (server) {
       note_omission(self, server, member->key, false);
     }

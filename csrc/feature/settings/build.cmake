@@ -1,0 +1,1 @@
+embed_script(${CMAKE_CURRENT_LIST_DIR}/node_copies.cjs)
