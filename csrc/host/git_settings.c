@@ -157,7 +157,8 @@ static bool is_secret(struct arena *arena, const struct git_setting *setting) {
   const char *const *harmless = WORDS("signingkey", "sslkey", "proxysslkey", "proactiveauth", "emptyauth", "smtpauth",
                                       "authtype", "oauthtokenurl");
   const char *dot = strrchr(setting->name, '.'), *key = dot ? dot + 1 : "";
-  bool is_named = !text_after(setting->name, "alias.") && text_index(harmless, key) < 0;
+  bool is_named =
+      !text_after(setting->name, "alias.") && !text_after(setting->name, "trailer.") && text_index(harmless, key) < 0;
   struct redaction trial = redaction_in(arena);
   return holds_secret(arena, setting->name) ||
          (setting->value &&

@@ -10,7 +10,7 @@ const struct tool_file tool_files[] = {
   /* JavaScript */
   {FORMAT_NPMRC, WORDS("~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"), "NPM_CONFIG_USERCONFIG",
    .rejection = "code E", .takes_logins = true, .gains_logins = true, .read_by_yarn = true},
-  {FORMAT_NPMRC, WORDS("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "$NVM_BIN/../etc/npmrc",
+  {FORMAT_NPMRC, WORDS("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "$PATH/../etc/npmrc",
                        "$NPM_CONFIG_PREFIX/etc/npmrc", "$npm_config_prefix/etc/npmrc", "~/.npm-global/etc/npmrc",
                        "$NPM_CONFIG_GLOBALCONFIG", "$npm_config_globalconfig"), "NPM_CONFIG_GLOBALCONFIG",
    .rejection = "code E", .read_by_yarn = true},

@@ -46,7 +46,8 @@ static void take_string(struct reader *self) {
   const char *value = slice(self, start, end);
   bool is_name = text_index(lookups, self->word) >= 0;
   bool is_harmless = !self->secret && text_index(WORDS("username", "name"), self->word) >= 0;
-  bool cut = *value && (self->secret || self->block) && !is_name && !is_harmless;
+  bool is_command = text_after(end + strlen(quote), ".execute("); /* which fetches one */
+  bool cut = *value && !is_command && (self->secret || self->block) && !is_name && !is_harmless;
   redaction->found |= cut;
   buffer_add(&self->kept,
              text_format(redaction->arena, "%s%s%s", quote, cut ? "" : redact_text(redaction, value), quote));
@@ -101,8 +102,21 @@ static void take_punctuation(struct reader *self) {
   buffer_append(&self->kept, self->at++, 1);
 }
 
+static bool may_hold_secret(struct arena *arena, const char *text) {
+  struct redaction trial = {arena};
+  (void)redact_text(&trial, text);
+  for (size_t length; *text && !trial.found; text += length > 0 ? length : 1) {
+    length = strspn(text, WORD);
+    trial.found = length > 0 && name_is_secret(arena, text_slice(arena, text, length));
+  }
+  return trial.found;
+}
+
 const char *redact_script(struct redaction *redaction, const char *text) {
   struct reader self = {0};
+  if (!may_hold_secret(redaction->arena, text)) { /* then it need not be understood */
+    return text;
+  }
   for (int pass = 0; pass < 2; pass++) { /* the first finds the aliases */
     self = (struct reader){redaction, text, text, self.aliases, "", ';', .kept.arena = redaction->arena};
     while (*self.at && !redaction->problem) {

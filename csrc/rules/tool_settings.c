@@ -10,6 +10,7 @@
 #include "rules/rules.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 struct file {
@@ -43,10 +44,13 @@ static struct strings paths_of(const struct plan *plan, const char *place) {
   const char *rest = place + strcspn(place, "/");
   if (*place == '$' && place[1] != '{') {
     const char *value = host_variable(plan->host, text_slice(plan->arena, place + 1, (size_t)(rest - place) - 1));
-    bool is_list = text_after(place, "$XDG_CONFIG_DIRS") || text_equal(place, "$GEMRC");
+    bool is_list = text_after(place, "$XDG_CONFIG_DIRS") || text_equal(place, "$GEMRC") || text_after(place, "$PATH/");
     struct strings roots = value && is_list ? text_split(plan->arena, value, ':') : paths;
     strings_add(plan->arena, &roots, is_list ? NULL : value);
     list_each(root, &roots) {
+      if (text_after(place, "$PATH/") && (!text_ends_with(*root, "/bin") || text_after(*root, "/mnt/c/"))) {
+        continue; /* Windows' are slow to look at */
+      }
       const char *in_home = text_after(*root, "~/");
       const char *path = path_anchor(plan->arena, (in_home ? plan->home : plan->workspace)->path,
                                      text_format(plan->arena, "%s%s", in_home ? in_home : *root, rest));
@@ -77,14 +81,16 @@ static struct files find_files(const struct plan *plan) {
   return files;
 }
 
-static bool is_passed_on(const void *policy, const char *variable) {
-  return !policy || !environment_blocks(policy, variable);
+static bool is_passed_on(const void *context, const char *variable) {
+  const struct plan *plan = context;
+  const char *value = getenv(variable); /* not host_variable, which keeps a record */
+  return !plan || (!environment_blocks(plan->policy, variable) && (!value || environment_value(plan, variable, value)));
 }
 
 /* Package managers stumble over a reference to a variable that is removed. In the workspace it stays even then, or the
  * next commit would drop it. */
 struct redaction tool_file_redaction(const struct plan *plan, const struct node *file) {
-  return (struct redaction){plan->arena, is_passed_on, is_in_project(plan, file) ? NULL : plan->policy};
+  return (struct redaction){plan->arena, is_passed_on, is_in_project(plan, file) ? NULL : plan};
 }
 
 struct reading {

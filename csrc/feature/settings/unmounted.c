@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "config/document.h"
 #include "plan/programs.h"
+#include "rules/rules.h"
 #include "rules/tool_settings.h"
 
 #include <errno.h>
@@ -72,7 +73,7 @@ static void keep_cargo_from_home(struct plan *plan, const char *config) {
   }
 }
 
-static void move_links(struct setup *setup, struct plan *plan, const struct substitute *file, const char *copy) {
+static bool move_links(struct setup *setup, struct plan *plan, const struct substitute *file, const char *copy) {
   const struct link *all = plan->links.items;
   size_t count = plan->links.count;
   memset(&plan->links, 0, sizeof plan->links);
@@ -86,6 +87,27 @@ static void move_links(struct setup *setup, struct plan *plan, const struct subs
       keep_cargo_from_home(plan, all[i].target);
     }
   }
+  return plan->links.count < count;
+}
+
+/* Where cargo has no home of the project's own, it gets one with the copy, and links to the rest of the user's. */
+static bool mirror_cargo_home(struct setup *setup, struct plan *plan, const struct substitute *file,
+                              struct failure *why) {
+  struct arena *arena = plan->arena;
+  const char *real = plan_expand(plan->host, "${CARGO_HOME:-~/.cargo}", &(struct failure){0});
+  for (const char *const *name = WORDS("config.toml", "config"); real && *name; name++) {
+    const char *config = path_join(arena, real, *name);
+    if (text_equal(walk_path(plan->host, config).node->path, file->path)) {
+      const char *mirror = text_format(
+          arena, "%s.d", host_stored_path(plan->host, text_format(arena, "%s\n%s", config, file->contents)));
+      allow(setup, mirror);
+      strings_add(arena, &plan->variables, text_format(arena, "CARGO_HOME=%s", mirror));
+      keep_cargo_from_home(plan, config);
+      return store(arena, path_join(arena, mirror, *name), file->contents, why) &&
+             link_around(arena, real, mirror, *name, why);
+    }
+  }
+  return true;
 }
 
 static void name_copy(struct plan *plan, const struct tool_file *tool, const char *variable, const char *copy) {
@@ -114,8 +136,7 @@ static bool lead_to_copy(struct setup *setup, struct plan *plan, const struct su
   if (variable) {
     name_copy(plan, file->tool, variable, copy);
   }
-  move_links(setup, plan, file, copy);
-  return true;
+  return move_links(setup, plan, file, copy) || mirror_cargo_home(setup, plan, file, why);
 }
 
 /* Bun and pnpm pass over a config that they cannot read, and would ask the public registry. Only $XDG_CONFIG_HOME moves

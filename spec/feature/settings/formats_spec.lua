@@ -145,6 +145,7 @@ org.gradle.caching=true]],
   },
   [".gradle/init.d/own.gradle"] = {
     [[
+def token = "aws codeartifact get-authorization-token".execute().text
 def word = 'hunter2' // password 'hunter2'
 System.setProperty("http.proxyPassword", "hunter2")
 allprojects { repositories { maven {
@@ -158,9 +159,11 @@ allprojects { repositories { maven {
 } } }]],
     'url "https://maven.test/"',
     "username 'me'",
+    "get-authorization-token",
     'getenv("JOB")',
     '"after"',
   },
+  [".gradle/init.gradle"] = { "def pattern = ~/it's/", "~/it's/" },
   [".gemrc"] = {
     "---\n:sources:\n- https://hunter2@gems.test/\n:own: hunter2hunter2hunter2hunter2\n:github_key: hunter2",
     "- https://gems.test/",

@@ -134,6 +134,22 @@ it("a variable is judged by its value too", function()
   end
 end)
 
+it("a reference goes with its variable, also one that is removed for its value", function()
+  local path = fs.write(world.home .. "/.npmrc", "a=b\n_authToken=${FORGE}\n")
+  vim.env.FORGE = "ghp_" .. ("hunter2"):rep(4)
+  assert.equal("a=b", policy.output({}, "cat " .. path))
+  assert.equal(
+    "a=b\n_authToken=${FORGE}",
+    policy.output({ policy = { env = { allow = { "FORGE" } } } }, "cat " .. path)
+  )
+end)
+
+it("npm's global config is found beside any directory on PATH", function()
+  local path = fs.write(world.home .. "/prefix/etc/npmrc", "a=b\n_authToken=hunter2\n")
+  vim.env.PATH = vim.env.PATH .. ":" .. fs.mkdir(world.home .. "/prefix/bin")
+  assert.equal("a=b", policy.output({}, "cat " .. path))
+end)
+
 it("one project cannot read the copy of a file that it hides", function()
   local path = fs.write(world.home .. "/.gradle/gradle.properties", "token=a\nodd=hunter2\n")
   policy.output({}, "grep 'hunte[r]2' " .. path)

@@ -69,7 +69,8 @@ it("cargo reads its config once in a project beneath home, whichever backend cam
   requires("cargo")
   vim.api.nvim_set_current_dir(fs.mkdir(world.home .. "/work/project"))
   fs.write(world.home .. "/.cargo/config.toml", "[alias]\nmine = ['version']\n[registry]\ntoken = 'hunter2'")
-  for _, settings in ipairs({ LANDLOCK, {} }) do
+  fs.mkdir(world.home .. "/.cargo/registry") -- which keeps it in its own home while the network is off
+  for _, settings in ipairs({ LANDLOCK, {}, { backend = "landlock", policy = { network = false } } }) do
     expect.contains(policy.output(settings, "cargo mine"), "cargo 1.")
   end
 end)

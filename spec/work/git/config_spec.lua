@@ -83,6 +83,8 @@ describe("the user's git config", function()
 [alias]
   ask = !KEY=sk-hunter2hunter2hunter2 ask
   keys = log --format=key=%GK
+[trailer "sign"]
+  key = Signed-off-by
 [core]
   sshCommand = ssh -o PasswordAuthentication=no
 [credential]
