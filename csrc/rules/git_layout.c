@@ -5,6 +5,7 @@
 #include "host/git_judge.h"
 #include "host/git_paths.h"
 #include "host/git_settings.h"
+#include "host/git_sources.h"
 #include "host/repository.h"
 #include "host/running.h"
 #include "rules/broad_paths.h"
@@ -67,7 +68,7 @@ static const char *text_of(const struct plan *plan, const struct node *file) {
   return file->kind == NODE_FILE && node_read(file, LARGEST_FILE, &text) ? buffer_text(&text) : "";
 }
 
-/* The git guard takes out what a command writes there to name a place out of its sight, but not at once. */
+/* The git guard takes out or marks what a command names there, but not at once. */
 static bool is_users_word(const struct plan *plan, const struct node *file) {
   return policy_flag(plan->policy, KEY_GUARD_GIT) && !changed_during_launch(plan->host, plan->workspace, file);
 }
@@ -84,13 +85,13 @@ static void reveal_objects(struct plan *plan, const char *path, int depth) {
 
 static void reveal_alternates(struct plan *plan, const struct node *objects, int depth) {
   struct walk file = walk_from(plan->host, objects, "info/alternates");
-  if (file.node->kind != NODE_FILE || file.detours.count > 0 || depth > DEEPEST_ALTERNATE ||
-      (depth == 0 && !is_users_word(plan, file.node))) {
+  if (objects->kind != NODE_DIRECTORY || file.node->kind != NODE_FILE || file.detours.count > 0 ||
+      depth > DEEPEST_ALTERNATE || (depth == 0 && !is_users_word(plan, file.node))) {
     return;
   }
   struct strings lines = text_split(plan->arena, text_of(plan, file.node), '\n');
   list_each(line, &lines) {
-    if (**line && **line != '#') {
+    if (**line && **line != '#' && !git_source_is_marked(plan->host, objects->parent, *line)) {
       reveal_objects(plan, path_anchor(plan->arena, objects->path, *line), depth);
     }
   }
@@ -132,6 +133,7 @@ static void reveal_remotes(struct plan *plan, const struct repository *repositor
   struct git_settings settings = git_settings_parse(plan->arena, text_of(plan, config));
   list_each(setting, &settings) {
     const char *address = git_names_source(setting->name) && setting->value ? git_local_address(setting->value) : NULL;
+    address = address && git_source_is_marked(plan->host, repository->common, setting->value) ? NULL : address;
     for (const char *const *suffix = WORDS("/.git", "", ".git"); address && *address != '~' && *suffix; suffix++) {
       reveal_remote(
           plan,

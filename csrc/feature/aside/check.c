@@ -9,6 +9,7 @@
 #include "feature/aside/store.h"
 #include "host/git_index.h"
 #include "host/git_judge.h"
+#include "host/git_sources.h"
 #include "host/repository.h"
 #include "os/descriptor.h"
 
@@ -177,7 +178,13 @@ static void check_lines(struct pass *self, struct spot spot, const struct versio
       : self->subject->content == CONTENT_ALTERNATES
           ? git_judge_alternates(self->arena, &text, &earlier, path_parent(self->arena, directory), &sight)
           : git_judge_config(self->arena, &text, &earlier, directory, self->baseline->workspace, &sight);
-  if (judgement.removed.count > 0) {
+  bool alternates = self->subject->content == CONTENT_ALTERNATES;
+  if (self->subject->content != CONTENT_UNFINISHED &&
+      !git_sources_mark(self->arena, self->check->host,
+                        alternates ? path_parent(self->arena, path_parent(self->arena, directory)) : directory,
+                        alternates, buffer_text(&earlier), buffer_text(&judgement.kept))) {
+    undo(self, spot, path);
+  } else if (judgement.removed.count > 0) {
     struct original kept = {
         path, FORM_FILE, now->mode | S_IRUSR, 0, buffer_text(&judgement.kept), judgement.kept.length};
     set_aside(self, spot, path, &kept,
@@ -185,7 +192,7 @@ static void check_lines(struct pass *self, struct spot spot, const struct versio
                           judgement.unseen ? "names a repository that is out of the sandbox's sight"
                                            : "could run a program outside the sandbox",
                           name_some(self->arena, &judgement.removed)));
-  } else if (original && !self->subject->lifted && self->subject->content != CONTENT_ALTERNATES) {
+  } else if (original && !self->subject->lifted && !alternates) {
     report(self, path, "changed", ". Nothing new in it runs a program, so it has been left as it is.");
   }
 }

@@ -6,6 +6,7 @@
 #include "feature/git/lockfile.h"
 #include "feature/git/open_paths.h"
 #include "host/git_settings.h"
+#include "host/git_sources.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -147,7 +148,9 @@ static bool try_to_carry(struct sync *self) {
     return false;
   }
   if (!buffers_equal(&merged, &self->real_text) &&
-      !lockfile_replace(self->arena, self->real, &self->real_text, self->merge.real, true)) {
+      !(git_sources_mark(self->arena, self->plan->host, place.directory, false, buffer_text(&self->real_text),
+                         self->merge.real) &&
+        lockfile_replace(self->arena, self->real, &self->real_text, self->merge.real, true))) {
     return false;
   }
   self->real_text = merged;

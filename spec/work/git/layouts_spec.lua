@@ -196,6 +196,26 @@ describe("git", function()
       assert_unseen()
     end)
 
+    for _, backend in ipairs({ "bwrap", "landlock" }) do
+      it("as one that it can see under " .. backend .. ", while the user's own remote stays in sight", function()
+        local plant = "git remote add other ~/main && echo ~/main/.git/objects >.git/objects/info/alternates"
+        sh("git clone -q main lender && git clone -q lender old")
+        enter("old")
+        policy.output(
+          { backend = backend },
+          plant .. " && git remote rename origin up && git remote add origin ../main"
+        )
+        policy.output({ backend = backend }, "git fetch -q other && git clone -q --shared ~/main inner")
+        assert_unseen()
+        sh("mv old moved")
+        enter("moved")
+        assert_unseen()
+        policy.output(HARDENED, "git fetch -q up")
+        enter("moved/inner")
+        assert_unseen()
+      end)
+    end
+
     it("while that command is still running", function()
       vim.api.nvim_set_current_dir(git.init(world.home .. "/old"))
       confined.setup(HARDENED)
