@@ -9,9 +9,8 @@
 
 enum {
   DEEPEST_MODULE = 32,
-  /* Past either, one mount covers them all, at the price of `git worktree add`. */
-  MOST_HELD_WORKTREES = 8,
-  MOST_WORKTREES = 64,
+  MOST_HELD_WORKTREES = 8, /* each takes several mounts, so more are checked afterwards instead */
+  MOST_WORKTREES = 64,     /* past that, one mount covers them all, at the price of `git worktree add` */
 };
 
 static const char *const own_directories[] = {"branches", "hooks", "info",     "lfs",       "logs", "modules",
@@ -62,7 +61,7 @@ void guard_submodule_pointer(struct git_guard *self, const struct node *worktree
 }
 
 static void guard_linked_worktree(struct git_guard *self, const struct node *own, const struct node *common,
-                                  const struct strings *hooks) {
+                                  const struct strings *hooks, bool mounted) {
   const struct node *pointer = pointer_to(self->plan->host, own), *worktree = pointer ? pointer->parent : NULL;
   struct nodes around = self->removable;
   if (is_removable(self, own)) {
@@ -70,6 +69,10 @@ static void guard_linked_worktree(struct git_guard *self, const struct node *own
     list_push(self->plan->arena, &self->removable, own);
     list_push(self->plan->arena, &self->removable, worktree ? worktree : own);
   } else {
+    if (!mounted && own != self->own && own->kind == NODE_DIRECTORY) {
+      self->removable = (struct nodes){0};
+      list_push(self->plan->arena, &self->removable, own);
+    }
     git_protect(self, own, "gitdir", git_rule(self, "the file that ties a worktree to its repository"));
   }
   if (worktree) {
@@ -100,9 +103,10 @@ void guard_linked_worktrees(struct git_guard *self, const struct repository *rep
   for (size_t i = 0; entries.count <= MOST_WORKTREES && i < entries.count; i++) {
     held += !is_removable(self, walk_from(plan->host, registry, entries.items[i].name).node);
   }
-  if (entries.count <= MOST_WORKTREES && held <= MOST_HELD_WORKTREES) {
+  if (entries.count <= MOST_WORKTREES) {
     list_each(entry, &entries) {
-      guard_linked_worktree(self, walk_from(plan->host, registry, entry->name).node, repository->common, hooks);
+      guard_linked_worktree(self, walk_from(plan->host, registry, entry->name).node, repository->common, hooks,
+                            held <= MOST_HELD_WORKTREES);
     }
     return;
   }
@@ -112,7 +116,7 @@ void guard_linked_worktrees(struct git_guard *self, const struct repository *rep
   }
   if (repository->own->parent == registry) {
     plan_add(plan, (struct rule){.node = repository->own, .kind = RULE_YIELD});
-    guard_linked_worktree(self, repository->own, repository->common, hooks);
+    guard_linked_worktree(self, repository->own, repository->common, hooks, true);
   }
 }
 

@@ -165,6 +165,22 @@ describe("the git guard", function()
     end)
   end)
 
+  it("lets git add a worktree and collect garbage beside a dozen others, and puts back their files", function()
+    git.init(project)
+    for index = 1, 12 do
+      git.worktree(project, world.outside .. "/tree" .. index)
+    end
+    local result = guard.run("git worktree add -q .worktrees/x && git gc -q")
+    assert.same({ 0, "" }, { result.code, result.stdout })
+    local paths = beneath(project .. "/.git/worktrees/tree9", "gitdir", "commondir")
+    local before = vim.tbl_map(fs.read, paths)
+    guard.run(
+      "echo 'pager = planted' | tee -a " .. table.concat(paths, " ") .. "; git worktree remove ../outside/tree8"
+    )
+    assert.same(before, vim.tbl_map(fs.read, paths))
+    assert.equal("## tree8", git.run(world.outside .. "/tree8", "status", "-sb"))
+  end)
+
   it("covers 300 worktrees with a few mounts", function()
     local main = git.init(world.outside .. "/main")
     git.many_worktrees(main, world.outside .. "/trees", 300)

@@ -13,7 +13,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
-enum { TICK_MS = 500, MOST_HELD = 256, DEEPEST = 4 };
+enum { TICK_MS = 500, MOST_HELD = 512, DEEPEST = 4 };
 
 /* Git replaces these, and removes them only with the whole record. */
 static const char *const essentials[] = {"HEAD", "index", "gitdir", "commondir", "logs/HEAD", NULL};
