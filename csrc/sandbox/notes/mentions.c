@@ -61,13 +61,17 @@ static const char *read_quoted(struct arena *arena, const struct suspect *suspec
 }
 
 /* Returns where the first quotation starts, or the end of the line. */
-static const char *add_quoted(struct arena *arena, struct strings *paths, const struct suspect *suspect) {
+static const char *add_quoted(struct arena *arena, struct strings *paths, const struct suspect *suspect,
+                              bool *quotes_error) {
   const char *line = suspect->line;
   struct strings found = {0};
   const char *first = line + strlen(line);
   for (const char *at = line; *at;) {
     const char *path = NULL, *end = can_open(line, at) ? read_quoted(arena, suspect, at, &path) : NULL;
-    if (end) {
+    const char *message = line + suspect->message;
+    if (end && at < message && message < end && !strchr(path, '/')) { /* fish: The error was 'Permission denied' */
+      *quotes_error = true;
+    } else if (end) {
       first = at < first ? at : first;
       list_push(arena, &found, path);
     }
@@ -120,7 +124,8 @@ struct strings mentioned_paths(struct arena *arena, const struct suspect *suspec
   if (strlen(suspect->line) >= SUSPECT_SIZE - 1) { /* its end may be missing */
     return paths;
   }
-  const char *first_quote = add_quoted(arena, &paths, suspect);
+  bool quotes_error = false;
+  const char *first_quote = add_quoted(arena, &paths, suspect, &quotes_error);
   struct span span = phrase_with_path(suspect);
   span.start += span.start < span.end ? strspn(span.start, " ") : 0;
   const char *phrase = text_slice(arena, span.start, span.start < span.end ? (size_t)(span.end - span.start) : 0);
@@ -129,7 +134,7 @@ struct strings mentioned_paths(struct arena *arena, const struct suspect *suspec
   if (*path == '/' && place < first_quote && first_quote < span.end) { /* the quotes are part of it */
     paths = (struct strings){0};
   }
-  if (paths.count == 0 && *path) {
+  if (paths.count == 0 && *path && (*path == '/' || !quotes_error)) {
     list_push(arena, &paths, escapes_read(arena, path, true));
   }
   return paths;
