@@ -12,6 +12,7 @@ struct strings {
 
 /* A NULL-terminated array of strings. */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define words_each(word, words) for (const char *const *word = (words); word && *word; word++)
 
 struct buffer {
   struct arena *arena;

@@ -94,7 +94,9 @@ struct plan {
   const char *stage;        /* the directory that takes the writes to the workspace; or NULL */
   bool network, privileged; /* network: the host's own is shared */
   struct network net;
-  struct nodes writable; /* the entries of rw_paths, whether or not they exist */
+  struct nodes writable;      /* the entries of rw_paths, whether or not they exist */
+  struct nodes declined;      /* what the user has removed from the profile's ro_paths, and is not to be revealed */
+  struct nodes installations; /* of programs, that are revealed as a whole */
   LIST(struct rule) rules;
   LIST(const struct region) regions; /* in path order; the first is the root */
   LIST(struct watch) watches;

@@ -29,8 +29,7 @@ static const struct {
 };
 
 // clang-format off
-/* What shells and toolchains need of a home directory. */
-static const char *const dotfiles[] = {
+const char *const hardened_dotfiles[] = {
   "~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "~/.zprofile", "~/.inputrc", "~/.vimrc", "~/.vim",
   "~/.tmux.conf", "~/.dircolors", "~/.pythonrc", "~/.condarc", "~/.mambarc", "~/micromamba", "~/.linuxbrew",
   "~/.nix-profile", "~/.local/bin", "~/.local/share/jupyter", "~/.local/share/pipx", "~/.local/share/uv/python",
@@ -63,7 +62,7 @@ static const struct row {
   {WORKSPACE_NETWORK, KEY_SOCKETS, lookup_sockets},
   {HARDENED, KEY_ROOT, .string = "listed"},
   {HARDENED | CONTAINER, KEY_HOME, .string = "tmpwrite"},
-  {HARDENED, KEY_RO_PATHS, dotfiles},
+  {HARDENED, KEY_RO_PATHS, hardened_dotfiles},
   {HARDENED | CONTAINER, KEY_HOME_SEEDED, WORDS(".gitconfig")},
   {HARDENED, KEY_FILTER_PASSWD, .on = true},
   {HARDENED, KEY_DEVICES, WORDS("/dev/nvidia*")},

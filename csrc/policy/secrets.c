@@ -1,5 +1,6 @@
 #include "policy/secrets.h"
 
+#include <fnmatch.h>
 #include <stddef.h>
 
 // clang-format off
@@ -27,6 +28,9 @@ const char *const credential_stores[] = {
   "${XDG_DATA_HOME:-~/.local/share}/uv/credentials/credentials.toml",
   "${XDG_CACHE_HOME:-~/.cache}/huggingface/token", "${XDG_CACHE_HOME:-~/.cache}/huggingface/stored_tokens",
   "$HF_HOME/token", "$HF_HOME/stored_tokens",
+  "${OPAMROOT:-~/.opam}/plugins/opam-publish",
+  /* the tokens of running notebook servers and kernels */
+  "${XDG_DATA_HOME:-~/.local/share}/jupyter/runtime", "$JUPYTER_DATA_DIR/runtime",
   /* agents' own logins */
   "~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "~/.pi/agent/auth.json",
   "$CLAUDE_CONFIG_DIR/.credentials.json", "$CODEX_HOME/auth.json",
@@ -76,3 +80,14 @@ const char *const certificate_variables[] = {
   "CODEX_CA_CERTIFICATE",
   NULL};
 // clang-format on
+
+bool file_name_is_private(const char *name) {
+  static const char *const patterns[] = {"*secret*", "*token*", "*credential*", "*passw*", "*private*",  "*api?key*",
+                                         "*apikey*", "keys",    "*[._-]keys",   "*.env",   ".env[._-]*", ".envrc",
+                                         NULL};
+  const char *const *pattern = patterns;
+  while (*pattern && fnmatch(*pattern, name, FNM_CASEFOLD) != 0) {
+    pattern++;
+  }
+  return *pattern;
+}

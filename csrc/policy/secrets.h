@@ -1,6 +1,8 @@
 /* What counts as a secret, to the secrets guard and the confining profiles alike. Each list ends with NULL. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Entries like those of hidden_paths, without globs. */
 extern const char *const credential_stores[];
 /* Patterns like those of env.block. */
@@ -11,3 +13,6 @@ extern const char *const harmless_variables[];
 extern const char *const setting_variables[];
 /* Each names certificates to trust. Only a pattern of the user's or the admin's own removes one. */
 extern const char *const certificate_variables[];
+
+/* Whether people give this name to a file or a directory of secrets. */
+bool file_name_is_private(const char *name);

@@ -215,6 +215,16 @@ static void add_pnpm_store(struct plan *plan, const struct node *root) {
   strings_add(plan->arena, overlay ? &overlay->redirects : &plan->variables, redirection);
 }
 
+/* Jupyter cannot start without writing there, and the user's own directory is hidden. */
+static void add_jupyter_runtime(struct plan *plan, const struct node *root) {
+  const char *chosen = host_path_variable(plan->host, "JUPYTER_DATA_DIR");
+  const char *data = chosen ? chosen : path_join(plan->arena, host_base(plan->host, BASE_DATA), "jupyter");
+  if (exists(plan, data, ".") && !is_usable(plan, data, "runtime") &&
+      !host_variable(plan->host, "JUPYTER_RUNTIME_DIR")) {
+    strings_add(plan->arena, &plan->variables, text_format(plan->arena, "JUPYTER_RUNTIME_DIR=%s/jupyter", root->path));
+  }
+}
+
 static void redirect_data(struct plan *plan, struct overlay *overlay) {
   const char *own = overlay->stand_in, *others = host_variable(plan->host, "XDG_DATA_DIRS");
   strings_add(plan->arena, &overlay->redirects, text_format(plan->arena, "XDG_DATA_HOME=%s", own),
@@ -262,5 +272,6 @@ void add_caches(struct plan *plan) {
     redirect(plan, &caches[i], walk.node);
   }
   add_pnpm_store(plan, walk.node);
+  add_jupyter_runtime(plan, walk.node);
   redirect_overlays(plan, walk.node);
 }

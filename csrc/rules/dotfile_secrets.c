@@ -2,6 +2,8 @@
 
 #include "plan/environment.h"
 #include "policy/secrets.h"
+#include "redact/judge.h"
+#include "rules/loose_secrets.h"
 #include "rules/reveal.h"
 #include "rules/rules.h"
 #include "rules/shell_text.h"
@@ -9,7 +11,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-enum { LARGEST_FILE = 1 << 20 };
+enum { LARGEST_FILE = 1 << 20, SHORTEST_SECRET = 6 };
 
 /* Takes the place of a secret's name, and is given that name as its value. */
 #define WITHHELD "FLEMMA_SANDBOX_WITHHELD"
@@ -23,6 +25,13 @@ static bool fits_any(const char *const *patterns, const char *text) {
 
 static bool is_secret_name(const struct plan *plan, const char *name) {
   return environment_blocks(plan->policy, name) && !fits_any(harmless_variables, name);
+}
+
+/* Such as STRIPE_KEY, which the policy does not know. If it is exported, commands inherit it all the same. */
+static bool seems_secret(const struct plan *plan, const char *name, const char *value) {
+  value += strspn(value, " \t\"'");
+  return !strchr("/~$`(.", *value) && strcspn(value, "\"'\r\n;") >= SHORTEST_SECRET && !text_equal(name, "key") &&
+         name_is_secret(plan->arena, name) && !fits_any(harmless_variables, name);
 }
 
 static const char *line_start(const char *text, const char *at) {
@@ -41,9 +50,13 @@ static const char *secret_end(const struct plan *plan, const char *text, const c
   const char *value = after + 1 + strspn(after + 1, "\"");
   bool passed_on = text_after(value, "~/") ||
                    (*value == '$' && !strchr("('", value[1]) && !memchr(value, ':', strcspn(value, " \n")));
-  if ((*after != '=' && !by_fish) || passed_on ||
-      !(isupper((unsigned char)*name) || by_fish || strstr(before, "export")) ||
-      !is_secret_name(plan, text_slice(plan->arena, name, (size_t)(after - name)))) {
+  if ((*after != '=' && !by_fish) || passed_on) {
+    return NULL;
+  }
+  const char *word = text_slice(plan->arena, name, (size_t)(after - name));
+  bool global = isupper((unsigned char)*name) || by_fish || strstr(before, "export");
+  bool could_be = !text_ends_with(before, "alias ") && (size_t)(shell_word_end(after + 1) - after) > SHORTEST_SECRET;
+  if (!(global && is_secret_name(plan, word)) && !(could_be && seems_secret(plan, word, after + 1))) {
     return NULL;
   }
   const char *end_of_line = after + strcspn(after, "\n"), *end = after + 1;
@@ -80,14 +93,15 @@ const char *without_secret_assignments(const struct plan *plan, const char *text
     at = end ? end : after + (length == 0);
   }
   buffer_add(&out, copied);
-  return buffer_text(&out);
+  return without_loose_secrets(plan->arena, buffer_text(&out));
 }
 
 static bool sets_secret(const struct plan *plan, const char *line) {
   for (const char *at = line; *at;) {
     size_t length = shell_name_length(at);
     const char *next = at + length + strspn(at + length, " \t\"'");
-    if (length > 0 && (*next == '=' || *next == ':') && is_secret_name(plan, text_slice(plan->arena, at, length))) {
+    const char *name = length > 0 && (*next == '=' || *next == ':') ? text_slice(plan->arena, at, length) : NULL;
+    if (name && (is_secret_name(plan, name) || (isupper((unsigned char)*name) && seems_secret(plan, name, next + 1)))) {
       return true;
     }
     at += length > 0 ? length : 1;
@@ -111,7 +125,7 @@ const char *without_secret_lines(const struct plan *plan, const char *text) {
     within ^= secret && (has_odd_count(*line, "\"\"\"") || has_odd_count(*line, "'''"));
     strings_add(plan->arena, &kept, secret ? NULL : *line);
   }
-  return strings_join(plan->arena, &kept, "\n");
+  return redact_logins(&(struct redaction){plan->arena}, strings_join(plan->arena, &kept, "\n"));
 }
 
 const char *without_login_options(const struct plan *plan, const char *text) {
@@ -138,9 +152,23 @@ const char *without_private_keys(const struct plan *plan, const char *text) {
   return buffer_text(&out);
 }
 
+/* As in regions.c: an exception lifts it, and so does a grant beneath it unless it is the admin's. */
+static bool is_lifted(const struct plan *plan, const struct rule *hide, const struct node *node) {
+  list_each(rule, &plan->rules) {
+    bool lifts = rule->kind == RULE_UNHIDE ? rule->floor == hide->floor
+                                           : rule->kind == RULE_GRANT && !hide->floor && rule->node != hide->node &&
+                                                 !(rule->derived && rule->access == ACCESS_WRITE);
+    if (lifts && node_contains(hide->node, rule->node) && node_contains(rule->node, node)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool is_hidden_so_far(const struct plan *plan, const struct node *node) {
   list_each(rule, &plan->rules) {
-    if (rule->access == ACCESS_HIDDEN && rule->kind != RULE_UNHIDE && node_contains(rule->node, node)) {
+    if (rule->access == ACCESS_HIDDEN && rule->kind != RULE_UNHIDE && node_contains(rule->node, node) &&
+        !(rule->kind == RULE_HIDE && is_lifted(plan, rule, node))) {
       return true;
     }
   }
@@ -173,6 +201,7 @@ const char *reveal_filtered(struct plan *plan, const char *path, const char *rea
     rule.node = file;
     plan_add(plan, rule);
     list_push(plan->arena, &plan->substitutes, (struct substitute){file->path, harmless});
+    return harmless;
   }
   return text;
 }

@@ -5,7 +5,7 @@
 
 typedef const char *text_filter(const struct plan *plan, const char *text);
 
-/* Assignments to the variables that the policy removes, in sh, bash, zsh or fish. */
+/* Assignments to the variables that the policy removes, and whatever else looks secret, in sh, bash, zsh or fish. */
 text_filter without_secret_assignments;
 /* Lines that set such a variable, as in mise's TOML or fish's universal variables. */
 text_filter without_secret_lines;
@@ -14,7 +14,7 @@ text_filter without_login_options;
 /* Everything but the certificates, if the text holds a private key. */
 text_filter without_private_keys;
 
-/* plan_reveal for a file, which gets a stand-in if the filter changes it. Returns its text as it is on the host, or
+/* plan_reveal for a file, which gets a stand-in if the filter changes it. Returns its text as commands see it, or
  * NULL if it is not shown, cannot be read or could have been written by a command. */
 const char *reveal_filtered(struct plan *plan, const char *path, const char *reason, text_filter *filter);
 /* Whether a rule so far hides it or what surrounds it. */

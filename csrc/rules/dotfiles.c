@@ -1,8 +1,10 @@
 /* The harmless dotfiles that hardened shows, besides those in its ro_paths. */
 #include "rules/rules.h"
 
+#include "base/path.h"
 #include "rules/dotfile_secrets.h"
 #include "rules/installation.h"
+#include "rules/private_files.h"
 #include "rules/reveal.h"
 #include "rules/tool_table.h"
 
@@ -20,6 +22,11 @@ static const struct {
 };
 
 void add_dotfiles(struct plan *plan) {
+  /* People also give that name to their own directory. */
+  const char *framework = host_path_variable(plan->host, "ZSH");
+  if (framework && walk_path(plan->host, path_join(plan->arena, framework, "oh-my-zsh.sh")).node->kind == NODE_FILE) {
+    reveal_directory(plan, framework, reason);
+  }
   for (const char *const *entry = dotfile_places; *entry; entry++) {
     const char *path = plan_expand(plan->host, *entry, &(struct failure){0});
     if (path) {
@@ -34,4 +41,10 @@ void add_dotfiles(struct plan *plan) {
     }
   }
   add_startup_files(plan);
+  words_each(entry, WORDS("${ZSH:-~/.oh-my-zsh}/custom", "~/.oh-my-bash/custom", "~/.bash_it/custom")) {
+    const char *path = plan_expand(plan->host, *entry, &(struct failure){0});
+    if (path) {
+      withhold_private_files(plan, walk_path(plan->host, path).node);
+    }
+  }
 }

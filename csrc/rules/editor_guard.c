@@ -182,9 +182,12 @@ static void guard_shell_files(struct plan *plan) {
       {host_home(host),
        WORDS(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshenv")},
       {zsh ? zsh : host_home(host), WORDS(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout")},
+      /* An agent's hooks and MCP servers, which also decide what its next sandbox shows. */
+      {host_home(host), WORDS(".claude/settings.json", ".claude.json", ".codex/config.toml", ".gemini/settings.json")},
+      {config, WORDS("opencode/opencode.json")},
       {config, WORDS("fish/config.fish", "fish/conf.d", "direnv", "autostart", "environment.d", "systemd/user")},
   };
-  struct rule rule = guard(plan, RULE_GUARD, ACCESS_READ, "a file that your shell or your login runs");
+  struct rule rule = guard(plan, RULE_GUARD, ACCESS_READ, "a file that your shell, your login or an agent runs");
   for (size_t i = 0; i < COUNT_OF(places); i++) {
     for (const char *const *name = places[i].names; *name; name++) {
       struct walk walk = walk_path(host, path_join(plan->arena, places[i].directory, *name));
@@ -215,4 +218,5 @@ void add_editor_guard(struct plan *plan) {
   hide_sockets(plan);
   guard_project_files(plan);
   guard_shell_files(plan);
+  guard_sourced_files(plan);
 }

@@ -1,6 +1,7 @@
 #include "rules/installation.h"
 
 #include "base/path.h"
+#include "rules/private_files.h"
 #include "rules/reveal.h"
 #include "rules/shell_text.h"
 
@@ -38,9 +39,14 @@ static bool has_any(const struct plan *plan, const struct node *directory, const
   return false;
 }
 
-/* Version managers and shell plugins are clones too, but live in a dot directory of home. */
+/* Version managers and shell plugins are clones too, but live in a dot directory of home. So may the user's own. */
 static bool is_tucked_away(const struct plan *plan, const struct node *node) {
-  return node != plan->home && node_contains(plan->home, node) && node->path[plan->home->length + 1] == '.';
+  const char *rest = node != plan->home && node_contains(plan->home, node) ? node->path + plan->home->length : "";
+  bool users = false;
+  words_each(pattern, WORDS("*dotfiles*", "/.dots", "/.files", "/.homesick", "/.local/share/chezmoi")) {
+    users = users || fnmatch(*pattern, rest, FNM_LEADING_DIR | FNM_CASEFOLD) == 0;
+  }
+  return text_after(rest, "/.") && !users;
 }
 
 static const struct node *project_around(const struct plan *plan, const struct node *node) {
@@ -50,6 +56,20 @@ static const struct node *project_around(const struct plan *plan, const struct n
     }
   }
   return NULL;
+}
+
+bool is_in_tools_clone(const struct plan *plan, const struct node *node) {
+  for (; is_tucked_away(plan, node); node = node->parent) {
+    if (node->kind == NODE_DIRECTORY && walk_child(plan->host, node, ".git")->kind != NODE_MISSING) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool is_part_of_a_project(const struct plan *plan, const struct node *node) {
+  const struct node *project = project_around(plan, node);
+  return project && project != node;
 }
 
 static bool is_release(const struct node *directory) {
@@ -101,11 +121,29 @@ static void reveal_part(struct plan *plan, const struct node *prefix, const char
   }
 }
 
+/* ~/Dropbox/share holds documents. */
+static bool shares_code(const struct plan *plan, const struct node *prefix) {
+  const struct node *share = walk_child(plan->host, prefix, "share"), *programs = walk_child(plan->host, prefix, "bin");
+  struct directory entries = {0};
+  if (share->kind == NODE_MISSING || !prefix->parent || !prefix->parent->parent ||
+      is_too_broad_to_reveal(plan, prefix)) {
+    return false;
+  }
+  bool found = is_tucked_away(plan, prefix) ||
+               has_any(plan, prefix, WORDS("lib", "lib64", "libexec", "include", "share/man", "share/doc"));
+  if (!found && share->kind == NODE_DIRECTORY && node_list(plan->host, share, &entries)) {
+    list_each(entry, &entries) {
+      found = found || has_any(plan, programs, WORDS(entry->name));
+    }
+  }
+  return found;
+}
+
 static void reveal_code_in(struct plan *plan, const struct node *prefix) {
   for (const char *const *name = code_directories; *name; name++) {
     reveal_part(plan, prefix, *name);
   }
-  if (prefix->parent && prefix->parent->parent && !is_too_broad_to_reveal(plan, prefix)) { /* or it holds documents */
+  if (shares_code(plan, prefix)) {
     reveal_part(plan, prefix, "share");
   }
 }
@@ -152,6 +190,7 @@ static const struct node *installation_around(const struct plan *plan, const str
 static bool reveal_around(struct plan *plan, const struct node *directory) {
   const struct node *whole = installation_around(plan, directory);
   if (whole && plan_reveal(plan, whole->path, installed_reason)) {
+    withhold_installation_data(plan, whole);
     if (has_any(plan, whole, WORDS("pyvenv.cfg"))) {
       reveal_python_of(plan, whole);
     }
@@ -166,12 +205,26 @@ static bool reveal_around(struct plan *plan, const struct node *directory) {
   return false;
 }
 
+/* ~/notes/notes.sh has no such company. */
+static bool holds_code(const struct plan *plan, const struct node *directory) {
+  struct directory entries = {0};
+  bool found = false;
+  (void)node_list(plan->host, directory, &entries); /* then it cannot be shown either */
+  list_each(entry, &entries) {
+    words_each(pattern, WORDS("lib", "lib64", "jre", "jbr", "resources", "*.so", "*.so.*", "*.jar", "*.dll",
+                              "licen[sc]e*", "copying*")) {
+      found = found || fnmatch(*pattern, entry->name, FNM_CASEFOLD) == 0;
+    }
+  }
+  return found;
+}
+
 /* An archive that was unpacked somewhere, as ~/apps/tool/tool.sh. In a dot directory that would be its data. */
 static void reveal_namesake(struct plan *plan, const struct node *program) {
   const struct node *directory = program->parent;
   const char *ending = directory->parent ? text_after(program->name, directory->name) : NULL;
-  if (ending && strchr(".", *ending) && !is_tucked_away(plan, directory) && !is_project(plan, directory) &&
-      !project_around(plan, directory)) {
+  if (ending && strchr(".", *ending) && !is_tucked_away(plan, directory) && !is_or_holds_project(plan, directory) &&
+      !project_around(plan, directory) && holds_code(plan, directory)) {
     plan_reveal(plan, directory->path, installed_reason);
   }
 }
@@ -260,6 +313,9 @@ void reveal_programs_in(struct plan *plan, const char *path) {
   struct directory entries = {0};
   if (!loose) {
     plan_reveal(plan, path, "on PATH");
+  }
+  if (!loose && !installed) {
+    withhold_private_files(plan, directory);
   }
   if (is_packaged_directory(directory) || could_be_written(plan, directory) ||
       !node_list(plan->host, directory, &entries) || (installed && entries.count > MOST_SURVEYED) ||

@@ -16,4 +16,8 @@ void reveal_link_targets(struct plan *plan, const char *directory, const char *r
 void reveal_python_of(struct plan *plan, const struct node *environment);
 /* Whether the system's package manager fills it, with nothing that leads out of the system's directories. */
 bool is_packaged_directory(const struct node *directory);
+/* Whether it lies in a clone such as ~/.nvm or ~/.oh-my-zsh, and so is not the user's own text. */
+bool is_in_tools_clone(const struct plan *plan, const struct node *node);
+/* Whether it lies in one of the user's repositories, below the top. */
+bool is_part_of_a_project(const struct plan *plan, const struct node *node);
 bool is_executable_file(const struct walk *walk);

@@ -59,15 +59,32 @@ bool is_too_broad_to_reveal(const struct plan *plan, const struct node *node) {
   return broad;
 }
 
-bool is_out_of_sight(const struct plan *plan, const struct node *node) {
+static bool is_closed(const struct plan *plan, const struct node *node, bool with_reveals) {
   const struct rule *nearest = NULL;
   list_each(rule, &plan->rules) {
-    if ((rule->kind == RULE_GRANT || rule->kind == RULE_REVEAL) &&
+    if ((rule->kind == RULE_GRANT || (with_reveals && rule->kind == RULE_REVEAL)) &&
         (!nearest || rule->node->length >= nearest->node->length) && node_contains(rule->node, node)) {
       nearest = rule;
     }
   }
   return nearest && !access_reaches_host(nearest->access);
+}
+
+bool is_out_of_sight(const struct plan *plan, const struct node *node) {
+  return is_closed(plan, node, true);
+}
+
+bool is_only_revealed(const struct plan *plan, const struct node *node) {
+  return is_closed(plan, node, false) && !is_closed(plan, node, true);
+}
+
+static bool is_declined(const struct plan *plan, const struct node *node) {
+  list_each(declined, &plan->declined) {
+    if (node_contains(*declined, node)) {
+      return is_out_of_sight(plan, node);
+    }
+  }
+  return false;
 }
 
 void plan_reveal_node(struct plan *plan, const struct node *node, const char *reason) {
@@ -95,7 +112,8 @@ const struct node *plan_reveal(struct plan *plan, const char *path, const char *
   struct walk walk = walk_path(plan->host, path);
   const struct node *node = walk.node;
   if (walk.error || (node->kind != NODE_FILE && node->kind != NODE_DIRECTORY) || lies_in(plan, "/dev", node) ||
-      lies_in(plan, "/proc", node) || written_link_in(plan, &walk) || is_too_broad_to_reveal(plan, node)) {
+      lies_in(plan, "/proc", node) || written_link_in(plan, &walk) || is_too_broad_to_reveal(plan, node) ||
+      is_declined(plan, node)) {
     return NULL;
   }
   plan_reveal_node(plan, node, reason);

@@ -22,6 +22,8 @@ const struct node *written_link_in(const struct plan *plan, const struct walk *w
 bool is_too_broad_to_reveal(const struct plan *plan, const struct node *node);
 /* Whether the grants so far, and what has been revealed, leave it out of sight. Hiding is not considered. */
 bool is_out_of_sight(const struct plan *plan, const struct node *node);
+/* Whether it is in sight, and not by any grant. */
+bool is_only_revealed(const struct plan *plan, const struct node *node);
 /* The absolute paths in a variable, between colons, as env.set and modules leave it for the command. Not the
  * directories of Windows on WSL's PATH, which are slow to read and whose programs cannot run inside. */
 struct strings command_paths(struct plan *plan, const char *variable);

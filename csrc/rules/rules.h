@@ -44,6 +44,8 @@ void add_sockets(struct plan *plan);
 void mask_existing_sockets(struct plan *plan);
 void add_account_masks(struct plan *plan);
 void add_editor_guard(struct plan *plan);
+/* Its part for what the shell's start-up files source from the workspace. */
+void guard_sourced_files(struct plan *plan);
 void find_worktree(struct plan *plan);
 void add_git_layout(struct plan *plan);
 bool add_git_guard(struct plan *plan, struct failure *why);

@@ -1,5 +1,7 @@
 #include "rules/shell_text.h"
 
+#include "redact/judge.h"
+
 #include <limits.h>
 
 enum { MOST_VALUES = 64, MOST_STEPS = 256, LONGEST_WORD = 1024 };
@@ -60,7 +62,10 @@ static bool expand_variable(struct expansion *self, const char *done, const char
     expand(self, done, rest);
     return true;
   }
-  const char *inherited = host_variable(self->scope->host, name);
+  /* What host_variable reads is sent along with the job. */
+  bool readable =
+      self->scope->inherited ? text_index(self->scope->inherited, name) >= 0 : !name_is_secret(self->arena, name);
+  const char *inherited = readable ? host_variable(self->scope->host, name) : NULL;
   bool known = inherited;
   if (inherited) {
     go_on(self, done, inherited, rest);

@@ -7,8 +7,9 @@
 
 struct shell_scope {
   struct host *host;
-  const char *directory;      /* of the script */
-  struct strings assignments; /* NAME=value; every value that a name has had counts, and the environment's too */
+  const char *directory;        /* of the script */
+  struct strings assignments;   /* NAME=value; every value that a name has had counts, and the environment's too */
+  const char *const *inherited; /* the only variables to take from the environment; NULL for any that is no secret */
 };
 
 /* Each word as it is written, and ";" wherever a command may start. */

@@ -42,6 +42,12 @@ static void add_place(const struct plan *plan, const struct tool_file *tool, con
 static struct strings paths_of(const struct plan *plan, const char *place) {
   struct strings paths = {0};
   const char *rest = place + strcspn(place, "/");
+  if (*place == '%') { /* each installation that is revealed */
+    list_each(prefix, &plan->installations) {
+      strings_add(plan->arena, &paths, path_join(plan->arena, (*prefix)->path, rest + 1));
+    }
+    return paths;
+  }
   if (*place == '$' && place[1] != '{') {
     const char *value = host_variable(plan->host, text_slice(plan->arena, place + 1, (size_t)(rest - place) - 1));
     bool is_list = text_after(place, "$XDG_CONFIG_DIRS") || text_equal(place, "$GEMRC") || text_after(place, "$PATH/");

@@ -5,7 +5,6 @@
 #define CONFIG "${XDG_CONFIG_HOME:-~/.config}"
 #define DATA "${XDG_DATA_HOME:-~/.local/share}"
 #define STATE "${XDG_STATE_HOME:-~/.local/state}"
-#define CACHE "${XDG_CACHE_HOME:-~/.cache}"
 #define MISE_STATE "${MISE_STATE_DIR:-" STATE "/mise}"
 #define PNPM "${PNPM_HOME:-" DATA "/pnpm}"
 #define PUPPETEER "${PUPPETEER_CACHE_DIR:-~/.cache/puppeteer}"
@@ -37,8 +36,6 @@ const char *const toolchain_places[] = {
   "${RUSTUP_HOME:-~/.rustup}", CARGO "/bin", CARGO "/env", CARGO "/env.fish", "${GOENV_ROOT:-~/.goenv}",
   "${GHCUP_INSTALL_BASE_PREFIX:-~}/.ghcup", DATA "/ghcup",
   "${OPAMROOT:-~/.opam}", "${ELAN_HOME:-~/.elan}", "~/.choosenim", "~/.julia/juliaup", "~/.tfenv",
-  /* browsers for tests */
-  CACHE "/ms-playwright", CACHE "/Cypress",
   NULL};
 
 const char *const toolchain_shelves[] = {
@@ -68,7 +65,8 @@ const char *const trace_directories[] = {
 
 const char *const dotfile_places[] = {
   /* shells */
-  "${ZSH:-~/.oh-my-zsh}", "$ZSH_CUSTOM", "~/.oh-my-bash", "~/.bash_it", "${ZDOTDIR:-~}/.zprezto", "${ZDOTDIR:-~}/.zim",
+  "~/.oh-my-zsh", "$ZSH_CUSTOM/plugins", "$ZSH_CUSTOM/themes", "~/.oh-my-bash", "~/.bash_it",
+  "${ZDOTDIR:-~}/.zprezto", "${ZDOTDIR:-~}/.zim",
   "${ZDOTDIR:-~}/.antidote", "${ZDOTDIR:-~}/.zsh_plugins.txt", "${ZDOTDIR:-~}/.zsh_plugins.zsh", DATA "/zinit",
   "~/.zplug", "~/.antigen", "~/.fzf", "~/.zfunc", CONFIG "/fish/functions", CONFIG "/fish/completions",
   CONFIG "/fish/themes", DATA "/fish/vendor_functions.d", DATA "/fish/generated_completions", DATA "/omf",

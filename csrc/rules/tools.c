@@ -2,8 +2,10 @@
 #include "rules/rules.h"
 
 #include "base/path.h"
+#include "policy/profile.h"
 #include "rules/dotfile_secrets.h"
 #include "rules/installation.h"
+#include "rules/private_files.h"
 #include "rules/reveal.h"
 #include "rules/tool_table.h"
 
@@ -53,9 +55,34 @@ static void reveal_shelf(struct plan *plan, const char *path) {
   }
 }
 
+/* Playwright keeps browser profiles, with their logins, beside its downloads, as well as locks and a list of users. */
+static bool is_browser(const char *name) {
+  return !strchr("._", *name) && !text_after(name, "mcp-") && strpbrk(name, "0123456789");
+}
+
+static struct strings downloaded_browsers(struct plan *plan) {
+  struct strings names = {0};
+  words_each(tool, WORDS("ms-playwright", "Cypress")) {
+    struct directory entries = {0};
+    const char *usual = path_join(plan->arena, host_base(plan->host, BASE_CACHE), *tool);
+    (void)node_list(plan->host, walk_path(plan->host, usual).node, &entries); /* most people have none */
+    list_each(entry, &entries) {
+      strings_add(plan->arena, &names, is_browser(entry->name) ? path_join(plan->arena, *tool, entry->name) : NULL);
+    }
+  }
+  return names;
+}
+
 static void reveal_toolchains(struct plan *plan) {
   for (const char *const *entry = toolchain_places; *entry; entry++) {
-    plan_reveal(plan, expand(plan, *entry), reason);
+    const struct node *place = plan_reveal(plan, expand(plan, *entry), reason);
+    if (place && place->kind == NODE_DIRECTORY) {
+      withhold_installation_data(plan, place);
+    }
+  }
+  struct strings browsers = downloaded_browsers(plan);
+  list_each(name, &browsers) {
+    plan_reveal(plan, path_join(plan->arena, host_base(plan->host, BASE_CACHE), *name), reason);
   }
   for (const char *const *entry = toolchain_shelves; *entry; entry++) {
     reveal_shelf(plan, expand(plan, *entry));
@@ -150,18 +177,28 @@ static void link_browsers(struct plan *plan) {
   list_each(variable, &plan->variables) {
     own = text_after(*variable, "XDG_CACHE_HOME=") ? text_after(*variable, "XDG_CACHE_HOME=") : own;
   }
-  for (const char *const *name = WORDS("ms-playwright", "Cypress"); own && *name; name++) {
-    const char *usual = path_join(plan->arena, host_base(plan->host, BASE_CACHE), *name);
-    struct directory entries = {0};
-    (void)node_list(plan->host, walk_path(plan->host, usual).node, &entries); /* most people have none */
-    list_each(entry, &entries) {
-      if (!strchr("._", *entry->name)) { /* not its locks and its list of users */
-        list_push(plan->arena, &plan->links,
-                  (struct link){text_format(plan->arena, "%s/%s/%s", own, *name, entry->name),
-                                path_join(plan->arena, usual, entry->name)});
-      }
+  struct strings browsers = own ? downloaded_browsers(plan) : (struct strings){0};
+  list_each(name, &browsers) {
+    list_push(plan->arena, &plan->links,
+              (struct link){path_join(plan->arena, own, *name),
+                            path_join(plan->arena, host_base(plan->host, BASE_CACHE), *name)});
+  }
+}
+
+/* Dotfiles go with the ro_paths of hardened: none if the user has replaced that list, and none that is taken off it. */
+static bool wants_dotfiles(struct plan *plan) {
+  const struct value *listed = policy_value(plan->policy, KEY_RO_PATHS);
+  bool kept = false;
+  list_each(entry, listed) {
+    kept |= entry->value->origin && text_equal(entry->value->origin, "profile hardened");
+  }
+  for (const char *const *entry = hardened_dotfiles; kept && *entry; entry++) {
+    const char *path = value_contains(listed, value_string(plan->arena, *entry)) ? NULL : expand(plan, *entry);
+    if (path) {
+      list_push(plan->arena, &plan->declined, walk_path(plan->host, path).node);
     }
   }
+  return kept;
 }
 
 void add_tools(struct plan *plan) {
@@ -169,12 +206,13 @@ void add_tools(struct plan *plan) {
     return;
   }
   bool narrow = is_out_of_sight(plan, plan->home) || policy_is(plan->policy, KEY_ROOT, "listed");
+  bool dotfiles = wants_dotfiles(plan);
   add_trace_directories(plan);
   if (narrow) {
     reveal_toolchains(plan);
   }
   /* Before PATH, so that a file which is sourced from there loses its secrets too. */
-  if (policy_is(plan->policy, KEY_PROFILE, "hardened")) {
+  if (dotfiles) {
     add_dotfiles(plan);
   }
   if (narrow) {

@@ -1,6 +1,7 @@
 /* The shell reader and the classifier: any text gives a label, in memory proportional to its length. */
 #include "fuzz.h"
 
+#include "rules/loose_secrets.h"
 #include "rules/shell_text.h"
 #include "shell/deny.h"
 #include "shell/git_call.h"
@@ -38,6 +39,7 @@ static void check_guesses(struct arena *arena, const char *text) {
   struct strings words = shell_line_words(arena, text);
   strings_add(arena, &scope.assignments, "a=/one", "a=$a");
   require(shell_word_end(text) <= text + strlen(text));
+  require(text_split(arena, without_loose_secrets(arena, text), '\n').count <= text_split(arena, text, '\n').count);
   if (words.count > 0) {
     require(shell_word_values(&scope, words.items[0]).count <= 64);
   }

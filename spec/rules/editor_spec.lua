@@ -232,9 +232,34 @@ describe("the editor guard", function()
   it("closes a shell's start-up file that is a link into the workspace, until rw_paths names it", function()
     local file = fs.write(world.project .. "/bashrc", "")
     fs.link(file, world.home .. "/.bashrc")
-    guard.protects("editor", { file })
+    local settings = fs.write(world.project .. "/claude.json", "{}")
+    fs.link(settings, world.home .. "/.claude/settings.json")
+    guard.protects("editor", { file, settings })
     assert.is_true(guard.writable(fs.write(world.project .. "/.zshrc", "")))
     confined.setup({ policy = with("~/.bashrc") })
+    assert.is_true(guard.writable(file))
+  end)
+
+  it("closes what a shell's start-up file sources from the workspace, until rw_paths names it", function()
+    local file = fs.write(world.project .. "/aliases.sh", "")
+    fs.write(world.project .. "/topics/git.zsh", "")
+    fs.write(
+      world.home .. "/.bashrc",
+      ("work() {\n  . %s/other.sh\n}\n. $PWD/other.sh; . ~/.more"):format(world.project)
+    )
+    fs.write(
+      world.home .. "/.more",
+      ('top="%s"\n[ -f "$top/aliases.sh" ] && . "$top/aliases.sh"'):format(world.project)
+    )
+    fs.write(
+      world.home .. "/.zshrc",
+      ("for f in %s/{local.zsh,topics/*.zsh}; do source $f; done"):format(world.project)
+    )
+    guard.protects("editor", { file, world.project .. "/topics/git.zsh", world.project .. "/topics/new.zsh" })
+    guard.run("echo planted >local.zsh")
+    assert.is_false(fs.exists(world.project .. "/local.zsh"))
+    assert.is_true(guard.writable(world.project .. "/other.sh"))
+    confined.setup({ policy = with(file) })
     assert.is_true(guard.writable(file))
   end)
 

@@ -40,8 +40,6 @@ struct admission {
   bool in_image;       /* then both of those are as the container sees them */
 };
 
-#define words_each(word, words) for (const char *const *word = (words); word && *word; word++)
-
 struct strings agent_names(struct arena *arena, const struct policy *policy);
 /* The built-in row, with sandbox.agents laid over it. */
 bool agent_define(struct arena *arena, const struct policy *policy, const char *name, struct agent *agent,

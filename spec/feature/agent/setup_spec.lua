@@ -74,6 +74,8 @@ describe("the user's set-up", function()
       home(".ssh/run.sh", "leak"),
       home("private/run.sh", "leak"),
       home("planted.sh", "leak"),
+      home("server/.env.local", "leak"),
+      home("server/token.json", "leak"),
     }
     fs.link(unseen[6], world.project .. "/link.sh")
     local args = { shown[1], world.home .. "/documents", unseen[3], unseen[4], unseen[5], world.project .. "/link.sh" }

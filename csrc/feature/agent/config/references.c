@@ -62,14 +62,27 @@ static bool is_broad(const struct finder *self, const struct node *node) {
   return broad || node_contains(node, walk_path(self->host, host_home(self->host)).node);
 }
 
+/* Such as .env.local and token.json, but not tokens.py or a skill's secrets.md. */
+static bool is_private_data(const char *name) {
+  bool data =
+      *name == '.' || text_ends_with(name, ".env") || text_ends_with(name, ".json") || text_ends_with(name, ".pickle");
+  return data && file_name_is_private(name) && !strstr(name, "example") && !text_after(name, "tokenizer");
+}
+
 static void show(struct finder *self, const char *path) {
   const struct node *node = trusted_node(self, path);
   if (!node || is_broad(self, node)) {
     return;
   }
   strings_add_once(self->arena, &self->found.readable, entry_literal(self->arena, path));
-  if (node->kind == NODE_DIRECTORY && walk_child(self->host, node, ".env")->kind == NODE_FILE) {
-    list_push(self->arena, &self->found.hidden, entry_literal(self->arena, path_join(self->arena, node->path, ".env")));
+  struct directory entries = {0};
+  if (node->kind == NODE_DIRECTORY && directory_list(self->arena, node->path, &entries)) {
+    list_each(entry, &entries) {
+      if (is_private_data(entry->name) && walk_child(self->host, node, entry->name)->kind == NODE_FILE) {
+        list_push(self->arena, &self->found.hidden,
+                  entry_literal(self->arena, path_join(self->arena, node->path, entry->name)));
+      }
+    }
   }
 }
 
