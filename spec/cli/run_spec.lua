@@ -123,6 +123,16 @@ describe("the exit status", function()
     assert.equal(125, run({ "--backend", "bwrap", "--set", "backends.bwrap.path=" .. path }, { "touch", "ran" }).code)
     assert.is_false(fs.exists(world.project .. "/ran"))
   end)
+
+  it("is 125 also when such a backend is slow, and its mounts could be changed meanwhile", function()
+    local slow = [[while [ "$1" != -- ]; do shift; done; shift; exec strace -o/dev/null -etrace=setsid ]]
+      .. [[-einject=setsid:delay_enter=500000 -f "$@"]]
+    requires("strace")
+    fs.mkdir(world.home .. "/.cache")
+    local path = fs.script(world.root .. "/bwrap", slow)
+    local result = run({ "--backend", "bwrap", "--set", "backends.bwrap.path=" .. path }, { "echo", "ran" })
+    assert.same({ 125, "" }, { result.code, result.stdout })
+  end)
 end)
 
 describe("a signal to flemma-sandbox run", function()

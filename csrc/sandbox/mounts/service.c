@@ -184,6 +184,12 @@ static bool on_ready(void *state, struct failure *why) {
   if (!sandbox) {
     return true;
   }
+  /* Our seals would land on the host or on the overlays, and pass for the backend's work when enter checks that. */
+  cleanup_fd int ours = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+  if (descriptors_same_file(sandbox->mount_namespace, ours) ||
+      descriptors_same_file(sandbox->mount_namespace, sandbox->overlays.namespace)) {
+    return fail(why, "the backend did not confine the command: it has the host's mounts");
+  }
   if (self->possible && !sandbox->setup.defers_mounts && !remount_can_enter(sandbox->mount_namespace)) {
     mounts_give_up();
     sandbox->try_again = true;
