@@ -123,11 +123,46 @@ describe("git beside hidden files", function()
     assert.same({ 0, "M .env" }, { running:wait(20000).code, status })
   end)
 
-  it("leaves no flag when git is killed", function()
+  for name, setup in pairs({
+    ["a usual repository"] = "true",
+    ["one with SHA-256"] = "rm -rf .git && git init -q --object-format=sha256",
+    ["one with a split index"] = "git config core.splitIndex true",
+  }) do
+    it("leaves no flag when git is killed in " .. name, function()
+      process.output(process.sh(setup))
+      track_secrets()
+      local result = policy.run(HIDING, "git -c 'alias.die=!git ls-files -v .env; kill -KILL 0' die")
+      expect.contains(result.stdout, "S .env")
+      assert.equal("", flags())
+    end)
+  end
+
+  it("runs no filter of the command's while it clears the flags", function()
     track_secrets()
-    local result = policy.run(HIDING, "git -c 'alias.die=!git ls-files -v .env; kill -KILL 0' die")
-    expect.contains(result.stdout, "S .env")
-    assert.equal("", flags())
+    -- An entry that leads out of any worktree, and is so new that git has to compare its contents.
+    fs.write(
+      "plant.py",
+      [[
+import os, subprocess, sys
+name = "..a.....%s/README" % os.getcwd()
+os.makedirs(os.path.dirname(name))
+os.link("README", name)
+subprocess.run(["/usr/bin/git", "add", name], check=True)
+subprocess.run(["/usr/bin/git", "update-index", "--skip-worktree", ".env"], check=True)
+index = open(".git/index", "rb").read().replace(b"..a.....", b"../../..")
+open(".git/index", "wb").write(index)
+os.utime(".git/index", (1, 1))
+for part in "objects", "refs", "info":
+    os.makedirs("common/" + part)
+open("common/config", "w").write('[filter "x"]\nclean = touch %s\n' % sys.argv[1])
+open("common/info/attributes", "w").write("* filter=x\n")
+open(".git/commondir", "w").write("../common\n")
+open(".git/flemma-sandbox-flags-v1", "w").write("S.env\0")
+]]
+    )
+    local result = policy.run(HIDING, "python3 plant.py " .. world.outside .. "/ran")
+    assert.equal(0, result.code, result.stdout)
+    assert.same({ false, "" }, { fs.exists(world.outside .. "/ran"), flags() })
   end)
 
   it("refuses a checkout that would have to change one", function()
