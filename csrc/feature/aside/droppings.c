@@ -24,7 +24,8 @@ static const char *const in_home[] = {
   ".config/gatsby", ".angular-config.json", ".config/angular", ".storybook",
   /* Python */
   ".local/share/virtualenv", ".local/share/uv/.lock", ".local/share/uv/*/.lock", ".local/share/uv/*/.gitignore",
-  ".local/share/uv/python/.temp", ".local/share/jupyter/runtime", ".ipython/profile_default", ".matplotlib",
+  ".local/share/uv/python/.temp", ".local/share/jupyter/runtime",
+  ".ipython/*/history.sqlite*", ".ipython/*/db", ".ipython/*/startup/README", ".matplotlib/fontlist*",
   ".conda/pkgs", ".conda/environments.txt", ".mamba/pkgs", ".mamba/proc", ".keras", ".triton", ".nv", ".pylint.d",
   /* Other toolchains */
   ".cargo/registry", ".cargo/git", ".cargo/.*cache*", ".rustup/downloads", ".rustup/settings.toml", "go/pkg",
@@ -47,10 +48,9 @@ static const char *const in_tmp_only[] = {
   "claude-[0-9]*", "claude-*-cwd", "codex-bwrap*", "gemini-client-error*", "nvim.*", "flemma[-_]*",
   NULL};
 
-static const char *const settings[] = {
-  "*config*", "*settings*", "*rc", "*.conf", "*.cfg", "*.ini", "*.toml", "*.yaml", "*.yml", "*.json", "*.jsonc", "*.xml",
-  "*.properties", "*.lua", "*.vim", "*.el", "*.sh", "*.zsh", "*.fish", "*.py", "*.js", "*.md", "*.txt", "*.service",
-  "*.timer", "*.desktop", "*env", "ignore", "attributes", "credentials*",
+static const char *const state[] = {
+  "state", "state.*", "*.state", "*[-_.]state.*", "id", "*[-_.]id", "*uuid*", "*.log", "*.lock", "*.pid", "*.tmp",
+  "*stamp", "last[-_]*", "*update[-_]check*",
   NULL};
 // clang-format on
 
@@ -65,6 +65,6 @@ bool is_dropping(const char *path, bool in_tmp) {
   return matches(in_tmp ? in_tmp_only : in_home, path);
 }
 
-bool looks_like_settings(const char *name) {
-  return matches(settings, name);
+bool looks_like_state(const char *name) {
+  return matches(state, name);
 }

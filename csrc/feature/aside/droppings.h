@@ -8,5 +8,5 @@ enum { DEEPEST_DROPPING = 4 };
 
 /* The path is relative to the top of that place. */
 bool is_dropping(const char *path, bool in_tmp);
-/* Whether a file in ~/.config is named like settings, and not like a program's own state. */
-bool looks_like_settings(const char *name);
+/* Whether a file in ~/.config is named like a program's own state. */
+bool looks_like_state(const char *name);

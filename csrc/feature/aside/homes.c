@@ -6,11 +6,14 @@
 #include "feature/aside/leftovers.h"
 #include "feature/aside/linked_worktrees.h"
 #include "feature/aside/running.h"
+#include "feature/aside/sharing.h"
 #include "feature/aside/store.h"
 #include "host/running.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -121,24 +124,24 @@ struct strings home_leftovers(struct arena *arena, const struct home *home) {
   return root < 0 ? (struct strings){0} : find(arena, home, root, false);
 }
 
+/* Where a restore writes. Outside, a directory on the way may be a link, as dotfile managers arrange. */
+static const char *real_place(struct arena *arena, const char *path) {
+  char parent[PATH_MAX];
+  return realpath(path_parent(arena, path), parent) ? path_join(arena, parent, path_name(path)) : path;
+}
+
 const char *home_name_some(struct arena *arena, const char *home, const struct strings *paths) {
   struct strings some = {0};
   for (size_t i = 0; i < paths->count && i < MOST_NAMED; i++) {
-    list_push(arena, &some, path_shorten(arena, home, paths->items[i]));
+    list_push(arena, &some, path_shorten(arena, home, real_place(arena, paths->items[i])));
   }
   const char *named = strings_join(arena, &some, ", ");
   return paths->count > MOST_NAMED ? text_format(arena, "%s and %zu more", named, paths->count - MOST_NAMED) : named;
 }
 
-/* Outside, a directory on the way may be a link, as dotfile managers arrange. */
-static const char *real_place(struct host *host, const char *path) {
-  struct walk parent = walk_path(host, path_parent(host->arena, path));
-  return parent.error ? path : path_join(host->arena, parent.node->path, path_name(path));
-}
-
 static long keep(struct host *host, const struct home *home, int root, const char *path, bool copies) {
   struct arena *arena = host->arena;
-  const char *left = "", *real = real_place(host, path);
+  const char *left = "", *real = real_place(arena, path);
   list_each(copy, &home->copies) {
     size_t length = strcspn(*copy, " ");
     left = (*copy)[length] && text_equal(*copy + length + 1, path) ? text_slice(arena, *copy, length) : left;
@@ -170,6 +173,7 @@ void home_close(struct host *host, struct home *home, const struct strings *told
   cleanup_fd int root = spot_open_directory(spot_at(home->files));
   bool complete = root >= 0 || errno == ENOENT;
   struct strings paths = root < 0 ? (struct strings){0} : find(arena, home, root, true), fresh = {0}, ids = {0};
+  LIST(long) kept = {0};
   cleanup_fd int lock = paths.count > 0 ? store_lock(host) : -1;
   list_each(path, &paths) {
     long id = keep(host, home, root, *path, false);
@@ -180,6 +184,7 @@ void home_close(struct host *host, struct home *home, const struct strings *told
                             *path, strerror(errno), home->files));
       continue;
     }
+    list_push(arena, &kept, id);
     worktrees_lock(host, home->workspace, *path);
     if (!strings_contain(told, *path)) {
       list_push(arena, &fresh, *path);
@@ -191,6 +196,11 @@ void home_close(struct host *host, struct home *home, const struct strings *told
     (void)tree_remove(home->folder);
   }
   descriptor_close(&home->lock);
+  descriptor_close(&lock);
+  const struct value *records = kept.count > 0 ? store_list(host, 0) : NULL;
+  list_each(id, &kept) {
+    share_with_previous(host, records, *id);
+  }
 }
 
 static struct strings folders_here(struct host *host) {
@@ -220,7 +230,7 @@ bool homes_copy_open(struct host *host, const char *path, struct failure *why) {
     cleanup_fd int root = read_record(host->arena, *folder, &home) ? spot_open_directory(spot_at(home.files)) : -1;
     struct strings paths = root < 0 ? (struct strings){0} : find(host->arena, &home, root, false);
     list_each(written, &paths) {
-      const char *real = real_place(host, *written);
+      const char *real = real_place(host->arena, *written);
       const char *wanted = path_contains(real, path)   ? text_format(host->arena, "%s%s", *written, path + strlen(real))
                            : path_contains(path, real) ? *written
                                                        : NULL;

@@ -32,7 +32,7 @@ static bool is_written_file(const struct throwaway *self, struct spot spot, stru
   const char *real = path_join(self->arena, self->place, path);
   struct version theirs = spot_look(spot_at(real));
   bool is_mount_point = ours.size == 0 && (theirs.form != FORM_ABSENT || (ours.mode & ~MOUNT_POINT_MODE) == 0);
-  bool is_state = text_after(path, ".config/") && theirs.form == FORM_ABSENT && !looks_like_settings(spot.name);
+  bool is_state = text_after(path, ".config/") && theirs.form == FORM_ABSENT && looks_like_state(spot.name);
   if (!has_content(&ours) || is_mount_point || is_state) {
     return false;
   }
@@ -41,6 +41,16 @@ static bool is_written_file(const struct throwaway *self, struct spot spot, stru
     theirs = spot_sum(spot_at(real), theirs);
   }
   return !contents_alike(&ours, &theirs) && !is_seed(self, spot, &ours, real);
+}
+
+static bool has_entry(int directory, const char *name) {
+  return spot_look((struct spot){directory, name}).form != FORM_ABSENT;
+}
+
+/* A worktree, or a bare one. It is somebody's work under any name, and its empty directories matter. */
+static bool is_repository(struct spot spot) {
+  cleanup_fd int fd = spot_open_directory(spot);
+  return fd >= 0 && (has_entry(fd, ".git") || (has_entry(fd, "HEAD") && has_entry(fd, "objects")));
 }
 
 static const char *examine(const struct throwaway *self, struct spot spot, const char *path, int depth,
@@ -85,6 +95,11 @@ static const char *examine(const struct throwaway *self, struct spot spot, const
                            struct strings *found) {
   struct version version = spot_look(spot);
   size_t known = found->count;
+  if (version.form == FORM_UNKNOWN ||
+      (is_directory(&version) && is_repository(spot) &&
+       spot_look(spot_at(path_join(self->arena, self->place, path))).form == FORM_ABSENT)) {
+    return path;
+  }
   const char *written = depth <= DEEPEST_DROPPING && is_dropping(path, is_tmp(self)) ? NULL
                         : is_directory(&version)                     ? examine_directory(self, spot, path, depth, found)
                         : is_written_file(self, spot, version, path) ? path

@@ -76,7 +76,7 @@ describe("a throwaway home", function()
     local result = run([[cd && mkdir -p .local/lib/python3/site-packages/cache .config/app .config/go/telemetry &&
       for f in .local/lib/python3/site-packages/cache/a.py .config/app/config.toml .config/app/id .bashrc \
         .config/go/telemetry/a; do echo x >>$f; done]])
-    expect.contains(result.stderr, "~/.bashrc, ~/.config/app, ~/.local/lib/python3/site-packages.")
+    expect.contains(result.stderr, "~/.bashrc, ~/dotfiles/config/app, ~/.local/lib/python3/site-packages.")
     assert.equal(0, restore(world.home).code)
     assert.same({ "config.toml", "id" }, vim.fn.readdir(world.home .. "/dotfiles/config/app"))
     assert.is_true(fs.exists(world.home .. "/.local/lib/python3/site-packages/cache/a.py"))
@@ -109,6 +109,52 @@ describe("a throwaway home", function()
       chmod 0 .]]):format(vim.fs.dirname(target)))
     assert.same({ "~/a\27b", "~/closed", "~/link" }, kept())
     assert.same({ true, {} }, { fs.exists(target), homes() })
+  end)
+
+  it("keeps what is in a directory that can be listed but not entered", function()
+    run("mkdir ~/.private && echo x >~/.private/key && chmod 600 ~/.private")
+    assert.same({ 0, "x\n" }, { restore(world.home).code, fs.read(world.home .. "/.private/key") })
+  end)
+
+  it("keeps a repository whole, whatever it or its parts are named", function()
+    git.init(world.project)
+    run([[git clone -q --bare . ~/.dotfiles && git clone -q . ~/.trees/telemetry-fix && git clone -q . ~/.plugin &&
+      mkdir ~/.plugin/log && echo x >~/.plugin/log/x]])
+    assert.same({ "~/.dotfiles", "~/.plugin", "~/.trees/telemetry-fix" }, kept())
+    assert.equal(0, restore(world.home).code)
+    git.run(world.home .. "/.dotfiles", "log")
+    assert.is_true(fs.exists(world.home .. "/.plugin/log/x"))
+  end)
+
+  it("keeps a file in ~/.config whatever its name, and what users write among a tool's own files", function()
+    local names = {
+      ".config/app/key.pem",
+      ".config/notes",
+      ".ipython/profile_default/startup/a.py",
+      ".matplotlib/matplotlibrc",
+    }
+    run(("cd && for f in %s; do mkdir -p $(dirname $f) && echo x >$f; done"):format(table.concat(names, " ")))
+    restore(world.home)
+    for _, name in ipairs(names) do
+      assert.equal("x\n", fs.read(world.home .. "/" .. name), name)
+    end
+  end)
+
+  it("says where a link outside would lead a restore", function()
+    fs.link(fs.mkdir(world.home .. "/bin"), world.home .. "/notes")
+    expect.contains(run("mkdir ~/notes && echo x >~/notes/ls").stderr, "set aside: ~/bin/ls.")
+  end)
+
+  it("stores once what launch after launch leaves there", function()
+    local install = "mkdir -p ~/sdk/lib && echo same >~/sdk/lib/big && echo %d >~/sdk/stamp"
+    run(install:format(1))
+    run(install:format(2))
+    local first, second = unpack(aside.list())
+    assert.equal(vim.uv.fs_stat(first.kept .. "/lib/big").ino, vim.uv.fs_stat(second.kept .. "/lib/big").ino)
+    assert.equal(0, restore("1").code)
+    fs.write(world.home .. "/sdk/lib/big", "edited\n")
+    assert.same({ "1\n", "2\n" }, { fs.read(world.home .. "/sdk/stamp"), fs.read(second.kept .. "/stamp") })
+    assert.equal("same\n", fs.read(second.kept .. "/lib/big"))
   end)
 
   it("keeps it when the supervisor is killed, and the next launch says so", function()
