@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "feature/aside/baseline.h"
 #include "feature/aside/linked_worktrees.h"
+#include "feature/aside/reach.h"
 #include "host/repository.h"
 #include "os/descriptor.h"
 #include "shell/git_call.h"
@@ -66,7 +67,8 @@ static struct linked_worktrees hold(struct keeper *self) {
   struct linked_worktrees all = linked_worktrees_of(&self->kept, self->common);
   list_each(each, &all) {
     if (region_around(self->plan, each->pointer)->access != ACCESS_WRITE && linked_worktree_exists(&self->kept, each)) {
-      hold_tree(self, each, spot_at(each->own), each->own, 0);
+      cleanup_reach struct reach reach = {&self->kept}; /* a link that has come since could lead to any repository */
+      hold_tree(self, each, reach_path(&reach, each->own, false), each->own, 0);
     }
   }
   return all;
