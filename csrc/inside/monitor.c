@@ -61,12 +61,25 @@ static void ask_to_end(struct monitor *self, int signal, int grace_ms) {
   self->deadline = clock_milliseconds() + grace_ms;
 }
 
-static void pause_all(struct monitor *self, int by) {
-  if (self->phase != RUNNING) {
+static void freeze(struct monitor *self) {
+  if (!job_freeze()) {
+    signal_everything(self, SIGSTOP);
+  }
+  self->deadline = clock_milliseconds() + REFREEZE_MS;
+}
+
+static void pause_all(struct monitor *self, const struct frame *order) {
+  bool answers = order->number == PAUSED_BY_SUPERVISOR;
+  if (self->phase != RUNNING || self->ended) {
     return;
   }
-  self->deadline = self->paused ? self->deadline : 0; /* so that it is done at once */
-  self->paused |= by;
+  if (answers || !self->paused) {
+    freeze(self);
+  }
+  self->paused |= order->number;
+  if (answers) {
+    (void)frame_send(self->control, (struct frame){FRAME_PAUSED, order->call}, NULL, 0); /* its end is noticed later */
+  }
 }
 
 static void unpause(struct monitor *self, pid_t command) {
@@ -92,7 +105,7 @@ static void obey(struct monitor *self) {
     (void)frame_send(self->control, (struct frame){FRAME_HEARD}, NULL, 0); /* its end is noticed above */
     break;
   case FRAME_PAUSE:
-    pause_all(self, frame.number);
+    pause_all(self, &frame);
     break;
   case FRAME_UNPAUSE:
     self->paused == frame.number ? unpause(self, 0) : (void)(self->paused &= ~frame.number);
@@ -142,10 +155,9 @@ static bool reap(struct monitor *self) {
 static void advance(struct monitor *self) {
   long long now = clock_milliseconds();
   if (self->paused && !self->ended) {
-    if (now >= self->deadline && !job_freeze()) {
-      signal_everything(self, SIGSTOP);
+    if (now >= self->deadline) {
+      freeze(self);
     }
-    self->deadline = now >= self->deadline ? now + REFREEZE_MS : self->deadline;
   } else if (self->phase == RUNNING && self->ended) {
     self->phase = SETTLING;
     self->paused = 0;

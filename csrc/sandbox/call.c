@@ -145,6 +145,15 @@ bool call_widen(struct call *call, const struct plan *plan, struct failure *why)
   return tell_services(call, why);
 }
 
+void call_suspend(struct call *call) {
+  for (size_t i = call->states.count; i-- > 0;) {
+    const struct service_state *told = &call->states.items[i];
+    if (told->service->on_suspend) {
+      told->service->on_suspend(told->state);
+    }
+  }
+}
+
 static void end_services(struct call *call) {
   for (size_t i = call->states.count; i-- > 0;) {
     const struct service_state *told = &call->states.items[i];

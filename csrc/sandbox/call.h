@@ -36,6 +36,8 @@ struct call {
 void call_run(struct call *call);
 /* For a call whose sandbox is about to follow a wider Plan: tells the services as if another had begun under that. */
 bool call_widen(struct call *call, const struct plan *plan, struct failure *why);
+/* Tells the services that the call is about to be suspended. */
+void call_suspend(struct call *call);
 /* Takes an event into the outcome, or puts it to the editor. Returns whether somebody has been told. */
 bool call_hear(struct call *call, const struct event *event);
 void call_fail(struct call *call, const char *error);

@@ -32,6 +32,7 @@ struct service {
   void (*after_call)(void *self, struct call *call);
 
   const struct restorer *restorer; /* for the mender, which needs one */
+  void (*on_suspend)(void *self);  /* of a call: its processes have stopped, and the user is about to get a prompt */
 };
 
 #define SERVICE(name) extern const struct service name##_service;

@@ -105,23 +105,38 @@ static bool parent_controls_jobs(void) {
   return getsid(getppid()) == getsid(0) && getpgid(getppid()) != getpgrp();
 }
 
-/* The whole group stops, as it would have for the key, or a script around us would keep the shell waiting. Everything
- * inside is stopped meanwhile, since the services in this process cannot watch it. */
-static void follow_stop(struct signals *self, int signal) {
-  bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
-  bool can_stop = !self->ending && (self->asked_to_stop || (self->terminal->controls && !was_ignored(self, SIGTSTP)));
-  bool stopped = false;
-  if (can_stop && !(wants_terminal && self->behind && terminal_is_foreground(self->terminal))) {
-    bool as_it_did = wants_terminal || (signal == SIGSTOP && self->terminal->controls && parent_controls_jobs());
-    tell(self, FRAME_PAUSE, PAUSED_BY_SUPERVISOR);
-    terminal_detach(self->terminal);
-    stopped = suspend(self, as_it_did ? signal : SIGTSTP);
-  }
+static bool is_for_terminal(int signal) {
+  return signal == SIGTTIN || signal == SIGTTOU;
+}
+
+static void go_on(struct signals *self, bool has_stopped) {
   terminal_detach(self->terminal);
-  if (wants_terminal && !stopped && !terminal_is_foreground(self->terminal)) {
+  if (is_for_terminal(self->stopped_by) && !has_stopped && !terminal_is_foreground(self->terminal)) {
     self->cancel(self->owner, SIGHUP); /* it can never have the terminal, and would ask for ever */
   }
   resume(self);
+}
+
+/* fg may have come since the command asked for the terminal. */
+static bool should_stop(const struct signals *self) {
+  return !self->ending && (self->asked_to_stop || (self->terminal->controls && !was_ignored(self, SIGTSTP))) &&
+         !(is_for_terminal(self->stopped_by) && self->behind && terminal_is_foreground(self->terminal));
+}
+
+/* Everything inside is stopped first, since the services in this process cannot watch it meanwhile. */
+static void on_stopped(struct signals *self, int signal) {
+  self->stopped_by = signal;
+  should_stop(self) ? tell(self, FRAME_PAUSE, PAUSED_BY_SUPERVISOR) : go_on(self, false);
+}
+
+/* The whole group stops, as it would have for the key, or a script around us would keep the shell waiting. */
+static void on_paused(struct signals *self) {
+  int signal = self->stopped_by;
+  bool as_it_did = is_for_terminal(signal) || (signal == SIGSTOP && self->terminal->controls && parent_controls_jobs());
+  self->before_stop(self->owner);
+  terminal_detach(self->terminal);
+  terminal_drop_replies(self->terminal);
+  go_on(self, should_stop(self) && suspend(self, as_it_did ? signal : SIGTSTP));
 }
 
 static void on_no_answer(uv_timer_t *timer) {
@@ -224,7 +239,9 @@ void signals_hear(struct signals *self, const struct frame *frame) {
   if (frame->kind == FRAME_HEARD) {
     (void)uv_timer_stop(&self->answer); /* which cannot fail */
   } else if (frame->kind == FRAME_STOPPED && frame->call == self->resumes && self->exec->signals == SIGNALS_RELAYED) {
-    follow_stop(self, frame->number);
+    on_stopped(self, frame->number);
+  } else if (frame->kind == FRAME_PAUSED && frame->call == self->resumes) {
+    on_paused(self);
   }
 }
 

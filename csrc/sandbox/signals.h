@@ -15,7 +15,8 @@ struct signals {
   struct terminal *terminal;
   void *owner;
   void (*cancel)(void *owner, int signal);
-  void (*give_up)(void *owner); /* the monitor does not answer */
+  void (*give_up)(void *owner);     /* the monitor does not answer */
+  void (*before_stop)(void *owner); /* all of the command has stopped, and the user is about to get a prompt */
 
   bool ending; /* set by the owner once it has asked the monitor to end the call */
 
@@ -24,6 +25,7 @@ struct signals {
   uv_timer_t delay, foreground, answer;
   struct process standby, bystander;
   uint32_t resumes;
+  int stopped_by; /* the command's latest such signal */
   bool started, behind;
   bool asked_to_stop; /* our process group has had the signal already */
 };

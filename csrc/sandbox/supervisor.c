@@ -67,6 +67,11 @@ static void cancel(void *context, int signal) {
   end_command(self, signal, &self->outcome->cancelled);
 }
 
+static void before_stop(void *context) {
+  const struct supervisor *self = context;
+  call_suspend(self->call);
+}
+
 static void stop_if_done(struct supervisor *self) {
   if (self->over && self->left) {
     uv_stop(&self->call->loop);
@@ -226,8 +231,8 @@ static bool listen_for_events(struct supervisor *self, struct failure *why) {
   self->door = (struct control){.owner = self, sizeof(struct ending), on_door_frame, on_door_end};
   int channel = call->spec->channel, error = take_control(&self->holder, &call->loop, &call->visit->holder);
   error = error ? error : take_control(&self->door, &call->loop, &call->visit->door);
-  self->signals =
-      (struct signals){call->exec, self->enter, &self->holder, &self->streams.terminal, self, cancel, give_up};
+  self->signals = (struct signals){call->exec, self->enter, &self->holder, &self->streams.terminal,
+                                   self,       cancel,      give_up,       before_stop};
   error = error ? error : signals_listen(&self->signals, &call->loop);
   if (!error && channel >= 0) {
     error = uv_pipe_init(&call->loop, &self->channel, 0);

@@ -1,6 +1,7 @@
 #include "sandbox/terminal.h"
 
 #include "os/descriptor.h"
+#include "sandbox/waiters.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,11 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-  LOOK_AGAIN_MS = 25,
-  /* A program that waits with poll or select cannot be seen to, so in the end a line goes to it unasked. */
-  KEEP_LINE_MS = 400,
-};
+enum { LOOK_AGAIN_MS = 25, ASK_PROC_MS = 200 };
 
 static bool same_modes(const struct termios *a, const struct termios *b) {
   return a->c_iflag == b->c_iflag && a->c_oflag == b->c_oflag && a->c_lflag == b->c_lflag &&
@@ -48,6 +45,7 @@ static void find_outer(struct terminal *self, bool offered) {
     stream = isatty(fd) ? fd : stream;
     controlling |= stream == fd && is_controlling(fd);
   }
+  self->borrowed = stream < 0;
   if (controlling || (stream < 0 && offered)) {
     self->keys = self->outer = open("/dev/tty", O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     self->controls = self->outer >= 0;
@@ -166,6 +164,9 @@ static void review(struct terminal *self) {
       tcgetattr(self->slave, &modes) != 0) {
     return;
   }
+  if (self->borrowed && !self->debt->raw && !edits_lines(self->outer)) {
+    return; /* the program that started us has taken it since, and the keys are its own */
+  }
   bool changed = !same_modes(&modes, &self->given);
   self->wanted |= (changed && self->whole) || ((self->whole || !(modes.c_lflag & ICANON)) && is_being_read(self));
   if (!self->debt->raw && (self->wanted || changed)) {
@@ -229,23 +230,44 @@ static void hang_up(struct terminal *self) {
   }
 }
 
+/* Whole lines in the user's terminal, which are the shell's unless the command wants them. */
+struct typed_ahead {
+  int bytes;
+  long long asked_at;
+  bool due;
+};
+
+/* A program that only ever peeks cannot be seen to wait. Whoever answers it in vain presses Enter again. */
+static void weigh(const struct terminal *self, struct typed_ahead *typed) {
+  int before = typed->bytes;
+  if (!descriptor_is_ready(self->keys, 0) || !edits_lines(self->outer)) {
+    *typed = (struct typed_ahead){0};
+    return;
+  }
+  typed->due |= ioctl(self->keys, FIONREAD, &typed->bytes) != 0 || typed->bytes == before + 1;
+  if (!typed->due && clock_milliseconds() - typed->asked_at >= ASK_PROC_MS) {
+    typed->due = terminal_may_be_awaited(self->master, self->slave);
+    typed->asked_at = clock_milliseconds();
+  }
+}
+
 /* Output that the user's terminal is slow to take holds the lock, and must not hold up a Ctrl-C. */
 static void attend(void *argument) {
   struct terminal *self = argument;
-  long long line_since = 0;
+  struct typed_ahead typed = {0};
   for (bool raw = false, settled = false, going = true; going;) {
     bool listens = self->keys >= 0 && terminal_is_foreground(self);
+    listens && !raw ? weigh(self, &typed) : (void)(typed = (struct typed_ahead){0});
     if (uv_mutex_trylock(&self->lock) == 0) {
       review(self);
       raw = self->debt->raw;
       settled = raw && self->wanted;
-      bool has_line = listens && !raw && descriptor_is_ready(self->keys, 0) && edits_lines(self->outer);
-      line_since = !has_line ? 0 : line_since ? line_since : clock_milliseconds();
-      if (has_line && (is_being_read(self) || clock_milliseconds() - line_since > KEEP_LINE_MS) && pass_line(self)) {
-        uv_mutex_unlock(&self->lock);
+      bool passed =
+          listens && !raw && edits_lines(self->outer) && (typed.due || is_being_read(self)) && pass_line(self);
+      uv_mutex_unlock(&self->lock);
+      if (passed) {
         continue;
       }
-      uv_mutex_unlock(&self->lock);
     }
     struct pollfd events[] = {{self->stop[0], POLLIN}, {self->outer}, {listens && raw ? self->keys : -1, POLLIN}};
     (void)poll(events, COUNT_OF(events), listens && settled ? -1 : LOOK_AGAIN_MS); /* no signal reaches this thread */
@@ -301,6 +323,14 @@ void terminal_detach(struct terminal *self) {
   }
 }
 
+void terminal_drop_replies(const struct terminal *self) {
+  if (self->debt && self->debt->screen.asked && terminal_is_foreground(self)) {
+    sigset_t before = hold_output_signal();
+    (void)tcflush(self->outer, TCIFLUSH); /* or it has hung up */
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+  }
+}
+
 void terminal_restore_screen(const struct terminal *self, bool killed) {
   char text[LONGEST_UNDOING] = "";
   if (self->debt) {
@@ -329,9 +359,7 @@ void terminal_end(struct terminal *self, enum terminal_end end) {
     } else if (terminal_is_foreground(self)) {
       adopt_settings(self);
     }
-    if (self->debt->screen.asked && terminal_is_foreground(self)) {
-      (void)tcflush(self->outer, TCIFLUSH); /* the terminal's replies to the command, which our shell would run */
-    }
+    terminal_drop_replies(self);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
   }
   if (self->debt) {

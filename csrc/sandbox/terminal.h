@@ -28,6 +28,7 @@ struct terminal {
   int probe;         /* the same, opened again so that it does not block; or -1 */
   bool controls;     /* the user's is our controlling terminal, and `outer` is our own */
   bool whole;        /* it is both stdin and stdout */
+  bool borrowed;     /* it is none of the streams */
   bool began_behind; /* in the background, and has not been in front since */
   struct terminal_debt *debt;
 
@@ -56,6 +57,8 @@ bool terminal_is_foreground(const struct terminal *self);
 bool terminal_attach(struct terminal *self);
 /* Passes on what has been printed, and gives the user's terminal its modes back. */
 void terminal_detach(struct terminal *self);
+/* Drops the terminal's replies to the command, which our shell would run. */
+void terminal_drop_replies(const struct terminal *self);
 /* Gives the command's the size of the user's. Returns whether that was news. */
 bool terminal_resize(const struct terminal *self);
 enum terminal_end { TERMINAL_TIDY, TERMINAL_KILLED, TERMINAL_AS_SET /* setting it was the command's whole purpose */ };

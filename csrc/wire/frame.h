@@ -23,7 +23,7 @@
 #include <stdint.h>
 
 enum {
-  WIRE_VERSION = 3,
+  WIRE_VERSION = 4,
   CONTROL_FD = 3,
   /* The command's stderr. Descriptor 2 carries only complaints about starting, so the two never mix. */
   COMMAND_STDERR_FD = 4,
@@ -48,6 +48,7 @@ enum frame_kind {
   FRAME_UNPAUSE,         /* takes that back */
   FRAME_RESUME,          /* ends every pause, and continues the command */
   FRAME_PLACE,           /* the number says whether the command is in the foreground */
+  FRAME_PAUSED,          /* answers the supervisor's FRAME_PAUSE, with its call, once every process has stopped */
   FRAME_OF_FEATURE = 64, /* from here on, a feature has kinds of its own for a connection of its own */
 };
 

@@ -67,6 +67,24 @@ static bool have_guardian(struct watcher *self, struct failure *why) {
                                                   self->channel, self->lifeline, why);
 }
 
+/* An agent runs for hours, so nothing of this may stay in memory. */
+static void check_meanwhile(struct watcher *self, bool live, long budget) {
+  struct arena scratch = {.exhausted = self->baseline.arena->exhausted};
+  struct host host = *self->plan->host;
+  host.arena = &scratch;
+  host.variables = value_copy(&scratch, host.variables);
+  (void)check_run(&(struct check){&self->baseline, &host, live, .alarms = &self->alarms}, budget);
+  struct strings news = {0};
+  long long now = clock_nanoseconds();
+  finish_announce(&host, &self->baseline, self->logged ? self->logged : self->baseline.launched, &news);
+  self->logged = now;
+  if (news.count > 0) { /* the result may be hours away */
+    audit_check(&host, self->baseline.launch, &news);
+  }
+  running_save(&self->running, &scratch, &self->baseline);
+  arena_release(&scratch);
+}
+
 static void on_tick(uv_timer_t *timer) {
   struct watcher *self = timer->data;
   (void)have_guardian(self, &(struct failure){0}); /* or the holder still stands in for it */
@@ -77,22 +95,16 @@ static void on_tick(uv_timer_t *timer) {
   if (self->ticks == 2) { /* a short command should not pay for this either */
     check_note_held(&self->baseline);
   }
-  /* An agent runs for hours, so nothing of a tick may stay in memory. */
-  struct arena scratch = {.exhausted = self->baseline.arena->exhausted};
-  struct host host = *self->plan->host;
-  host.arena = &scratch;
-  host.variables = value_copy(&scratch, host.variables);
-  (void)check_run(&(struct check){&self->baseline, &host, .live = true, .alarms = &self->alarms},
-                  self->ticks % TICKS_PER_SEARCH == 2 ? LONG_SEARCH : BRIEF_SEARCH);
-  struct strings news = {0};
-  long long now = clock_nanoseconds();
-  finish_announce(&host, &self->baseline, self->logged ? self->logged : self->baseline.launched, &news);
-  self->logged = now;
-  if (news.count > 0) { /* the result may be hours away */
-    audit_check(&host, self->baseline.launch, &news);
+  check_meanwhile(self, true, self->ticks % TICKS_PER_SEARCH == 2 ? LONG_SEARCH : BRIEF_SEARCH);
+}
+
+/* A prompt runs git and direnv, so a command must not get to one by suspending itself sooner than by ending. */
+static void on_suspend(void *state) {
+  struct watcher *self = state;
+  if (self->active) {
+    check_meanwhile(self, false, LONG_SEARCH);
+    (void)have_guardian(self, &(struct failure){0}); /* or nothing more is checked until it is continued */
   }
-  running_save(&self->running, &scratch, &self->baseline);
-  arena_release(&scratch);
 }
 
 static const struct landmarks *landmarks_of(const struct call *call) {
@@ -186,4 +198,4 @@ static void after_call(void *state, struct call *call) {
 
 /* What a crash has left unchecked must not be in the Plan, as if it were the user's. */
 const struct service aside_service = {
-    .call_size = sizeof(struct watcher), finish_abandoned, before_call, after_call, &aside_restorer};
+    .call_size = sizeof(struct watcher), finish_abandoned, before_call, after_call, &aside_restorer, on_suspend};

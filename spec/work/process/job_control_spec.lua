@@ -248,7 +248,63 @@ describe("under bash", function()
     pane.enter(run .. " true\recho typed$#", "typed0")
   end)
 
-  it("the terminal's reply to a command is not", function()
+  for name, waiting in pairs({
+    sleeps = "time.sleep(1.5)",
+    ["waits for a pipe"] = "select.select([os.pipe()[0]], [], [], 1.5)",
+  }) do
+    it("so is what is typed while a command " .. name, function()
+      local program = "import os, select, time; print('busy', 1); " .. waiting
+      pane.enter(('%s python3 -c "%s"'):format(run, program), "busy 1")
+      pane.enter("echo typed$#", "typed0")
+    end)
+  end
+
+  for _, kind in ipairs({ "Poll", "Epoll" }) do
+    it("but not if it waits for the terminal with " .. kind:lower(), function()
+      local program = "import selectors; s = selectors.%sSelector(); s.register(0, 1); print('busy', 1); s.select(); "
+        .. "print(input().upper())"
+      pane.enter(('%s python3 -c "%s"'):format(run, program:format(kind)), "busy 1")
+      pane.enter("line", "LINE")
+    end)
+  end
+
+  it("an empty line hands input to a command that only ever peeks", function()
+    pane.enter(run .. [[ bash -c 'echo ask$#; until read -t 0; do sleep 0.1; done; read x; echo "${x^^}"']], "ask0")
+    world.eventually(function()
+      pane.enter("line")
+      vim.wait(100)
+      pane.enter("")
+      return pane.screen():find("LINE")
+    end, 20)
+  end)
+
+  it("a command that suspends itself has been checked by the time of the prompt", function()
+    pane.enter(run .. [[ sh -c 'echo x >.envrc; kill -STOP $$'; test -e .envrc; echo "absent $?."]], "absent %d")
+    pane.expect("absent 1")
+    pane.enter("fg", "%.envrc was created")
+  end)
+
+  it("the check goes on while the supervisor is stopped", function()
+    fs.script(job, "echo running; until [ -e go ]; do :; done; echo x >.envrc; kill -STOP $$")
+    pane.enter(run .. " " .. job, "running")
+    pane.keys("C-z")
+    pane.prompt()
+    fs.write("go")
+    for _, pid in ipairs(process.matching(job)) do -- as a timer of its own could
+      if fs.read(("/proc/%d/comm"):format(pid)) == "job\n" then
+        process.signal(pid, "sigcont", { "job" })
+      end
+    end
+    pane.expect("%.envrc was created")
+    assert.is_false(fs.exists(".envrc"))
+  end)
+
+  it("the terminal's reply is not left for the shell by a command that suspends itself", function()
+    local ask = [[ sh -c 'printf "\033[c"; sleep 0.2; kill -STOP $$']]
+    pane.enter(run .. ask .. [[; read -r -t 0.1 -n 1 x; echo "left ${#x}."]], "left 0%.")
+  end)
+
+  it("nor by one that ends", function()
     pane.enter(run .. [[ sh -c 'printf "\033[c"; sleep 0.2'; read -r -t 0.1 -n 1 x; echo "left ${#x}."]], "left 0%.")
     pane.enter([[sh -c 'printf "\033[c"; sleep 0.2'; read -r -t 0.1 -n 1 x; echo "left ${#x}."]], "left 1%.")
   end)
