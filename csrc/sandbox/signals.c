@@ -109,9 +109,9 @@ static bool is_for_terminal(int signal) {
   return signal == SIGTTIN || signal == SIGTTOU;
 }
 
-static void go_on(struct signals *self, bool has_stopped) {
+static void go_on(struct signals *self) {
   terminal_detach(self->terminal);
-  if (is_for_terminal(self->stopped_by) && !has_stopped && !terminal_is_foreground(self->terminal)) {
+  if (is_for_terminal(self->stopped_by) && !terminal_is_foreground(self->terminal)) {
     self->cancel(self->owner, SIGHUP); /* it can never have the terminal, and would ask for ever */
   }
   resume(self);
@@ -126,7 +126,7 @@ static bool should_stop(const struct signals *self) {
 /* Everything inside is stopped first, since the services in this process cannot watch it meanwhile. */
 static void on_stopped(struct signals *self, int signal) {
   self->stopped_by = signal;
-  should_stop(self) ? tell(self, FRAME_PAUSE, PAUSED_BY_SUPERVISOR) : go_on(self, false);
+  should_stop(self) ? tell(self, FRAME_PAUSE, PAUSED_BY_SUPERVISOR) : go_on(self);
 }
 
 /* The whole group stops, as it would have for the key, or a script around us would keep the shell waiting. */
@@ -136,7 +136,10 @@ static void on_paused(struct signals *self) {
   self->before_stop(self->owner);
   terminal_detach(self->terminal);
   terminal_drop_replies(self->terminal);
-  go_on(self, should_stop(self) && suspend(self, as_it_did ? signal : SIGTSTP));
+  /* The SIGCONT queues behind what came while we were stopped. Without timeout's TERM, it would only stop again. */
+  if (!should_stop(self) || !suspend(self, as_it_did ? signal : SIGTSTP) || raise(SIGCONT) != 0) {
+    go_on(self);
+  }
 }
 
 static void on_no_answer(uv_timer_t *timer) {

@@ -214,6 +214,11 @@ describe("under bash", function()
     assert.not_matches("after1", pane.screen())
   end)
 
+  it("timeout ends a command that has stopped for the terminal", function()
+    fs.write("script", ('for n in 1 2 3; do timeout 0.5 %s cat; echo "status$n $?"; done\n'):format(run))
+    pane.enter("bash script", "status3 124")
+  end)
+
   it("a shell inside keeps its own jobs while it is suspended", function()
     pane.enter(run .. " env PS1=inner: bash --norc", "\ninner:")
     pane.enter(job, "running")
