@@ -22,25 +22,29 @@ static void take_name(const char *name) {
 #endif
 }
 
-/* Only a parent is told, so we have to look. */
-static bool is_stopped(void) {
-  char text[512] = "";
-  const char *name_end = pread(STATE_FD, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
-  return name_end && text_after(name_end, ") T");
+/* Only a parent is told, so we have to look. Returns 0 while it runs, and another number for each stop. */
+static unsigned long current_stop(void) {
+  static const char label[] = "\nvoluntary_ctxt_switches:";
+  char text[16384] = "";
+  if (pread(STATE_FD, text, sizeof text - 1, 0) <= 0 || !strstr(text, "\nState:\tT")) {
+    return 0;
+  }
+  const char *switches = strstr(text, label);
+  return 1 + (switches ? strtoul(switches + strlen(label), NULL, 10) : (unsigned long)clock_milliseconds());
 }
 
 static int stand_by(const void *context) {
   struct terminal terminal = {.outer = TERMINAL_FD, .debt = ((const struct terminal *)context)->debt};
   take_name("flemma-standby");
-  for (bool paused = false; !descriptor_is_ready(SUPERVISOR_FD, LOOK_AGAIN_MS);) {
-    bool stopped = is_stopped();
-    if (stopped) {
+  for (unsigned long told = 0; !descriptor_is_ready(SUPERVISOR_FD, LOOK_AGAIN_MS);) {
+    unsigned long stop = current_stop();
+    if (stop) {
       terminal_restore_modes(&terminal);
     }
-    /* Again and again, since the supervisor may have run between two looks. */
-    struct frame frame = {stopped ? FRAME_PAUSE : FRAME_UNPAUSE, .number = PAUSED_BY_STANDBY};
-    if ((stopped || paused) && frame_send(MONITOR_FD, frame, NULL, 0)) {
-      paused = stopped;
+    /* Once for each: while anything inside runs, what the user writes meanwhile cannot be told from the command's. */
+    struct frame frame = {stop ? FRAME_PAUSE : FRAME_UNPAUSE, .number = PAUSED_BY_STANDBY};
+    if (stop != told && frame_send(MONITOR_FD, frame, NULL, 0)) {
+      told = stop;
     }
   }
   close(MONITOR_FD);
@@ -50,7 +54,7 @@ static int stand_by(const void *context) {
 }
 
 bool standby_start(struct process *standby, int control, const struct terminal *terminal) {
-  cleanup_fd int state = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+  cleanup_fd int state = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
   return process_start(
       standby, (struct child){.function = stand_by,
                               .context = terminal,

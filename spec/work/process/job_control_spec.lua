@@ -244,6 +244,17 @@ describe("under bash", function()
     pane.enter(("%s %s >/dev/null; %s %s </dev/null 2>&-"):format(run, test, run, test), "ttys 02%.\nttys 1%.")
   end)
 
+  it("a server gets no keys once the program that started it has taken the terminal", function()
+    local server = [[touch up; until [ -e go ]; do sleep 0.02; done; stty raw </dev/tty; touch raw; cat /dev/tty >got]]
+    local script = [[%s sh -c '%s' </dev/null >/dev/null 2>&1 &
+      until [ -e up ]; do sleep 0.02; done; stty -icanon; touch go; until [ -e raw ]; do sleep 0.02; done
+      sleep 0.2; echo ask$#; sleep 0.5; read -r x; echo "got ${x^^}"; kill $!]]
+    fs.write("script", script:format(run, server))
+    pane.enter("bash script", "ask0")
+    pane.enter("keys", "got KEYS")
+    assert.equal("", fs.read("got"))
+  end)
+
   it("a line reaches a command that waits for it with select, and is shown once", function()
     pane.enter(run .. [[ bash -c 'echo ask$#; read -t 60 x; echo "got ${x^^}"' | cat]], "ask0")
     pane.enter("line", "ask0\nline\ngot LINE")
