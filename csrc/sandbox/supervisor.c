@@ -269,6 +269,7 @@ static bool start(struct supervisor *self, struct scanner *scanner, struct failu
                     why)) {
     return false;
   }
+  self->streams.terminal.read_ahead = call->setup.plan->root.foreign;
   self->own.setup.terminal = call->setup.terminal = self->streams.terminal.whole;
   const int *inner = self->streams.inner;
   int streams[DOOR_STREAM_COUNT] = {inner[STDIN_FILENO], inner[STDOUT_FILENO], -1, inner[STDERR_FILENO],

@@ -244,9 +244,10 @@ static void weigh(const struct terminal *self, struct typed_ahead *typed) {
     *typed = (struct typed_ahead){0};
     return;
   }
+  typed->asked_at = typed->asked_at ? typed->asked_at : clock_milliseconds(); /* a short command is over by then */
   typed->due |= ioctl(self->keys, FIONREAD, &typed->bytes) != 0 || typed->bytes == before + 1;
   if (!typed->due && clock_milliseconds() - typed->asked_at >= ASK_PROC_MS) {
-    typed->due = terminal_may_be_awaited(self->master, self->slave);
+    typed->due = self->read_ahead || terminal_may_be_awaited(self->master, self->slave);
     typed->asked_at = clock_milliseconds();
   }
 }

@@ -29,6 +29,7 @@ struct terminal {
   bool controls;     /* the user's is our controlling terminal, and `outer` is our own */
   bool whole;        /* it is both stdin and stdout */
   bool borrowed;     /* it is none of the streams */
+  bool read_ahead;   /* set by the owner: a relay reads it, for a command that cannot be watched */
   bool began_behind; /* in the background, and has not been in front since */
   struct terminal_debt *debt;
 

@@ -121,17 +121,17 @@ static bool has_waiting_thread(pid_t process, const struct stat *terminal) {
 bool terminal_may_be_awaited(int master, int slave) {
   struct stat terminal;
   pid_t group = tcgetpgrp(master);
-  DIR *processes = group > 0 && fstat(slave, &terminal) == 0 ? opendir("/proc") : NULL;
-  bool found = false, any = false;
-  for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
+  if (group <= 0) {
+    return false; /* the command has ended */
+  }
+  DIR *processes = fstat(slave, &terminal) == 0 ? opendir("/proc") : NULL;
+  bool found = !processes;
+  for (const struct dirent *entry; !found && (entry = readdir(processes));) {
     pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
-    if (process > 0 && getpgid(process) == group) {
-      any = true;
-      found = has_waiting_thread(process, &terminal);
-    }
+    found = process > 0 && getpgid(process) == group && has_waiting_thread(process, &terminal);
   }
   (void)(processes && closedir(processes));
-  return found || (!any && tcgetpgrp(master) == group);
+  return found;
 }
 
 #else
