@@ -117,6 +117,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   }
   struct user_config *git_config = add_git_user_config(plan);
   add_editor_guard(plan);
+  struct nodes startup_files = guard_sourced_files(plan);
   features_each(feature) {
     if ((*feature)->add_rules && !(*feature)->add_rules(plan, why)) {
       return NULL;
@@ -142,6 +143,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
   add_account_files(plan);
   add_git_config_copies(git_config);
   add_seeded_files(plan);
+  add_dotfile_copies(plan, &startup_files);
   add_worktree_stubs(plan);
   return plan;
 }

@@ -27,7 +27,7 @@ static bool is_secret_name(const struct plan *plan, const char *name) {
   return environment_blocks(plan->policy, name) && !fits_any(harmless_variables, name);
 }
 
-/* Such as STRIPE_KEY, which the policy does not know. If it is exported, commands inherit it all the same. */
+/* Such as STRIPE_KEY=short, which a launch would let through. */
 static bool seems_secret(const struct plan *plan, const char *name, const char *value) {
   value += strspn(value, " \t\"'");
   return !strchr("/~$`(.", *value) && strcspn(value, "\"'\r\n;") >= SHORTEST_SECRET && !text_equal(name, "key") &&
@@ -41,8 +41,17 @@ static const char *line_start(const char *text, const char *at) {
   return at;
 }
 
+/* An assignment fares as its variable does, or a login shell would bring back what the launch has taken out. A proxy's
+ * goes whole, since without its login it would replace one that works. */
+static bool is_removed(const struct plan *plan, const char *name, const char *value) {
+  value = text_slice(plan->arena, value, strcspn(value, " \t\r\n;"));
+  return is_secret_name(plan, name) || !environment_value(plan, name, value) ||
+         (fits_any(WORDS("*_proxy"), name) && fits_any(WORDS("*:[!$/]*@*"), value));
+}
+
 /* What follows the secret that is assigned to the name which ends at `after`; NULL if none is. */
-static const char *secret_end(const struct plan *plan, const char *text, const char *name, const char *after) {
+static const char *secret_end(const struct plan *plan, const char *text, const char *name, const char *after,
+                              bool wary) {
   const char *line = line_start(text, name);
   const char *before = text_slice(plan->arena, line, (size_t)(name - line));
   bool by_fish = *after == ' ' && fits_any(WORDS("*set -* ", "*setenv "), before);
@@ -55,8 +64,9 @@ static const char *secret_end(const struct plan *plan, const char *text, const c
   }
   const char *word = text_slice(plan->arena, name, (size_t)(after - name));
   bool global = isupper((unsigned char)*name) || by_fish || strstr(before, "export");
-  bool could_be = !text_ends_with(before, "alias ") && (size_t)(shell_word_end(after + 1) - after) > SHORTEST_SECRET;
-  if (!(global && is_secret_name(plan, word)) && !(could_be && seems_secret(plan, word, after + 1))) {
+  bool could_be =
+      wary && !text_ends_with(before, "alias ") && (size_t)(shell_word_end(after + 1) - after) > SHORTEST_SECRET;
+  if (!(global && is_removed(plan, word, after + 1)) && !(could_be && seems_secret(plan, word, after + 1))) {
     return NULL;
   }
   const char *end_of_line = after + strcspn(after, "\n"), *end = after + 1;
@@ -76,7 +86,7 @@ static const char *secret_end(const struct plan *plan, const char *text, const c
   return outer && outer < shell_word_end(end) ? outer : shell_word_end(end);
 }
 
-const char *without_secret_assignments(const struct plan *plan, const char *text) {
+static const char *cut_assignments(const struct plan *plan, const char *text, bool wary) {
   struct buffer out = {.arena = plan->arena};
   const char *copied = text;
   for (const char *at = text; *at;) {
@@ -84,7 +94,7 @@ const char *without_secret_assignments(const struct plan *plan, const char *text
     const char *after = at + length;
     bool candidate = length > 0 && (at == text || strchr(" \t\n;&|#'\"(\xbf", at[-1])) &&
                      (*after == '=' || (*after == ' ' && isupper((unsigned char)*at)));
-    const char *end = candidate ? secret_end(plan, text, at, after) : NULL;
+    const char *end = candidate ? secret_end(plan, text, at, after, wary) : NULL;
     if (end) {
       buffer_append(&out, copied, (size_t)(at - copied));
       buffer_add(&out, text_format(plan->arena, WITHHELD "%c%.*s", *after, (int)length, at));
@@ -93,7 +103,16 @@ const char *without_secret_assignments(const struct plan *plan, const char *text
     at = end ? end : after + (length == 0);
   }
   buffer_add(&out, copied);
-  return without_loose_secrets(plan->arena, buffer_text(&out));
+  return buffer_text(&out);
+}
+
+const char *without_secret_assignments(const struct plan *plan, const char *text) {
+  return without_loose_secrets(plan->arena, cut_assignments(plan, text, true));
+}
+
+const char *without_sure_secrets(const struct plan *plan, const char *text) {
+  struct redaction redaction = {plan->arena, .is_command = true, .keeps_local = true};
+  return redact_tokens(&redaction, cut_assignments(plan, text, false));
 }
 
 static bool sets_secret(const struct plan *plan, const char *line) {
@@ -128,13 +147,22 @@ const char *without_secret_lines(const struct plan *plan, const char *text) {
   return redact_logins(&(struct redaction){plan->arena}, strings_join(plan->arena, &kept, "\n"));
 }
 
+/* Those whose names do not give them away. */
+static bool is_login_option(const char *line) {
+  return fits_any(WORDS("user[ \t=:]*", "*[-_]user[ \t=:]*", "-[ub]*", "-[!-]*u *:*", "*cert[ \t=:]*:*", "*netrc*",
+                        "-[!-]*x *@*", "-x*@*", "*proxy*@*"),
+                  line);
+}
+
 const char *without_login_options(const struct plan *plan, const char *text) {
-  const char *const *logins =
-      WORDS("*pass*", "*bearer*", "*authorization*", "*token*", "*secret*", "*api?key*", "*apikey*", "*cookie*",
-            "*:*@*", "user[ \t=:]*", "*[-_]user[ \t=:]*", "-[ub]*", "-[!-]*u *:*", "*cert[ \t=:]*:*", "*netrc*");
   struct strings lines = text_split(plan->arena, text, '\n'), kept = {0};
   list_each(line, &lines) {
-    strings_add(plan->arena, &kept, fits_any(logins, *line + strspn(*line, " \t\xef\xbb\xbf")) ? NULL : *line);
+    struct redaction redaction = {plan->arena}, trial = {plan->arena};
+    const char *rest = redact_logins(&redaction, *line), *option = rest + strspn(rest, " \t#\xef\xbb\xbf");
+    const char *name = text_slice(plan->arena, option, strspn(option, WORD));
+    const char *value = option + strlen(name) + strspn(option + strlen(name), " \t=:");
+    bool secret = !redact_value(&trial, name, value) || trial.found || is_login_option(option);
+    strings_add(plan->arena, &kept, secret ? NULL : rest);
   }
   return strings_join(plan->arena, &kept, "\n");
 }
@@ -204,4 +232,16 @@ const char *reveal_filtered(struct plan *plan, const char *path, const char *rea
     return harmless;
   }
   return text;
+}
+
+void replace_in_sight(struct plan *plan, const struct node *file, text_filter *filter) {
+  struct buffer contents = {.arena = plan->arena};
+  if (file->kind != NODE_FILE || plan_region(plan, file)->access != ACCESS_READ || plan_substitutes(plan, file->path) ||
+      could_be_written(plan, file) || is_listed_by_user(plan, file) || !node_read(file, LARGEST_FILE, &contents)) {
+    return;
+  }
+  const char *harmless = filter(plan, buffer_text(&contents));
+  if (!text_equal(harmless, buffer_text(&contents))) {
+    list_push(plan->arena, &plan->substitutes, (struct substitute){file->path, harmless});
+  }
 }

@@ -48,3 +48,18 @@ void add_dotfiles(struct plan *plan) {
     }
   }
 }
+
+void add_dotfile_copies(struct plan *plan, const struct nodes *startup_files) {
+  if (!policy_flag(plan->policy, KEY_GUARD_SECRETS) || plan->root.foreign) {
+    return;
+  }
+  list_each(file, startup_files) {
+    replace_in_sight(plan, *file, without_sure_secrets);
+  }
+  for (size_t i = 0; i < COUNT_OF(with_secrets); i++) {
+    const char *path = plan_expand(plan->host, with_secrets[i].entry, &(struct failure){0});
+    if (path) {
+      replace_in_sight(plan, walk_path(plan->host, path).node, with_secrets[i].filter);
+    }
+  }
+}

@@ -218,5 +218,4 @@ void add_editor_guard(struct plan *plan) {
   hide_sockets(plan);
   guard_project_files(plan);
   guard_shell_files(plan);
-  guard_sourced_files(plan);
 }

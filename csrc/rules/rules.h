@@ -45,7 +45,7 @@ void mask_existing_sockets(struct plan *plan);
 void add_account_masks(struct plan *plan);
 void add_editor_guard(struct plan *plan);
 /* Its part for what the shell's start-up files source from the workspace. */
-void guard_sourced_files(struct plan *plan);
+struct nodes guard_sourced_files(struct plan *plan); /* returns the user's own start-up files */
 void find_worktree(struct plan *plan);
 void add_git_layout(struct plan *plan);
 bool add_git_guard(struct plan *plan, struct failure *why);
@@ -53,6 +53,7 @@ void add_caches(struct plan *plan);
 /* After every rule that hides. It takes the three steps below; `narrow` says that home or the root is out of sight. */
 void add_tools(struct plan *plan);
 void add_dotfiles(struct plan *plan);
+void add_dotfile_copies(struct plan *plan, const struct nodes *startup_files); /* once the regions are known */
 void add_startup_files(struct plan *plan);
 void add_named_files(struct plan *plan, bool narrow);
 

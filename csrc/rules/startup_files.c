@@ -39,6 +39,7 @@ struct startup {
   struct plan *plan;
   struct shell_scope scope;
   bool guards;               /* else it reveals */
+  bool only_lists;           /* while it guards: no rule is wanted */
   int top;                   /* the depth of the files that the lists above name */
   const struct node *reader; /* the file that is being read, or NULL */
   struct nodes files;
@@ -52,8 +53,10 @@ static const char *nothing(const struct plan *plan, const char *text) {
   return "";
 }
 
-static void guard(struct plan *plan, const struct walk *walk) {
-  if (is_in_project(plan, walk->node) && !nodes_contain(&plan->writable, walk->node) && walk->node != plan->workspace) {
+static void guard(const struct startup *self, const struct walk *walk) {
+  struct plan *plan = self->plan;
+  if (!self->only_lists && is_in_project(plan, walk->node) && !nodes_contain(&plan->writable, walk->node) &&
+      walk->node != plan->workspace) {
     plan_protect(plan, rule_from(plan, KEY_GUARD_EDITOR, RULE_GUARD, ACCESS_READ, "sourced by your shell as it starts"),
                  walk);
   }
@@ -75,7 +78,7 @@ static void read_matches(struct startup *self, const char *directory, const char
   struct walk walk = walk_path(plan->host, directory);
   struct directory entries = {0};
   if (self->guards && depth > 0 && !matched && !*next) { /* a new file there would be sourced too */
-    guard(plan, &walk);
+    guard(self, &walk);
   }
   if ((self->guards || !could_be_written(plan, walk.node)) && node_list(plan->host, walk.node, &entries)) {
     list_each(entry, &entries) {
@@ -205,7 +208,7 @@ static const char *guard_file(struct startup *self, const struct walk *walk, int
     return NULL; /* the shell's own directory is the workspace */
   }
   if (depth > 0 && !walk->error && file->kind != NODE_DIRECTORY) {
-    guard(plan, walk);
+    guard(self, walk);
   }
   if (file->kind != NODE_FILE || nodes_contain(&self->files, file) || node_stat(file)->owner != geteuid() ||
       node_stat(file)->stamp.size > LARGEST_GUARDED || (depth > self->top && is_in_tools_clone(plan, file))) {
@@ -274,10 +277,12 @@ void add_startup_files(struct plan *plan) {
   }
 }
 
-void guard_sourced_files(struct plan *plan) {
+struct nodes guard_sourced_files(struct plan *plan) {
   struct startup self = {plan, {plan->host, plan->home->path, .inherited = steady_variables}, .guards = true};
-  if (!plan_lists_writable(plan, plan->home) && plan_lists_writable(plan, plan->workspace)) {
+  self.only_lists = !policy_flag(plan->policy, KEY_GUARD_EDITOR) || !plan_lists_writable(plan, plan->workspace);
+  if (!plan_lists_writable(plan, plan->home) && (!self.only_lists || policy_flag(plan->policy, KEY_GUARD_SECRETS))) {
     read_list(&self, startup_files, 0);
     read_list(&self, custom_files, 1);
   }
+  return self.files;
 }

@@ -1,5 +1,6 @@
 local fs = require("spec.support.fs")
 local narrow = require("spec.support.narrow")
+local policy = require("spec.support.policy")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
@@ -100,6 +101,31 @@ describe("a secret in a dotfile", function()
     local result = narrow.run([[bash -c '. ~/.bashrc; echo $A$B$GH_TOKEN$NPM_TOKEN$UNUSUAL; login c d']])
     assert.same({ code = 0, stdout = "ab\ncd\n", stderr = "" }, result)
     assert.equal(text, shown(".bashrc", text, { narrow.HARDENED, { "--set", 'policy.ro_paths=["~/.bashrc"]' } }))
+  end)
+
+  it("is not brought back by a login shell under default, which has the rest", function()
+    local bashrc = fs.write(
+      world.home .. "/.bash_profile",
+      table.concat({
+        "export GH_TOKEN=s3cret FORGE=ghp_s3crets3crets3crets3cret https_proxy=http://me:s3cret@proxy.test",
+        "export INDEX=https://me:s3cret@pypi.test SORT_KEY=committer COMMIT=0123456789abcdef0123456789abcdef",
+        ". ~/.secrets",
+      }, "\n")
+    )
+    local secrets = fs.write(world.home .. "/.secrets", "export NPM_TOKEN=s3cret PLAIN=plain")
+    fs.write(
+      world.home .. "/.curlrc",
+      'proxy = http://me:s3cret@proxy.test\nheader = "X-Auth: s3cret"\nnoproxy = bypass'
+    )
+    local script =
+      "bash -lc 'echo $INDEX $SORT_KEY $COMMIT $PLAIN $GH_TOKEN$FORGE$https_proxy$NPM_TOKEN'; cat ~/.curlrc"
+    vim.env.https_proxy = nil
+    assert.equal(
+      "https://pypi.test committer 0123456789abcdef0123456789abcdef plain\nproxy = http://proxy.test\nnoproxy = bypass",
+      policy.output({}, script)
+    )
+    policy.stops({}, "grep s3cret " .. bashrc, { policy = { ro_paths = { bashrc } } })
+    policy.stops({ policy = { hidden_paths = { secrets } } }, "grep plain " .. secrets)
   end)
 
   it("is taken out of fish's and curl's files", function()
