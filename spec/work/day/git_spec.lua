@@ -139,7 +139,8 @@ describe("inside as outside, git", function()
         vim.env.XDG_CONFIG_HOME = world.home .. "/xdg"
         day.home({
           ["xdg/git/config"] = day.IDENTITY
-            .. "[core]\nexcludesFile = ~/.gitignore_global\n[commit]\ntemplate = ~/.gitmessage\n[alias]\nst = status -sb\n",
+            .. "[core]\nexcludesFile = ~/.gitignore_global\n[commit]\ntemplate = ~/.gitmessage\n"
+            .. "[alias]\nst = status -sb\n",
           [".gitignore_global"] = ".notes\n",
           [".gitmessage"] = "Subject from the template\n",
         })

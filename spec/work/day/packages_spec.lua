@@ -91,9 +91,11 @@ describe("inside as outside, with the user's registry,", function()
     day.same(function()
       requires("cargo")
       day.home({
-        [".cargo/config.toml"] = ('net.git-fetch-with-cli = true\n[source.own]\nregistry = "%s"\n[source.crates-io]\nreplace-with = "own"\n'):format(
-          day.public(registry.cargo())
-        ),
+        [".cargo/config.toml"] = table.concat({
+          "net.git-fetch-with-cli = true",
+          'source.crates-io.replace-with = "own"',
+          ('source.own.registry = "%s"'):format(day.public(registry.cargo())),
+        }, "\n"),
         [".cargo/credentials.toml"] = '[registries.own]\ntoken = "secret"\n',
       })
       day.project({
