@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "os/file.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -99,10 +100,12 @@ const char *host_hidden_path(struct host *host, const char *contents) {
 static const char *store_at(struct host *host, const char *path, const char *contents, struct failure *why) {
   struct buffer stored = {.arena = host->arena};
   bool intact = file_read(path, strlen(contents), &stored) && text_equal(buffer_text(&stored), contents);
-  return intact || file_replace(host->arena, path, contents, strlen(contents)) ||
-                 fail_errno(why, "cannot write %s", path)
-             ? path
-             : NULL;
+  if (intact || file_replace(host->arena, path, contents, strlen(contents))) {
+    return path;
+  }
+  fail(why, "cannot write %s: %s; make room there, or set XDG_STATE_HOME to a directory that you can write", path,
+       strerror(errno));
+  return NULL;
 }
 
 const char *host_store(struct host *host, const char *contents, struct failure *why) {

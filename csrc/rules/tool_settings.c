@@ -281,8 +281,9 @@ static void settle(struct plan *plan, struct rule rule, const struct file *file)
   } else if (shows && store) {
     lift_store(plan, node);
   }
-  /* Logging in writes the token into the file, where a command that is running could read it. */
-  if (shows && !reading.secret && !opened && file->tool->gains_logins && hides_secrets(plan) && !reading.recoded &&
+  /* Logging in writes the token into the user's own file, where a command that is running could read it. */
+  bool gains_logins = file->tool->gains_logins && node_stat(node)->owner == geteuid();
+  if (shows && !reading.secret && !opened && gains_logins && hides_secrets(plan) && !reading.recoded &&
       !plan->root.foreign && !could_be_written(plan, node)) {
     list_push(plan->arena, &plan->substitutes, (struct substitute){node->path, reading.text});
   }
