@@ -75,6 +75,15 @@ describe("flemma-sandbox run", function()
     assert.equal("hello", process.output(argv))
   end)
 
+  it("guards a state directory in the project from the first launch, and does not blame the command for it", function()
+    local state = world.project .. "/state"
+    local argv = process.sh('touch "$1/flemma-sandbox/forged" 2>/dev/null || echo refused', state)
+    local result = run({}, argv, { env = { XDG_STATE_HOME = state } })
+    assert.equal("refused\n", result.stdout)
+    assert.is_nil(result.stderr:find("renamed", 1, true))
+    assert.is_false(fs.exists(state .. "/flemma-sandbox/forged"))
+  end)
+
   it("confines #root too", function()
     assert.is_true(can_write({}, world.project .. "/file"))
     assert.is_false(can_write({}, world.outside .. "/file"))
