@@ -206,7 +206,7 @@ static bool is_unchanged(struct node *node) {
   struct stat info;
   if (node->error || !node->relied_on) {
     node->examined = false; /* a later question must not come to rely on a stamp that was not checked here */
-    return !node->error;
+    return !node->error || (lstat(node->path, &info) != 0 && errno == node->error);
   }
   if (lstat(node->path, &info) != 0 || kind_of(info.st_mode) != node->kind) {
     return false;
@@ -218,7 +218,7 @@ static bool is_unchanged(struct node *node) {
 
 static bool is_same_entry(struct node *node) {
   struct stat info;
-  if (node->relied_on || node->parent->kind != NODE_DIRECTORY || node->parent->stamp.settled) {
+  if (node->error || node->relied_on || node->parent->kind != NODE_DIRECTORY || node->parent->stamp.settled) {
     return true; /* it was checked by itself, or its directory vouches for it */
   }
   if (lstat(node->path, &info) != 0) {
