@@ -46,7 +46,9 @@ local function launch_among(files)
     vim.uv.fs_mkdir(directory, tonumber("755", 8))
     vim.uv.fs_close(assert(vim.uv.fs_open(directory .. "/" .. i, "w", tonumber("644", 8))))
   end
-  return compare.launcher({ process.PROGRAM, "run", "--project-dir", project, "--profile", "workspace-write", "true" })
+  -- The history's walk has a group of its own.
+  local options = { "--project-dir", project, "--profile", "workspace-write", "--set", "policy.history.enabled=false" }
+  return compare.launcher(vim.iter({ process.PROGRAM, "run", options, "true" }):flatten():totable())
 end
 
 local function launch_with(name, policy, project)
