@@ -56,16 +56,21 @@ describe("auto", function()
   end)
 end)
 
-describe("a bwrap that starts the command as it is", function()
-  for name, extra_args in pairs({ ["by a write"] = {}, ["by its mounts, under extra_args"] = { "--unshare-uts" } }) do
+describe("a bwrap that leaves the host open", function()
+  for _, case in ipairs({
+    { "by a write, in mounts of its own", '"$bwrap" --dev-bind / / --', {}, "was not refused" },
+    { "by its mounts", "", {}, "it has the host's mounts" },
+    { "by its mounts, under extra_args", "", { "--unshare-uts" }, "it has the host's mounts" },
+  }) do
+    local name, prefix, extra_args, complaint = unpack(case)
     it("is found out " .. name, function()
-      local lazy = '[ -e "$0.lazy" ] || exec %s "$@"; while [ "$1" != -- ]; do shift; done; shift; exec "$@"'
-      local program = fs.script(world.outside .. "/bwrap", lazy:format(requires("bwrap")))
+      local lazy =
+        'bwrap=%s; [ -e "$0.lazy" ] || exec "$bwrap" "$@"; while [ "$1" != -- ]; do shift; done; shift; exec %s "$@"'
+      local program = fs.script(world.outside .. "/bwrap", lazy:format(requires("bwrap"), prefix))
       local opts =
         { sandbox = { backend = "bwrap", backends = { bwrap = { path = program, extra_args = extra_args } } } }
       assert.equal(0, api.run({ "true" }, opts):wait().code)
       fs.write(program .. ".lazy")
-      local complaint = extra_args[1] and "it has the host's mounts" or "was not refused"
       expect.contains(api.run({ "touch", "made" }, opts):wait().error, complaint)
       assert.is_false(fs.exists("made"))
     end)
