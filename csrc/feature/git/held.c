@@ -5,8 +5,8 @@ enum { MOST_DESCRIBED = 5, MOST_NAMED = 40, LONGEST_NAME = 120, LONGEST_COMMAND 
 static const char *const reasons[] = {
     [OBJECTION_UNLISTED] = "it is not on the list of those that run nothing",
     [OBJECTION_SAFEGUARD] = "what it removes or switches off may be there to protect the user",
-    [OBJECTION_OPEN] = "it names a path that commands can write, and a push there runs that repository's hooks; or one "
-                       "that they cannot see",
+    [OBJECTION_OPEN] = ("it names a path that commands can write, and a push there runs that repository's hooks; or "
+                        "one that they cannot see"),
     [OBJECTION_NAMED] = "a push would take that remote's name for a path, and run the hooks that it finds there",
     [OBJECTION_OVERRULED] = "it was changed outside meanwhile, and that change stands",
 };
