@@ -37,6 +37,16 @@ const char *const *hold_to_cooldown(const struct manager_call *call) {
   abort();
 }
 
+bool worktree_would_last(struct arena *arena, const char *home, const char *const *arguments) {
+  (void)arena, (void)home, (void)arguments;
+  abort();
+}
+
+int git_view_run(struct arena *arena, const struct git_view *view, const char *file, const char *const *real) {
+  (void)arena, (void)view, (void)file, (void)real;
+  abort();
+}
+
 bool skip_the_step(struct builder *builder, const char *image, const char *step, const char *output, const char *task) {
   (void)builder, (void)image, (void)step, (void)output, (void)task;
   return true;
