@@ -46,6 +46,10 @@ static bool is_shallow(const char *at) {
 const struct value *document_read(struct arena *arena, const char *name, const char *text, struct failure *why) {
   const struct value *value = NULL;
   text = without_byte_order_mark(text);
+  if (document_is_toml(name) && !text_is_utf8(text)) { /* toml11 3 would spend gigabytes on its complaint */
+    fail(why, "is not UTF-8, as TOML has to be");
+    return NULL;
+  }
   if (document_is_toml(name)) {
     size_t line = 0;
     value = is_shallow(text) ? toml_read(arena, text, &line) : NULL;

@@ -220,6 +220,7 @@ end
 for name, case in
   vim.spairs({
     [".cargo/config.toml"] = { '[a]\ntoken = "hunter2', "it is not valid TOML near line 2" },
+    [".bunfig.toml"] = { "name = 'Ren\233e'\ntoken = 'hunter2'", "it is not UTF-8" },
     [".docker/config.json"] = { '{ "auths": "hunter2"', "it is not a JSON object" },
     [".m2/settings.xml"] = { "<a>\n<password>hunter2</a>", "line 2 has a closing tag" },
     [".m2/toolchains.xml"] = { '<!DOCTYPE a [<!ENTITY b "hunter2">]><a/>', "line 1 has a declaration" },
