@@ -33,9 +33,17 @@ function M.account_home(path)
   M.etc("passwd", table.concat(accounts, "\n") .. "\n")
 end
 
---- Gives the world's directories to the user.
+--- Gives the world's directories to the user. A sandbox that is closing may still be clearing its own away.
 function M.hand_over(user)
-  process.output({ "chown", "-Rh", user or M.USER, world.home, world.project, world.outside, world.tmp, world.runtime })
+  user = user or M.USER
+  process.output(vim
+    .iter({
+      { "find", world.home, world.project, world.outside, world.tmp, world.runtime, "-ignore_readdir_race" },
+      { "-name", "conversations", "-user", user, "-prune" },
+      { "-o", "!", "-user", user, "-exec", "chown", "-h", user, "{}", "+" },
+    })
+    :flatten()
+    :totable())
 end
 
 --- Runs `argv` there, as `user` if given.
