@@ -16,7 +16,10 @@ const char *descriptor_path(struct arena *arena, int fd) {
 
 #ifdef __linux__
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 enum { PARENT_FD = 3 };
@@ -48,10 +51,34 @@ int read_only_view(int fd, const char *path) {
   return view;
 }
 
+int read_only_copy(struct arena *arena, int fd, long long limit) {
+  struct stat info;
+  cleanup_fd int copy = fstat(fd, &info) == 0 ? memfd_create("input", MFD_CLOEXEC) : -1;
+  if (copy < 0 || info.st_size > limit) {
+    errno = copy < 0 ? errno : EFBIG;
+    return -1;
+  }
+  ssize_t count = 1;
+  for (off_t at = 0; count > 0 && at < info.st_size;) {
+    count = sendfile(copy, fd, &at, (size_t)(info.st_size - at));
+  }
+  int view = count < 0 ? -1 : open(text_format(arena, "/proc/self/fd/%d", copy), O_RDONLY | O_CLOEXEC);
+  if (view >= 0 && lseek(view, lseek(fd, 0, SEEK_CUR), SEEK_SET) < 0) {
+    descriptor_close(&view);
+  }
+  return view;
+}
+
 #else
 
 int read_only_view(int fd, const char *path) {
   (void)fd, (void)path;
+  return -1;
+}
+
+int read_only_copy(struct arena *arena, int fd, long long limit) {
+  (void)arena, (void)fd, (void)limit;
+  errno = ENOTSUP;
   return -1;
 }
 

@@ -5,6 +5,7 @@
 #include "os/read_only.h"
 #include "plan/environment.h"
 
+#include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -170,25 +171,36 @@ void inheritance_take_descriptors(struct arena *arena, struct inheritance *self)
   take_jobserver(arena, self);
 }
 
-/* /dev/fd/N opens a file anew, for writing too, on the mount that it came from. */
-static void seal(struct handed *handed, const struct plan *plan) {
+/* /dev/fd/N opens a file anew, for writing too, on the mount that it came from, whatever directory it lies in. */
+static bool seal(struct handed *handed, const struct plan *plan, struct failure *why) {
+  enum { LARGEST_COPY_MB = 256 };
   struct stat info;
   if (handed->fd < 0 || handed->view >= 0 || fstat(handed->fd, &info) != 0 || !S_ISREG(info.st_mode) ||
-      info.st_nlink == 0 || (fcntl(handed->fd, F_GETFL) & O_ACCMODE) != O_RDONLY) {
-    return;
+      info.st_nlink == 0 || (fcntl(handed->fd, F_GETFL) & O_ACCMODE) != O_RDONLY ||
+      (info.st_uid != geteuid() && access(text_format(plan->arena, "/dev/fd/%d", handed->fd), W_OK) != 0)) {
+    return true;
   }
   const char *path = descriptor_path(plan->arena, handed->fd);
-  if (path && (info.st_uid == geteuid() || access(path, W_OK) == 0) &&
-      (plan->stage || plan_judge(plan, path).access != ACCESS_WRITE)) {
-    handed->view = read_only_view(handed->fd, path);
+  if (path && !plan->stage && plan_judge(plan, path).access == ACCESS_WRITE) {
+    return true;
   }
+  handed->view = path ? read_only_view(handed->fd, path) : -1;
+  if (handed->view < 0) {
+    handed->view = read_only_copy(plan->arena, handed->fd, (long long)LARGEST_COPY_MB << 20);
+  }
+  return handed->view >= 0 ||
+         fail(why, "cannot keep the command from writing the file on descriptor %d: %s; give it through a pipe instead",
+              handed->place,
+              errno == EFBIG ? text_format(plan->arena, "it needs a copy, and has more than %d MB", LARGEST_COPY_MB)
+                             : strerror(errno));
 }
 
-void inheritance_seal_files(struct inheritance *self, const struct plan *plan) {
-  seal(&self->input, plan);
+bool inheritance_seal_files(struct inheritance *self, const struct plan *plan, struct failure *why) {
+  bool sealed = seal(&self->input, plan, why);
   list_each(handed, &self->descriptors) {
-    seal(handed, plan);
+    sealed = sealed && seal(handed, plan, why);
   }
+  return sealed;
 }
 
 int inheritance_input(const struct inheritance *self) {

@@ -9,7 +9,7 @@
 struct handed {
   int place; /* the number that the command is to find it under */
   int fd;    /* ours; -1 once the command has it */
-  int view;  /* the same file on a read-only mount, which the command gets in its place; or -1 */
+  int view;  /* the same file on a read-only mount, or a copy, which the command gets in its place; or -1 */
 };
 
 struct inheritance {
@@ -32,7 +32,7 @@ bool inheritance_begin(struct inheritance *self);
 /* Keeps the descriptors above 2 that are safe to pass on, and closes the rest. With NULL, closes them all. */
 void inheritance_take_descriptors(struct arena *arena, struct inheritance *self);
 /* For a launch under this Plan, by a backend that makes mounts. */
-void inheritance_seal_files(struct inheritance *self, const struct plan *plan);
+bool inheritance_seal_files(struct inheritance *self, const struct plan *plan, struct failure *why);
 /* The command's stdin. The inheritance may be NULL. */
 int inheritance_input(const struct inheritance *self);
 /* Adds enter's options, but for the descriptors. `lasting` is for a sandbox that another process has launched. */

@@ -262,8 +262,9 @@ static bool start(struct supervisor *self, struct scanner *scanner, struct failu
   struct call *call = self->call;
   struct inheritance *inheritance = call->exec->inheritance;
   struct strings words = {0};
-  if (inheritance && backend_has_mounts(call->setup.choice->builtin) && !call->setup.plan->root.foreign) {
-    inheritance_seal_files(inheritance, call->setup.plan);
+  if (inheritance && backend_has_mounts(call->setup.choice->builtin) && !call->setup.plan->root.foreign &&
+      !inheritance_seal_files(inheritance, call->setup.plan, why)) {
+    return false;
   }
   if (!streams_open(&self->streams, scanner, inheritance, call->visit->terminals, call->visit->flags & DOOR_COMPANY,
                     why)) {

@@ -186,6 +186,13 @@ for _, way in ipairs(ways.ALL) do
       assert.same({ false, true }, changes([[$run sh -c 'echo new >/dev/stdin' <$out/file]]))
     end)
 
+    it("if it is open for reading, and cannot be mounted", function()
+      local shut = [[exec 3<$out/file; read -rn1 <&3; chmod 0 $out; trap 'chmod 700 $out' EXIT; ]]
+      assert.same({ false, true }, changes(shut .. [[$run sh -c 'echo new >/dev/fd/3']]))
+      fs.write(world.outside .. "/file", "old\n")
+      assert.equal("ld\n", bash(shut .. [[$run sh -c 'cat <&3'; cat <&3]], ways.prefix(way)).stdout)
+    end)
+
     it("and a socket is not passed on", function()
       local script = [[python3 -c 'import os, socket, sys
 os.dup2((ends := socket.socketpair())[0].fileno(), 7); os.execvp(sys.argv[1], sys.argv[1:])' $run test -S /dev/fd/7]]
@@ -196,6 +203,13 @@ os.dup2((ends := socket.socketpair())[0].fileno(), 7); os.execvp(sys.argv[1], sy
     end)
   end)
 end
+
+it("a file that can be neither mounted nor copied is refused, with the cure", function()
+  local script = [[truncate -s 257M $out/big; exec <$out/big; chmod 0 $out; trap 'chmod 700 $out' EXIT; $run touch ran]]
+  local result = bash(script, ways.prefix("bwrap"))
+  assert.same({ 125, false }, { result.code, fs.exists("ran") })
+  expect.contains(result.stderr, "descriptor 0", "more than 256 MB", "through a pipe")
+end)
 
 describe("a signal", function()
   -- Each of the two processes prints the signals that it gets, until the second has had the last.
