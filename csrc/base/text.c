@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,20 @@ const char *text_after(const char *text, const char *prefix) {
 bool text_ends_with(const char *text, const char *suffix) {
   size_t length = strlen(text), suffix_length = strlen(suffix);
   return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+bool text_has_any(const char *text, const char *const *parts) {
+  while (*parts && !strstr(text, *parts)) {
+    parts++;
+  }
+  return *parts;
+}
+
+bool text_fits_any(const char *text, const char *const *patterns, int flags) {
+  while (*patterns && fnmatch(*patterns, text, flags) != 0) {
+    patterns++;
+  }
+  return *patterns;
 }
 
 int text_index(const char *const *array, const char *text) {

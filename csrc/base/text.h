@@ -29,6 +29,9 @@ const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* The position of text in a NULL-terminated array, or -1. */
 int text_index(const char *const *array, const char *text);
+/* Whether it holds any of the parts; and whether it fits any of the patterns, with those flags of fnmatch's. */
+bool text_has_any(const char *text, const char *const *parts);
+bool text_fits_any(const char *text, const char *const *patterns, int flags);
 /* How many characters must be added, removed or replaced to turn one into the other. For short names. */
 size_t text_distance(const char *typed, const char *known);
 char *text_slice(struct arena *arena, const char *text, size_t length);

@@ -73,10 +73,7 @@ static struct parser parse(struct arena *arena, const struct buffer *text) {
 }
 
 bool git_name_matches(const char *const *patterns, const char *name) {
-  while (*patterns && fnmatch(*patterns, name, FNM_NOESCAPE) != 0) {
-    patterns++;
-  }
-  return *patterns;
+  return text_fits_any(name, patterns, FNM_NOESCAPE);
 }
 
 /* Any other transport is a program: ext:: runs what follows it, and NAME:// runs git-remote-NAME. */

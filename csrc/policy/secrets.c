@@ -1,5 +1,7 @@
 #include "policy/secrets.h"
 
+#include "base/text.h"
+
 #include <fnmatch.h>
 #include <stddef.h>
 
@@ -85,9 +87,5 @@ bool file_name_is_private(const char *name) {
   static const char *const patterns[] = {"*secret*", "*token*", "*credential*", "*passw*", "*private*",  "*api?key*",
                                          "*apikey*", "keys",    "*[._-]keys",   "*.env",   ".env[._-]*", ".envrc",
                                          NULL};
-  const char *const *pattern = patterns;
-  while (*pattern && fnmatch(*pattern, name, FNM_CASEFOLD) != 0) {
-    pattern++;
-  }
-  return *pattern;
+  return text_fits_any(name, patterns, FNM_CASEFOLD);
 }

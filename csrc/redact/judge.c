@@ -24,13 +24,6 @@ static const char *const token_prefixes[] = {
 static const char *const common_prefixes[] = {"npm_",      "pypi-", "sk-",  "eyJ",  "hf_",
                                               "rubygems_", "squ_",  "sqp_", "sqa_", NULL};
 
-static bool has_any(const char *text, const char *const *parts) {
-  while (*parts && !strstr(text, *parts)) {
-    parts++;
-  }
-  return *parts;
-}
-
 /* Bundler keeps a server's login under its name: BUNDLE_GEMS__EXAMPLE__COM. */
 static bool is_bundler_login(const char *name) {
   const char *rest = text_after(name, "BUNDLE_");
@@ -54,11 +47,11 @@ bool name_is_secret(struct arena *arena, const char *name) {
       plain[length++] = (char)tolower(*at);
     }
   }
-  bool secret = has_any(plain, secret_parts) || text_index(secret_last_words, plain + last_word) >= 0;
+  bool secret = text_has_any(plain, secret_parts) || text_index(secret_last_words, plain + last_word) >= 0;
   for (const char *const *ending = secret_endings; *ending; ending++) {
     secret |= text_ends_with(plain, *ending);
   }
-  return secret && !has_any(plain, harmless_parts);
+  return secret && !text_has_any(plain, harmless_parts);
 }
 
 bool table_holds_names(const char *name) {

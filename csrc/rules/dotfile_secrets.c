@@ -17,10 +17,7 @@ enum { LARGEST_FILE = 1 << 20, SHORTEST_SECRET = 6 };
 #define WITHHELD "FLEMMA_SANDBOX_WITHHELD"
 
 static bool fits_any(const char *const *patterns, const char *text) {
-  while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0) {
-    patterns++;
-  }
-  return *patterns;
+  return text_fits_any(text, patterns, FNM_CASEFOLD);
 }
 
 static bool is_secret_name(const struct plan *plan, const char *name) {

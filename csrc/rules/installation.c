@@ -42,11 +42,8 @@ static bool has_any(const struct plan *plan, const struct node *directory, const
 /* Version managers and shell plugins are clones too, but live in a dot directory of home. So may the user's own. */
 static bool is_tucked_away(const struct plan *plan, const struct node *node) {
   const char *rest = node != plan->home && node_contains(plan->home, node) ? node->path + plan->home->length : "";
-  bool users = false;
-  words_each(pattern, WORDS("*dotfiles*", "/.dots", "/.files", "/.homesick", "/.local/share/chezmoi")) {
-    users = users || fnmatch(*pattern, rest, FNM_LEADING_DIR | FNM_CASEFOLD) == 0;
-  }
-  return text_after(rest, "/.") && !users;
+  const char *const *users = WORDS("*dotfiles*", "/.dots", "/.files", "/.homesick", "/.local/share/chezmoi");
+  return text_after(rest, "/.") && !text_fits_any(rest, users, FNM_LEADING_DIR | FNM_CASEFOLD);
 }
 
 static const struct node *project_around(const struct plan *plan, const struct node *node) {
@@ -207,14 +204,13 @@ static bool reveal_around(struct plan *plan, const struct node *directory) {
 
 /* ~/notes/notes.sh has no such company. */
 static bool holds_code(const struct plan *plan, const struct node *directory) {
+  const char *const *signs =
+      WORDS("lib", "lib64", "jre", "jbr", "resources", "*.so", "*.so.*", "*.jar", "*.dll", "licen[sc]e*", "copying*");
   struct directory entries = {0};
   bool found = false;
   (void)node_list(plan->host, directory, &entries); /* then it cannot be shown either */
   list_each(entry, &entries) {
-    words_each(pattern, WORDS("lib", "lib64", "jre", "jbr", "resources", "*.so", "*.so.*", "*.jar", "*.dll",
-                              "licen[sc]e*", "copying*")) {
-      found = found || fnmatch(*pattern, entry->name, FNM_CASEFOLD) == 0;
-    }
+    found = found || text_fits_any(entry->name, signs, FNM_CASEFOLD);
   }
   return found;
 }

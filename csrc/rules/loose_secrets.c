@@ -3,7 +3,6 @@
 #include "redact/judge.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 
 enum { SHORTEST_TOKEN = 20, SHORTEST_PASSWORD = 6 };
 
@@ -42,10 +41,8 @@ static void add_without_tokens(struct buffer *out, const char *piece) {
 }
 
 static bool takes_secret(struct arena *arena, const char *option) {
-  words_each(pattern, WORDS("--ask*", "--no*", "--with*", "*-stdin", "*-file*", "--key", "--key=")) {
-    if (fnmatch(*pattern, option, 0) == 0) {
-      return false;
-    }
+  if (text_fits_any(option, WORDS("--ask*", "--no*", "--with*", "*-stdin", "*-file*", "--key", "--key="), 0)) {
+    return false;
   }
   bool header = text_ends_with(option, ":") && strchr(option, '-');
   return (header || text_after(option, "--")) &&

@@ -55,10 +55,7 @@ static const char *const state[] = {
 // clang-format on
 
 static bool matches(const char *const *patterns, const char *text) {
-  while (*patterns && fnmatch(*patterns, text, FNM_PATHNAME) != 0) {
-    patterns++;
-  }
-  return *patterns;
+  return text_fits_any(text, patterns, FNM_PATHNAME);
 }
 
 bool is_dropping(const char *path, bool in_tmp) {

@@ -10,7 +10,6 @@
 #include "plan/programs.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -26,11 +25,7 @@ static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH", "MODULEPAT
 static const char *const display_variables[] = {"SLURM_TIME_FORMAT", "SACCT_FORMAT", "SQUEUE_FORMAT2", NULL};
 
 bool variable_is_basic(const char *name) {
-  const char *const *pattern = basic_variables;
-  while (*pattern && fnmatch(*pattern, name, 0) != 0) {
-    pattern++;
-  }
-  return *pattern;
+  return text_fits_any(name, basic_variables, 0);
 }
 
 static bool is_writable(const struct plan *plan, const struct node *node) {

@@ -196,18 +196,11 @@ static const char *trusted_text(const struct finder *self, const char *path) {
   return trusted_node(self, path) ? file_text(self->arena, path, LARGEST_SETTINGS, "") : "";
 }
 
-static bool mentions_any(const char *text, const char *const *words) {
-  while (*words && !strstr(text, *words)) {
-    words++;
-  }
-  return *words;
-}
-
 /* Most name no program, and parsing is the slowest part of a launch. */
 static const struct value *settings_at(const struct finder *self, const char *path) {
   const char *text = document_is_json(path) || document_is_toml(path) ? trusted_text(self, path) : "";
   bool names_some =
-      mentions_any(text, command_keys) || mentions_any(text, document_keys) || mentions_any(text, package_keys);
+      text_has_any(text, command_keys) || text_has_any(text, document_keys) || text_has_any(text, package_keys);
   const struct value *settings = names_some ? document_read(self->arena, path, text, &(struct failure){0}) : NULL;
   return settings ? settings : value_map(self->arena);
 }
