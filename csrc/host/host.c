@@ -97,7 +97,7 @@ const char *host_hidden_path(struct host *host, const char *contents) {
   return host_own(host, BASE_STATE, path_join(host->arena, "conversations/copies", digest(host->arena, contents, 32)));
 }
 
-static const char *store_at(struct host *host, const char *path, const char *contents, struct failure *why) {
+const char *host_store_at(struct host *host, const char *path, const char *contents, struct failure *why) {
   struct buffer stored = {.arena = host->arena};
   bool intact = file_read(path, strlen(contents), &stored) && text_equal(buffer_text(&stored), contents);
   if (intact || file_replace(host->arena, path, contents, strlen(contents))) {
@@ -109,11 +109,11 @@ static const char *store_at(struct host *host, const char *path, const char *con
 }
 
 const char *host_store(struct host *host, const char *contents, struct failure *why) {
-  return store_at(host, host_stored_path(host, contents), contents, why);
+  return host_store_at(host, host_stored_path(host, contents), contents, why);
 }
 
 const char *host_store_hidden(struct host *host, const char *contents, struct failure *why) {
-  return store_at(host, host_hidden_path(host, contents), contents, why);
+  return host_store_at(host, host_hidden_path(host, contents), contents, why);
 }
 
 const char *host_command(const struct host *host, const char *name) {

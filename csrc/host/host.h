@@ -65,6 +65,8 @@ const char *host_stored_path(struct host *host, const char *contents);
 /* The same where none can, to mount in place of a file that another project may hide. */
 const char *host_store_hidden(struct host *host, const char *contents, struct failure *why);
 const char *host_hidden_path(struct host *host, const char *contents);
+/* The same at a path of the caller's in the state directory. */
+const char *host_store_at(struct host *host, const char *path, const char *contents, struct failure *why);
 
 const struct value *host_encode(const struct host *host);
 struct host *host_decode(struct arena *arena, const struct value *encoded, const char *program, struct failure *why);

@@ -125,9 +125,8 @@ bool is_listed_config(const struct plan *plan, const struct node *node) {
 
 /* What a dotfile manager keeps in the workspace is the project's: a commit would record the copy. */
 static void hide(struct plan *plan, const struct walk *walk, const char *reason) {
-  bool in_project = node_contains(plan->workspace, walk->node) && !node_contains(plan->workspace, plan->home);
-  if (policy_flag(plan->policy, KEY_GUARD_SECRETS) && !walk->error && walk->node->kind == NODE_FILE && !in_project &&
-      !is_listed_config(plan, walk->node)) {
+  if (policy_flag(plan->policy, KEY_GUARD_SECRETS) && !walk->error && walk->node->kind == NODE_FILE &&
+      !is_in_project(plan, walk->node) && !is_listed_config(plan, walk->node)) {
     struct rule rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, reason);
     rule.floor = floor_demands(plan->policy, KEY_GUARD_SECRETS);
     plan_protect(plan, rule, walk);

@@ -128,8 +128,8 @@ static const struct rule *hard_rule_under_guard(const struct scope *scope, const
 
 /* A guard leaves no directory in the project, short of our state, which a launch fills in any case. */
 static bool may_create(const struct plan *plan, const struct rule *rule, const struct node *node) {
-  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home) &&
-                    node != walk_path(plan->host, host_own(plan->host, BASE_STATE, NULL)).node;
+  bool in_project =
+      is_in_project(plan, node) && node != walk_path(plan->host, host_own(plan->host, BASE_STATE, NULL)).node;
   return rule->create && rule->node == node && (rule->access == ACCESS_WRITE || !in_project);
 }
 

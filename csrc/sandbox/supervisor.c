@@ -29,7 +29,7 @@ struct supervisor {
   uv_timer_t timer;
   struct signals signals;
   uv_pipe_t channel;
-  bool ended, ending, lost;
+  bool ended, lost;
   bool over, left; /* no process is left; the holder has had its say */
   char answer[64]; /* the editor's, as far as it has come */
   size_t answer_length;
@@ -50,8 +50,8 @@ static void on_backstop(uv_timer_t *timer) {
 }
 
 static void end_command(struct supervisor *self, int signal, bool *cause) {
-  if (!self->ending && !self->ended && !self->over) {
-    self->signals.ending = self->ending = *cause = true;
+  if (!self->signals.ending && !self->ended && !self->over) {
+    self->signals.ending = *cause = true;
     control_send(self->enter, (struct frame){FRAME_SIGNAL, .number = signal}, NULL, NULL, 0);
     (void)uv_timer_start(&self->timer, on_backstop, BACKSTOP_MS, 0);
   }
@@ -321,9 +321,9 @@ static void conclude_alone(struct supervisor *self) {
     outcome->code = self->own.code;
     outcome->signal = self->own.signal;
   }
-  outcome->backend_failed = self->own.mount_failed && !self->ending;
-  self->call->visit->lost |= self->own.try_again && !self->ending;
-  if (!outcome->started && !self->ending && !outcome->error && !self->own.error) {
+  outcome->backend_failed = self->own.mount_failed && !self->signals.ending;
+  self->call->visit->lost |= self->own.try_again && !self->signals.ending;
+  if (!outcome->started && !self->signals.ending && !outcome->error && !self->own.error) {
     outcome->backend_failed = true;
     call_fail(self->call, sandbox_diagnose(&self->own));
   }
@@ -331,7 +331,7 @@ static void conclude_alone(struct supervisor *self) {
 
 static void conclude_behind_door(struct supervisor *self) {
   struct outcome *outcome = self->outcome;
-  if (!outcome->started && !self->ending && !outcome->error) {
+  if (!outcome->started && !self->signals.ending && !outcome->error) {
     ssize_t count =
         descriptor_is_ready(self->complaints, 0) ? read(self->complaints, self->chunk, sizeof self->chunk) : 0;
     self->call->visit->lost = count <= 0;

@@ -20,12 +20,6 @@ static void allow(struct setup *setup, const char *copy) {
   }
 }
 
-static bool store(struct arena *arena, const char *path, const char *contents, struct failure *why) {
-  const char *stored = file_text(arena, path, LARGEST_TOOL_FILE, NULL);
-  return (stored && text_equal(stored, contents)) || file_replace(arena, path, contents, strlen(contents)) ||
-         fail_errno(why, "cannot write %s", path);
-}
-
 static bool link_unless_present(struct arena *arena, const char *real, const char *mirror, const char *name,
                                 struct failure *why) {
   return symlink(path_join(arena, real, name), path_join(arena, mirror, name)) == 0 || errno == EEXIST ||
@@ -53,7 +47,7 @@ static const char *store_under_name(const struct plan *plan, const struct substi
   const char *name = file->tool->name, *rest = *name == '.' ? strchr(name, '/') : NULL;
   const char *directory = text_format(arena, "%s.d", host_stored_path(plan->host, file->contents));
   const char *first = text_slice(arena, name, strcspn(name, "/"));
-  bool made = store(arena, path_join(arena, directory, name), file->contents, why);
+  bool made = host_store_at(plan->host, path_join(arena, directory, name), file->contents, why);
   if (made && rest) {
     made = link_around(arena, path_join(arena, plan->home->path, first), path_join(arena, directory, first), rest + 1,
                        why) &&
@@ -103,7 +97,7 @@ static bool mirror_cargo_home(struct setup *setup, struct plan *plan, const stru
       allow(setup, mirror);
       strings_add(arena, &plan->variables, text_format(arena, "CARGO_HOME=%s", mirror));
       keep_cargo_from_home(plan, config);
-      return store(arena, path_join(arena, mirror, *name), file->contents, why) &&
+      return host_store_at(plan->host, path_join(arena, mirror, *name), file->contents, why) &&
              link_around(arena, real, mirror, *name, why);
     }
   }
@@ -155,7 +149,8 @@ static bool mirror_config(struct setup *setup, struct plan *plan, struct failure
   }
   const char *mirror = text_format(arena, "%s.d", host_stored_path(plan->host, strings_join(arena, &identity, "\n")));
   list_each(file, &plan->substitutes) { /* all before any link, so that none is written through one */
-    made = made && (!file->in_config || store(arena, path_join(arena, mirror, file->in_config), file->contents, why));
+    made = made && (!file->in_config ||
+                    host_store_at(plan->host, path_join(arena, mirror, file->in_config), file->contents, why));
   }
   list_each(file, &plan->substitutes) {
     made = made && (!file->in_config || link_around(arena, real, mirror, file->in_config, why));
