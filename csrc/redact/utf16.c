@@ -1,31 +1,21 @@
 /* Windows' tools save NuGet's and Maven's settings as UTF-16. */
 #include "redact/formats.h"
 
-static void add_utf8(struct buffer *text, unsigned code) {
-  int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  buffer_append(text, &(char){(char)(rest ? 0xff80U >> rest | code >> 6 * rest : code)}, 1);
-  while (rest-- > 0) {
-    buffer_append(text, &(char){(char)(0x80 | (code >> 6 * rest & 0x3f))}, 1);
-  }
-}
+#include <iconv.h>
+#include <stdint.h>
 
 const char *xml_from_utf16(struct arena *arena, const char *bytes, size_t length) {
-  const unsigned char *at = (const unsigned char *)bytes;
-  struct buffer text = {.arena = arena};
-  if (length < 2 || length % 2 || (memcmp(at, "\xff\xfe", 2) != 0 && memcmp(at, "\xfe\xff", 2) != 0)) {
+  if (length < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0)) {
     return NULL;
   }
-  size_t high = *at == 0xff;
-  for (unsigned i = 2, pending = 0; i < length; i += 2) {
-    unsigned unit = (unsigned)at[i + high] << 8 | at[i + !high];
-    if (unit == 0 || (unit >> 10 == 0x37) != (pending != 0)) {
-      return NULL;
-    }
-    if (unit >> 10 != 0x36) {
-      add_utf8(&text, pending ? 0x10000 + ((pending & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
-    }
-    pending = unit >> 10 == 0x36 ? unit : 0;
+  size_t room = length * 2;
+  char *plain = arena_alloc(arena, room + 1), *out = plain, *in = (char *)bytes;
+  iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+  if ((intptr_t)decoder == -1) {
+    return NULL;
   }
-  const char *plain = buffer_text(&text), *end = text_after(plain, "<?xml") ? strstr(plain, "?>") : NULL;
-  return end ? end + strlen("?>") : plain; /* the declaration names the old encoding */
+  bool valid = iconv(decoder, &in, &length, &out, &room) == 0 && plain + strlen(plain) == out;
+  (void)iconv_close(decoder);
+  const char *end = text_after(plain, "<?xml") ? strstr(plain, "?>") : NULL;
+  return !valid ? NULL : end ? end + strlen("?>") : plain; /* the declaration names the old encoding */
 }
