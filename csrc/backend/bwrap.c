@@ -285,6 +285,7 @@ const struct backend bwrap_backend = {
             [CAN_CLOSE_NETWORK] = {no_loss},
             [CAN_BRIDGE_NETWORK] = {no_loss},
             [CAN_REACH_BROKER] = {no_loss},
+            [CAN_REACH_PROXY] = {no_loss},
             [CAN_DROP_PRIVILEGE] = {no_loss},
             [CAN_FILTER_VARIABLES] = {no_loss},
             [CAN_OVERLAY] = {no_loss},

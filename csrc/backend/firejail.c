@@ -321,6 +321,7 @@ const struct backend firejail_backend = {
     .claims =
         {
             [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_REACH_PROXY] = {no_loss},
             [CAN_DROP_PRIVILEGE] = {no_loss},
             [CAN_ISOLATE_IPC] = {no_loss},
             [CAN_CLOSE_SOCKETS] = {no_loss},

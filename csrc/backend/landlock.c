@@ -163,6 +163,7 @@ const struct backend landlock_backend = {
             [CAN_LIMIT_WRITES] = {no_loss},
             [CAN_PASS_DEVICES] = {no_loss},
             [CAN_CLOSE_NETWORK] = {no_loss},
+            [CAN_REACH_PROXY] = {no_loss},
             [CAN_DROP_PRIVILEGE] = {no_loss},
             [CAN_FILTER_VARIABLES] = {no_loss},
             [CAN_CLOSE_PATHS] = {path_loss},

@@ -16,10 +16,12 @@ bool text_ends_with(const char *text, const char *suffix) {
 }
 
 bool text_has_any(const char *text, const char *const *parts) {
-  while (*parts && !strstr(text, *parts)) {
-    parts++;
+  words_each(part, parts) {
+    if (strstr(text, *part)) {
+      return true;
+    }
   }
-  return *parts;
+  return false;
 }
 
 bool text_fits_any(const char *text, const char *const *patterns, int flags) {

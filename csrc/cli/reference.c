@@ -23,6 +23,8 @@ static const char *const type_names[] = {
     [TYPE_SOCKETS] = "true, or a list of path entries",
     [TYPE_APPROVALS] = "list of strings, or a function",
     [TYPE_VARIABLES] = "table of strings",
+    [TYPE_CREDENTIALS] = "table of credentials",
+    [TYPE_UPSTREAM] = "\"auto\", a URL, or false",
     [TYPE_TABLES] = "table",
 };
 

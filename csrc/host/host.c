@@ -26,6 +26,7 @@ struct host *host_new(struct arena *arena, const char *workspace, const char *pr
   host->workspace = workspace;
   host->program = program;
   host->enter = path_join(arena, path_parent(arena, program), "flemma-sandbox-enter");
+  host->proxy = path_join(arena, path_parent(arena, program), "flemma-sandbox-proxy");
   host->variables = value_map(arena);
   host->answers = value_map(arena);
   return host;

@@ -22,7 +22,7 @@ struct host {
   const char *agent_local;           /* a guarded file of the project's that it gets back once that is set aside */
   const char *agent_local_list;      /* the directory of links to those; both may be NULL */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
-  const char *program, *enter;
+  const char *program, *enter, *proxy;
   const char *module, *plugin; /* NULL outside the editor */
   const char *command_prefix;  /* how our commands start in the editor; see host_command */
   /* Each variable consulted. It travels to the supervisor, which then builds the same Plan whatever
@@ -37,7 +37,7 @@ struct host {
 
 enum base_directory { BASE_CONFIG, BASE_DATA, BASE_CACHE, BASE_STATE, BASE_COUNT };
 
-/* `program` is our absolute path; enter lies beside it. */
+/* `program` is our absolute path; enter and the proxy lie beside it. */
 struct host *host_new(struct arena *arena, const char *workspace, const char *program);
 /* NULL when unset or empty. */
 const char *host_variable(struct host *host, const char *name);

@@ -3,6 +3,7 @@
 #include "host/git_settings.h"
 #include "os/environ.h"
 #include "policy/entry.h"
+#include "policy/placeholder.h"
 #include "policy/secrets.h"
 #include "redact/judge.h"
 
@@ -227,16 +228,20 @@ struct source {
   const char *const *variables;
 };
 
-/* What the admin has blocked cannot come back under another name. */
-static const char *variable_part(void *context, const char *name) {
-  const struct source *source = context;
-  for (const char *const *variable = source->variables; *variable; variable++) {
+static const char *value_in(const char *const *variables, const char *name) {
+  words_each(variable, variables) {
     const char *rest = text_after(*variable, name);
     if (rest && *rest == '=') {
-      return blocked_by(source->plan->policy->floor, name) ? NULL : rest + 1;
+      return rest + 1;
     }
   }
   return NULL;
+}
+
+/* What the admin has blocked cannot come back under another name. */
+static const char *variable_part(void *context, const char *name) {
+  const struct source *source = context;
+  return blocked_by(source->plan->policy->floor, name) ? NULL : value_in(source->variables, name);
 }
 
 static const char *home_part(void *context, const char *user) {
@@ -287,16 +292,64 @@ static void keep(const struct plan *plan, const char *name, const char *variable
   strings_add(plan->arena, &environment->cut, rest == value ? NULL : variable);
 }
 
+static struct source source_of(const struct plan *plan) {
+  const struct strings *loaded = &plan->host->module_environment;
+  return (struct source){plan, loaded->count > 0 ? loaded->items : (const char *const *)environ};
+}
+
+static const char *expand(struct source *source, const char *entry, struct failure *why) {
+  struct entry_source parts = {source, variable_part, home_part, urn_part, .allows_empty = true};
+  return entry_expand(source->plan->arena, entry, &parts, why);
+}
+
+const char *environment_secret(const struct plan *plan, const char *name) {
+  struct source source = source_of(plan);
+  const char *set = value_get_string(policy_value(plan->policy, KEY_ENV_SET), name);
+  const char *value = set ? expand(&source, set, &(struct failure){0}) : value_in(source.variables, name);
+  value = value ? text_trimmed(plan->arena, value) : "";
+  return *value ? value : NULL;
+}
+
+const char *environment_credential(const struct plan *plan, const struct credential *credential) {
+  list_each(name, &credential->variables) {
+    const char *value = environment_secret(plan, *name);
+    if (value && (credential->command.count == 0 || credential->command_is_fallback)) {
+      return value;
+    }
+  }
+  return NULL;
+}
+
+/* The variables that get a placeholder from the proxy, and what they hold outside, which no other may bring in. */
+struct withheld {
+  struct strings names, values;
+};
+
+static struct withheld withheld_by(const struct plan *plan) {
+  struct withheld withheld = {0};
+  list_each(credential, &plan->credentials) {
+    list_each(name, &credential->variables) {
+      const char *value = environment_secret(plan, *name);
+      list_push(plan->arena, &withheld.names, *name);
+      strings_add(plan->arena, &withheld.values, value && token_is_distinctive(value) ? value : NULL);
+    }
+  }
+  return withheld;
+}
+
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why) {
   struct arena *arena = plan->arena;
-  const struct strings *loaded = &plan->host->module_environment;
-  struct source source = {plan, loaded->count > 0 ? loaded->items : (const char *const *)environ};
+  struct source source = source_of(plan);
+  struct withheld withheld = withheld_by(plan);
   *environment = (struct environment){0};
   for (const char *const *variable = source.variables; *variable; variable++) {
     const char *name = name_of(arena, *variable);
     bool foreign = plan->root.variables && text_index(plan->root.variables, name) < 0 &&
                    !matches(policy_value(plan->policy, KEY_ENV_ALLOW), name);
-    if (foreign || is_blocked(plan, source.variables, name)) {
+    if (strings_contain(&withheld.names, name)) {
+      continue;
+    }
+    if (foreign || is_blocked(plan, source.variables, name) || text_has_any(*variable, withheld.values.items)) {
       list_push(arena, &environment->removed, name);
     } else if (!strings_contain(&plan->unset, name)) {
       keep(plan, name, *variable, environment);
@@ -304,13 +357,14 @@ bool environment_build(const struct plan *plan, struct environment *environment,
   }
   redact_git_settings(plan, environment);
   list_each(variable, policy_value(plan->policy, KEY_ENV_SET)) {
-    struct entry_source parts = {&source, variable_part, home_part, urn_part, .allows_empty = true};
-    const char *text = entry_expand(arena, variable->value->string, &parts, why);
+    const char *text = expand(&source, variable->value->string, why);
     if (!text) {
       return fail(why, "policy.env.set: cannot expand %s, since %s; write ${NAME:-default}, or $$ for a dollar sign",
                   variable->key, why->message);
     }
-    list_push(arena, &environment->added, text_format(arena, "%s=%s", variable->key, text));
+    if (!strings_contain(&withheld.names, variable->key)) {
+      list_push(arena, &environment->added, text_format(arena, "%s=%s", variable->key, text));
+    }
   }
   return true;
 }

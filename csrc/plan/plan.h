@@ -5,6 +5,7 @@
 #include "plan/network.h"
 #include "plan/root.h"
 #include "plan/rule.h"
+#include "policy/credential.h"
 #include "policy/policy.h"
 
 /* The outcome for one path, and for what lies beneath it down to the next region. */
@@ -102,8 +103,9 @@ struct plan {
   LIST(struct watch) watches;
   LIST(struct watch) absent_secrets; /* to be hidden if they appear, like a new match for one of the globs */
   LIST(struct glob) globs;
-  struct strings unset;     /* names of variables */
-  struct strings variables; /* NAME=value; never secret */
+  struct credentials credentials; /* their values are for plan/environment.h */
+  struct strings unset;           /* names of variables */
+  struct strings variables;       /* NAME=value; never secret */
   LIST(struct extension) extensions;
   LIST(struct link) links; /* made inside at launch, unless a file is there */
   LIST(struct substitute) substitutes;

@@ -67,7 +67,8 @@ static void restore_members(struct arena *arena, struct policy *policy, enum key
 
 static void enforce(struct arena *arena, struct policy *policy, enum key_id key, const struct value *floor) {
   const struct value *value = policy_value(policy, key);
-  if (schema[key].stricter == STRICTER_MORE || key == KEY_RO_PATHS || key == KEY_ENV_SET || key == KEY_MODULES) {
+  if (schema[key].stricter == STRICTER_MORE || key == KEY_RO_PATHS || key == KEY_ENV_SET || key == KEY_CREDENTIALS ||
+      key == KEY_MODULES) {
     restore_members(arena, policy, key, floor);
     return;
   }

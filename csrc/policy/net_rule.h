@@ -4,7 +4,7 @@
 #include "base/failure.h"
 #include "base/text.h"
 
-enum { LONGEST_HOST = 253, ADDRESS_TEXT_SIZE = 46 };
+enum { LONGEST_HOST = 253, ADDRESS_TEXT_SIZE = 46, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
 struct address {
   int bits; /* 32, 128, or 0 for no address. An IPv4 address mapped into IPv6 counts as IPv4. */

@@ -113,7 +113,7 @@ static void apply(struct arena *arena, struct policy *policy, const struct edit 
   }
   bool accumulates = schema[edit->key].stricter == STRICTER_MORE || (layer->profile && edit->key == KEY_RO_PATHS);
   setting->layer = layer->name;
-  if (type == TYPE_TABLES || edit->key == KEY_ENV_SET) {
+  if (type == TYPE_TABLES || type == TYPE_CREDENTIALS || edit->key == KEY_ENV_SET) {
     setting->value = merge_tables(arena, setting->value, edit->value);
     return;
   }

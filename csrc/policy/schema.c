@@ -92,6 +92,10 @@ const struct key schema[KEY_COUNT] = {
   [KEY_ENV_SET] = {"sandbox.policy.env.set", TYPE_VARIABLES, STRICTER_UNKNOWN, KEY_NEEDS_TRUST | KEY_SUPERVISED,
     .needs = CAN_FILTER_VARIABLES,
     .help = "Variables to set inside. Their values expand like path entries."},
+  [KEY_CREDENTIALS] = {"sandbox.policy.credentials", TYPE_CREDENTIALS, STRICTER_UNKNOWN,
+    KEY_NEEDS_TRUST | KEY_SUPERVISED, .needs = CAN_REACH_PROXY,
+    .help = "Secrets that stay outside: NAME = { hosts, header, command, allow, deny }. The variable NAME holds a "
+            "placeholder, which the proxy swaps towards those hosts. github, gitlab and npm need only true."},
   [KEY_LIMIT_MEMORY] = {"sandbox.policy.limits.memory", TYPE_SIZE, STRICTER_LOWER, KEY_SUPERVISED,
     .needs = CAN_LIMIT_RESOURCES,
     .help = "The memory of all processes together, or of each one where there is no cgroup."},
@@ -150,6 +154,9 @@ const struct key schema[KEY_COUNT] = {
   [KEY_NET_MAIL] = {"sandbox.policy.net.mail", TYPE_CHOICE, STRICTER_LATER, .string = "auto", .needs = CAN_SHIM,
     .list = WORDS("off", "auto", "on"),
     .help = "Replace mailers with a stub that refuses. \"auto\" does unless the network is open."},
+  [KEY_NET_UPSTREAM] = {"sandbox.policy.net.upstream", TYPE_UPSTREAM, STRICTER_UNKNOWN,
+    KEY_NEEDS_TRUST | KEY_SUPERVISED, .string = "auto", .needs = CAN_REACH_PROXY,
+    .help = "The proxy that ours connects through. \"auto\" follows the host's HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."},
   [KEY_SLURM_DIRECT] = {"sandbox.policy.slurm.direct", TYPE_BOOLEAN, STRICTER_FALSE, KEY_HARD, .number = true,
     .needs = CAN_CLOSE_PATHS,
     .help = "Leave Slurm and munge within reach, so that jobs run unconfined. slurm.enabled overrides it."},
@@ -290,6 +297,7 @@ const struct value *schema_default(struct arena *arena, enum key_id key) {
   case TYPE_SIZE:
     return value_number(arena, schema[key].number);
   case TYPE_VARIABLES:
+  case TYPE_CREDENTIALS:
   case TYPE_TABLES:
     return value_map(arena);
   default:

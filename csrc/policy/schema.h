@@ -36,6 +36,7 @@ enum key_id {
   KEY_ENV_BLOCK,
   KEY_ENV_ALLOW,
   KEY_ENV_SET,
+  KEY_CREDENTIALS,
   KEY_LIMIT_MEMORY,
   KEY_LIMIT_PROCESSES,
   KEY_LIMIT_OPEN_FILES,
@@ -59,6 +60,7 @@ enum key_id {
   KEY_NET_PORTS,
   KEY_NET_PUBLISH,
   KEY_NET_MAIL,
+  KEY_NET_UPSTREAM,
   KEY_SLURM_DIRECT,
   KEY_SLURM_ENABLED,
   KEY_SLURM_SCOPE,
@@ -111,15 +113,17 @@ enum key_type {
   TYPE_CHOICE, /* one of the key's list */
   TYPE_STRING,
   TYPE_PATH,
-  TYPE_WORDS,     /* a list in which order and repetition matter */
-  TYPE_NAMES,     /* a list that is a set */
-  TYPE_HOSTS,     /* a set of network rules */
-  TYPE_PORTS,     /* a set of numbers, held as strings */
-  TYPE_PATHS,     /* a set of entries that expand to paths */
-  TYPE_SOCKETS,   /* such a set, or true for all */
-  TYPE_APPROVALS, /* a set of tools, presets and modules, or a function */
-  TYPE_VARIABLES, /* names to strings */
-  TYPE_TABLES,    /* tables that belong to others, under names that we cannot know */
+  TYPE_WORDS,       /* a list in which order and repetition matter */
+  TYPE_NAMES,       /* a list that is a set */
+  TYPE_HOSTS,       /* a set of network rules */
+  TYPE_PORTS,       /* a set of numbers, held as strings */
+  TYPE_PATHS,       /* a set of entries that expand to paths */
+  TYPE_SOCKETS,     /* such a set, or true for all */
+  TYPE_APPROVALS,   /* a set of tools, presets and modules, or a function */
+  TYPE_VARIABLES,   /* names to strings */
+  TYPE_CREDENTIALS, /* see credential.h */
+  TYPE_UPSTREAM,    /* "auto", the URL of a proxy, or false */
+  TYPE_TABLES,      /* tables that belong to others, under names that we cannot know */
 };
 
 enum stricter {
@@ -159,6 +163,7 @@ enum capability {
   CAN_CLOSE_NETWORK,
   CAN_BRIDGE_NETWORK, /* it makes a network namespace that the supervisor can serve */
   CAN_REACH_BROKER,   /* commands can connect to a socket of the supervisor's */
+  CAN_REACH_PROXY,    /* on the host's loopback, where the network is open */
   CAN_DROP_PRIVILEGE,
   CAN_FILTER_VARIABLES,
   CAN_LIMIT_RESOURCES,

@@ -24,6 +24,7 @@ static bool tightens(enum key_id key, const struct value *old, const struct valu
   case KEY_RO_PATHS:
   case KEY_BWRAP_EXTRA_ARGS:
     return has_more(new, old, false);
+  case KEY_CREDENTIALS:
   case KEY_ENV_SET: /* it may point a tool away from the user's credentials */
     return true;
   case KEY_TRUST_FRONTMATTER:

@@ -1,7 +1,8 @@
 #include "policy/validate.h"
 
+#include "policy/credential.h"
 #include "policy/entry.h"
-#include "policy/net_rule.h"
+#include "policy/url.h"
 #include "shell/deny.h"
 
 #include <ctype.h>
@@ -181,6 +182,19 @@ static bool check_choice(struct arena *arena, enum key_id key, const struct valu
          expected(arena, text_format(arena, "one of %s", strings_join(arena, &choices, ", ")), value, why);
 }
 
+/* Settings are shown and logged, so a password has no place in them, nor in these messages. */
+static bool check_upstream(struct arena *arena, const struct value *value, struct failure *why) {
+  struct url url;
+  if (value->type == VALUE_STRING && strchr(value->string, '@')) {
+    return fail(why, "must not hold a login; put the URL in HTTPS_PROXY and HTTP_PROXY, and leave this \"auto\"");
+  }
+  bool valid = value->type == VALUE_STRING
+                   ? text_equal(value->string, "auto") ||
+                         (url_parse(arena, value->string, &url) && text_index(upstream_schemes, url.scheme) >= 0)
+                   : value->type == VALUE_BOOLEAN && !value->boolean;
+  return valid || expected(arena, "\"auto\", false, or a URL that starts with http:// or socks5://", value, why);
+}
+
 static bool check_plain(struct arena *arena, enum key_id key, const struct value *value, struct failure *why) {
   bool number = value->type == VALUE_NUMBER && value->number >= 0 && value->number <= 1e9;
   switch (schema[key].type) {
@@ -209,6 +223,10 @@ static bool check_plain(struct arena *arena, enum key_id key, const struct value
     return value->type == VALUE_STRING ? check_item(arena, key, value, why) : check_list(arena, key, value, why);
   case TYPE_VARIABLES:
     return check_variables(arena, key, value, why);
+  case TYPE_CREDENTIALS:
+    return credentials_check(arena, value, why);
+  case TYPE_UPSTREAM:
+    return check_upstream(arena, value, why);
   case TYPE_SOCKETS:
     return value->type == VALUE_BOOLEAN || check_list(arena, key, value, why);
   case TYPE_TABLES:

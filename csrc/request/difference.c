@@ -230,7 +230,7 @@ static void compare(struct comparison *self, enum key_id key) {
     return;
   } else if (loosens_indirectly(self, key)) {
     report_change(self, key, old, new);
-  } else if (schema[key].type == TYPE_TABLES || schema[key].type == TYPE_VARIABLES) {
+  } else if (schema[key].type == TYPE_TABLES || schema[key].type == TYPE_VARIABLES || key == KEY_CREDENTIALS) {
     compare_tables(self, key, old, new);
   } else if (stricter == STRICTER_FEWER || stricter == STRICTER_MORE || key == KEY_RO_PATHS) {
     compare_lists(self, key, old, new);

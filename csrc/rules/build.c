@@ -88,7 +88,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
     fail(why, "this build cannot run an image; change policy.root and the backend");
     return NULL;
   }
-  if (!add_network(plan, why)) {
+  if (!add_network(plan, why) || !add_credentials(plan, why)) {
     return NULL;
   }
   rely_on_switches(plan);

@@ -51,7 +51,7 @@ static void guard_our_files(struct plan *plan) {
   }
   const char *module = host->module ? host->module : text_format(plan->arena, "%s-core.so", host->program);
   struct strings programs = {0};
-  strings_add(plan->arena, &programs, host->program, host->enter, module);
+  strings_add(plan->arena, &programs, host->program, host->enter, host->proxy, module);
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
     strings_add(plan->arena, &programs, schema[key].flags & KEY_PROGRAM ? policy_string(plan->policy, key) : NULL);
   }

@@ -79,7 +79,8 @@ static void add_home(struct plan *plan) {
   }
 }
 
-/* They hold each chat's private /tmp, jobs with the values of env.set, and each sandbox's copies of git's config. */
+/* They hold each chat's private /tmp, jobs with the values of env.set, each sandbox's copies of git's config, and the
+ * key that seals logins. */
 static void hide_conversations(struct plan *plan, enum key_id key, bool create) {
   struct rule rule = rule_from(plan, key, RULE_HIDE, ACCESS_HIDDEN, "each chat's own files");
   struct walk walk = walk_path(plan->host, host_own(plan->host, BASE_STATE, "conversations"));
@@ -98,11 +99,13 @@ static void add_tmp(struct plan *plan) {
     rule.size = policy_number(plan->policy, KEY_LIMIT_TMP_SIZE);
     grant(plan, "/tmp", rule);
     list_push(plan->arena, &plan->variables, "TMPDIR=/tmp");
-    hide_conversations(plan, rule.key, rule.source);
+    hide_conversations(plan, rule.key, rule.source || plan->credentials.count > 0);
   } else if (policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
     hide_conversations(plan, KEY_GUARD_SECRETS, true);
   } else if (policy_value(plan->policy, KEY_HIDDEN_PATHS)->count > 0) {
     hide_conversations(plan, KEY_HIDDEN_PATHS, true);
+  } else if (plan->credentials.count > 0) {
+    hide_conversations(plan, KEY_GUARD_SECRETS, true);
   }
 }
 

@@ -47,6 +47,7 @@ bool add_network(struct plan *plan, struct failure *why) {
   }
 
   network_set_mode(plan, net->asked);
-
+  const char *upstream = policy_string(plan->policy, KEY_NET_UPSTREAM);
+  plan->relies_on[KEY_NET_UPSTREAM] = net->asked != NET_ISOLATED && upstream && !text_equal(upstream, "auto");
   return true;
 }

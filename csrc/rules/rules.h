@@ -18,6 +18,7 @@ bool plan_lists_writable(const struct plan *plan, const struct node *node);
 bool plan_derives_grants(const struct plan *plan);
 
 bool add_network(struct plan *plan, struct failure *why);
+bool add_credentials(struct plan *plan, struct failure *why);
 void add_writable_paths(struct plan *plan);
 /* Directly after add_writable_paths. */
 void add_home_guard(struct plan *plan);

@@ -39,6 +39,8 @@ local SAMPLES = {
   ["policy.env.block"] = { { "APP_*" } },
   ["policy.env.allow"] = { { "APP_NAME" } },
   ["policy.env.set"] = { { APP = "value" }, shown = { "APP" } },
+  ["policy.credentials"] = { { APP_KEY = { hosts = { "api.example.com" } } } },
+  ["policy.net.upstream"] = { "http://proxy.example.com:3128" },
   ["policy.limits.memory"] = { "1g", shown = 2 ^ 30 },
   ["policy.limits.processes"] = { 100 },
   ["policy.limits.open_files"] = { 100 },

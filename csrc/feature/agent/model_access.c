@@ -2,18 +2,14 @@
 #include "feature/agent/agent.h"
 
 #include "policy/net_judge.h"
+#include "policy/url.h"
 
-enum { HTTP_PORT = 80, HTTPS_PORT = 443 };
-
-static bool parse_url(struct arena *arena, const char *url, struct destination *to) {
-  const char *scheme_end = strstr(url, "://"), *start = scheme_end ? scheme_end + 3 : url;
-  const char *authority = text_slice(arena, start, strcspn(start, "/?#")), *login_end = strrchr(authority, '@');
-  *to = (struct destination){0};
-  if (!destination_parse(login_end ? login_end + 1 : authority, to)) {
-    return false;
-  }
-  to->port = to->port ? to->port : text_after(url, "http://") ? HTTP_PORT : HTTPS_PORT;
-  return true;
+static bool parse_url(struct arena *arena, const char *text, struct destination *to) {
+  struct url url;
+  bool parsed = url_parse(arena, text, &url);
+  *to = url.to;
+  to->port = to->port ? to->port : HTTPS_PORT;
+  return parsed;
 }
 
 static const char *no_network(const struct plan *plan) {

@@ -22,6 +22,9 @@ static const struct layer *settled_variables(const struct plan *plan, struct fai
   if (!environment_build(plan, &environment, why)) {
     return NULL;
   }
+  list_each(variable, policy_value(plan->policy, KEY_ENV_SET)) { /* a credential's stays here */
+    value_set_string(arena, variables, variable->key, "");
+  }
   list_each(variable, &environment.added) {
     size_t length = strcspn(*variable, "=");
     struct strings pieces = text_split(arena, *variable + length + 1, '$');

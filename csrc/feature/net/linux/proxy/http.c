@@ -3,7 +3,7 @@
 #include <llhttp.h>
 #include <strings.h>
 
-enum { HTTP_PORT = 80, STOP_AFTER_HEAD = 2 };
+enum { STOP_AFTER_HEAD = 2 };
 
 /* Host is written afresh, so that the server is asked for the site that was judged. */
 static const char *const own_headers[] = {"host", "connection", "keep-alive", "proxy-connection",

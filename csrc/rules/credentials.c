@@ -1,0 +1,36 @@
+/* policy.credentials. The Plan holds what each is for, and never its value. */
+#include "rules/rules.h"
+
+#include "plan/environment.h"
+
+static const char *blocked_variable(const struct plan *plan, const struct credential *credential) {
+  list_each(name, &credential->variables) {
+    if (plan->policy->floor && environment_blocks(plan->policy->floor, *name)) {
+      return *name;
+    }
+  }
+  return NULL;
+}
+
+bool add_credentials(struct plan *plan, struct failure *why) {
+  const struct value *demanded = policy_floor(plan->policy, KEY_CREDENTIALS);
+  list_each(entry, policy_value(plan->policy, KEY_CREDENTIALS)) {
+    struct credential credential;
+    if (entry->value->type == VALUE_BOOLEAN && !entry->value->boolean) {
+      continue;
+    }
+    if (!credential_read(plan->arena, entry->key, entry->value, &credential, why)) {
+      return false;
+    }
+    const char *blocked = value_get(demanded, entry->key) ? NULL : blocked_variable(plan, &credential);
+    if (blocked) {
+      plan_notice(plan, !item_is_builtin(entry->value),
+                  text_format(plan->arena, "policy.credentials.%s is left out, since the admin floor blocks %s",
+                              entry->key, blocked));
+    } else {
+      list_push(plan->arena, &plan->credentials, credential);
+    }
+  }
+  plan->relies_on[KEY_CREDENTIALS] = plan->credentials.count > 0;
+  return true;
+}
