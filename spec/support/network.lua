@@ -8,6 +8,8 @@ local world = require("spec.support.world")
 local M = {}
 
 M.PYTHON = "/usr/bin/python3"
+--- Where a spec's own names lead, unless it says otherwise.
+M.ADDRESS = "198.51.100.20"
 
 local function join(pid, argv)
   local entering = { "nsenter", "--target", tostring(pid), "--user", "--net", "--mount", "--preserve-credentials" }
@@ -20,6 +22,11 @@ local function make_certificate(directory)
   process.output(vim.list_extend(argv, { "-keyout", directory .. "/key.pem", "-out", directory .. "/certificate.pem" }))
 end
 
+local function is_listening(pid, port)
+  local sockets = (fs.read("/proc/" .. pid .. "/net/tcp") or "") .. (fs.read("/proc/" .. pid .. "/net/tcp6") or "")
+  return sockets:find((":%04X 0+:0000 0A "):format(port)) ~= nil
+end
+
 --- The flags that set policy.net, followed by any others.
 function M.flags(net, more)
   local flags = {}
@@ -29,7 +36,8 @@ function M.flags(net, more)
   return vim.list_extend(flags, more or {})
 end
 
---- Options: `resolver` (an address) and `tls` (serve port 443 too).
+--- Options: `resolver` (an address), `tls` (serve port 443 too) and `names`, which are further hosts for the rig's
+--- own DNS, as in { "github.com", ["proxy.test"] = "10.9.0.8" }.
 function M.start(opts)
   opts = opts or {}
   local directory = fs.mkdir(world.root .. "/network")
@@ -39,6 +47,9 @@ function M.start(opts)
   end
   local argv = { "unshare", "--map-current-user", "--keep-caps", "--net", "--mount", M.PYTHON }
   vim.list_extend(argv, { world.checkout .. "/spec/support/network.py", directory, opts.resolver or "198.51.100.53" })
+  for key, value in pairs(opts.names or {}) do
+    table.insert(argv, type(key) == "number" and value .. "=" .. M.ADDRESS or key .. "=" .. value)
+  end
   local holder = process.start(argv, { env = { PATH = vim.env.PATH .. ":/usr/sbin:/sbin" } })
   local started, remote = pcall(world.eventually, function()
     return holder.stdout():match("^(%d+)\n")
@@ -54,6 +65,22 @@ function M.start(opts)
   end
   function rig.there(command)
     return join(remote, command)
+  end
+  --- Starts a server on the far side, and returns its process once something there listens at `port`.
+  function rig.serve(command, port)
+    local server = process.start(rig.there(command))
+    if not pcall(world.eventually, function()
+      return is_listening(remote, port)
+    end) then
+      server.kill("sigkill")
+      error("the server did not start: " .. server.wait().stderr)
+    end
+    return server
+  end
+  --- Ends TLS at port 443 with one of an authority's leaves, for a plain server at a Unix socket.
+  function rig.serve_tls(leaf, socket)
+    local listen = "OPENSSL-LISTEN:443,fork,reuseaddr,nodelay,verify=0,cert=%s,key=%s"
+    return rig.serve({ "socat", listen:format(leaf.certificate, leaf.key), "UNIX-CONNECT:" .. socket }, 443)
   end
   function rig.unconfined(script, ...)
     return process.run(rig.here(process.sh(script, ...)))

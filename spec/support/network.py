@@ -1,6 +1,6 @@
 """A small internet, for a process that is already in user, mount and network namespaces of its own.
 
-    network.py DIRECTORY RESOLVER
+    network.py DIRECTORY RESOLVER [NAME=ADDRESS...]
 
 This namespace plays the user's machine. A second one, behind its only route, holds every other address.
 Each request and each DNS question is appended to DIRECTORY/log.
@@ -31,8 +31,9 @@ NAMES = {
     "metadata.test": "169.254.169.254",
     "loop.test": "127.0.0.1",
 }
+directory, resolver, *more_names = sys.argv[1:]
+NAMES.update(entry.split("=") for entry in more_names)
 REMOTE_ADDRESSES = {*NAMES.values(), "198.51.100.53", "10.9.0.53"} - {"127.0.0.1"}
-directory, resolver = sys.argv[1:]
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -114,7 +115,7 @@ def answer_dns(question):
         end += size + 1
     name, six = ".".join(labels), question[end + 2] == 28
     log(f"dns {name} {'AAAA' if six else 'A'}")
-    address = NAMES.get(name.split(".", len(labels) - 2)[-1])
+    address = NAMES.get(name) or NAMES.get(name.split(".", len(labels) - 2)[-1])
     if name == "fickle.test":  # public the first time, and private ever after
         address = "10.9.0.5" if (name, six) in asked else "198.51.100.10"
     asked.add((name, six))
@@ -154,6 +155,8 @@ def be_remote(parent, ready):
         raise OSError(ctypes.get_errno(), "cannot make a namespace")
     ip(f"link add remote type veth peer name uplink netns {parent}")
     join_link("remote", 1)
+    with open("/proc/sys/net/ipv4/ip_unprivileged_port_start", "w") as file:  # for a spec's own servers
+        file.write("0")
     ip(*(f"addr add {address} dev lo" for address in REMOTE_ADDRESSES))
     for port in (25, 80, 8080):
         serve("::", port, web)
