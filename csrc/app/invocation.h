@@ -9,7 +9,7 @@ struct invocation {
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
   struct strings name, detach, names, watch;
-  struct strings always, publish, read, list, revoke;
+  struct strings always, publish, ssh, read, list, revoke;
   struct strings operands;
   size_t after_dashes; /* how many of them followed "--" */
   /* For the sandbox_spec, from a feature's add_layers. */

@@ -36,6 +36,7 @@ static const struct option own_options[] = {
     {"--names", NULL, "Print only the names", .command = "ps", FIELD(names)},
     {"--always", NULL, "Remember the grant for the project", .command = "allow", FIELD(always)},
     {"--publish", "PORT", "Let the host reach this port of the sandbox", .command = "allow", FIELD(publish)},
+    {"--ssh", "HOST", "Let ssh log in to this host through your agent", .command = "allow", FIELD(ssh)},
     {"--read", NULL, "Make the path readable only", .command = "allow", FIELD(read)},
     {"--list", NULL, "List the grants", .command = "allow", FIELD(list)},
     {"--revoke", NULL, "Take the grant back", .command = "allow", FIELD(revoke)},

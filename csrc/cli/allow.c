@@ -174,7 +174,7 @@ static struct grants with_answers(const struct plan *plan, const struct grants *
 static bool revoke_answers(const struct plan *plan, const struct wish *wish, struct allowance *done,
                            struct failure *why) {
   struct destination to;
-  if (wish->publish || *wish->text == '/' || !network_names_destination(wish->text, &to)) {
+  if (wish->publish || wish->ssh || *wish->text == '/' || !network_names_destination(wish->text, &to)) {
     return true;
   }
   const char *target = destination_text(plan->arena, &to);
@@ -286,12 +286,12 @@ static int revoke_all(const struct invocation *invocation, const struct subjects
 }
 
 static const char *misuse(const struct invocation *invocation) {
-  size_t targets = invocation->operands.count + invocation->publish.count;
+  size_t targets = invocation->operands.count + invocation->publish.count + invocation->ssh.count;
   if (invocation->list.count > 0) {
     return targets + invocation->revoke.count + invocation->read.count > 0 ? "--list takes nothing to grant" : NULL;
   }
   if (targets != 1 || (invocation->operands.count > 0 && !*invocation->operands.items[0])) {
-    return "allow takes one of PATH, HOST:PORT and --publish PORT";
+    return "allow takes one of PATH, HOST:PORT, --publish PORT and --ssh HOST";
   }
   if (invocation->publish.count > 0 && !port_parse(option_value(&invocation->publish))) {
     return "--publish takes a port, from 1 to 65535";
@@ -317,8 +317,11 @@ int command_allow(struct invocation *invocation) {
   }
   struct wish wish = {option_value(&invocation->publish), invocation->publish.count > 0, invocation->read.count > 0,
                       invocation->always.count > 0};
-  if (!wish.publish &&
-      !(wish.text = spell_out(invocation, host_new(arena, "/", invocation->program), invocation->operands.items[0]))) {
+  if (invocation->ssh.count > 0) {
+    wish.text = option_value(&invocation->ssh);
+    wish.ssh = true;
+  } else if (!wish.publish && !(wish.text = spell_out(invocation, host_new(arena, "/", invocation->program),
+                                                      invocation->operands.items[0]))) {
     return refuse(invocation, "the working directory no longer exists; give an absolute path");
   }
   if (wish.read_only && *wish.text != '/') {

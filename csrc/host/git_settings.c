@@ -4,6 +4,7 @@
 #include "redact/judge.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 enum { MOST_NUMBERED = 1024 };
@@ -130,6 +131,11 @@ struct git_settings git_numbered_parse(struct arena *arena, const char *const *v
     }
   }
   return settings;
+}
+
+bool git_turns_signing_on(const struct git_setting *setting) {
+  return text_index(WORDS("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"), setting->name) >= 0 &&
+         !(setting->value && text_fits_any(setting->value, WORDS("false", "no", "off", "0", ""), FNM_CASEFOLD));
 }
 
 bool git_is_include(const char *name) {

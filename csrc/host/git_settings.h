@@ -23,6 +23,8 @@ const char *git_parameters_text(struct arena *arena, const struct git_settings *
 struct git_settings git_numbered_parse(struct arena *arena, const char *const *variables);
 
 bool git_is_include(const char *name);
+/* Whether it makes git sign commits or tags without being asked. */
+bool git_turns_signing_on(const struct git_setting *setting);
 /* Drops tokens, passwords and headers, and takes the logins out of addresses. Returns whether there were any. */
 bool git_settings_redact(struct arena *arena, struct git_settings *settings);
 /* Whether a comment, or a line that does not parse, seems to hold one. */

@@ -14,7 +14,7 @@ enum { NAME_LENGTH = 32, LARGEST_GRANT = 1 << 16 };
 /* The kind follows on a line of its own, and the target is all the rest. */
 static const char header[] = "flemma-sandbox grant 1\n";
 
-const char *const grant_kind_names[] = {"write", "read", "host", "port", "publish", NULL};
+const char *const grant_kind_names[] = {"write", "read", "host", "port", "publish", "ssh", NULL};
 const char *const grant_scope_names[] = {"project", "sandbox", NULL};
 
 const char *grants_directory(struct host *host, enum grant_scope scope) {

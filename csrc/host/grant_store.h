@@ -4,7 +4,7 @@
 
 #include "host/host.h"
 
-enum grant_kind { GRANT_WRITE, GRANT_READ, GRANT_HOST, GRANT_PORT, GRANT_PUBLISH };
+enum grant_kind { GRANT_WRITE, GRANT_READ, GRANT_HOST, GRANT_PORT, GRANT_PUBLISH, GRANT_SSH };
 enum grant_scope { SCOPE_PROJECT, SCOPE_SANDBOX };
 
 /* As the files and the reports spell them. */

@@ -16,7 +16,8 @@ bool key_shapes_sandbox(enum key_id key) {
 
 const char *plan_fixed_difference(const struct plan *before, const struct plan *after) {
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
-    bool live = schema[key].type == TYPE_PATHS || (key >= KEY_NET_BLOCK && key <= KEY_NET_PUBLISH);
+    bool live =
+        schema[key].type == TYPE_PATHS || key == KEY_SSH_HOSTS || (key >= KEY_NET_BLOCK && key <= KEY_NET_PUBLISH);
     if (key_shapes_sandbox(key) && !live &&
         !value_equal(policy_value(before->policy, key), policy_value(after->policy, key))) {
       return schema_short_name(key);

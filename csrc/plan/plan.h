@@ -2,6 +2,7 @@
  * from it, so the two cannot differ. Only whoever is building a Plan has it other than const. */
 #pragma once
 
+#include "host/git_settings.h"
 #include "plan/network.h"
 #include "plan/root.h"
 #include "plan/rule.h"
@@ -85,6 +86,12 @@ struct shim_needs {
   bool cover;    /* they can be mounted over the installed programs */
 };
 
+/* One of git's settings that bear on signing. */
+struct signing_setting {
+  struct git_setting setting;
+  bool trusted; /* it is the user's own word: no command could have had a hand in it */
+};
+
 struct plan {
   struct arena *arena;
   struct host *host;
@@ -112,6 +119,7 @@ struct plan {
   /* For a backend that cannot mount those: more files, to be stored at their paths. They name one another. */
   LIST(struct substitute) moved_files;
   bool has_git_config; /* git reads the same settings inside as outside, but for secrets */
+  LIST(struct signing_setting) signing_settings;
   LIST(struct overlay *) overlays;
   LIST(const struct stand_in) stand_ins; /* none until a sandbox's services have amended it */
   struct shim_needs shims;

@@ -2,6 +2,7 @@
 
 #include "policy/credential.h"
 #include "policy/entry.h"
+#include "policy/ssh_hosts.h"
 #include "policy/url.h"
 #include "shell/deny.h"
 
@@ -91,6 +92,9 @@ static bool check_item(struct arena *arena, enum key_id key, const struct value 
   if (key == KEY_COMMANDS_DENY || key == KEY_COMMANDS_EXTRA) {
     return key == KEY_COMMANDS_DENY ? check_category(arena, item->string, why)
                                     : deny_read_extra(arena, item->string, why).count > 0;
+  }
+  if (key == KEY_SSH_HOSTS && !ssh_host_parse(item->string, &(struct destination){0})) {
+    return fail(why, "has \"%.300s\"; write HOST or HOST:PORT, without a user or a wildcard", item->string);
   }
   if (key == KEY_MODULES && *item->string == '-') {
     return fail(why, "has \"%s\", which is an option and not a module", item->string);

@@ -3,15 +3,14 @@
 #include "plan/explain.h"
 #include "policy/entry.h"
 #include "policy/net_judge.h"
+#include "policy/ssh_hosts.h"
 #include "policy/validate.h"
 #include "rules/build.h"
 #include "rules/entries.h"
 
-static const enum key_id keys[] = {[GRANT_WRITE] = KEY_RW_PATHS,
-                                   [GRANT_READ] = KEY_RO_PATHS,
-                                   [GRANT_HOST] = KEY_NET_EXCEPT,
-                                   [GRANT_PORT] = KEY_NET_PORTS,
-                                   [GRANT_PUBLISH] = KEY_NET_PUBLISH};
+static const enum key_id keys[] = {
+    [GRANT_WRITE] = KEY_RW_PATHS, [GRANT_READ] = KEY_RO_PATHS,       [GRANT_HOST] = KEY_NET_EXCEPT,
+    [GRANT_PORT] = KEY_NET_PORTS, [GRANT_PUBLISH] = KEY_NET_PUBLISH, [GRANT_SSH] = KEY_SSH_HOSTS};
 
 static const char *grant_layer_name(const struct host *host, enum grant_scope scope) {
   return grant_layers[scope == SCOPE_PROJECT ? 0 : host_is_chat(host) ? 1 : 2];
@@ -39,6 +38,9 @@ const char *grant_is_met(const struct plan *plan, const struct grant *grant) {
     struct verdict verdict = plan_judge(plan, grant->target);
     bool met = grant->kind == GRANT_WRITE ? verdict.access == ACCESS_WRITE : access_reaches_host(verdict.access);
     return met && !verdict.error ? text_format(plan->arena, "layer: %s", verdict.rule->layer) : NULL;
+  }
+  if (grant->kind == GRANT_SSH) {
+    return policy_has_ssh_host(plan->policy, grant->target) ? schema_short_name(KEY_SSH_HOSTS) : NULL;
   }
   if (plan->net.mode == NET_OPEN) {
     return "the sandbox shares the host's network";
@@ -106,6 +108,9 @@ static const char *path_objection(const struct plan *bare, const struct grant *g
 static const char *network_objection(const struct plan *bare, const struct grant *grant, const struct grants *all) {
   if (grant->kind == GRANT_HOST) {
     return bare->net.asked == NET_ISOLATED ? grant_obstacle(bare, grant) : NULL;
+  }
+  if (grant->kind == GRANT_SSH) {
+    return NULL;
   }
   struct grant opposite = {grant->kind == GRANT_PORT ? GRANT_PUBLISH : GRANT_PORT, .target = grant->target};
   bool taken = bare->net.mode != NET_OPEN && grant_is_met(bare, &opposite);

@@ -21,6 +21,9 @@ static const char *const *const named_files =
           "http.*sslcainfo", "http.*pinnedpubkey", "gpg.ssh.allowedsignersfile", "gpg.ssh.revocationfile");
 static const char *const *const named_directories =
     WORDS("core.hookspath", "init.templatedir", "http.*sslcapath", "lfs.storage");
+static const char *const *const about_signing =
+    WORDS("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "gpg.*", "user.signingkey", "user.name",
+          "user.email", "committer.name", "committer.email");
 
 bool git_reads_path(const struct git_setting *setting) {
   return setting->value &&
@@ -63,8 +66,7 @@ bool is_hidden_by_choice(const struct plan *plan, const struct node *node) {
   return false;
 }
 
-/* People keep their allowed signers beside their keys. */
-static void show_beside_keys(struct plan *plan, const struct walk *walk, const char *reason) {
+void show_beside_keys(struct plan *plan, const struct walk *walk, const char *reason) {
   const struct node *store = walk_from(plan->host, plan->home, ".ssh").node;
   struct buffer text = {.arena = plan->arena};
   if (node_contains(store, walk->node) && walk->detours.count == walk_path(plan->host, store->path).detours.count &&
@@ -162,6 +164,9 @@ static void follow(struct user_config *self, const char *file, const struct git_
       show_path(self, named, setting->name, text_format(plan->arena, "git's %s", setting->name));
     }
     hide_named_store(plan, setting);
+    if (git_name_matches(about_signing, setting->name)) {
+      list_push(plan->arena, &plan->signing_settings, (struct signing_setting){*setting, trusted});
+    }
   }
 }
 

@@ -34,6 +34,8 @@ struct config_file *config_file_at(const struct user_config *config, const char 
 const char *config_included(struct host *host, const char *file, const struct git_setting *setting);
 /* Whether the value of a setting is a file or a directory that git reads. */
 bool git_reads_path(const struct git_setting *setting);
+/* Shows a file in ~/.ssh, such as the allowed signers, unless it holds a private key. */
+void show_beside_keys(struct plan *plan, const struct walk *walk, const char *reason);
 /* Whether the user has named that very file in order to show it whole. */
 bool is_listed_config(const struct plan *plan, const struct node *node);
 /* Whether a setting or the admin hides it, as opposed to the built-in list of credential stores. */

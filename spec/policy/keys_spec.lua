@@ -36,6 +36,8 @@ local SAMPLES = {
   ["policy.sockets"] = { { "/run/app.sock" } },
   ["policy.devices"] = { { "/dev/accel*" } },
   ["policy.devices_deny"] = { { ["$append"] = "/dev/accel*" }, last = "/dev/accel*" },
+  ["policy.signing"] = { false },
+  ["policy.ssh_hosts"] = { { "forge.example.com" } },
   ["policy.env.block"] = { { "APP_*" } },
   ["policy.env.allow"] = { { "APP_NAME" } },
   ["policy.env.set"] = { { APP = "value" }, shown = { "APP" } },

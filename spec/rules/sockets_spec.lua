@@ -53,20 +53,12 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["with the mediator"] = 8
     end)
   end)
 
-  describe("signing and pushing " .. title, function()
+  describe("the whole ssh agent " .. title, function()
     --- The grant in doc/policy.md, and the same profile without it.
     local function settings()
       local recipe = examples.containing('"$SSH_AUTH_SOCK"').text
       local base = { profile = "workspace-write-network", backends = { landlock = { max_abi = abi } } }
       return vim.tbl_extend("keep", base, assert(loadstring(recipe))()), base
-    end
-
-    local function free_port()
-      local probe = assert(vim.uv.new_tcp())
-      assert(probe:bind("127.0.0.1", 0))
-      local port = probe:getsockname().port
-      probe:close()
-      return port
     end
 
     local key, public
@@ -91,12 +83,12 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["with the mediator"] = 8
       policy.stops(granted, "cat " .. key, { policy = { guards = { secrets = false } } })
       git.run(".", "config", "user.signingkey", "key::" .. public)
       local refused = policy.stops(plain, "git commit -S --allow-empty -m signed", granted)
-      assert.matches("policy.sockets", refused.said, 1, true, refused.stdout)
+      assert.matches("policy.signing", refused.said, 1, true, refused.stdout)
     end)
 
     it("pushes over ssh with the grant", function()
       local granted, plain = settings()
-      local port, origin = free_port(), world.outside .. "/origin.git"
+      local port, origin = ssh.free_port(), world.outside .. "/origin.git"
       git.run(".", "init", "-q", "--bare", origin)
       local host_public = ssh.server("127.0.0.1:" .. port, key)
       local known = fs.write(world.home .. "/.ssh/known_hosts", ("[127.0.0.1]:%d %s\n"):format(port, host_public))
@@ -104,7 +96,7 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["with the mediator"] = 8
       local push = ("git push -q ssh://127.0.0.1:%d%s main"):format(port, origin)
 
       vim.env.GIT_SSH_COMMAND = client .. fs.write(world.outside .. "/known", fs.read(known))
-      expect.contains(policy.run(plain, push).said, "ssh agent", "policy.sockets")
+      expect.contains(policy.run(plain, push).said, "ssh agent", "policy.ssh_hosts")
       assert.equal("", git.run(origin, "branch"))
       vim.env.GIT_SSH_COMMAND = client .. known
       policy.output(granted, push)

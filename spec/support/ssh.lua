@@ -27,6 +27,14 @@ function M.agent(socket, key)
   end
 end
 
+function M.free_port()
+  local probe = assert(vim.uv.new_tcp())
+  assert(probe:bind("127.0.0.1", 0))
+  local port = probe:getsockname().port
+  probe:close()
+  return port
+end
+
 --- Starts a server at ADDRESS:PORT that admits `key`, and returns its public key. `place` wraps its argv.
 function M.server(address, key, place)
   local host_key, public = M.key(world.outside .. "/sshd/host")

@@ -37,11 +37,9 @@ static void set_identity(struct plan *plan, const char *chosen, const char *key,
 
 /* This is how git passes -c on. It comes after GIT_CONFIG_COUNT, which stays the user's to set. */
 static void override_settings(struct plan *plan) {
-  bool can_sign = !environment_blocks(plan->policy, "SSH_AUTH_SOCK");
   struct strings settings = {0};
   strings_add(plan->arena, &settings, environment_git_parameters(plan, getenv("GIT_CONFIG_PARAMETERS")));
-  strings_add(plan->arena, &settings, "'credential.helper='",
-              can_sign ? NULL : "'commit.gpgsign=false' 'tag.gpgsign=false'");
+  strings_add(plan->arena, &settings, "'credential.helper='");
   set(plan, "GIT_CONFIG_PARAMETERS", strings_join(plan->arena, &settings, " "));
 }
 

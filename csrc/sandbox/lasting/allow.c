@@ -7,6 +7,7 @@
 #include "os/descriptor.h"
 #include "plan/explain.h"
 #include "policy/net_rule.h"
+#include "policy/ssh_hosts.h"
 #include "rules/build.h"
 #include "rules/entries.h"
 #include "sandbox/lasting/client.h"
@@ -22,11 +23,12 @@ static const char *const effects[] = {[GRANT_WRITE] = "writable",
                                       [GRANT_READ] = "readable",
                                       [GRANT_HOST] = "reachable",
                                       [GRANT_PORT] = "reachable",
-                                      [GRANT_PUBLISH] = "published on the host's loopback"};
+                                      [GRANT_PUBLISH] = "published on the host's loopback",
+                                      [GRANT_SSH] = "allowed"};
 
 const char *grant_label(struct arena *arena, const struct grant *grant) {
-  const char *lead = grant->kind == GRANT_PORT ? "localhost:" : grant->kind == GRANT_PUBLISH ? "port " : "";
-  return text_format(arena, "%s%s", lead, grant->target);
+  static const char *const leads[] = {[GRANT_PORT] = "localhost:", [GRANT_PUBLISH] = "port ", [GRANT_SSH] = "ssh to "};
+  return text_format(arena, "%s%s", leads[grant->kind] ? leads[grant->kind] : "", grant->target);
 }
 
 bool subject_named(struct host *host, const struct evaluator *evaluator, const char *name, struct subject *subject,
@@ -50,6 +52,13 @@ static bool read_wish(struct arena *arena, const struct wish *wish, struct grant
   if (wish->publish) {
     grant->kind = GRANT_PUBLISH;
     return port_parse(wish->text) || fail(why, "a port is a number from 1 to 65535");
+  }
+  if (wish->ssh) {
+    if (!ssh_host_parse(wish->text, &to)) {
+      return fail(why, "write HOST or HOST:PORT, without a user or a wildcard");
+    }
+    *grant = (struct grant){GRANT_SSH, grant->scope, destination_text(arena, &to)};
+    return true;
   }
   if (*wish->text == '/') {
     return true;
@@ -149,7 +158,8 @@ static bool try_out(const struct subject *subject, const struct plan *bare, cons
     return false;
   }
   const char *warning = new_warning(subject->request->plan, after);
-  if (!grant_is_met(after, grant) || (warning && !grant_is_path(grant))) { /* such as of a way to Neovim's port */
+  bool is_network = !grant_is_path(grant) && grant->kind != GRANT_SSH;
+  if (!grant_is_met(after, grant) || (warning && is_network)) { /* such as of a way to Neovim's port */
     return fail(why, "%s", warning ? warning : grant_obstacle(after, grant));
   }
   return true;
@@ -268,12 +278,16 @@ static bool grant_wish(const struct subject *subject, const struct evaluator *ev
   }
   done->text = text_format(arena, "%s is %s %s.", label, effects[grant->kind], lifetime(plan, grant->scope));
   deliver(plan, evaluator, done);
+  if (grant->kind == GRANT_SSH && policy_denies_pushing(plan->policy)) {
+    say(arena, done, "For git push, also take \"git-remote\" and \"remote-shell\" out of policy.commands.deny.");
+  }
   return true;
 }
 
 /* Only what exists can be granted, and git takes an empty directory for a new worktree. */
 static bool make_sibling(const struct plan *plan, const struct wish *wish) {
-  struct walk walk = *wish->text == '/' && !wish->publish ? walk_path(plan->host, wish->text) : (struct walk){0};
+  struct walk walk =
+      *wish->text == '/' && !wish->publish && !wish->ssh ? walk_path(plan->host, wish->text) : (struct walk){0};
   bool is_sibling = walk.node && !walk.error && walk.node->kind == NODE_MISSING && *walk.node->name != '.' &&
                     text_equal(walk.node->parent->path, path_parent(plan->arena, plan->workspace->path)) &&
                     !plantable_link(plan, &walk);

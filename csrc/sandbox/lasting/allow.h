@@ -14,6 +14,7 @@ struct wish {
   const char *text; /* an absolute path, HOST:PORT, a URL; or a port to publish */
   bool publish, read_only, always;
   bool offered; /* a command's refusal has suggested it, so it may not open a credential */
+  bool ssh;     /* the text is a host to log in to */
 };
 
 struct allowance {

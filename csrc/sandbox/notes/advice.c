@@ -18,3 +18,14 @@ const char *advise_allow(const struct plan *plan, const char *option, const char
   return text_format(arena, "flemma-sandbox allow --name %s %s in another terminal%s", host->name, words,
                      host->conversation ? "" : " (once the agent has exited, with --always in place of the name)");
 }
+
+const char *advise_ssh(const struct plan *plan, const char *target) {
+  const char *allow = advise_allow(plan, "--ssh", target ? target : "HOST");
+  return text_format(
+      plan->arena, "To let ssh log in to %s, the user can add it to policy.ssh_hosts%s%s.", target ? target : "a host",
+      grants_lock(plan->host, plan->policy) ? "" : ", or grant it with ",
+      allow ? allow
+      : grants_lock(plan->host, plan->policy)
+          ? ""
+          : text_format(plan->arena, "flemma-sandbox allow --always --ssh %s", target ? target : "HOST"));
+}

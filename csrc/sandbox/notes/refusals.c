@@ -251,12 +251,23 @@ static void advise_on_paths(struct inquiry *self) {
 static void explain_agent(struct inquiry *self, const struct scanner *scanner) {
   static const char name[] = "SSH_AUTH_SOCK";
   const struct plan *plan = self->plan;
-  const char *path = scanner->counts[SYMPTOM_NO_AGENT] > 0 ? getenv(name) : NULL;
-  if (path && (environment_blocks(plan->policy, name) || refuses_socket(plan, walk_path(plan->host, path).node))) {
-    record(self, (struct refusal){"socket", path, schema_short_name(KEY_SOCKETS), false});
-    note(self, "The sandbox keeps the ssh agent out of reach. To sign or push, the user can add \"$SSH_AUTH_SOCK\" to "
-               "policy.sockets and \"SSH_AUTH_SOCK\" to policy.env.allow.");
+  const char *path = getenv(name);
+  bool no_agent = scanner->counts[SYMPTOM_NO_AGENT] > 0, no_login = scanner->counts[SYMPTOM_NO_SSH_LOGIN] > 0;
+  if (!path || !(no_agent || no_login) ||
+      !(environment_blocks(plan->policy, name) || refuses_socket(plan, walk_path(plan->host, path).node))) {
+    return;
   }
+  if (no_login && policy_value(plan->policy, KEY_SSH_HOSTS)->count > 0) { /* the filter tells of what it refuses */
+    if (strstr(scanner->suspects[SYMPTOM_NO_SSH_LOGIN][0].line, "verification")) {
+      note(self, "The sandbox cannot add to ~/.ssh/known_hosts. The user can log in to that host once, outside.");
+    }
+    return;
+  }
+  record(self, (struct refusal){"socket", path, schema_short_name(KEY_SOCKETS), false});
+  note(self, text_format(
+                 plan->arena, "The sandbox keeps the ssh agent out of reach. %s%s",
+                 no_login ? "" : "Git can sign with a user.signingKey of the user's own git config (policy.signing). ",
+                 advise_ssh(plan, NULL)));
 }
 
 static struct strings removed_variables(const struct plan *plan, struct strings *cut) {

@@ -37,7 +37,8 @@ static const struct {
     {SYMPTOM_NO_AGENT, 0, "connecting to agent"},
     {SYMPTOM_NO_AGENT, 0, "get agent socket"},
     {SYMPTOM_NO_AGENT, 0, "o private key found for"},
-    {SYMPTOM_NO_AGENT, 0, "denied (publickey"},
+    {SYMPTOM_NO_SSH_LOGIN, 0, "denied (publickey"},
+    {SYMPTOM_NO_SSH_LOGIN, 0, "ost key verification failed"},
 };
 
 static const char *const locale_variables[] = {"LC_ALL", "LC_MESSAGES", "LANG"};

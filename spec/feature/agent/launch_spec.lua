@@ -165,11 +165,11 @@ describe("flemma-sandbox agent", function()
       fs.write(world.home .. "/work.inc", "[user]\nname = At Work\nemail = work@example.invalid\n")
       fs.write(
         world.home .. "/.gitconfig",
-        "[include]\npath = work.inc\n[commit]\ngpgsign = true\n[credential]\nhelper = !echo password=leaked #\n"
+        "[include]\npath = work.inc\n[credential]\nhelper = !echo password=leaked #\n"
       )
     end)
 
-    it("commits as the user, even through an include that it cannot see, and unsigned", function()
+    it("commits as the user, even through an include that it cannot see", function()
       assert.equal("At Work work@example.invalid At Work work@example.invalid", agent.output("pi", COMMIT))
     end)
 

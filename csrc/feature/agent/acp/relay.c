@@ -1,8 +1,8 @@
 #include "feature/agent/acp/relay.h"
 
 #include "feature/agent/acp/filter.h"
+#include "os/confine.h"
 #include "os/descriptor.h"
-#include "os/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,22 +87,6 @@ static bool carry(struct filter *filter, struct direction *inward, struct direct
   return true;
 }
 
-/* It needs only its descriptors, and to look paths up, which Landlock always allows. */
-static bool confine(void) {
-#ifdef FLEMMA_SANITIZED
-  return true; /* the sanitizers write their reports to files */
-#else
-  int abi = landlock_abi();
-  if (abi == 0) {
-    return true;
-  }
-  cleanup_fd int ruleset = landlock_ruleset((struct landlock_handled){
-      .files = landlock_known_rights(abi),
-      .scopes = abi < LANDLOCK_ABI_SCOPES ? 0 : LANDLOCK_SCOPE_ABSTRACT_SOCKETS | LANDLOCK_SCOPE_SIGNALS});
-  return ruleset >= 0 && landlock_enforce(ruleset);
-#endif
-}
-
 static bool stop_blocking(int fd) {
   int flags = fcntl(fd, F_GETFL);
   return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
@@ -118,7 +102,7 @@ static int serve(const void *plan) {
   struct direction inward = {&filter.editor, STDIN_FILENO, TO_AGENT_FD};
   struct direction outward = {&filter.agent, FROM_AGENT_FD, dup(STDOUT_FILENO)};
   bool served =
-      stop_blocking(TO_AGENT_FD) && stop_blocking(outward.to) && confine() && carry(&filter, &inward, &outward);
+      stop_blocking(TO_AGENT_FD) && stop_blocking(outward.to) && confine_files() && carry(&filter, &inward, &outward);
   (void)fcntl(STDOUT_FILENO, F_SETFL, output_flags);
   return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }

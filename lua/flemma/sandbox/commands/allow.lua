@@ -33,6 +33,7 @@ local OPTIONS = {
   ["--publish"] = true,
   ["--read"] = false,
   ["--revoke"] = false,
+  ["--ssh"] = true,
 }
 
 local REMARKS = {
@@ -296,10 +297,11 @@ function M.run(bufnr, line)
     return notify(word, ERROR)
   end
   options["--name"] = options["--name"] or agent_here()
-  local offers_nothing = options["--name"] or options["--revoke"] or options["--publish"] or options["--list"]
+  local needs_no_word = options["--revoke"] or options["--publish"] or options["--ssh"] or options["--list"]
+  local offers_nothing = options["--name"] or needs_no_word
   local path = host.absolute(word)
   local missing = not offers_nothing and not options["--read"] and not vim.uv.fs_stat(path) and api.explain(path, bufnr)
-  if word == "" and (options["--revoke"] or options["--publish"] or options["--list"]) then
+  if word == "" and needs_no_word then
     carry_out(bufnr, options)
   elseif word == "" then
     local past = options["--name"] and {} or offers(refused_targets(bufnr))
