@@ -58,3 +58,13 @@ vim.api.nvim_create_autocmd("BufWritePost", {
     require("flemma.sandbox.core.saves")(event.buf, event.match)
   end,
 })
+vim.api.nvim_create_autocmd("User", {
+  group = group,
+  pattern = "FlemmaSandboxRefused",
+  callback = function(event)
+    -- A file tool is refused while its settings are in use.
+    vim.schedule(function()
+      require("flemma.sandbox.commands.env_question")(event.data.bufnr, event.data.refusals)
+    end)
+  end,
+})

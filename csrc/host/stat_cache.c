@@ -38,14 +38,17 @@ static struct stamp unsettled_stamp(const struct stat *info) {
                         nanoseconds(info->st_ctim), nanoseconds(info->st_mtim), false};
 }
 
+/* Two changes within one tick get the same time, and on some file systems a tick is two seconds. */
+bool time_has_settled(const struct stat *info) {
+  struct timespec now;
+  long long changed = nanoseconds(info->st_ctim), tick = info->st_ctim.tv_nsec != 0 ? BILLION / 20 : 3LL * BILLION;
+  return changed > 0 && clock_gettime(CLOCK_REALTIME, &now) == 0 && changed < nanoseconds(now) - tick;
+}
+
 struct stamp stamp_of(const struct stat *info) {
   struct stamp stamp = unsettled_stamp(info);
-  struct timespec now;
-  /* Two changes within one tick get the same time, and on some file systems a tick is two seconds. Those that
-   * report no size (/proc, many FUSE ones) may not keep times at all. */
-  long long tick = info->st_ctim.tv_nsec != 0 ? BILLION / 20 : 3LL * BILLION;
-  stamp.settled = enabled && info->st_size > 0 && stamp.changed > 0 && clock_gettime(CLOCK_REALTIME, &now) == 0 &&
-                  stamp.changed < nanoseconds(now) - tick;
+  /* File systems that report no size (/proc, many FUSE ones) may not keep times at all. */
+  stamp.settled = enabled && info->st_size > 0 && time_has_settled(info);
   return stamp;
 }
 

@@ -17,6 +17,8 @@ struct stamp {
 void stat_cache_enable(void);
 bool stat_cache_is_enabled(void);
 struct stamp stamp_of(const struct stat *info);
+/* Whether another change would be sure to move the change time. */
+bool time_has_settled(const struct stat *info);
 
 bool stamp_holds(const struct stamp *kept, const struct stat *now);
 /* Whether it is the same file, changed or not. */

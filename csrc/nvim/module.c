@@ -4,6 +4,7 @@
 #include "feature/aside/page.h"
 #include "feature/aside/user_changes.h"
 #include "feature/history/rules.h"
+#include "host/env_origin.h"
 #include "os/build.h"
 #include "policy/entry.h"
 #include "policy/misplaced.h"
@@ -143,6 +144,7 @@ static int note_save(lua_State *lua) {
   const char *path = check_text(lua, 1);
   luaL_checktype(lua, 2, LUA_TFUNCTION);
   struct host *host = host_new(scratch_push(lua), "/", "/");
+  env_note_save(host, path);
   history_note_save(host, path);
   if (user_changes_matter(host, path)) {
     lua_pushvalue(lua, 2);

@@ -8,6 +8,7 @@
 #include "host/conversation.h"
 #include "plan/explain.h"
 #include "policy/approval.h"
+#include "request/env_question.h"
 #include "request/flemma_settings.h"
 #include "request/gate.h"
 #include "request/trust.h"
@@ -266,6 +267,24 @@ static void push_too_wide(lua_State *lua, const struct plan *plan) {
   reason ? lua_pushstring(lua, reason) : lua_pushboolean(lua, false);
 }
 
+static void push_env_question(lua_State *lua, const struct plan *plan) {
+  struct strings files = env_question(plan, check_text(lua, 2));
+  strings_push(lua, &files);
+}
+
+static int ask_about_env(lua_State *lua) {
+  return with_plan(lua, push_env_question);
+}
+
+/* close_env_question(path or nil) */
+static int close_env_question(lua_State *lua) {
+  struct failure why;
+  const struct plan *plan = request_plan(check_request(lua), &why);
+  const char *path = lua_isnoneornil(lua, 2) ? NULL : check_text(lua, 2);
+  lua_pushboolean(lua, true);
+  return plan && env_question_close(plan, path, &why) ? 1 : push_failure(lua, &why);
+}
+
 static int writable_paths(lua_State *lua) {
   return with_plan(lua, push_writable_paths);
 }
@@ -305,5 +324,7 @@ const luaL_Reg request_methods[] = {
     {"explain", explain},
     {"explain_host", explain_host},
     {"too_wide", too_wide},
+    {"env_question", ask_about_env},
+    {"close_env_question", close_env_question},
     {NULL, NULL},
 };

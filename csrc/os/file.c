@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 bool file_read_from(int fd, size_t limit, struct buffer *contents) {
@@ -193,4 +194,10 @@ bool tree_remove_at(int parent, const char *name) {
 
 bool tree_remove(const char *path) {
   return remove_at(AT_FDCWD, path, 0);
+}
+
+long long file_clock(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_REALTIME_COARSE, &now); /* 0 puts more in doubt, not less */
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
 }

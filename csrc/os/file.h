@@ -8,6 +8,7 @@
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
 #define st_ctim st_ctimespec
+#define CLOCK_REALTIME_COARSE CLOCK_REALTIME
 #endif
 
 struct directory_entry {
@@ -42,3 +43,5 @@ struct strings directory_paths(struct arena *arena, const char *path, const char
 /* Removes a tree, whatever its modes, following no link. A missing one is no failure. */
 bool tree_remove(const char *path);
 bool tree_remove_at(int parent, const char *name);
+/* The time that a file would be given now, in nanoseconds. */
+long long file_clock(void);

@@ -92,6 +92,14 @@ struct signing_setting {
   bool trusted; /* it is the user's own word: no command could have had a hand in it */
 };
 
+/* The project's env files, beside the rules for those that are hidden. */
+struct env_files {
+  const struct rule *rule; /* the model of those, at the top of the project; NULL if the guard is off */
+  struct nodes open;       /* tracked, or a command's own */
+  struct nodes watched;    /* the directories where a new one is hidden at once */
+  bool hides;              /* any of them */
+};
+
 struct plan {
   struct arena *arena;
   struct host *host;
@@ -110,6 +118,7 @@ struct plan {
   LIST(struct watch) watches;
   LIST(struct watch) absent_secrets; /* to be hidden if they appear, like a new match for one of the globs */
   LIST(struct glob) globs;
+  struct env_files env_files;
   struct credentials credentials; /* their values are for plan/environment.h */
   struct strings unset;           /* names of variables */
   struct strings variables;       /* NAME=value; never secret */

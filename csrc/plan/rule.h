@@ -67,6 +67,8 @@ enum trait {
   TRAIT_REMOVABLE = 1 << 19,   /* watches what may be removed, along with the worktree that it belongs to */
   TRAIT_DISPENSABLE = 1 << 22, /* shows a file in a hidden directory, unless that would uncover the rest */
   TRAIT_HOME = 1 << 24,        /* decides about home as a whole */
+  TRAIT_ENV_FILE = 1 << 27,    /* hides one of the project's env files */
+  TRAIT_UNTRACKED = 1 << 28,   /* hides what git is known not to track */
 };
 
 struct rule {

@@ -49,7 +49,7 @@ const struct key schema[KEY_COUNT] = {
     .help = "Protect git's hooks and config, and whatever redirects them."},
   [KEY_GUARD_SECRETS] = {"sandbox.policy.guards.secrets", TYPE_BOOLEAN, STRICTER_TRUE, .number = true,
     .needs = CAN_CLOSE_PATHS,
-    .help = "Keep credential stores, keyrings and secret variables out of reach."},
+    .help = "Keep credential stores, keyrings, secret variables and the project's untracked .env files out of reach."},
   [KEY_GUARD_HOME] = {"sandbox.policy.guards.home", TYPE_BOOLEAN, STRICTER_TRUE, .number = true,
     .needs = CAN_CLOSE_PATHS,
     .help = "Send writes in ~/.cache and ~/.local/share to the project's own copy."},

@@ -89,3 +89,16 @@ bool file_name_is_private(const char *name) {
                                          NULL};
   return text_fits_any(name, patterns, FNM_CASEFOLD);
 }
+
+bool file_name_is_like_env(const char *name) {
+  static const char *const patterns[] = {".env", ".env[._~-]*", "*.env", "*.env.local", "*.env~", "#.env*#", NULL};
+  return strcasestr(name, ".env") && text_fits_any(name, patterns, FNM_CASEFOLD);
+}
+
+bool file_name_is_env(const char *name) {
+  static const char *const harmless[] = {"*example*",  "*sample*",         "*template*", "*schema*", "*defaults*",
+                                         "*[._-]dist", "*[._-]dist[._-]*", "dist.env",   "*.tmpl",   "*.tpl",
+                                         "*.j2",       "*.d.ts",           "*.md",       "*.age",    "*.enc",
+                                         "*.gpg",      "*.vault",          NULL};
+  return file_name_is_like_env(name) && !text_fits_any(name, harmless, FNM_CASEFOLD);
+}

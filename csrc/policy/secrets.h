@@ -16,3 +16,7 @@ extern const char *const certificate_variables[];
 
 /* Whether people give this name to a file or a directory of secrets. */
 bool file_name_is_private(const char *name);
+/* Whether it is named like .env, .env.local or prod.env, or like an example of such a file. */
+bool file_name_is_like_env(const char *name);
+/* The same without the examples, and without what is encrypted. */
+bool file_name_is_env(const char *name);

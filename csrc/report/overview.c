@@ -83,7 +83,13 @@ static bool is_private_tmp(const struct plan *plan, const struct region *region)
 /* The same guard hides some of our own state. */
 static bool is_credential(const struct plan *plan, const struct region *region) {
   return !access_reaches_host(region->access) && rule_has(region->rule, TRAIT_CREDENTIAL) &&
+         !rule_has(region->rule, TRAIT_ENV_FILE) &&
          !node_contains(walk_path(plan->host, host_own(plan->host, BASE_STATE, NULL)).node, region->node);
+}
+
+static bool is_env_file(const struct plan *plan, const struct region *region) {
+  (void)plan;
+  return rule_has(region->rule, TRAIT_ENV_FILE);
 }
 
 static bool is_listed_secret(const struct plan *plan, const struct region *region) {
@@ -118,7 +124,9 @@ static void add_reading(struct overview *self) {
     say(self, safe, "Your home directory is hidden, except for your tools and the listed paths.");
   }
   const struct node *dotenv = walk_from(plan->host, plan->workspace, ".env").node;
-  bool exposed = dotenv->kind == NODE_FILE && access_reaches_host(plan_region(plan, dotenv)->access);
+  const struct region *region = plan_region(plan, dotenv);
+  bool exposed = dotenv->kind == NODE_FILE && (access_reaches_host(region->access) ||
+                                               (is_env_file(plan, region) && is_lost(self, KEY_GUARD_SECRETS)));
   say(self, at_risk,
       text_format(self->arena, "A command can read %s that is not hidden%s.",
                   sees_home ? "any file of yours" : "any file in sight",
@@ -130,6 +138,8 @@ static void add_secrets(struct overview *self, double variables) {
   if (holds(self, KEY_GUARD_SECRETS)) {
     say_of(self, safe, "Credentials are hidden in %s.", &credentials);
     say(self, safe, credentials.count > 0 ? NULL : "Credentials are hidden in their usual places, unless listed.");
+    struct strings env_files = places(self->plan, is_env_file);
+    say_of(self, safe, "The project's env files are hidden: %s.", &env_files);
   }
   say_of(self, safe, "The policy hides %s.", &listed);
   if (variables > 0 && !is_lost(self, KEY_ENV_BLOCK)) {

@@ -81,9 +81,16 @@ static const struct rule *hiding_setting(const struct plan *plan, const struct n
   return NULL;
 }
 
+enum grant_kind grant_kind_for(const struct plan *bare, const struct grant *grant) {
+  struct verdict verdict = plan_judge(bare, grant->target);
+  bool stays = !verdict_is_secret(&verdict) || (rule_has(verdict.rule, TRAIT_ENV_FILE) &&
+                                                plan_region(bare, verdict.rule->node->parent)->access == ACCESS_WRITE);
+  return stays ? grant->kind : GRANT_READ;
+}
+
 static const char *path_objection(const struct plan *bare, const struct grant *grant, const struct node *node) {
   struct verdict verdict = plan_judge(bare, grant->target);
-  if (grant->kind == GRANT_READ && verdict_is_secret(&verdict)) {
+  if ((grant->kind == GRANT_READ || rule_has(verdict.rule, TRAIT_ENV_FILE)) && verdict_is_secret(&verdict)) {
     const struct rule *hiding = hiding_setting(bare, node);
     return hiding ? rule_describe(bare->arena, hiding) : NULL;
   }
@@ -169,6 +176,9 @@ static const char *weigh(const struct plan *bare, struct grant *grant, const str
   grant->objection = barrier ? barrier : move_objection(bare, grant);
   if (grant->objection || grant_is_met(bare, grant)) {
     return grant->objection;
+  }
+  if (grant_is_path(grant) && rule_has(plan_judge(bare, grant->target).rule, TRAIT_ENV_FILE)) {
+    grant->kind = grant_kind_for(bare, grant);
   }
   grant->objection = grant_is_path(grant) ? path_objection(bare, grant, walk_path(bare->host, grant->target).node)
                                           : network_objection(bare, grant, all);

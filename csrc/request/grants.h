@@ -12,6 +12,8 @@ void request_add_grants(struct request *request);
 const struct plan *plan_without_grants(const struct request *request, struct failure *why);
 /* Such a Plan's policy with the grants that count. The others are given their objection. */
 const struct policy *policy_with_grants(const struct plan *bare, struct grants *grants);
+/* What the secrets guard hides is granted only for reading, but an env file may become what the files beside it are. */
+enum grant_kind grant_kind_for(const struct plan *bare, const struct grant *grant);
 /* Why nothing can be granted, or NULL. */
 const char *grants_lock(struct host *host, const struct policy *policy);
 /* Why the Plan gives already what the grant is for, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "plan/environment.h"
 #include "plan/feature.h"
+#include "rules/env_files.h"
 #include "rules/git_user_config.h"
 #include "rules/rules.h"
 #include "rules/tool_settings.h"
@@ -105,6 +106,7 @@ const struct plan *plan_build(struct host *host, const struct policy *policy, st
     return NULL;
   }
   add_secrets_guard(plan);
+  hide_env_files(plan);
   add_sockets(plan);
 
   add_account_masks(plan);

@@ -81,7 +81,9 @@ struct check {
 
 static bool is_exposed(const struct check *self, const char *path) {
   struct walk walk = walk_path(self->plan->host, path);
-  enum access access = plan_region(self->plan, walk.node)->access;
+  const struct region *region = plan_region(self->plan, walk.node);
+  /* The guard is no substitute for the entry: a grant lifts it, and a backend may lack it. */
+  enum access access = rule_has(region->rule, TRAIT_ENV_FILE) && region->outer ? region->outer->access : region->access;
   bool hides = self->key == KEY_HIDDEN_PATHS || self->key == KEY_DEVICES_DENY;
   return !walk.error && walk.node->kind != NODE_MISSING &&
          (hides ? access_reaches_host(access) : access == ACCESS_WRITE);

@@ -51,6 +51,22 @@ local function launch_among(files)
   return compare.launcher(vim.iter({ process.PROGRAM, "run", options, "true" }):flatten():totable())
 end
 
+--- A repository of 20 files to a directory, with two hidden env files.
+local function env_files_among(files)
+  local project = fs.mkdir(world.root .. "/env-" .. files)
+  for i = 0, files - 1 do
+    fs.write(("%s/packages/%d/src/%d/%d"):format(project, i / 2000, i / 20, i % 20), "")
+  end
+  for i = 0, (files - 1) / 2000 do
+    fs.write(("%s/packages/%d/package.json"):format(project, i))
+  end
+  fs.write(project .. "/.gitignore", ".env\n")
+  process.output(process.sh("git init -q && git add ."), { cwd = project })
+  vim.tbl_map(fs.write, { project .. "/.env", project .. "/packages/0/.env" })
+  local options = { "--project-dir", project, "--set", "policy.history.enabled=false" }
+  return compare.launcher(vim.iter({ process.PROGRAM, "run", options, "true" }):flatten():totable())
+end
+
 local function launch_with(name, policy, project)
   local config = fs.write(("%s/%s.json"):format(world.root, name), vim.json.encode({ policy = policy }))
   return compare.launcher({ process.PROGRAM, "run", "--project-dir", project, "--config", config, "true" })
@@ -86,4 +102,5 @@ return function()
     { { "workspace-write in an empty project", launch_among(0) }, { "among 250,000 files", launch_among(250000) } },
     100
   )
+  compare.run({ { "env files among 100 files", env_files_among(100) }, { "100,000", env_files_among(100000) } }, 100)
 end

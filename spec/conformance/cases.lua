@@ -113,9 +113,9 @@ return {
   {
     title = "`hidden_paths` in the project",
     key = "policy.hidden_paths",
-    policy = { hidden_paths = { "**/.env" } },
+    policy = { hidden_paths = { "**/*.key" } },
     arrange = secret(function()
-      return world.project .. "/app/.env"
+      return world.project .. "/app/a.key"
     end),
     script = 'cat "$1" || mv app old',
   },

@@ -214,7 +214,7 @@ local WRITTEN = {
     return process.output({ process.PROGRAM, "verify", "--json" })
   end,
   findings = function()
-    fs.write(world.project .. "/.env", "secret")
+    fs.write(world.project .. "/.pypirc", "secret")
     return process.output({ process.PROGRAM, "doctor", "--json" })
   end,
   difference = function()

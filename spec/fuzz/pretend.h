@@ -115,7 +115,9 @@ int pretend_file_open_regular(const char *path, int flags) {
 
 WRAP(file_replace);
 bool pretend_file_replace(struct arena *arena, const char *path, const char *bytes, size_t length) {
-  plant(text_copy(arena, path), text_slice(arena, bytes, length), length);
+  if (!strstr(path, "/env-files/")) { /* every Plan writes that record, which must not take the input's place */
+    plant(text_copy(arena, path), text_slice(arena, bytes, length), length);
+  }
   return true;
 }
 

@@ -27,10 +27,10 @@ local function masks()
 end
 
 confined.describe("hidden_paths", function()
-  local settings = hiding("app/.env", "keys")
+  local settings = hiding("app/token", "keys")
 
   before_each(function()
-    fs.link(fs.write(world.project .. "/app/.env", "s3cret"), "alias")
+    fs.link(fs.write(world.project .. "/app/token", "s3cret"), "alias")
     fs.write("keys/key", "s3cret")
   end)
 
@@ -51,25 +51,25 @@ set -- "$@" "$word"; last=$word; done; exec bwrap "$@"]]
   end)
 
   it("fails a read by every name, with a note", function()
-    for _, name in ipairs({ "app/.env", "alias", "app/../app/.env", "$PWD/keys/key" }) do
+    for _, name in ipairs({ "app/token", "alias", "app/../app/token", "$PWD/keys/key" }) do
       local refused = policy.stops(settings, "cat " .. name)
       expect.contains(refused.stdout, "Permission denied")
       expect.contains(refused.said, "The sandbox hides " .. world.project, "policy.hidden_paths")
     end
-    for _, name in ipairs({ "/proc/self/cwd/app/.env", "/proc/self/root$PWD/app/.env" }) do
+    for _, name in ipairs({ "/proc/self/cwd/app/token", "/proc/self/root$PWD/app/token" }) do
       policy.stops(settings, "cat " .. name)
     end
     -- No control: this route is closed without the rule too.
-    assert.not_equal(0, policy.run(settings, "cat /proc/1/root$PWD/app/.env").code)
+    assert.not_equal(0, policy.run(settings, "cat /proc/1/root$PWD/app/token").code)
   end)
 
   it("fails a listing, a write, a new link and a move", function()
     for _, script in ipairs({
       "ls keys",
       "touch keys/new",
-      "echo >>app/.env",
+      "echo >>app/token",
       "chmod 700 keys",
-      "ln app/.env linked",
+      "ln app/token linked",
       "mv app moved",
     }) do
       policy.stops(settings, script)
@@ -86,6 +86,7 @@ end)
 describe("a hidden file", function()
   it("is refused to the read, edit and write tools, by a link too", function()
     fs.link(fs.write(world.project .. "/.env", "s3cret"), "alias")
+    confined.setup(UNGUARDED)
     expect.contains(chat.run({ "read", { path = "alias" } }).text, "s3cret")
     confined.setup(hiding(".env"))
     for _, call in ipairs({
@@ -114,7 +115,7 @@ describe("a hidden file", function()
 
   it("is not uncovered by a link that is named like an exception", function()
     fs.link(fs.write(world.project .. "/.env"), ".env.example")
-    policy.stops(hiding(".env*", "!.env.example"), "cat .env.example")
+    policy.stops(hiding(".env*", "!.env.example"), "cat .env.example", UNGUARDED)
   end)
 end)
 
@@ -234,6 +235,7 @@ describe("globs in hidden_paths", function()
     local function listings(settings)
       policy.file(settings)
       fs.mkdir("deep/inside")
+      fs.write("deep/CACHEDIR.TAG") -- which ends the search for env files
       local trace = world.outside .. "/trace"
       local argv = { requires("strace"), "-o", trace, "-e", "trace=openat", process.PROGRAM, "why", "." }
       process.output(argv, { env = { ASAN_OPTIONS = "detect_leaks=0" } })

@@ -17,6 +17,8 @@ local function refusal(key, entries)
   return message
 end
 
+local UNGUARDED = { policy = { guards = { secrets = false } } }
+
 describe("a slip in a protecting list", function()
   before_each(function()
     vim.tbl_map(fs.write, { ".env", "Secrets/key.pem", "My Notes/a", world.home .. "/Documents/tax" })
@@ -52,7 +54,7 @@ describe("a slip in a protecting list", function()
         "hidden_paths",
         ('write "%s"'):format(table.concat(cure, '", "'))
       )
-      policy.stops({ policy = { hidden_paths = cure } }, "cat " .. case[2])
+      policy.stops({ policy = { hidden_paths = cure, guards = { secrets = false } } }, "cat " .. case[2], UNGUARDED)
     end)
   end
 
@@ -101,7 +103,7 @@ describe("a slip in a protecting list", function()
   end)
 
   it("is not seen where another entry protects the file", function()
-    policy.stops({ policy = { hidden_paths = { ".env", ".ENV", "**/*.pem", "**/*.PEM" } } }, "cat .env")
+    policy.stops({ policy = { hidden_paths = { ".env", ".ENV", "**/*.pem", "**/*.PEM" } } }, "cat .env", UNGUARDED)
   end)
 
   it("is noticed once the file exists", function()

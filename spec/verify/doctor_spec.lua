@@ -63,10 +63,10 @@ describe("flemma-sandbox doctor", function()
     expect.contains(text, "is disabled", "ACME_API_KEY", "~/.netrc")
   end)
 
-  it("names a project's .env until it is hidden", function()
+  it("names a project's .env unless it is hidden", function()
     fs.write(world.project .. "/.env", "A=s3cret")
-    expect.contains(doctor(), "credential files: " .. world.project .. "/.env")
-    expect.contains(doctor("--set", 'policy.hidden_paths=[".env"]'), "no credential files")
+    expect.contains(doctor("--set", "policy.guards.secrets=false"), "credential files: " .. world.project .. "/.env")
+    expect.contains(doctor(), "no credential files")
   end)
 
   for url, shown in pairs({

@@ -20,11 +20,12 @@ struct recording recording_new(const struct plan *plan, const struct value *caus
   return (struct recording){plan, cause, .steps_from = -1, .lifeline = -1, tell, context, .socket = -1};
 }
 
-/* A hidden directory with something reachable in it has to be looked into. */
+/* A hidden directory with something reachable in it has to be looked into. Env files are kept, since a launch under
+ * Landlock or with a grant can delete them. */
 static void add_hidden(const struct plan *plan, struct strings *hidden) {
   const struct region *end = plan->regions.items + plan->regions.count;
   list_each(region, &plan->regions) {
-    if (region->access != ACCESS_HIDDEN || region->node == plan->workspace ||
+    if (region->access != ACCESS_HIDDEN || region->node == plan->workspace || rule_has(region->rule, TRAIT_ENV_FILE) ||
         !node_contains(plan->workspace, region->node)) {
       continue;
     }

@@ -31,7 +31,7 @@ static bool is_surely_ignored(const struct plan *plan, const struct node *top, c
 }
 
 /* The usual .env is ignored already, and then costs a launch nothing. */
-static bool troubles_git(struct plan *plan, const struct nodes *hidden) {
+static bool troubles_git(struct plan *plan, const struct nodes *hidden, bool may_be_tracked) {
   struct repository usual = repository_above(plan->host, hidden->items[0]->parent);
   struct strings names = {0};
   list_each(node, hidden) {
@@ -41,7 +41,7 @@ static bool troubles_git(struct plan *plan, const struct nodes *hidden) {
     }
     list_push(plan->arena, &names, (*node)->path + usual.worktree->length + 1);
   }
-  return git_index_of(plan->host, usual.own, &names).count > 0;
+  return may_be_tracked && git_index_of(plan->host, usual.own, &names).count > 0;
 }
 
 static void find_closed_worktree(struct plan *plan, struct git_needs *needs) {
@@ -66,7 +66,7 @@ void find_git_needs(struct plan *plan) {
   struct git_needs *needs = &plan->shims.git;
   const struct node *top = plan->worktree ? plan->worktree : plan->workspace;
   struct nodes hidden = {0};
-  bool may_hide = plan->globs.count > 0;
+  bool may_hide = plan->globs.count > 0 || plan->env_files.rule, may_be_tracked = false;
   list_each(rule, &plan->rules) {
     if (rule->kind != RULE_HIDE || rule->node == top || !node_contains(top, rule->node)) {
       continue;
@@ -75,6 +75,7 @@ void find_git_needs(struct plan *plan) {
     const struct node *own = repository_above(plan->host, rule->node->parent).own;
     if (rule->node->kind != NODE_MISSING && (own || plan->worktree)) {
       add_directory(plan, own);
+      may_be_tracked |= !rule_has(rule, TRAIT_UNTRACKED);
       list_push(plan->arena, &hidden, rule->node);
       list_push(plan->arena, &needs->hidden, rule->node->path);
     }
@@ -82,5 +83,5 @@ void find_git_needs(struct plan *plan) {
   add_directory(plan, plan->worktree ? repository_around(plan->host, plan->workspace).own : NULL);
   needs->top = may_hide ? top->path : NULL;
   find_closed_worktree(plan, needs);
-  needs->wanted = needs->closed || (hidden.count > 0 && troubles_git(plan, &hidden));
+  needs->wanted = needs->closed || (hidden.count > 0 && troubles_git(plan, &hidden, may_be_tracked));
 }

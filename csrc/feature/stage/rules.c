@@ -77,6 +77,8 @@ static bool add_rules(struct plan *plan, struct failure *why) {
     }
     if (policy_value(plan->policy, KEY_HIDDEN_PATHS)->count > 0) { /* a stage may hold a copy of what is hidden */
       protect_stages(plan, KEY_HIDDEN_PATHS, ACCESS_HIDDEN, false);
+    } else if (plan->env_files.hides) {
+      protect_stages(plan, KEY_GUARD_SECRETS, ACCESS_HIDDEN, false);
     }
     return true;
   }

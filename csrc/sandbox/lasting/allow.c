@@ -94,7 +94,7 @@ static bool settle_path(const struct plan *plan, const struct plan *bare, const 
   struct verdict verdict = plan_judge(bare, walk.node->path);
   const struct node *link = plantable_link(plan, &walk), *existing = walk.node;
   grant->target = walk.node->path;
-  grant->kind = verdict_is_secret(&verdict) ? GRANT_READ : grant->kind;
+  grant->kind = grant_kind_for(bare, grant);
   if (link && !grant_is_met(bare, grant)) {
     return fail(why, "it leads to %s through %s, a link that a command could have made; if you mean that, name it",
                 walk.node->path, link->path);

@@ -154,3 +154,13 @@ struct strings mentioned_directories(struct arena *arena, const struct strings *
   }
   return directories;
 }
+
+bool has_word(const char *text, const char *word) {
+  for (const char *at = text; (at = strstr(at, word)); at++) {
+    int before = at > text ? (unsigned char)at[-1] : ' ', after = (unsigned char)at[strlen(word)];
+    if (!isalnum(before) && before != '_' && !isalnum(after) && after != '_') {
+      return true;
+    }
+  }
+  return false;
+}

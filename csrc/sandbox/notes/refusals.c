@@ -7,6 +7,7 @@
 #include "plan/sockets.h"
 #include "policy/secrets.h"
 #include "sandbox/notes/advice.h"
+#include "sandbox/notes/env_notes.h"
 #include "sandbox/notes/hook_notes.h"
 #include "sandbox/notes/login_notes.h"
 #include "sandbox/notes/mentions.h"
@@ -14,7 +15,6 @@
 #include "sandbox/notes/tool_notes.h"
 #include "sandbox/notes/worktree_note.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -233,7 +233,9 @@ static void advise_on_paths(struct inquiry *self) {
   }
   advise_on_git(self);
   worktree_note(self->plan, self->exec, self->outcome);
-  if (self->secret) {
+  if (self->secret && rule_has(plan_judge(self->plan, self->secret).rule, TRAIT_ENV_FILE)) {
+    note(self, advice_on_env_file(self->plan, self->secret));
+  } else if (self->secret) {
     const char *allow = advise_allow(self->plan, "", self->secret);
     note(self,
          text_format(arena,
@@ -287,19 +289,10 @@ void refusals_prepare(const struct plan *plan, struct scanner *scanner) {
   struct strings cut = {0}, names = removed_variables(plan, &cut);
   login_notes_prepare(plan, &cut, scanner);
   tool_notes_prepare(plan, scanner);
+  env_notes_prepare(plan, scanner);
   list_each(name, &names) {
     list_push(plan->arena, &scanner->needles, (struct needle){SYMPTOM_VARIABLE, *name});
   }
-}
-
-static bool has_word(const char *text, const char *word) {
-  for (const char *at = text; (at = strstr(at, word)); at++) {
-    int before = at > text ? (unsigned char)at[-1] : ' ', after = (unsigned char)at[strlen(word)];
-    if (!isalnum(before) && before != '_' && !isalnum(after) && after != '_') {
-      return true;
-    }
-  }
-  return false;
 }
 
 /* A missing variable gives no system error. It counts when the command expands it, or fails and names it. */
@@ -379,6 +372,10 @@ void refusals_explain(const struct setup *setup, const struct exec_spec *exec, c
   list_each(program, &programs) {
     (void)blame(&self, SYMPTOM_MISSING, *program); /* one that is in sight failed for its own reasons */
   }
+  const char *missed = outcome->code != 0 && !self.secret && backend_has_mounts(setup->choice->builtin)
+                           ? env_file_missed(plan, scanner)
+                           : NULL;
+  (void)(missed && blame(&self, SYMPTOM_DENIED, missed)); /* unless the user cannot read it either */
   bool about_paths = self.unplaced_write;
   list_each(refusal, &outcome->refusals) {
     about_paths |= !text_equal(refusal->kind, "socket"); /* whose note has its own advice */

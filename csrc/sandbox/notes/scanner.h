@@ -19,6 +19,7 @@ enum symptom {
   SYMPTOM_NO_LOGIN,
   SYMPTOM_BLOCKED,
   SYMPTOM_VARIABLE, /* the name of one that was removed */
+  SYMPTOM_ENV_FILE, /* the name of a hidden one, or of a variable in it */
   SYMPTOM_COUNT
 };
 

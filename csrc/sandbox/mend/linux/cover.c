@@ -205,7 +205,7 @@ static void look_at_name(struct mender *self, struct place *place) {
       return;
     }
     struct exposure *exposure = place_expose(self, place);
-    if (!may_cover(self, place)) {
+    if (place_is_new_env_file(place) ? !env_file_is_due(self, place, sight.mode) : !may_cover(self, place)) {
       return;
     }
     if (mount_again(self, place, sight)) {

@@ -10,16 +10,9 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <sys/inotify.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { LARGEST_DRAFT = 64 << 10, LONGEST_DRAFT_MS = 1000 };
-
-long long file_clock(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_REALTIME_COARSE, &now); /* 0 puts more in doubt, not less */
-  return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 static bool is_watched(const struct mender *self, int watch) {
   list_each(directory, &self->watched) {
@@ -158,7 +151,11 @@ static void follow_lock(struct mender *self, const char *path, uint32_t mask) {
 static void on_event(struct mender *self, const struct place *directory, const struct inotify_event *event) {
   const char *path = path_join(&self->scratch, directory->path, event->name);
   struct place *place = event->mask & (IN_CREATE | IN_MOVED_TO) ? place_for_entry(self, path) : place_find(self, path);
-  if (place && event->mask & NAME_EVENTS) {
+  if (!place && event->mask & (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE) && !(event->mask & IN_ISDIR)) {
+    place = place_for_env_file(self, path);
+  }
+  if (place && (event->mask & NAME_EVENTS || (place_is_new_env_file(place) && event->mask & IN_CLOSE_WRITE &&
+                                              !(place->exposure && place->exposure->covers)))) {
     on_name(self, place, event);
   } else if (place) {
     on_contents(self, place, event->mask);

@@ -233,8 +233,9 @@ static void serve(struct mender *self) {
 int mender_run(const void *context) {
   const struct mender_setup *setup = context;
   static struct mender self;
-  self = (struct mender){setup->plan, setup->restorer, arena_scratch(setup->plan->arena),
-                         arena_scratch(setup->plan->arena), .busy = setup->busy};
+  self = (struct mender){
+      setup->plan,         setup->restorer,      arena_scratch(setup->plan->arena), arena_scratch(setup->plan->arena),
+      .busy = setup->busy, .began = file_clock()};
   begin(&self);
   self.busy = true;
   mender_tell(REPORT_DONE, "");

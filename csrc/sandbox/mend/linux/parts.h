@@ -86,6 +86,7 @@ struct mender {
   bool busy;              /* or else whatever has happened is the host's doing */
   bool blind;             /* inotify is not to be had for every directory */
   struct activity before; /* taken while no name was exposed */
+  long long began;        /* in nanoseconds */
   long long quiet_since;  /* in nanoseconds: when `before.writing` was first seen */
 };
 
@@ -94,6 +95,11 @@ void places_build(struct mender *self);
 struct place *place_find(const struct mender *self, const char *path);
 /* The same, or one for a path that a glob hides; or NULL. */
 struct place *place_for_entry(struct mender *self, const char *path);
+/* A new place for an env file that is in sight; or NULL. */
+struct place *place_for_env_file(struct mender *self, const char *path);
+static inline bool place_is_new_env_file(const struct place *place) {
+  return place->rule && !place->region && rule_has(place->rule, TRAIT_ENV_FILE);
+}
 void place_activate(struct mender *self, struct place *place);
 /* Has it looked at, with all beneath it. What is found uncovered counts as unwatched, and changed from `since` on. */
 void place_recheck(struct mender *self, struct place *top, long long since);
@@ -110,8 +116,6 @@ void memory_move(struct memory *to, struct memory *from);
 bool events_watch(struct mender *self, struct place *directory);
 void events_read(struct mender *self);
 void drafts_read(struct mender *self);
-/* The time that a file would be given now. */
-long long file_clock(void);
 
 /* cover.c */
 void cover_look(struct mender *self, struct place *place);
@@ -127,11 +131,18 @@ void cover_link_target(struct mender *self, const struct place *place);
 void verdict_reach(struct mender *self, struct place *place, bool last);
 /* Whether a guarded name that has appeared can only be the user's. */
 bool verdict_is_users(struct mender *self, struct place *place);
+/* Whether no process in the sandbox can have written the file. */
+bool verdict_is_outsiders(struct mender *self, const struct place *place);
 void verdict_note_entries(struct mender *self, struct place *place);
 /* Takes out what has come since the first new version: from git's config at any time, and else at a call's `end`. */
 void verdict_on_lifted(struct mender *self, bool end);
 /* Says what has been left for the end of a call. */
 void verdict_sum_up(struct mender *self);
+
+/* env_files.c */
+/* Whether an env file that is in sight is to be hidden now. If not, it has arranged to look again, or closed the place.
+ */
+bool env_file_is_due(struct mender *self, struct place *place, mode_t mode);
 
 /* mender.c */
 void mender_tell(int kind, const char *text);

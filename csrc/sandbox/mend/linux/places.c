@@ -2,6 +2,7 @@
 
 #include "backend/mounts.h"
 #include "base/path.h"
+#include "rules/env_files.h"
 #include "rules/glob.h"
 
 #include <limits.h>
@@ -66,6 +67,9 @@ static struct wishes wishes_of(struct arena *arena, const struct plan *plan) {
       list_push(arena, &all, (struct wish){glob->base});
     }
   }
+  list_each(directory, &plan->env_files.watched) {
+    list_push(arena, &all, (struct wish){*directory});
+  }
   return all;
 }
 
@@ -129,6 +133,9 @@ void places_build(struct mender *self) {
       bool searched = glob->rule->kind == RULE_HIDE && !place->rule && path_contains(glob->base->path, place->path);
       place->events |= searched ? NAME_EVENTS | IN_CLOSE : 0;
     }
+    list_each(directory, &self->plan->env_files.watched) {
+      place->events |= !place->rule && text_equal((*directory)->path, place->path) ? NAME_EVENTS | IN_CLOSE_WRITE : 0;
+    }
     if (place->events) {
       list_push(&self->arena, &self->watched, place);
     }
@@ -157,15 +164,9 @@ static struct place *spare_match(struct mender *self) {
   return self->matches.items[self->matches.count - 1];
 }
 
-/* What is granted beneath a match is not hidden by it, so only the match itself counts. */
-struct place *place_for_entry(struct mender *self, const char *path) {
-  struct place *place = place_find(self, path);
-  const struct rule *rule = place ? NULL : glob_hiding(&self->scratch, self->plan, path);
-  const char *directory = rule ? path_parent(&self->scratch, path) : NULL;
-  if (!rule || glob_hiding(&self->scratch, self->plan, directory)) {
-    return place;
-  }
-  place = spare_match(self);
+static struct place *add_match(struct mender *self, const char *path, const struct rule *rule) {
+  const char *directory = path_parent(&self->scratch, path);
+  struct place *place = spare_match(self);
   arena_release(&place->good.arena);
   *place = (struct place){NULL,
                           rule,
@@ -178,6 +179,20 @@ struct place *place_for_entry(struct mender *self, const char *path) {
   place->path = text_copy(&place->good.arena, path);
   place_activate(self, place);
   return place;
+}
+
+/* What is granted beneath a match is not hidden by it, so only the match itself counts. */
+struct place *place_for_entry(struct mender *self, const char *path) {
+  struct place *place = place_find(self, path);
+  const struct rule *rule = place ? NULL : glob_hiding(&self->scratch, self->plan, path);
+  return rule && !glob_hiding(&self->scratch, self->plan, path_parent(&self->scratch, path))
+             ? add_match(self, path, rule)
+             : place;
+}
+
+struct place *place_for_env_file(struct mender *self, const char *path) {
+  const struct rule *rule = env_file_rule(self->plan, path);
+  return rule ? add_match(self, path, rule) : NULL;
 }
 
 void place_activate(struct mender *self, struct place *place) {

@@ -104,6 +104,12 @@ bool verdict_is_users(struct mender *self, struct place *place) {
   return !self->busy || found.asleep || self->restorer->is_vouched(mender_host(self), &breach);
 }
 
+bool verdict_is_outsiders(struct mender *self, const struct place *place) {
+  struct findings found = {0};
+  weigh_activity(self, place, &found);
+  return found.quiet;
+}
+
 static void note_entries(struct mender *self, struct exposure *exposure, const char *directory, size_t *seen) {
   struct directory entries = {0};
   (void)directory_list(&self->scratch, directory, &entries); /* it has gone again */

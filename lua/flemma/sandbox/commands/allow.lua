@@ -99,7 +99,7 @@ local function offer_to_run_again(bufnr, path)
   local refused = vim.iter(refusals.latest(bufnr)):find(function(refusal)
     return refusal.call ~= nil
       and contains(path, refusal.target)
-      and (refusal.kind == "network" or api.is_path_writable(refusal.target, bufnr))
+      and (refusal.kind ~= "write" or api.is_path_writable(refusal.target, bufnr))
   end)
   if not refused then
     return
@@ -279,6 +279,28 @@ local function parse(line)
   local before = not vim.uv.fs_lstat(host.absolute(line)) and line:match("^(.-)%s+%-%-always$")
   options["--always"] = before and true or options["--always"]
   return options, before or line
+end
+
+--- Grants files to the project for good, and offers to run again the call that was refused the first. The user has
+--- just been told what that means, so it speaks only of what goes wrong.
+---@param bufnr integer?
+---@param paths string[]
+---@return string[] granted
+function M.for_project(bufnr, paths)
+  local granted = vim.tbl_filter(function(path)
+    local report = ask_program(bufnr, { ["--always"] = true }, path)
+    if report and not report.live then
+      notify(report.text, WARN)
+    end
+    return report ~= nil
+  end, paths)
+  config.changed("allow", bufnr)
+  if bufnr and granted[1] then
+    vim.schedule(function()
+      offer_to_run_again(bufnr, granted[1])
+    end)
+  end
+  return granted
 end
 
 ---@param lead string

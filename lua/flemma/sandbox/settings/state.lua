@@ -48,6 +48,8 @@ local M = {}
 ---@field is_writable fun(self, path: string): boolean?, string?
 ---@field explain fun(self, path: string): flemma.sandbox.Explanation?, string?
 ---@field explain_host fun(self, text: string): flemma.sandbox.HostExplanation|false|nil, string?
+---@field env_question fun(self, path: string): string[]?, string?
+---@field close_env_question fun(self, path: string?): boolean?, string?
 ---@field too_wide fun(self): string|false|nil, string?
 ---@field select fun(self, registry: table, ask: function, wanted: string): string?, any, any, boolean?
 ---@field status fun(self, registry: table, ask: function, wanted: string): table

@@ -1,0 +1,81 @@
+#include "host/env_origin.h"
+
+#include "base/path.h"
+#include "host/env_record.h"
+#include "host/git_index.h"
+#include "host/repository.h"
+#include "policy/secrets.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum { LARGEST_NOTE = 256 };
+
+#define HEADER "flemma-sandbox env-origin 1\n"
+
+static const char saved[] = HEADER "saved";
+
+static const char *note_path(struct host *host, const char *path) {
+  return env_state_path(host, "origin", path);
+}
+
+/* No program can set a change time. */
+static const char *commands_note(struct arena *arena, const struct stamp *stamp) {
+  return text_format(arena, HEADER "command %lld %lld %lld", stamp->inode, stamp->size, stamp->changed);
+}
+
+static void write_note(struct host *host, const char *path, const char *text) {
+  (void)file_replace(host->arena, note_path(host, path), text, strlen(text)); /* without a note the file is hidden */
+}
+
+bool env_is_commands(struct host *host, const struct node *file) {
+  struct buffer text = {.arena = host->arena};
+  return node_read(walk_path(host, note_path(host, file->path)).node, LARGEST_NOTE, &text) &&
+         text_equal(buffer_text(&text), commands_note(host->arena, &node_stat(file)->stamp));
+}
+
+void env_note_command(struct host *host, const char *path, const struct stamp *stamp) {
+  const char *note = commands_note(host->arena, stamp);
+  if (!text_equal(note, file_text(host->arena, note_path(host, path), LARGEST_NOTE, ""))) {
+    write_note(host, path, note);
+  }
+}
+
+void env_note_save(struct host *host, const char *path) {
+  char real[PATH_MAX];
+  if (file_name_is_env(path_name(path)) && realpath(path, real)) {
+    write_note(host, real, saved);
+    env_record_add_name(host, real);
+  }
+}
+
+long long env_saved_at(struct host *host, const char *path) {
+  const char *note = note_path(host, path);
+  struct stat info;
+  return text_equal(file_text(host->arena, note, LARGEST_NOTE, ""), saved) && lstat(note, &info) == 0
+             ? stamp_of(&info).changed
+             : 0;
+}
+
+struct nodes env_tracked(struct host *host, const struct nodes *files) {
+  struct nodes tracked = {0}, read = {0};
+  list_each(file, files) {
+    struct repository repository = repository_around(host, (*file)->parent);
+    const struct node *top = repository.worktree;
+    if (!repository.own || nodes_contain(&read, top)) {
+      continue;
+    }
+    list_push(host->arena, &read, top);
+    struct strings names = {0};
+    list_each(other, files) {
+      strings_add(host->arena, &names, node_contains(top, *other) ? (*other)->path + top->length + 1 : NULL);
+    }
+    struct index_entries entries = git_index_of(host, repository.own, &names);
+    list_each(entry, &entries) {
+      if (entry->modified || !entry->extended) {
+        list_push(host->arena, &tracked, walk_from(host, top, entry->name).node);
+      }
+    }
+  }
+  return tracked;
+}

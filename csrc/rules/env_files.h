@@ -1,0 +1,11 @@
+/* The secrets guard's part in the project itself: env files that git does not track are hidden. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* After the grants that the user lists. */
+void hide_env_files(struct plan *plan);
+/* The rule for a file that comes while a sandbox runs, if its name and the policy would have it hidden; or NULL. */
+const struct rule *env_file_rule(const struct plan *plan, const char *path);
+/* Those that the guard hides, in path order. */
+struct strings hidden_env_files(const struct plan *plan);
