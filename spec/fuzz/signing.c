@@ -41,6 +41,26 @@ static struct message ask(struct arena *arena, enum peer peer, struct message re
   return (struct message){yes ? AGENT_SUCCESS : AGENT_FAILURE};
 }
 
+/* A whole request is too long for a word of the dictionary, so three more types stand for the start of one. */
+static struct message expand(struct arena *arena, unsigned char type, struct bytes body) {
+  static const char words[] = "ssh\0ssh-keygen\0key\0ssh-rsa AAAAB3";
+  struct buffer out = {.arena = arena};
+  if (type == 'c' || type == 't') {
+    buffer_append(&out, words, sizeof words);
+    buffer_add(&out, text_format(arena, "%s %040d\n", type == 'c' ? "tree" : "object", 0));
+    buffer_append(&out, body.at, body.size + 1);
+    return (struct message){OBJECT_SIGN, {out.bytes, out.length}};
+  }
+  if (type == 's') {
+    buffer_append(&out, "\0\0\0\1k", 5);
+    put_number(&out, body.size);
+    buffer_append(&out, body.at, body.size);
+    put_number(&out, 0);
+    return (struct message){AGENT_SIGN, {out.bytes, out.length}};
+  }
+  return (struct message){type, body};
+}
+
 /* After that byte, each request is a byte for its length, its type and its body. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct arena arena = fuzz_arena(size * 8);
@@ -52,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     char *body = calloc(bytes[at] + 1U, 1);
     require(body);
     memcpy(body, bytes + at + 2, bytes[at]);
-    require(filter_answer(&filter, &arena, (struct message){bytes[at + 1], {body, bytes[at]}}).type != 0);
+    require(filter_answer(&filter, &arena, expand(&arena, bytes[at + 1], (struct bytes){body, bytes[at]})).type != 0);
     keys = (struct bytes){(const char *)bytes + at + 2, bytes[at]};
     free(body);
   }
