@@ -96,6 +96,15 @@ static bool deliver(struct arena *arena, const char *file, struct bytes answer) 
          descriptor_write(STDERR_FILENO, errors, strlen(errors));
 }
 
+/* The real program would only complain of a hidden file, and the note on that would advise showing a private key. */
+static bool key_is_hidden(struct arena *arena, const struct format *format, const char *key) {
+  if (format == &formats[FORMAT_SSH]) {
+    return access(key, R_OK) != 0 && access(text_format(arena, "%s.pub", key), R_OK) != 0;
+  }
+  const char *named = getenv("GNUPGHOME"), *home = getenv("HOME");
+  return access(named && *named ? named : path_join(arena, home ? home : "/", ".gnupg"), R_OK) != 0;
+}
+
 static int run_inside(const struct strings *command, const struct buffer *input) {
   struct process process;
   struct child child = {command->items, (const char *const *)environ,
@@ -132,7 +141,8 @@ static int stand_in(struct arena *arena, const struct format *format, int argc, 
                ? EXIT_SUCCESS
                : give_up(arena, format, text_format(arena, "cannot hand git the signature: %s", strerror(errno)));
   }
-  if (answer.type == OBJECT_DECLINED && run_inside(&command, file ? NULL : &object) == 0) {
+  bool hopeless = text_equal(program, format->program) && key_is_hidden(arena, format, key);
+  if (answer.type == OBJECT_DECLINED && !hopeless && run_inside(&command, file ? NULL : &object) == 0) {
     return EXIT_SUCCESS;
   }
   return give_up(arena, format,
