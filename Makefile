@@ -50,6 +50,7 @@ soak:
 
 docs: build
 	build/flemma-sandbox options >doc/flemma-sandbox-options.txt
+	build/flemma-sandbox schema >doc/flemma-sandbox.schema.json
 
 lint:
 	@scripts/install build run lint

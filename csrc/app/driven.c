@@ -36,7 +36,7 @@ const struct plan *driven_plan(struct invocation *invocation, struct editor_ques
   struct request *request = arena_new(invocation->arena, struct request);
   *question = (struct editor_question){.content.arena = invocation->arena};
   return invocation->from_editor.count > 0              ? hear_editor(invocation, question, why)
-         : invocation_request(invocation, request, why) ? request->plan
+         : invocation_inquiry(invocation, request, why) ? request->plan
                                                         : NULL;
 }
 

@@ -9,7 +9,7 @@ struct invocation {
   const char *program; /* our absolute path */
   struct strings profile, config, quiet, backend, project_dir, set, staged, json, limit, help, job, from_editor;
   struct strings name, detach, names, watch;
-  struct strings always, publish, ssh, read, list, revoke;
+  struct strings always, publish, ssh, read, list, revoke, save, yes, digest;
   struct strings operands;
   size_t after_dashes; /* how many of them followed "--" */
   /* For the sandbox_spec, from a feature's add_layers. */
@@ -32,12 +32,13 @@ bool invocation_sets_policy(struct invocation *invocation);
 /* The last value of an option, or NULL. */
 const char *option_value(const struct strings *values);
 /* The machine and the layers, from config files and flags, or from the editor's job. */
-bool invocation_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
-                       struct failure *why);
+bool invocation_layers(struct invocation *invocation, struct host **host, struct layers *layers, struct failure *why);
 /* A job's text, or the path of a file that holds it. */
 bool job_read(struct arena *arena, const char *text, const struct value **encoded, struct failure *why);
 /* The policy that the flags ask for, with its Plan built. */
 bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why);
+/* The same for a subcommand that launches nothing, and so goes on when the project's file is refused. */
+bool invocation_inquiry(struct invocation *invocation, struct request *request, struct failure *why);
 /* An absolute path for one that was given on the command line; NULL if the working directory is gone. */
 const char *invocation_path(const struct invocation *invocation, const char *path);
 

@@ -3,6 +3,7 @@
 
 #include "config/json_read.h"
 #include "request/grants.h"
+#include "request/project.h"
 
 static bool apply_set(struct arena *arena, struct layer *layer, const char *assignment, struct failure *why) {
   const char *equals = strchr(assignment, '=');
@@ -44,11 +45,12 @@ static const struct layer *flags_layer(const struct invocation *invocation, stru
 }
 
 static bool gather_layers(const struct invocation *invocation, struct host *host, struct layers *layers,
-                          struct failure *why) {
+                          size_t *project_place, struct failure *why) {
   struct evaluator evaluator = forking_evaluator(host->arena);
   if (!config_read_floor(host, &evaluator, layers, why) || !config_read_user(host, &evaluator, layers, why)) {
     return false;
   }
+  *project_place = layers->count;
   list_each(file, &invocation->config) {
     const char *path = invocation_path(invocation, *file);
     if (!config_read_file(host, &evaluator, path ? path : *file, layers, why)) {
@@ -73,16 +75,54 @@ static bool add_variable(struct host *host, enum key_id key, struct layers *laye
   if (!layer_assign(host->arena, layer, schema[key].name, value_string(host->arena, value), NULL, why)) {
     return fail(why, "%s: %s", name, why->message);
   }
-  size_t place = layers->items[0]->floor;
+  size_t place = layers->count > 0 && layers->items[0]->floor;
   list_push(host->arena, layers, layer);
   memmove(layers->items + place + 1, layers->items + place, (layers->count - place - 1) * sizeof(const struct layer *));
   layers->items[place] = layer;
   return true;
 }
 
+static bool add_variables(const struct invocation *invocation, struct host *host, struct layers *layers,
+                          struct failure *why) {
+  bool added = true;
+  for (enum key_id key = 0; key < KEY_COUNT && invocation->job.count == 0; key++) {
+    added = added && add_variable(host, key, layers, why);
+  }
+  return added;
+}
+
+static bool add_features(struct invocation *invocation, struct host *host, struct layers *layers, struct failure *why) {
+  bool added = true;
+  feature_commands_each(feature) {
+    added = added && (!(*feature)->add_layers || (*feature)->add_layers(invocation, host, layers, why));
+  }
+  return added;
+}
+
+static bool complete_road(void *invocation, struct host *host, struct layers *layers, struct failure *why) {
+  return add_variables(invocation, host, layers, why) && add_features(invocation, host, layers, why);
+}
+
+/* The editor has weighed the project's files for its own calls. For an agent they are read and weighed again. */
+static bool drop_project_layers(struct arena *arena, const struct value *encoded, struct layers *layers, size_t *place,
+                                struct failure *why) {
+  double first = value_get_number(encoded, "project_place") + (layers->count > 0 && layers->items[0]->floor);
+  double end = first + value_get_number(encoded, "project_layers");
+  if (!(first >= 0 && first <= end && end <= (double)layers->count)) {
+    return fail(why, "a malformed layer of settings");
+  }
+  *place = (size_t)first;
+  struct layers kept = layers_slice(arena, layers, 0, *place);
+  for (size_t i = (size_t)end; i < layers->count; i++) {
+    list_push(arena, &kept, layers->items[i]);
+  }
+  *layers = kept;
+  return true;
+}
+
 /* The editor's settings take the place of the config files. */
 static bool take_editor_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
-                               struct failure *why) {
+                               size_t *project_place, struct failure *why) {
   struct arena *arena = invocation->arena;
   struct evaluator evaluator = forking_evaluator(arena);
   const struct value *encoded = NULL;
@@ -100,14 +140,11 @@ static bool take_editor_layers(const struct invocation *invocation, struct host 
   }
   (*host)->conversation = NULL; /* the editor's /tmp is not the agent's */
   list_push(arena, layers, flags);
-  return true;
+  return drop_project_layers(arena, encoded, layers, project_place, why);
 }
 
-bool invocation_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
-                       struct failure *why) {
-  if (invocation->job.count > 0) {
-    return take_editor_layers(invocation, host, layers, why);
-  }
+static bool take_own_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
+                            size_t *project_place, struct failure *why) {
   const char *project = option_value(&invocation->project_dir);
   const char *workspace = invocation_path(invocation, project ? project : "");
   if (!workspace) {
@@ -118,23 +155,33 @@ bool invocation_layers(const struct invocation *invocation, struct host **host, 
   (*host)->workspace = walk.error ? workspace : walk.node->path; /* the links in it are the user's own choice */
   (*host)->name = option_value(&invocation->name);
   (*host)->conversation = invocation->conversation;
-  bool gathered = gather_layers(invocation, *host, layers, why);
-  for (enum key_id key = 0; key < KEY_COUNT; key++) {
-    gathered = gathered && add_variable(*host, key, layers, why);
-  }
-  return gathered;
+  return gather_layers(invocation, *host, layers, project_place, why);
 }
 
-bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {
+bool invocation_layers(struct invocation *invocation, struct host **host, struct layers *layers, struct failure *why) {
+  struct evaluator evaluator = forking_evaluator(invocation->arena);
+  struct road road = {.complete = complete_road, .context = invocation};
+  size_t place = 0;
+  return (invocation->job.count > 0 ? take_editor_layers : take_own_layers)(invocation, host, layers, &place, why) &&
+         *host && project_add_layers(*host, &evaluator, road, place, layers, why) &&
+         add_variables(invocation, *host, layers, why);
+}
+
+static bool resolve(struct invocation *invocation, struct request *request, bool launches, struct failure *why) {
   struct host *host = NULL;
   struct layers layers = {0};
-  bool layered = invocation_layers(invocation, &host, &layers, why);
-  feature_commands_each(feature) {
-    layered = layered && (!(*feature)->add_layers || (*feature)->add_layers(invocation, host, &layers, why));
-  }
-  if (!layered || !request_resolve(request, host, &layers, NULL, why)) {
+  if (!invocation_layers(invocation, &host, &layers, why) || (launches && !project_admit(host, why)) ||
+      !add_features(invocation, host, &layers, why) || !request_resolve(request, host, &layers, NULL, why)) {
     return false;
   }
   request_add_grants(request);
   return request_plan(request, why);
+}
+
+bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {
+  return resolve(invocation, request, true, why);
+}
+
+bool invocation_inquiry(struct invocation *invocation, struct request *request, struct failure *why) {
+  return resolve(invocation, request, false, why);
 }

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/version.h"
+#include "cli/project/save.h"
 #include "feature/net/answers.h"
 #include "os/file.h"
 #include "policy/net_rule.h"
@@ -25,7 +26,7 @@ struct subjects {
 };
 
 /* Whether enter is among our ancestors. The kernel keeps 15 characters of its name. */
-static bool is_inside_sandbox(struct arena *arena) {
+bool is_inside_sandbox(struct arena *arena) {
   for (const char *process = "self"; *process != '0';) {
     const char *stat = file_text(arena, text_format(arena, "/proc/%s/stat", process), LONGEST_PROCESS_STAT, "");
     const char *end = strrchr(stat, ')');
@@ -85,7 +86,7 @@ static bool add_project(struct invocation *invocation, const char *project, stru
   struct request *request = arena_new(invocation->arena, struct request);
   strings_add(invocation->arena, &invocation->project_dir, project);
   list_push(invocation->arena, subjects, (struct subject){request});
-  return invocation_request(invocation, request, why);
+  return invocation_inquiry(invocation, request, why);
 }
 
 static bool add_by_directory(struct invocation *invocation, struct host *host, const struct evaluator *evaluator,
@@ -232,6 +233,25 @@ static int list(const struct invocation *invocation, const struct subjects *subj
   return invocation->json.count > 0 ? print_json(arena, report, EXIT_SUCCESS) : print(text, EXIT_SUCCESS);
 }
 
+static bool save(struct invocation *invocation, const struct subjects *subjects, struct saved *saved,
+                 struct failure *why) {
+  struct grants all = {0};
+  const struct plan *bare = NULL;
+  list_each(subject, subjects) {
+    struct grants grants = grants_read(subject->request->host);
+    if (!(bare = plan_without_grants(subject->request, why))) {
+      return false;
+    }
+    (void)policy_with_grants(bare, &grants);
+    grants = with_answers(bare, &grants);
+    list_each(grant, &grants) {
+      grant->objection = grant->objection ? grant->objection : objection_to_sharing(bare, grant, &grants);
+      list_push(invocation->arena, &all, *grant);
+    }
+  }
+  return bare && save_grants(invocation, bare, &all, saved, why);
+}
+
 /* A file of that name wins over a host, as it does for `why`. A tilde is left when the shell was kept from it. */
 static const char *spell_out(const struct invocation *invocation, struct host *host, const char *word) {
   struct destination to;
@@ -287,6 +307,10 @@ static int revoke_all(const struct invocation *invocation, const struct subjects
 
 static const char *misuse(const struct invocation *invocation) {
   size_t targets = invocation->operands.count + invocation->publish.count + invocation->ssh.count;
+  if (invocation->save.count > 0) {
+    size_t others = invocation->revoke.count + invocation->read.count + invocation->list.count;
+    return targets + others + invocation->always.count > 0 ? "--save takes nothing to grant; grant it first" : NULL;
+  }
   if (invocation->list.count > 0) {
     return targets + invocation->revoke.count + invocation->read.count > 0 ? "--list takes nothing to grant" : NULL;
   }
@@ -305,15 +329,20 @@ int command_allow(struct invocation *invocation) {
   struct subjects subjects = {0};
   struct failure why;
   struct allowance done;
-  bool lists = invocation->list.count > 0, revokes = invocation->revoke.count > 0;
+  bool lists = invocation->list.count > 0, revokes = invocation->revoke.count > 0, saves = invocation->save.count > 0;
   if (misuse(invocation)) {
     return complain(arena, EXIT_USAGE, text_format(arena, "%s; see flemma-sandbox allow --help", misuse(invocation)));
   }
-  if (!find_subjects(invocation, &evaluator, !lists && !revokes, &subjects, &why) || !subjects.items) {
+  if (!find_subjects(invocation, &evaluator, !lists && !revokes && !saves, &subjects, &why) || !subjects.items) {
     return refuse(invocation, why.message);
   }
   if (lists) {
     return list(invocation, &subjects);
+  }
+  if (saves) {
+    struct saved saved;
+    return save(invocation, &subjects, &saved, &why) ? print_saved(invocation, &saved)
+                                                     : refuse(invocation, why.message);
   }
   struct wish wish = {option_value(&invocation->publish), invocation->publish.count > 0, invocation->read.count > 0,
                       invocation->always.count > 0};

@@ -13,11 +13,16 @@ bool take_up_name(struct invocation *invocation, struct failure *why);
 /* For --detach: calls the function on the invocation in a process that stays, and waits until the job has started. */
 int detach(const struct invocation *invocation, int (*run)(const void *invocation));
 
+/* Whether we run inside one of our sandboxes. */
+bool is_inside_sandbox(struct arena *arena);
+
 int command_run(struct invocation *invocation);
 int command_shell(struct invocation *invocation);
 int command_ps(struct invocation *invocation);
 int command_stop(struct invocation *invocation);
 int command_allow(struct invocation *invocation);
+int command_trust(struct invocation *invocation);
+int command_schema(struct invocation *invocation);
 int command_hold(struct invocation *invocation);
 int command_serve(struct invocation *invocation);
 int command_status(struct invocation *invocation);

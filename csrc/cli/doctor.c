@@ -13,7 +13,7 @@ int command_doctor(struct invocation *invocation) {
   struct request request = {0};
   struct failure why;
   /* A policy that gives no Plan is a finding like any other. */
-  if (!invocation_request(invocation, &request, &why) && !request.policy) {
+  if (!invocation_inquiry(invocation, &request, &why) && !request.policy) {
     return complain(arena, EXIT_USAGE, why.message);
   }
   registry_add_builtins(&registry);

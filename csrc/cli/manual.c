@@ -3,6 +3,7 @@
 
 #include "base/version.h"
 #include "config/files.h"
+#include "config/project_file.h"
 
 #include <stdlib.h>
 
@@ -48,6 +49,7 @@ int command_manual(struct invocation *invocation) {
   buffer_add(&out, text_format(out.arena, ".SH EXIT STATUS\n%s.SH FILES\n", exit_status_help));
   add_item(&out, "~/.config/flemma-sandbox/config.lua", NULL,
            "Your settings; the files in conf.d beside it come after it");
+  add_item(&out, PROJECT_FILE, NULL, "The project's settings, in the workspace or above it; see trust");
   add_item(&out, FLOOR_DIRECTORY "/config.lua", NULL, "The admin floor, which no setting loosens");
   add_item(&out, "~/.local/state/flemma-sandbox", NULL, "The audit log, trust records and staged changes");
   buffer_add(&out, ".SH ENVIRONMENT\n");

@@ -1,7 +1,9 @@
-/* `flemma-sandbox options` prints doc/flemma-sandbox-options.txt, from the schema. */
+/* `flemma-sandbox options` prints doc/flemma-sandbox-options.txt, and `schema` doc/flemma-sandbox.schema.json. */
 #include "cli/cli.h"
 
 #include "base/json.h"
+#include "config/json_read.h"
+#include "config/json_schema.h"
 
 #include <stdlib.h>
 
@@ -40,8 +42,8 @@ static const struct {
   const char *text;
 } flag_texts[] = {
     {KEY_HARD, "A hard rule."},
-    {KEY_NEEDS_TRUST, "Counts in frontmatter only once trusted."},
-    {KEY_NOT_FRONTMATTER, "Not for frontmatter."},
+    {KEY_NEEDS_TRUST, "Counts in frontmatter or a project's file only once trusted."},
+    {KEY_NOT_FRONTMATTER, "Not for frontmatter or a project's file."},
 };
 
 static void add_paragraph(struct buffer *out, const char *text) {
@@ -100,4 +102,10 @@ int command_options(struct invocation *invocation) {
   }
   buffer_add(&out, "\n vim:tw=78:ts=8:ft=help:norl:\n");
   return print(buffer_text(&out), EXIT_SUCCESS);
+}
+
+int command_schema(struct invocation *invocation) {
+  struct failure why;
+  const char *text = json_indent(invocation->arena, json_schema(invocation->arena), &why);
+  return text ? print(text, EXIT_SUCCESS) : complain(invocation->arena, EXIT_FAILURE, why.message);
 }

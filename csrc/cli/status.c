@@ -12,7 +12,7 @@ int command_status(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct request request;
   struct failure why;
-  if (!invocation_request(invocation, &request, &why)) {
+  if (!invocation_inquiry(invocation, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
   }
   registry_add_builtins(&registry);

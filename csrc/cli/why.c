@@ -31,8 +31,11 @@ int command_why(struct invocation *invocation) {
   struct arena *arena = invocation->arena;
   struct request request;
   struct failure why;
-  if (!invocation_request(invocation, &request, &why)) {
+  if (!invocation_inquiry(invocation, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
+  }
+  if (!request_admit(&request, &why)) {
+    complain(arena, 0, text_format(arena, "warning: %s. Until then only its hidden_paths count", why.message));
   }
   if (!*invocation->operands.items[0]) {
     return complain(arena, EXIT_USAGE, "why needs a path that is not empty");

@@ -13,34 +13,54 @@ static bool has_extension(const char *path, const char *extension) {
   return dot && strcasecmp(dot, extension) == 0;
 }
 
-bool config_read_file(struct host *host, const struct evaluator *evaluator, const char *path, struct layers *layers,
-                      struct failure *why) {
-  struct arena *arena = host->arena;
+bool config_read_text(struct host *host, const char *path, const char **text, struct failure *why) {
   struct walk walk = walk_path(host, path);
-  struct buffer text = {.arena = arena};
+  struct buffer bytes = {.arena = host->arena};
+  if (!walk.error && walk.node->kind == NODE_MISSING && walk.detours.count > 0 &&
+      walk_child(host, walk_path(host, path_parent(host->arena, path)).node, path_name(path))->kind == NODE_LINK) {
+    errno = ENOENT;
+    return fail_errno(why, "cannot read %s, a link to %s", path, walk.node->path);
+  }
+  if (!walk.error && (walk.node->kind == NODE_SPECIAL || walk.node->kind == NODE_SOCKET)) {
+    return fail(why, "cannot read %s: it is not a regular file", path);
+  }
   errno = walk.error;
-  if (walk.error || !node_read(walk.node, LARGEST_FILE, &text)) {
+  if (walk.error || !node_read(walk.node, LARGEST_FILE, &bytes)) {
     return errno == EFBIG ? fail(why, "%s is larger than the limit of 1 MB", path)
                           : fail_errno(why, "cannot read %s", path);
   }
-  if (strlen(buffer_text(&text)) != text.length) {
-    return fail(why, "%s holds NUL bytes; save it as UTF-8", path);
-  }
+  *text = buffer_text(&bytes);
+  return strlen(*text) == bytes.length || fail(why, "%s holds NUL bytes; save it as UTF-8", path);
+}
+
+const struct layer *config_evaluate(struct host *host, const struct evaluator *evaluator, const char *path,
+                                    const char *text, bool of_project, struct failure *why) {
+  struct arena *arena = host->arena;
   struct value *input = value_map(arena);
-  value_set_string(arena, input, "text", buffer_text(&text));
+  value_set_string(arena, input, "text", text);
   value_set_string(arena, input, "language", has_extension(path, ".json") ? "json" : "lua");
   value_set_string(arena, input, "name", path_shorten(host->arena, host_home(host), path));
   value_set_string(arena, input, "file", path);
   value_set_string(arena, input, "workspace", walk_path(host, host->workspace).node->path);
   value_set_string(arena, input, "home", host_home(host));
+  value_set_boolean(arena, input, "of_project", of_project);
   why->line = 0;
   const struct layer *layer = evaluator->evaluate(evaluator->context, input, why);
   if (!layer) {
-    return why->line > 0 ? fail(why, "%s:%d: %s", path, why->line, why->message)
-                         : fail(why, "%s: %s", path, why->message);
+    fail(why, "%s%s: %s", path, why->line > 0 ? text_format(arena, ":%d", why->line) : "", why->message);
   }
-  list_push(arena, layers, layer);
-  return true;
+  return layer;
+}
+
+bool config_read_file(struct host *host, const struct evaluator *evaluator, const char *path, struct layers *layers,
+                      struct failure *why) {
+  const char *text = NULL;
+  const struct layer *layer =
+      config_read_text(host, path, &text, why) ? config_evaluate(host, evaluator, path, text, false, why) : NULL;
+  if (layer) {
+    list_push(host->arena, layers, layer);
+  }
+  return layer;
 }
 
 /* Finds config.lua or config.json. Anything that keeps us from telling is an error, not an absence. */

@@ -11,6 +11,8 @@ struct evaluator {
   void *context;
 };
 
+enum { CONFIG_FORMAT = 1 }; /* the "version" of a file in JSON */
+
 #define FLOOR_DIRECTORY "/etc/flemma-sandbox"
 
 /* Each appends to `layers`. No file, no layer. */
@@ -20,3 +22,7 @@ bool config_read_user(struct host *host, const struct evaluator *evaluator, stru
 /* A file that has to exist. */
 bool config_read_file(struct host *host, const struct evaluator *evaluator, const char *path, struct layers *layers,
                       struct failure *why);
+/* Its two steps. A project's file may set less than the user's own. */
+bool config_read_text(struct host *host, const char *path, const char **text, struct failure *why);
+const struct layer *config_evaluate(struct host *host, const struct evaluator *evaluator, const char *path,
+                                    const char *text, bool of_project, struct failure *why);

@@ -1,5 +1,7 @@
 #include "config/json_read.h"
 
+#include "base/json.h"
+
 #include <json.h>
 #include <json_visit.h>
 #include <limits.h>
@@ -272,4 +274,17 @@ bool json_read(struct arena *arena, const char *text, const struct value **value
     options->repeats_key = self.members_kept != self.members_written;
   }
   return true;
+}
+
+const char *json_indent(struct arena *arena, const struct value *value, struct failure *why) {
+  const char *text = json_write_exact(arena, value);
+  json_object *tree = NULL;
+  if (!json_parse(arena, text, strlen(text), &(struct json_options){0}, &tree, why)) {
+    return NULL;
+  }
+  text = json_object_to_json_string_ext(tree, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                  JSON_C_TO_STRING_NOSLASHESCAPE);
+  text = text || fail(why, "there is no memory to write JSON") ? text_format(arena, "%s\n", text) : NULL;
+  json_object_put(tree);
+  return text;
 }

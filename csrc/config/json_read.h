@@ -23,3 +23,6 @@ bool json_read(struct arena *arena, const char *text, const struct value **value
 struct json_object;
 bool json_parse(struct arena *arena, const char *text, size_t length, const struct json_options *options,
                 struct json_object **tree, struct failure *why);
+
+/* As a file for people to read, with a line for each member. */
+const char *json_indent(struct arena *arena, const struct value *value, struct failure *why);

@@ -15,6 +15,7 @@ struct host {
   const char *editor;                /* the id of the editor's process, if the settings come from one; or NULL */
   const char *name;                  /* of the lasting sandbox that calls go to; or NULL */
   struct strings guarded;            /* more of what we obey: config files given by flag, module files */
+  const struct project *project;     /* see request/project.h; NULL where the layers come settled, in a job */
   struct strings warnings;           /* about config files */
   struct strings module_environment; /* NAME=value, as sandbox.modules left it; empty without modules */
   const char *agent, *agent_state;   /* of the agent that is admitted, or NULL */

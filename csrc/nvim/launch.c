@@ -6,6 +6,7 @@
 #include "plan/output.h"
 #include "report/doctor.h"
 #include "report/status.h"
+#include "request/project.h"
 #include "sandbox/audit.h"
 
 #include <unistd.h>
@@ -87,6 +88,9 @@ static struct handle *check_selected(lua_State *lua) {
 }
 
 static bool prepare(struct handle *handle, struct failure *why) {
+  if (!project_admit(handle->request.host, why)) {
+    return false;
+  }
   const struct plan *plan = plan_create_missing(handle->request.plan, handle->request.trusted, why);
   handle->request.plan = plan ? plan : handle->request.plan;
   return plan;
@@ -113,7 +117,12 @@ static int save_settings(lua_State *lua) {
   for (enum base_directory base = 0; base < BASE_COUNT; base++) {
     (void)host_base(handle->request.host, base);
   }
-  const char *job = job_encode(&handle->request, &(struct choice){0}, value_map(&handle->arena));
+  const struct project *project = handle->request.host->project;
+  struct value *details = value_map(&handle->arena); /* the floor is no layer of a job */
+  value_set_number(&handle->arena, details, "project_place",
+                   (double)(project->place - !!handle->request.policy->floor));
+  value_set_number(&handle->arena, details, "project_layers", (double)project->files.count);
+  const char *job = job_encode(&handle->request, &(struct choice){0}, details);
   const char *path = request_admit(&handle->request, &why) ? job_save(handle->request.host, job, &why) : NULL;
   if (!path) {
     return push_failure(lua, &why);
@@ -131,7 +140,8 @@ static int launcher(lua_State *lua) {
   }
   struct strings argv = {0};
   struct failure why;
-  if (!job_argv(&handle->request, job_encode(&handle->request, &handle->selection.choice, details), &argv, &why)) {
+  if (!project_admit(handle->request.host, &why) ||
+      !job_argv(&handle->request, job_encode(&handle->request, &handle->selection.choice, details), &argv, &why)) {
     return push_failure(lua, &why);
   }
   strings_push(lua, &argv);

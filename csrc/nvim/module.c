@@ -11,6 +11,7 @@
 #include "report/log_page.h"
 #include "report/ps_page.h"
 #include "report/status.h"
+#include "report/trust_page.h"
 
 static void raise_out_of_memory(struct arena *arena) {
   luaL_error(arena->owner, "flemma-sandbox: out of memory");
@@ -118,6 +119,13 @@ static int render_status(lua_State *lua) {
   return 1;
 }
 
+static int render_trust(lua_State *lua) {
+  luaL_checktype(lua, 1, LUA_TTABLE);
+  struct arena *arena = scratch_push(lua);
+  value_push(lua, trust_page(arena, value_from_lua(arena, lua, 1)));
+  return 1;
+}
+
 static int render_log(lua_State *lua) {
   luaL_checktype(lua, 1, LUA_TTABLE);
   struct arena *arena = scratch_push(lua);
@@ -211,6 +219,7 @@ int luaopen_flemma_sandbox_core(lua_State *lua) {
       {"risk", label_risk},
       {"literal", literal_entry},
       {"status_page", render_status},
+      {"trust_page", render_trust},
       {"log_page", render_log},
       {"ps_page", render_ps},
       {"aside_page", render_aside},

@@ -64,7 +64,7 @@ static const struct layers *locked_layers(lua_State *lua) {
   return layers;
 }
 
-/* resolve(host, layers, accepted digest): the config files come beneath the layers given. */
+/* resolve(host, layers, accepted digest): the config files and the project's come beneath the layers given. */
 int resolve_request(lua_State *lua) {
   luaL_checktype(lua, 1, LUA_TTABLE);
   luaL_checktype(lua, 2, LUA_TTABLE);
@@ -85,12 +85,14 @@ int resolve_request(lua_State *lua) {
       !config_read_user(host, &evaluator, &layers, &why)) {
     return push_failure(lua, &why);
   }
+  size_t project_place = layers.count;
   for (int i = 1; i <= (int)lua_objlen(lua, 2); i++) {
     lua_rawgeti(lua, 2, i);
     list_push(arena, &layers, handle_check(lua, -1, LAYER_TYPE)->layer);
     anchor(lua);
   }
-  if (!request_resolve(&handle->request, host, &layers, accepted, &why) ||
+  if (!project_add_layers(host, &evaluator, (struct road){0}, project_place, &layers, &why) ||
+      !request_resolve(&handle->request, host, &layers, accepted, &why) ||
       !request_respects_lock(&handle->request, locked_layers(lua), &why)) {
     return push_failure(lua, &why);
   }
@@ -198,16 +200,28 @@ static int evaluation(lua_State *lua) {
   return 1;
 }
 
-/* Returns whether tools may run, then the difference and its digest, then why not. */
+/* Returns whether tools may run, then the difference in words and its digest, then why not. */
 static int trust(lua_State *lua) {
   const struct request *request = check_request(lua);
   struct failure why;
   bool admitted = request_admit(request, &why);
   lua_pushboolean(lua, admitted);
-  strings_push(lua, &request->difference);
+  strings_push(lua, &request->in_words);
   lua_pushstring(lua, request->digest);
   lua_pushstring(lua, admitted ? NULL : why.message);
   return 4;
+}
+
+/* Nothing, or why the project's file is refused and how many of its files lead up to that one. */
+static int project_refusal(lua_State *lua) {
+  struct host *host = check_request(lua)->host;
+  struct failure why;
+  if (project_admit(host, &why)) {
+    return 0;
+  }
+  lua_pushstring(lua, why.message);
+  lua_pushinteger(lua, (lua_Integer)host->project->files.count);
+  return 2;
 }
 
 static int record_trust(lua_State *lua) {
@@ -317,6 +331,7 @@ const luaL_Reg request_methods[] = {
     {"forbid_writes", forbid_writes},
     {"evaluation", evaluation},
     {"trust", trust},
+    {"project_refusal", project_refusal},
     {"record_trust", record_trust},
     {"flemma_layer", flemma_layer},
     {"writable_paths", writable_paths},

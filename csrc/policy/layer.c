@@ -45,6 +45,14 @@ struct layer *layer_new(struct arena *arena, const char *name, bool frontmatter)
   return layer;
 }
 
+struct layers layers_slice(struct arena *arena, const struct layers *layers, size_t first, size_t end) {
+  struct layers slice = {0};
+  for (size_t i = first; i < end; i++) {
+    list_push(arena, &slice, layers->items[i]);
+  }
+  return slice;
+}
+
 static const struct value *with_origin(struct arena *arena, const struct value *value, const char *origin) {
   struct value *copy = value_copy(arena, value);
   copy->origin = origin;

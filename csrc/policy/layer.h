@@ -24,6 +24,8 @@ struct layers {
 };
 
 struct layer *layer_new(struct arena *arena, const char *name, bool frontmatter);
+/* A list of its own with the layers from `first` up to `end`. */
+struct layers layers_slice(struct arena *arena, const struct layers *layers, size_t first, size_t end);
 /* Assigns a value at a dotted name: a key, a group of keys, or "" for a table shaped like setup()'s.
  * The layer borrows the value. On failure, *culprit (if given) is the dotted name at fault. */
 bool layer_assign(struct arena *arena, struct layer *layer, const char *name, const struct value *value,

@@ -145,7 +145,9 @@ static void check_features(struct checkup *self) {
 static void check_policy(struct checkup *self) {
   const struct value *status = self->status;
   const char *state = value_get_string(status, "state"), *error = value_get_string(status, "error");
-  if (state && text_equal(state, "off")) {
+  if (value_get_string(status, "project_refusal")) {
+    checkup_add(self, LEVEL_ERROR, "Commands are refused", value_get_string(status, "project_refusal"));
+  } else if (state && text_equal(state, "off")) {
     checkup_add(self, LEVEL_WARNING, "The sandbox is disabled",
                 self->host->module ? "Run :Flemma sandbox:enable, or remove sandbox.enabled = false"
                                    : "Remove enabled = false, or the profile \"off\"");

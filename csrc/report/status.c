@@ -8,6 +8,7 @@
 #include "plan/explain.h"
 #include "plan/feature.h"
 #include "report/overview.h"
+#include "request/project.h"
 #include "sandbox/lasting/shape.h"
 #include "sandbox/mounts/reach.h"
 
@@ -120,6 +121,21 @@ static void describe_layers(struct value *status, const struct request *request)
   value_set_string(arena, status, "profile", policy_string(request->policy, KEY_PROFILE));
 }
 
+static void describe_project(struct value *status, struct host *host) {
+  struct value *files = value_list(host->arena);
+  struct failure why;
+  for (size_t i = 0; host->project && i < host->project->files.count; i++) {
+    const struct project_file *file = &host->project->files.items[i];
+    struct value *item = value_map(host->arena);
+    value_set_string(host->arena, item, "path", file->path);
+    value_set_string(host->arena, item, "state", project_state_names[file->verdict.state]);
+    value_append(host->arena, files, item);
+  }
+  value_set(host->arena, status, "project_files", files);
+  value_set_string(host->arena, status, "project_refusal",
+                   project_admit(host, &why) ? NULL : text_copy(host->arena, why.message));
+}
+
 static void describe_risks(struct value *status, const struct plan *plan, const struct backend *backend) {
   struct strings risks = {0};
   strings_add(plan->arena, &risks, sockets_risk(plan, backend));
@@ -189,6 +205,7 @@ struct value *status_report(struct request *request, struct registry *registry, 
   value_set_boolean(arena, status, "enabled", enabled);
   value_set(arena, status, "settings", describe_settings(arena, request->policy));
   describe_layers(status, request);
+  describe_project(status, request->host);
   value_set_boolean(arena, status, "trusted", request->trusted);
   value_set(arena, status, "difference", value_from_strings(arena, request->difference.items));
   value_set(arena, status, "difference_in_words", value_from_strings(arena, request->in_words.items));

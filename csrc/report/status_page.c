@@ -28,6 +28,11 @@ static bool is_in_state(const struct value *status, const char *name) {
 }
 
 static const struct state *state_of(const struct value *status) {
+  static const struct state for_project = {
+      "untrusted", {"commands are refused, because of the project's file", "bad"}, "No command runs:"};
+  if (value_get(status, "project_refusal")) {
+    return &for_project;
+  }
   const struct state *state = states;
   while (state < states + COUNT_OF(states) - 1 && !is_in_state(status, state->name)) {
     state++;
@@ -135,9 +140,16 @@ static void add_opening(struct page *page, const struct value *status) {
   if (is_in_state(status, "refusing")) {
     page_line(page, {"  ", NULL}, {page_field(status, "error"), NULL});
   }
+  const char *refusal = value_get_string(status, "project_refusal");
+  if (refusal) {
+    page_wrap(page, (struct chunk){"  ", NULL}, (struct chunk){refusal, NULL});
+  }
   page_sentences(page, "Protected", value_get_items(status, "protected"), NULL);
   page_sentences(page, "At risk", list_risks(page->arena, status), "warning");
-  page_list(page, value_get_boolean(status, "trusted") ? "Frontmatter loosens (trusted)" : "Frontmatter would loosen",
+  page_list(page,
+            refusal                                ? "The project's file would loosen"
+            : value_get_boolean(status, "trusted") ? "Frontmatter loosens (trusted)"
+                                                   : "Frontmatter would loosen",
             value_get_items(status, "difference_in_words"), "warning");
   page_list(page, "Not enforced by this backend", value_get_items(status, "losses"), "warning");
   page_list(page, "Warnings", value_get_items(status, "warnings"), "warning");
@@ -154,6 +166,13 @@ static void add_summary(struct page *page, const struct value *status) {
   if (workspace) {
     page_row(page, "Workspace", (struct chunk){workspace, NULL}, NULL);
     add_connections(page, value_get(status, "net"));
+  }
+  list_each(file, value_get_items(status, "project_files")) {
+    const char *state = page_field(file->value, "state");
+    page_row(page, "Project", (struct chunk){shorten(page->arena, status, page_field(file->value, "path")), NULL},
+             text_equal(state, "harmless") ? "loosens nothing"
+             : text_equal(state, "locked") ? "refused by the lock"
+                                           : state);
   }
   if (value_get_boolean(status, "staged") && value_get_boolean(status, "enabled")) {
     add_staging(page, status);

@@ -4,6 +4,7 @@
 #include "base/lookup.h"
 #include "base/words.h"
 #include "plan/diff.h"
+#include "policy/credential.h"
 #include "rules/build.h"
 
 struct comparison {
@@ -173,13 +174,46 @@ static void compare_approvals(struct comparison *self, const struct value *old, 
   }
 }
 
+/* With a preset's own hosts and command, which the user would otherwise have to look up. */
+static const char *credential_in_words(struct arena *arena, const struct member *entry) {
+  struct credential credential;
+  if (entry->value->type == VALUE_BOOLEAN && !entry->value->boolean) {
+    return text_format(arena, "switches %s off", entry->key);
+  }
+  if (!credential_read(arena, entry->key, entry->value, &credential, &(struct failure){0})) {
+    return NULL;
+  }
+  struct strings sources = {0}, command = {0};
+  struct value *rest = value_map(arena);
+  list_each(variable, &credential.variables) {
+    strings_add(arena, &sources, text_format(arena, "$%s", *variable));
+  }
+  list_each(word, &credential.command) {
+    strings_add(arena, &command, text_quoted(arena, *word));
+  }
+  if (command.count > 0) {
+    strings_add(arena, &sources,
+                text_format(arena, "the output of a command that runs outside the sandbox: %s",
+                            strings_join(arena, &command, " ")));
+  }
+  list_each(field, entry->value) {
+    value_set(arena, rest, field->key,
+              text_index(WORDS("hosts", "command", "variables"), field->key) < 0 ? field->value : NULL);
+  }
+  return text_format(arena, "%s: lets %s have %s%s%s", entry->key, strings_join(arena, &credential.hosts, ", "),
+                     sources.count > 0 ? strings_join(arena, &sources, " or ") : "the tokens of a login",
+                     rest->count > 0 ? "; " : "", rest->count > 0 ? value_in_words(arena, rest, true) : "");
+}
+
 static void compare_tables(struct comparison *self, enum key_id key, const struct value *old, const struct value *new) {
   struct arena *arena = self->beneath->arena;
   list_each(member, new) {
     if (!value_equal(value_get(old, member->key), member->value)) {
+      const char *words = key == KEY_CREDENTIALS ? credential_in_words(arena, member) : NULL;
       report_as(self, key, text_format(arena, "%s = %s", member->key, json_write_exact(arena, member->value)),
-                text_format(arena, "%s%s %s", member->key, member->value->type == VALUE_MAP ? " has" : " =",
-                            value_in_words(arena, member->value, true)));
+                words ? words
+                      : text_format(arena, "%s%s %s", member->key, member->value->type == VALUE_MAP ? " has" : " =",
+                                    value_in_words(arena, member->value, true)));
     }
   }
   list_each(member, old) {

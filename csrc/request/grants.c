@@ -12,6 +12,10 @@ static const enum key_id keys[] = {
     [GRANT_WRITE] = KEY_RW_PATHS, [GRANT_READ] = KEY_RO_PATHS,       [GRANT_HOST] = KEY_NET_EXCEPT,
     [GRANT_PORT] = KEY_NET_PORTS, [GRANT_PUBLISH] = KEY_NET_PUBLISH, [GRANT_SSH] = KEY_SSH_HOSTS};
 
+enum key_id grant_key(const struct grant *grant) {
+  return keys[grant->kind];
+}
+
 static const char *grant_layer_name(const struct host *host, enum grant_scope scope) {
   return grant_layers[scope == SCOPE_PROJECT ? 0 : host_is_chat(host) ? 1 : 2];
 }
@@ -149,8 +153,7 @@ static const char *move_objection(const struct plan *bare, const struct grant *g
              : NULL;
 }
 
-/* In ro_paths it would beat a grant to write. */
-static bool is_covered(const struct plan *bare, const struct grant *grant, const struct grants *all) {
+bool grant_is_covered(const struct plan *bare, const struct grant *grant, const struct grants *all) {
   struct verdict verdict = plan_judge(bare, grant->target);
   list_each(other, all) {
     if (other->kind == GRANT_WRITE && !other->objection && !verdict_is_secret(&verdict) &&
@@ -204,7 +207,7 @@ static const struct policy *apply(const struct plan *bare, struct grants *grants
     layer->granted = true;
     list_each(grant, grants) {
       if (grant->scope == scope && !grant->objection && !grant_is_met(bare, grant) &&
-          !(grant->kind == GRANT_READ && is_covered(bare, grant, grants))) {
+          !(grant->kind == GRANT_READ && grant_is_covered(bare, grant, grants))) {
         append(arena, layer, grant);
       }
     }

@@ -32,8 +32,16 @@ static bool has_frontmatter(const struct layers *layers) {
 bool request_resolve(struct request *request, struct host *host, const struct layers *layers, const char *accepted,
                      struct failure *why) {
   const struct policy *policy = policy_merge(host->arena, layers);
-  *request = (struct request){.host = host, .policy = policy, .beneath = policy, .trusted = true};
-  if (!has_frontmatter(layers)) {
+  const struct project_file *refused = host->project ? host->project->refused : NULL;
+  bool admitted = project_admit(host, &(struct failure){0});
+  *request = (struct request){.host = host, .policy = policy, .beneath = policy, .trusted = admitted};
+  if (!admitted) { /* frontmatter has its turn once that is settled, since its difference depends on it */
+    request->beneath = merge_without(host->arena, layers, false);
+    request->policy = has_frontmatter(layers) ? merge_without(host->arena, layers, true) : request->beneath;
+    request->difference = refused ? refused->verdict.difference : request->difference;
+    request->in_words = refused ? refused->verdict.in_words : request->in_words;
+  }
+  if (!admitted || !has_frontmatter(layers)) {
     return true;
   }
   request->beneath = merge_without(host->arena, layers, false);
@@ -66,10 +74,14 @@ bool request_forbid_writes(struct request *request, struct failure *why) {
       !layer_assign(arena, offline, schema[KEY_SOCKETS].name, value_list(arena), NULL, why)) {
     return false;
   }
-  struct layers layers = {0};
-  list_each(layer, &request->policy->layers) {
-    list_push(arena, &layers, *layer);
+  /* Under an open network a list of ports means nothing, so it has needed no trust. Now it would open them. */
+  bool was_open = policy_flag(request->policy, KEY_NETWORK) && policy_is(request->policy, KEY_NET_MODE, "open");
+  for (enum key_id key = KEY_NET_PORTS; was_open && key <= KEY_NET_PUBLISH; key++) {
+    if (!layer_assign(arena, offline, schema[key].name, value_list(arena), NULL, why)) {
+      return false;
+    }
   }
+  struct layers layers = layers_slice(arena, &request->policy->layers, 0, request->policy->layers.count);
   list_push(arena, &layers, offline);
   struct policy *narrowed = arena_new(arena, struct policy);
   *narrowed = *policy_merge(arena, &layers);
@@ -131,8 +143,9 @@ bool request_respects_lock(const struct request *request, const struct layers *l
 
 bool request_admit(const struct request *request, struct failure *why) {
   return request->trusted ||
-         fail(why,
-              "this file's frontmatter loosens the sandbox and is not trusted. To accept it, run %s "
-              "(or set sandbox.trust_frontmatter = true). The difference:\n  %s",
-              host_command(request->host, "trust"), strings_join(request->host->arena, &request->difference, "\n  "));
+         (project_admit(request->host, why) &&
+          fail(why,
+               "this file's frontmatter loosens the sandbox and is not trusted. To accept it, run %s "
+               "(or set sandbox.trust_frontmatter = true). The difference:\n  %s",
+               host_command(request->host, "trust"), strings_join(request->host->arena, &request->in_words, "\n  ")));
 }

@@ -7,9 +7,9 @@ struct request {
   struct host *host;
   const struct policy *policy;  /* in force */
   const struct policy *beneath; /* the same without frontmatter */
-  struct strings difference;    /* how frontmatter loosens it */
-  struct strings in_words;      /* the same, for status */
-  const char *digest;           /* of that difference; NULL when there is none */
+  struct strings difference;    /* how the project's file that is refused loosens it, or else frontmatter */
+  struct strings in_words;      /* the same, for people */
+  const char *digest;           /* of frontmatter's difference; NULL when there is none */
   bool trusted;
   const char *settings_digest; /* made on first use */
   const struct plan *plan;     /* built on first use */
@@ -29,5 +29,6 @@ const char *request_digest(struct request *request);
 bool request_is_current(const struct request *request);
 /* Fails when the policy is looser than the layers that were in force as it was locked (NULL if it was not). */
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why);
-/* Fails while frontmatter is looser than the user has agreed to. Nothing may launch or write until then. */
+/* Fails while frontmatter or the project's file is looser than the user has agreed to. Nothing may launch or write
+ * until then. */
 bool request_admit(const struct request *request, struct failure *why);

@@ -1,10 +1,11 @@
 #include "rules/project_files.h"
 
+#include "config/project_file.h"
 #include "rules/rules.h"
 
 #include <dirent.h>
 
-enum { EDITORS, AGENTS };
+enum { OURS, EDITORS, AGENTS };
 
 /* Instructions such as AGENTS.md are left out: they are prose, and editing them is ordinary work. A directory is listed
  * by its parts when ordinary work happens there too, as in .claude/worktrees, .github/workflows and .kiro/specs. */
@@ -13,6 +14,7 @@ static const struct group {
   const char *reason, *label;
   const char *const *names;
 } groups[] = {
+  [OURS] = {"the project's policy file", "the sandbox's policy", WORDS(PROJECT_FILE)},
   [EDITORS] = {"a file that runs when the project is opened", "editor or shell setup", WORDS(
     ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".neoconf.json",
     ".vscode", ".idea", ".zed", ".helix", ".dir-locals.el", ".dir-locals-2.el",
@@ -74,6 +76,13 @@ void guard_project_files(struct plan *plan) {
     }
   }
   guard_direnv_scripts(plan);
+  struct nodes directories = project_file_directories(plan->host);
+  list_each(directory, &directories) {
+    if (*directory != plan->workspace) {
+      struct walk walk = walk_from(plan->host, *directory, PROJECT_FILE);
+      plan_protect(plan, guard(plan, &groups[OURS]), &walk);
+    }
+  }
   list_each(agent, policy_value(plan->policy, KEY_AGENTS)) {
     list_each(name, value_get_items(agent->value, "project")) {
       if (name->value->type == VALUE_STRING) {

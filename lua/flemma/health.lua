@@ -44,7 +44,7 @@ local function check_open_chats()
       local problem = require("flemma.sandbox.settings.frontmatter").get(bufnr).problem
       if problem then
         vim.health.error(name .. ": tools are refused", "Correct the " .. problem)
-      elseif api.status(bufnr).state == "untrusted" then
+      elseif api.status(bufnr).state == "untrusted" and not api.status(bufnr).project_refusal then
         vim.health.warn(
           name .. ": its frontmatter loosens the sandbox",
           ("Run %s in that buffer"):format(host.command("trust"))

@@ -4,7 +4,8 @@
 --   lua: return ...       a config file, as is `key = ...` for a key of `sandbox`, and any such file in doc/examples
 --   lua: flemma.opt...    frontmatter, as is a fence within a block that has no language
 --   lua                   code for the editor; or a spec, if it uses spec.support
---   json                  a config file; or, with a version or a format, a sample of what we write
+--   json                  a config file, or in project.md a project's; or, with a version or a format, a sample of
+--                         what we write
 --   jsonc                 Zed's settings: the agent's command is run
 --   chat                  its calls are run, as are those of a block that starts with a role
 --   text, or none         a picture or a piece of output, and no example
@@ -15,6 +16,7 @@ local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local policy = require("spec.support.policy")
 local process = require("spec.support.process")
+local project = require("spec.support.project")
 local sandbox = require("flemma.sandbox")
 local world = require("spec.support.world")
 
@@ -238,7 +240,12 @@ end
 
 local function run_json(example)
   local sample = vim.json.decode(example.text)
-  if not sample.version and not sample.format then
+  if example.page == "doc/project.md" then
+    return takes_effect(function()
+      project.write(example.text)
+      project.trust()
+    end)
+  elseif not sample.version and not sample.format then
     return use_config(example.text, "config.json")
   end
   local _, write = vim.iter(WRITTEN):find(function(key)

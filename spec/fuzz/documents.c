@@ -31,7 +31,7 @@ static void check_writing(struct arena *arena, const char *text) {
 
 /* Settings are refused on one of their lines, or give a layer that survives the way to another process. */
 static void evaluate(struct arena *arena, const char *text, bool frontmatter) {
-  struct evaluation evaluation = {arena, text, "json", NULL, PROJECT, HOME, frontmatter};
+  struct evaluation evaluation = {arena, text, "json", NULL, PROJECT, HOME, frontmatter, .of_project = !frontmatter};
   struct failure why = {0};
   evaluation.layer = layer_new(arena, "fuzz", frontmatter);
   list_push(arena, &evaluation.layers, evaluation.layer);

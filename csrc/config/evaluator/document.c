@@ -1,7 +1,9 @@
 /* Settings written as JSON. */
 #include "config/evaluator/evaluator.h"
 
+#include "config/files.h"
 #include "config/json_read.h"
+#include "policy/validate.h"
 
 static bool assign_frontmatter(struct evaluation *self, const struct value *document, struct failure *why) {
   const struct value *settings = value_get(document, "flemma");
@@ -20,6 +22,33 @@ static bool assign_frontmatter(struct evaluation *self, const struct value *docu
   }
   return (!settings || evaluation_assign(self, "", settings, why)) &&
          evaluation_check_variables(self, variables, NULL, why);
+}
+
+static bool assign_file(struct evaluation *self, const struct value *document, struct failure *why) {
+  const struct value *version = value_get(document, "version");
+  if (version && (version->type != VALUE_NUMBER || version->number != CONFIG_FORMAT)) {
+    why->line = evaluation_find_line(self, ".\"version\"");
+    return version->type == VALUE_NUMBER && version->number > CONFIG_FORMAT
+               ? fail(why, "it has version %g, and this flemma-sandbox reads only version %d; update flemma-sandbox",
+                      version->number, CONFIG_FORMAT)
+               : fail(why, "version must be %d, not %s", CONFIG_FORMAT, describe_type(self->arena, version));
+  }
+  struct value *settings = value_map(self->arena);
+  list_each(member, document) { /* $schema is for editors */
+    if (member->value != version && !(text_equal(member->key, "$schema") && member->value->type == VALUE_STRING)) {
+      list_push(self->arena, settings, *member);
+    }
+  }
+  if (!evaluation_assign(self, "sandbox", settings, why)) {
+    return false;
+  }
+  list_each(edit, &self->layer->edits) {
+    if (self->of_project && schema[edit->key].flags & KEY_NOT_FRONTMATTER) {
+      why->line = evaluation_find_line(self, schema[edit->key].name);
+      return fail(why, "%s cannot be set in a project's file; set it in your own config", schema[edit->key].name);
+    }
+  }
+  return true;
 }
 
 bool evaluate_json(struct evaluation *self, struct failure *why) {
@@ -41,6 +70,5 @@ bool evaluate_json(struct evaluation *self, struct failure *why) {
     return evaluation_check_keys(self, &tokens, why) && /* which does not see through escapes */
            fail(why, "an object repeats a key, and only the last would count; merge them");
   }
-  return !document || (self->frontmatter ? assign_frontmatter(self, document, why)
-                                         : evaluation_assign(self, "sandbox", document, why));
+  return !document || (self->frontmatter ? assign_frontmatter : assign_file)(self, document, why);
 }

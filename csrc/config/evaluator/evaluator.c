@@ -140,8 +140,8 @@ static bool check_size(const struct evaluation *self, struct failure *why) {
     bytes += strlen(json_write_exact(self->arena, edit->value));
   }
   return (values <= MOST_VALUES && bytes <= MOST_BYTES) ||
-         fail(why, "its settings pass the limit of %d values or %d KB; move them to setup()", MOST_VALUES,
-              MOST_BYTES >> 10);
+         fail(why, "its settings pass the limit of %d values or %d KB; move them to %s", MOST_VALUES, MOST_BYTES >> 10,
+              self->frontmatter ? "setup()" : "your own config file");
 }
 
 /* What comes with text from a web page or a terminal, and looks in a message just like what should be there. */
@@ -177,7 +177,7 @@ static bool evaluate(struct evaluation *self, const struct value *input, struct 
   }
   bool evaluated =
       ((text_equal(self->language, "json") ? evaluate_json : evaluate_lua)(self, why) || blame_typography(self, why)) &&
-      (!self->frontmatter || check_size(self, why));
+      (!(self->frontmatter || self->of_project) || check_size(self, why));
   return (limit_time(0, 0) || fail_errno(why, "its timer cannot be stopped")) && evaluated;
 }
 
@@ -190,6 +190,7 @@ void evaluate_and_exit(const struct value *input, int output) {
                             .workspace = value_get_string(input, "workspace"),
                             .home = value_get_string(input, "home"),
                             .frontmatter = value_get_boolean(input, "frontmatter"),
+                            .of_project = value_get_boolean(input, "of_project"),
                             .for_flemma = value_get_boolean(input, "for_flemma"),
                             .writes = value_list(&arena)};
   struct failure why = {0};

@@ -11,6 +11,7 @@ struct evaluation {
   const char *text, *language;
   const char *file, *workspace, *home; /* file may be NULL */
   bool frontmatter;                    /* else a config file, which returns its settings */
+  bool of_project;                     /* a config file that may come from anyone */
   struct layers layers;                /* those beneath, and last the one being made */
   struct layer *layer;
   bool for_flemma;               /* flemma.nvim is to be given the outcome; the members below are for that */
@@ -20,7 +21,7 @@ struct evaluation {
   size_t unused_members;         /* read from flemma.opt, and not yet indexed, assigned to or edited */
 };
 
-/* Takes { text, language, name, frontmatter, beside, file, workspace, home, layers }, writes { layer, forward } or
+/* Takes { text, language, name, frontmatter, of_project, file, workspace, home, layers }, writes { layer, forward } or
  * { error, line } as JSON to the descriptor, and exits. */
 _Noreturn void evaluate_and_exit(const struct value *input, int output);
 

@@ -1,6 +1,7 @@
 #include "feature/aside/check.h"
 
 #include "base/path.h"
+#include "config/project_file.h"
 #include "feature/aside/linked_worktrees.h"
 #include "feature/aside/own_changes.h"
 #include "feature/aside/reach.h"
@@ -232,6 +233,25 @@ static void restore_copied_config(const struct pass *self, struct spot spot) {
   (void)renameat(carrier, spot.name, spot.parent, spot.name); /* a link that stays is set aside */
 }
 
+/* Other guarded files do no harm by their absence. This one's would loosen the next launch. */
+static bool must_stay(const struct pass *self, const struct original *original) {
+  const struct subject *subject = self->subject;
+  if (!original || !original->bytes || subject->lifted || !text_equal(path_name(subject->path), PROJECT_FILE)) {
+    return false;
+  }
+  const char *pointer = path_join(self->arena, path_parent(self->arena, subject->path), ".git");
+  return !subject->nested || (!self->check->live && spot_look(spot_at(pointer)).form != FORM_ABSENT);
+}
+
+static void put_back(struct pass *self, struct spot spot, const struct original *original) {
+  self->found = true;
+  if (self->acts) {
+    const char *outcome = original_create(spot, original) ? "It has been put back" : "It could not be put back";
+    alarm_of(self, text_format(self->arena, "%s was removed while the command ran (%s). %s.", original->path,
+                               self->subject->rule, outcome));
+  }
+}
+
 static void check_spot(struct pass *self, struct spot spot) {
   const struct subject *subject = self->subject;
   if (subject->content == CONTENT_GIT_CONFIG) {
@@ -239,6 +259,9 @@ static void check_spot(struct pass *self, struct spot spot) {
   }
   const struct original *original = baseline_original(self->baseline, subject->path);
   struct version now = spot_look(spot);
+  if (now.form == FORM_ABSENT && !subject->held && !self->check->until && must_stay(self, original)) {
+    put_back(self, spot, original);
+  }
   if (now.form == FORM_ABSENT || now.form == FORM_UNKNOWN) {
     return;
   }
@@ -300,7 +323,7 @@ static bool may_have_changed(struct pass *self) {
            ". It has been checked all the same. Restore the modes of the directories above it.");
   }
   if (subject->held || now.form == FORM_ABSENT) {
-    return false;
+    return !subject->held && must_stay(self, original);
   }
   if (subject->content == CONTENT_REPOSITORY) {
     return !is_directory(&now);

@@ -111,7 +111,7 @@ static struct spot inert_beside(struct arena *arena, struct spot spot) {
   return (struct spot){spot.parent, text_format(arena, INERT_PREFIX "%llx", clock_nanoseconds())};
 }
 
-static bool create(struct spot spot, const struct original *original) {
+bool original_create(struct spot spot, const struct original *original) {
   if (original->form == FORM_LINK) {
     return symlinkat(original->bytes, spot.parent, spot.name) == 0;
   }
@@ -128,7 +128,7 @@ static bool create(struct spot spot, const struct original *original) {
 /* An exchange leaves no moment in which git would find its config missing. Not every file system has it. */
 static bool displace(struct arena *arena, const struct removal *removal, struct spot inert, bool *replaced) {
   struct spot spot = removal->spot;
-  if (removal->replacement && create(inert, removal->replacement)) {
+  if (removal->replacement && original_create(inert, removal->replacement)) {
     const struct cover *cover = removal->cover;
     const char *path = path_join(arena, path_parent(arena, removal->path), inert.name);
     (void)(cover && cover->apply(cover->context, path)); /* or it is covered once it has its name */
@@ -138,7 +138,7 @@ static bool displace(struct arena *arena, const struct removal *removal, struct 
     (void)tree_remove_at(inert.parent, inert.name);
   }
   bool moved = renameat(spot.parent, spot.name, inert.parent, inert.name) == 0;
-  *replaced = moved && removal->replacement && create(spot, removal->replacement);
+  *replaced = moved && removal->replacement && original_create(spot, removal->replacement);
   return moved;
 }
 

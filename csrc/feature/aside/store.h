@@ -30,6 +30,8 @@ int store_lock(struct host *host);
 /* Whether the agent that is running gets a new file at this path back, once it has been set aside. */
 bool store_gives_back(const struct host *host, const char *path);
 bool store_put(struct host *host, const struct removal *removal, struct failure *why);
+/* Makes a file or a link again, where nothing is. */
+bool original_create(struct spot spot, const struct original *original);
 /* Takes in what never was at its path. `left` is what a restore may replace there: a store_fingerprint, or "". With
  * `copies`, the original stays. Returns the entry's number, or 0. */
 long store_keep(struct host *host, const struct removal *removal, const char *left, bool copies);

@@ -13,7 +13,7 @@
 static struct strings rebuild;
 
 /* The image is the container profile's, cooldown and all, unless the settings already run podman some other way. */
-static bool image_layers(const struct invocation *invocation, struct host **host, struct layers *layers,
+static bool image_layers(struct invocation *invocation, struct host **host, struct layers *layers,
                          struct failure *why) {
   struct arena *arena = invocation->arena;
   if (!invocation_layers(invocation, host, layers, why)) {
@@ -119,7 +119,8 @@ static int command_image(struct invocation *invocation) {
   struct image_settings order;
   struct failure why;
   if (!image_layers(invocation, &host, &layers, &why) || !request_resolve(&request, host, &layers, NULL, &why) ||
-      !request_plan(&request, &why) || !image_settings_read(arena, request.policy, &order, &why)) {
+      !request_admit(&request, &why) || !request_plan(&request, &why) ||
+      !image_settings_read(arena, request.policy, &order, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
   }
   return builds ? build(invocation, request.plan) : lock(invocation, request.plan);

@@ -66,8 +66,13 @@ describe("the git guard", function()
     it("a chmod of the workspace", function()
       git.init(project)
       for _, path in ipairs({ project .. "/.git/config", fs.write(project .. "/.envrc") }) do
-        assert_holds("chmod 0 " .. project, "chmod 755 " .. project, path, world.outside)
+        assert_holds("chmod 100 " .. project, "chmod 755 " .. project, path, world.outside)
       end
+      confined.output("chmod 0 " .. project) -- which would also hide the project's policy file
+      local argv, problem = require("flemma.sandbox").wrap_command({ "true" })
+      fs.chmod(project, "755")
+      assert.is_nil(argv)
+      assert.matches("cannot be entered", problem)
     end)
 
     it("a chmod of another writable repository, or of an embedded submodule", function()

@@ -33,6 +33,7 @@ local OPTIONS = {
   ["--publish"] = true,
   ["--read"] = false,
   ["--revoke"] = false,
+  ["--save"] = false,
   ["--ssh"] = true,
 }
 
@@ -319,7 +320,8 @@ function M.run(bufnr, line)
     return notify(word, ERROR)
   end
   options["--name"] = options["--name"] or agent_here()
-  local needs_no_word = options["--revoke"] or options["--publish"] or options["--ssh"] or options["--list"]
+  local lists = options["--list"] or options["--save"]
+  local needs_no_word = options["--revoke"] or options["--publish"] or options["--ssh"] or lists
   local offers_nothing = options["--name"] or needs_no_word
   local path = host.absolute(word)
   local missing = not offers_nothing and not options["--read"] and not vim.uv.fs_stat(path) and api.explain(path, bufnr)

@@ -67,12 +67,14 @@ local function status()
   window.show({ title = "flemma-sandbox", lines = native.require().status_page(report) })
 end
 
-local function trust()
-  local bufnr = subject()
-  if not bufnr then
-    return notify("This command works in a .chat buffer", ERROR)
+---@param option string
+local function trust(option)
+  if option == "--revoke" then
+    return require("flemma.sandbox.settings.trust").revoke()
+  elseif option ~= "" then
+    return notify("sandbox:trust takes only --revoke", ERROR)
   end
-  require("flemma.sandbox.settings.trust").command(bufnr)
+  require("flemma.sandbox.settings.trust").command(subject())
 end
 
 ---@param path string
@@ -137,7 +139,13 @@ return {
   disable = { run = disable, help = "Switch it off until Neovim exits" },
   reset = { run = reset, help = "Drop enable, disable and every chat's grants" },
   status = { run = status, help = "Show what is in force, and why" },
-  trust = { run = trust, help = "See and accept how this file's frontmatter loosens the policy" },
+  trust = {
+    run = trust,
+    complete = function()
+      return { "--revoke" }
+    end,
+    help = "See and accept how the project's file, or this chat's frontmatter, loosens the policy",
+  },
   why = { run = why, complete = complete_path, help = "Say why a path is writable or a host reachable, or not" },
   verify = {
     run = function()

@@ -22,6 +22,7 @@ local M = {}
 ---@field find_settings fun(text: string, is_prompt: boolean): integer?, string?
 ---@field risk fun(text: string, places: { workspace: string?, home: string?, directory: string? }): string
 ---@field literal fun(path: string): string the entry that stands for exactly this path
+---@field trust_page fun(subject: table): string[][][]
 ---@field status_page fun(status: table): string[][][]
 ---@field log_page fun(records: table[]): string[][][]
 ---@field ps_page fun(sandboxes: table[]): string[][][]

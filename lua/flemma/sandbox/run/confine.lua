@@ -14,7 +14,10 @@ local M = {}
 ---@return flemma.sandbox.Confinement?
 ---@return string? problem
 function M.decide(state)
-  if not state:enabled() then
+  local refusal = state.request:project_refusal()
+  if refusal then
+    return nil, refusal
+  elseif not state:enabled() then
     return {}
   end
   local selection, problem, tolerable = backends.select(state.request)

@@ -22,12 +22,13 @@ function M.ask(first, second, answer, argument)
   return states.with(first --[[@as integer?]], second --[[@as table?]], answer, argument)
 end
 
---- Broken settings count as enabled, so that no caller takes them for leave to skip the sandbox.
+--- Broken settings, and a project's that are refused, count as enabled, so that no caller takes them for leave to
+--- skip the sandbox.
 ---@param opts flemma.sandbox.Scope
 ---@return boolean
 function M.is_enabled(opts)
   return M.ask(opts, nil, function(state)
-    return state:enabled()
+    return state:enabled() or state.request:project_refusal() ~= nil
   end) ~= false
 end
 
@@ -44,7 +45,10 @@ end
 ---@param state flemma.sandbox.State
 ---@param path string
 local function is_writable(state, path)
-  if not state:enabled() then
+  local refusal = state.request:project_refusal()
+  if refusal then
+    return false, refusal
+  elseif not state:enabled() then
     return true
   end
   return state.request:is_writable(path)

@@ -42,6 +42,7 @@ local M = {}
 ---@field forbid_writes fun(self)
 ---@field evaluation fun(self, source: table): string
 ---@field trust fun(self): boolean, string[], string?, string?
+---@field project_refusal fun(self): string?, integer?
 ---@field record_trust fun(self): boolean?, string?
 ---@field flemma_layer fun(self, given: table): table?, string?
 ---@field writable_paths fun(self): string[]?, string?
@@ -84,13 +85,22 @@ function State:enabled()
   return (self.request:setting("sandbox.enabled"))
 end
 
+--- What lacks trust, in a few words; nil if nothing does.
+---@return string?
+function State:distrust()
+  if self.request:project_refusal() then
+    return "the project's policy file is not trusted"
+  end
+  return not self.request:trust() and "the frontmatter is not trusted" or nil
+end
+
 --- Why confinement cannot stand in for the user's approval; nil when it can.
 ---@return string?
 function State:needs_approval()
   if not self:enabled() then
     return "the sandbox is disabled"
-  elseif not self.request:trust() then
-    return "the frontmatter is not trusted"
+  elseif self:distrust() then
+    return self:distrust()
   end
   local selection, problem = backends.select(self.request)
   if not selection then

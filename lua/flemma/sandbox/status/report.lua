@@ -28,8 +28,8 @@ end
 ---@return table
 local function describe_tool(state, name, definition)
   local facts = state.request:approval(name)
-  if not state.request:trust() then
-    return { name = name, auto_approved = false, decision = "refused", reason = "the frontmatter is not trusted" }
+  if state:distrust() then
+    return { name = name, auto_approved = false, decision = "refused", reason = state:distrust() }
   elseif facts.callback or #facts.modules > 0 then
     return { name = name, auto_approved = false, decision = "decided call by call", reason = "tools.auto_approve" }
   end

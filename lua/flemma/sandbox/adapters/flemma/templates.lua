@@ -33,8 +33,8 @@ end
 ---@param path string
 ---@return string? refusal
 local function judge(state, path)
-  if not state.request:trust() then
-    return "the frontmatter is not trusted"
+  if state:distrust() then
+    return state:distrust()
   elseif not require("flemma.sandbox").resolve_config(state.bufnr).enabled then
     return nil
   elseif require("flemma.sandbox.adapters.flemma.attachments").uses_copy(path) then
