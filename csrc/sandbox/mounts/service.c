@@ -112,8 +112,11 @@ static bool is_wrongly_writable(const struct mounts *self, struct arena *arena, 
     return false;
   }
   struct statvfs now;
+  struct stat info;
   cleanup_fd int top = open_beneath(self->sandbox->root, mount->place); /* it may be buried */
-  return top >= 0 && is_mount_root(top) && fstatvfs(top, &now) == 0 && !(now.f_flag & ST_RDONLY);
+  /* A link that the mender holds in place has nothing to write. */
+  return top >= 0 && is_mount_root(top) && fstatvfs(top, &now) == 0 && !(now.f_flag & ST_RDONLY) &&
+         !(fstat(top, &info) == 0 && S_ISLNK(info.st_mode));
 }
 
 /* What the host mounts beneath a read-only path arrives as writable as it is there. So does a writable directory that
