@@ -1,5 +1,6 @@
 #include "host/env_origin.h"
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "host/env_record.h"
 #include "host/git_index.h"
@@ -9,7 +10,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { LARGEST_NOTE = 256 };
+enum { LARGEST_NOTE = 256, LARGEST_FILE = 256 << 10 };
 
 #define HEADER "flemma-sandbox env-origin 1\n"
 
@@ -78,4 +79,23 @@ struct nodes env_tracked(struct host *host, const struct nodes *files) {
     }
   }
   return tracked;
+}
+
+const char *env_own_lines(struct arena *arena, const char *path) {
+  struct buffer contents = {.arena = arena};
+  if (!file_read(path, LARGEST_FILE, &contents) || strlen(buffer_text(&contents)) < contents.length) {
+    return NULL;
+  }
+  struct strings beside = directory_paths(arena, path_parent(arena, path), "", ""), known = {0}, own = {0};
+  list_each(other, &beside) {
+    if (file_name_is_like_env(path_name(*other)) && !file_name_is_env(path_name(*other))) {
+      strings_extend(arena, &known, text_split(arena, file_text(arena, *other, LARGEST_FILE, ""), '\n').items);
+    }
+  }
+  struct lookup lookup = {0};
+  struct strings lines = text_split(arena, buffer_text(&contents), '\n');
+  list_each(line, &lines) {
+    strings_add(arena, &own, **line && !lookup_find(arena, &lookup, &known, *line) ? *line : NULL);
+  }
+  return strings_join(arena, &own, "\n");
 }

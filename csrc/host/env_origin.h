@@ -13,3 +13,5 @@ void env_note_save(struct host *host, const char *path);
 long long env_saved_at(struct host *host, const char *path);
 /* Those that the index of their repository has. What is only intended to be added does not count. */
 struct nodes env_tracked(struct host *host, const struct nodes *files);
+/* The lines of a file that no example beside it has; NULL if it cannot be read as text. */
+const char *env_own_lines(struct arena *arena, const char *path);

@@ -4,11 +4,10 @@
 #include "base/path.h"
 #include "host/env_origin.h"
 #include "host/env_search.h"
-#include "policy/secrets.h"
 #include "rules/dotfile_secrets.h"
 #include "rules/env_files.h"
 
-enum { LARGEST_FILE = 1 << 20, LONG_CALL_SECONDS = 60 };
+enum { LONG_CALL_SECONDS = 60 };
 
 struct writing {
   long long since; /* in nanoseconds, as files' times are told; 0 if the call cannot write the project */
@@ -42,25 +41,9 @@ static bool was_own(const struct writing *self, const struct stamp *now) {
   return false;
 }
 
-/* Whether no line looks like a secret, but for those that an example beside the file has too. */
 static bool looks_harmless(const struct plan *plan, const char *path) {
-  struct arena *arena = plan->arena;
-  struct strings beside = directory_paths(arena, path_parent(arena, path), "", ""), known = {0}, added = {0};
-  list_each(other, &beside) {
-    if (file_name_is_like_env(path_name(*other)) && !file_name_is_env(path_name(*other))) {
-      strings_extend(arena, &known, text_split(arena, file_text(arena, *other, LARGEST_FILE, ""), '\n').items);
-    }
-  }
-  struct buffer contents = {.arena = arena};
-  if (!file_read(path, LARGEST_FILE, &contents) || strlen(buffer_text(&contents)) < contents.length) {
-    return false;
-  }
-  struct strings lines = text_split(arena, buffer_text(&contents), '\n');
-  list_each(line, &lines) {
-    strings_add(arena, &added, strings_contain(&known, *line) ? NULL : *line);
-  }
-  const char *text = strings_join(arena, &added, "\n");
-  return text_equal(without_secret_assignments(plan, text), text);
+  const char *text = env_own_lines(plan->arena, path);
+  return text && text_equal(without_secret_assignments(plan, text), text);
 }
 
 /* Beside an agent or a job the user goes on working, and the kernel does not say who wrote a file. */

@@ -7,6 +7,8 @@
 #include "host/grant_store.h"
 #include "os/descriptor.h"
 
+#include <sys/inotify.h>
+
 enum { EDITOR_MS = 1000 }; /* for Neovim to say that it has saved the file */
 
 /* A grant for a file that was in sight anyway has left no trace in the Plan. */
@@ -21,6 +23,17 @@ static bool is_exempt(struct host *host, const struct place *place) {
   return env_tracked(host, &(struct nodes){&file, 1}).count > 0;
 }
 
+/* An empty file or a copy of an example has nothing to hide yet, and a command can make one without a write. */
+static bool is_blank(struct mender *self, const struct place *place) {
+  struct stat info;
+  if (lstat(place->path, &info) != 0 || info.st_size == 0) {
+    return true;
+  }
+  const char *text = env_own_lines(&self->scratch, place->path);
+  place->exposure->readings -= (place->parent->events & IN_CLOSE_NOWRITE) != 0; /* that was ours */
+  return text && !*text;
+}
+
 /* A stage takes all of a command's writes. What we have hidden once counts as saved. */
 static bool is_users(struct mender *self, struct host *host, const struct place *place) {
   return self->plan->stage || env_saved_at(host, place->path) >= self->began ||
@@ -32,7 +45,8 @@ bool env_file_is_due(struct mender *self, struct place *place, mode_t mode) {
   struct host *host = mender_host(self);
   walk_forget(host);
   /* What came between calls is in the next call's Plan. */
-  bool waits = self->busy && S_ISREG(mode), due = waits && is_users(self, host, place);
+  bool waits = self->busy && S_ISREG(mode) && (exposure->doubted || !is_blank(self, place));
+  bool due = waits && is_users(self, host, place);
   if (due && !is_exempt(host, place)) {
     env_note_save(host, place->path);
     env_record_add_hidden(host, place->rule->node->path, place->path);
@@ -40,7 +54,7 @@ bool env_file_is_due(struct mender *self, struct place *place, mode_t mode) {
   }
   exposure->deadline = exposure->doubted ? exposure->deadline : clock_milliseconds() + EDITOR_MS;
   exposure->doubted = true;
-  if (due || !waits || clock_milliseconds() + EDITOR_MS / 10 >= exposure->deadline) {
+  if (due || !waits || clock_milliseconds() >= exposure->deadline) {
     place_close(place);
   }
   return false;

@@ -79,7 +79,8 @@ static void follow_up(struct mender *self, struct place *place, bool last) {
   place->edited = false;
   if (exposure && exposure->covers) {
     verdict_reach(self, place, last);
-  } else if (exposure && exposure->doubted && !place->due && (last || clock_milliseconds() < exposure->deadline)) {
+  } else if (exposure && exposure->doubted && !place->due &&
+             (last || place_is_new_env_file(place) || clock_milliseconds() < exposure->deadline)) {
     cover_look(self, place);
   } else if (!exposure && edited && !place->awaited) {
     remember(self, place);
