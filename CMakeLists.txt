@@ -74,7 +74,7 @@ set(enter_sources ${enter_files})
 list(FILTER enter_sources INCLUDE REGEX "\\.c$")
 
 # The module and the program each take from this what they use. The module's part needs no library, and never exits.
-list(FILTER sources EXCLUDE REGEX "/csrc/((feature/[^/]+/)?inside|nvim|cli)/")
+list(FILTER sources EXCLUDE REGEX "/csrc/((feature/[^/]+/)?inside|feature/net/linux/proxy|nvim|cli)/")
 add_library(core STATIC ${sources})
 target_include_directories(core SYSTEM PUBLIC ${LUAJIT_INCLUDE_DIRS} ${JSONC_INCLUDE_DIRS} ${LIBUV_INCLUDE_DIRS})
 target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR}/scripts)
@@ -125,4 +125,4 @@ endif()
 
 # The plugin refuses a build that is older than the sources.
 add_custom_target(stamp ALL ${CMAKE_COMMAND} -E touch stamp)
-add_dependencies(stamp module flemma-sandbox flemma-sandbox-enter)
+add_dependencies(stamp module flemma-sandbox flemma-sandbox-enter ${helper_programs})

@@ -101,6 +101,9 @@ bool launch_unsupervised(const struct plan *plan, const struct choice *choice, c
                          struct strings *argv, struct failure *why) {
   struct environment environment;
   struct launch launch;
+  struct plan *alone = plan_amend(plan);
+  alone->net.proxy_on_host = false;
+  plan = alone;
   if (!environment_build(plan, &environment, why) || !launch_build(&(struct setup){plan, choice}, &launch, why)) {
     return false;
   }

@@ -1,5 +1,6 @@
 #include "backend/network.h"
 
+#include "plan/credentials.h"
 #include "plan/feature.h"
 
 static bool bridges(const struct choice *choice) {
@@ -51,7 +52,9 @@ static void warn_once(struct plan *plan, const char *warning) {
 
 const struct plan *network_settle(const struct plan *plan, const struct choice *choice, bool claimed,
                                   struct failure *why) {
-  if (plan->net.asked == NET_OPEN && !network_wants_mail_stubs(plan)) {
+  bool wants_proxy =
+      (!choice->builtin || backend_can(choice->builtin, CAN_REACH_PROXY)) && open_network_needs_proxy(plan);
+  if (plan->net.asked == NET_OPEN && !network_wants_mail_stubs(plan) && !wants_proxy && !plan->net.proxy_on_host) {
     return plan;
   }
   struct plan *settled = plan_amend(plan);
@@ -63,6 +66,7 @@ const struct plan *network_settle(const struct plan *plan, const struct choice *
       !fall_back(settled, choice, why)) {
     return NULL;
   }
+  net->proxy_on_host = net->mode == NET_OPEN && wants_proxy;
   net->stubs_mail = choice->builtin && network_wants_mail_stubs(settled);
   net->bridged = bridges(choice) && (settled->relies_on[KEY_NET_MODE] || settled->relies_on[KEY_NET_PORTS] ||
                                      settled->relies_on[KEY_NET_PUBLISH]);

@@ -9,7 +9,7 @@
 /* Each option's arguments, in the order given; a flag collects its own name. */
 struct options {
   struct strings refused, outside_mounts, prove;
-  struct strings clear, unset, set, defaults, extend, first_on_path, create, link, directory, terminal;
+  struct strings clear, unset, set, pin, defaults, extend, first_on_path, create, link, directory, terminal;
   struct strings file, limit, no_abstract_sockets, limit_sockets, mediate_sockets, socket;
   struct strings landlock, allow, deny;
   struct strings closed, read_only, open, masked, outside_network, limited;

@@ -34,6 +34,7 @@ static const struct enter_option own_options[] = {
     {"--clear", 0, &enter_options.clear},
     {"--unset", 1, &enter_options.unset},
     {"--set", 1, &enter_options.set},
+    {"--pin", 1, &enter_options.pin},
     {"--default", 1, &enter_options.defaults},
     {"--extend", 3, &enter_options.extend},
     {"--first-on-path", 1, &enter_options.first_on_path},
@@ -201,6 +202,14 @@ static void extend_variable(struct arena *arena, const char *name, const char *b
   }
 }
 
+static void set_variables(struct arena *arena, const struct strings *variables) {
+  list_each(variable, variables) {
+    if (putenv(text_copy(arena, *variable)) != 0) {
+      refuse("cannot set a variable");
+    }
+  }
+}
+
 static void arrange_variables(struct arena *arena, const struct options *options) {
   if (options->clear.count > 0) {
     environ = arena_new(arena, char *);
@@ -212,11 +221,8 @@ static void arrange_variables(struct arena *arena, const struct options *options
       refuse("cannot set a variable");
     }
   }
-  list_each(variable, &options->set) {
-    if (putenv(text_copy(arena, *variable)) != 0) {
-      refuse("cannot set a variable");
-    }
-  }
+  set_variables(arena, &options->set);
+  set_variables(arena, &options->pin);
   for (size_t i = 0; i < options->extend.count; i += 3) {
     extend_variable(arena, options->extend.items[i], options->extend.items[i + 1], options->extend.items[i + 2]);
   }

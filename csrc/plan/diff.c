@@ -23,7 +23,7 @@ const char *plan_fixed_difference(const struct plan *before, const struct plan *
       return schema_short_name(key);
     }
   }
-  return before->net.mode != after->net.mode                            ? "the network"
+  return before->net.mode != after->net.mode || before->net.proxy_on_host != after->net.proxy_on_host ? "the network"
          : before->policy->read_only != after->policy->read_only        ? "whether it is read-only"
          : !text_equal(before->workspace->path, after->workspace->path) ? "the workspace"
          : !text_equal(before->home->path, after->home->path)           ? "the home directory"

@@ -258,9 +258,13 @@ static bool judges_value(const struct policy *policy, const char *name) {
   return policy && is_named(policy, "ANY_TOKEN") && !matches(policy_value(policy, KEY_ENV_ALLOW), name);
 }
 
+bool environment_judges_value(const struct plan *plan, const char *name) {
+  return judges_value(plan->policy, name) || judges_value(plan->policy->floor, name);
+}
+
 /* Without its login nothing could be reached, unless the sandbox has a proxy of its own or no network. */
 static bool is_needed_proxy(const struct plan *plan, const char *name) {
-  return fits("*_proxy/i", name) && plan->net.mode == NET_OPEN;
+  return fits("*_proxy/i", name) && plan->net.mode == NET_OPEN && !plan->net.proxy_on_host;
 }
 
 const char *environment_value(const struct plan *plan, const char *name, const char *value) {
@@ -274,9 +278,7 @@ const char *environment_value(const struct plan *plan, const char *name, const c
   } else if (strstr(value, "://") && !is_needed_proxy(plan, name)) {
     rest = redact_logins(&redaction, value);
   }
-  bool judged =
-      (!rest || redaction.found) && (judges_value(plan->policy, name) || judges_value(plan->policy->floor, name));
-  return judged ? rest : value;
+  return (!rest || redaction.found) && environment_judges_value(plan, name) ? rest : value;
 }
 
 static void keep(const struct plan *plan, const char *name, const char *variable, struct environment *environment) {

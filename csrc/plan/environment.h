@@ -14,6 +14,8 @@ void notice_overruled_variables(struct plan *plan);
 bool environment_blocks(const struct policy *policy, const char *name);
 /* What may enter of the value of a variable that is not blocked: the same pointer if all, or NULL if nothing. */
 const char *environment_value(const struct plan *plan, const char *name, const char *value);
+/* Whether a login in that variable would be taken out. */
+bool environment_judges_value(const struct plan *plan, const char *name);
 /* The setting to name for a variable that is blocked. */
 enum key_id environment_key(const struct policy *policy, const char *name);
 /* What the host or env.set has in a variable, without white space around it; NULL if that is nothing. Unlike

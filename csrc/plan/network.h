@@ -5,6 +5,9 @@
 
 struct plan;
 
+/* In the state directory: what clients need in order to use a proxy that decrypts. */
+#define PROXY_FOLDER "proxy"
+
 /* In ascending order of strictness, as the schema has them. */
 enum net_mode { NET_OPEN, NET_FILTERED, NET_PROXIED, NET_ISOLATED };
 
@@ -20,6 +23,7 @@ struct network {
   /* In the Plan that has been settled for a backend: */
   const char *fallen_back; /* the warning about that, or NULL */
   bool bridged;            /* the supervisor carries connections in and out */
+  bool proxy_on_host;      /* the network is open, and yet clients are led to a proxy of ours */
   bool stubs_mail;         /* mailers are replaced */
 };
 

@@ -120,6 +120,7 @@ struct plan {
   LIST(struct glob) globs;
   struct env_files env_files;
   struct credentials credentials; /* their values are for plan/environment.h */
+  struct strings certificates;    /* files that the user's tools are set to trust */
   struct strings unset;           /* names of variables */
   struct strings variables;       /* NAME=value; never secret */
   LIST(struct extension) extensions;

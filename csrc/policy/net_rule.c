@@ -112,6 +112,10 @@ bool destination_parse(const char *text, struct destination *to) {
   return host && destination_set_host(to, host, strlen(host));
 }
 
+bool destination_is_loopback(const struct destination *to) {
+  return *to->name ? text_equal(to->name, "localhost") : address_is_loopback(&to->address);
+}
+
 bool destination_equal(const struct destination *a, const struct destination *b) {
   return a->port == b->port && text_equal(a->name, b->name) &&
          (*a->name || (a->address.bits == b->address.bits &&

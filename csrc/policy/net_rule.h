@@ -51,6 +51,8 @@ unsigned port_parse(const char *text);
 bool destination_set_host(struct destination *to, const char *host, size_t length);
 /* HOST, HOST:PORT or [IPV6]:PORT. */
 bool destination_parse(const char *text, struct destination *to);
+/* By its address, or by the name localhost. */
+bool destination_is_loopback(const struct destination *to);
 /* Whether they were asked for in the same way. */
 bool destination_equal(const struct destination *a, const struct destination *b);
 /* Whether what was typed is HOST:PORT, an address or a URL, rather than a path. */

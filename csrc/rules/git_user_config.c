@@ -163,6 +163,7 @@ static void follow(struct user_config *self, const char *file, const struct git_
     } else if (named) {
       show_path(self, named, setting->name, text_format(plan->arena, "git's %s", setting->name));
     }
+    strings_add(plan->arena, &plan->certificates, text_ends_with(setting->name, "sslcainfo") ? named : NULL);
     hide_named_store(plan, setting);
     if (git_name_matches(about_signing, setting->name)) {
       list_push(plan->arena, &plan->signing_settings, (struct signing_setting){*setting, trusted});

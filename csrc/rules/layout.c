@@ -109,6 +109,16 @@ static void add_tmp(struct plan *plan) {
   }
 }
 
+static void add_proxy_files(struct plan *plan) {
+  struct rule rule = rule_from(plan, KEY_ENABLED, RULE_GRANT, ACCESS_READ, "the proxy's certificate");
+  rule.create = true;
+  if (plan->credentials.count > 0 && !plan->root.foreign) {
+    grant(plan, host_own(plan->host, BASE_STATE, PROXY_FOLDER), rule);
+    rule.kind = RULE_FIRM;
+    grant(plan, host_own(plan->host, BASE_STATE, PROXY_FOLDER), rule);
+  }
+}
+
 /* A lasting sandbox needs the directory from the start, to see what is saved there later. */
 static void add_output(struct plan *plan) {
   const char *path = output_directory(plan->host);
@@ -127,6 +137,7 @@ void add_layout(struct plan *plan) {
   add_tmp(plan);
   close_enclosed_home(plan);
   add_output(plan);
+  add_proxy_files(plan);
   if (!policy_flag(plan->policy, KEY_PRIVATE_IPC)) {
     grant(plan, "/dev/shm", rule_from(plan, KEY_PRIVATE_IPC, RULE_GRANT, ACCESS_WRITE, "the host's shared memory"));
   } else if (policy_floor(plan->policy, KEY_PRIVATE_IPC)) { /* or rw_paths could say what the switch may not */

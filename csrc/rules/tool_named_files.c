@@ -11,6 +11,7 @@
 /* Names of settings, for what cannot be told by looking at it. */
 static const char *const needed[] = {"truststore", "jdkhome", "java.home", "java.installations.paths",
                                      "yarnpath",   NULL};
+static const char *const authorities[] = {"cert", "cafile", "cainfo", "ssl_verify", NULL};
 static const char *const private_stores[] = {"keystore", "keyring", NULL};
 
 static bool names_any(const char *before, const char *const *names) {
@@ -35,6 +36,9 @@ static void follow(struct plan *plan, const char *before, const char *path, stru
   struct walk walk = walk_path(plan->host, path);
   struct buffer contents = {.arena = plan->arena};
   bool is_file = !walk.error && walk.node->kind == NODE_FILE;
+  if (is_file && names_any(before, authorities) && !strcasestr(before, "client")) {
+    strings_add_once(plan->arena, &plan->certificates, path);
+  }
   if (is_file && node_stat(walk.node)->owner != geteuid() && !is_out_of_sight(plan, walk.node)) {
     return; /* such as the system's certificates, which are long to read */
   }

@@ -131,7 +131,9 @@ bool orders_build(struct sandbox *sandbox, struct orders *orders, struct failure
   if (sandbox->only) {
     set_each(arena, &orders->setup, &environment.added);
   }
-  set_each(arena, &orders->setup, &sandbox->variables);
+  list_each(variable, &sandbox->variables) {
+    strings_add(arena, &orders->setup, "--pin", *variable);
+  }
   strings_add(arena, &orders->setup, sandbox->wants_namespaces ? "--hand-over" : NULL);
   return true;
 }

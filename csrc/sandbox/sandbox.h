@@ -30,7 +30,7 @@ struct sandbox {
   const struct plan *plan; /* as of the last update */
   /* A service may add to these as it starts: */
   struct setup setup;
-  struct strings variables;
+  struct strings variables; /* NAME=value, over any that a call brings */
   bool wants_namespaces;
   /* From on_ready on; each may be -1. The table is enter's mountinfo: open it again to poll it. */
   int mount_namespace, network_namespace, mount_table, root, terminals;

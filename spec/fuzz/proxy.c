@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "feature/net/linux/proxy/http.h"
-#include "feature/net/socks.h"
+#include "feature/net/linux/proxy/socks.h"
 
 #include <strings.h>
 

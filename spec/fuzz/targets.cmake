@@ -4,7 +4,7 @@ if(TARGET llhttp)
   target_compile_options(llhttp PRIVATE -fsanitize=fuzzer-no-link,address)
 endif()
 add_library(fuzzed STATIC ${program_sources})
-target_link_libraries(fuzzed PUBLIC core ${program_libraries} m)
+target_link_libraries(fuzzed PUBLIC core proxy ${program_libraries} m)
 
 add_custom_target(fuzzers)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS spec/fuzz/*.c)

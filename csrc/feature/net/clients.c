@@ -1,36 +1,60 @@
 #include "feature/net/clients.h"
 
+#include "base/digest.h"
+#include "base/json.h"
 #include "base/path.h"
+#include "plan/credentials.h"
+#include "plan/environment.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum { LARGEST_CONFIG = 1 << 20 };
 
 static const char ssh_config[] = "/etc/ssh/ssh_config";
 static const char *const proxy_variables[] = {
-    "http_proxy",      "https_proxy", "all_proxy",        "HTTP_PROXY",
-    "HTTPS_PROXY",     "ALL_PROXY",   "npm_config_proxy", "npm_config_https_proxy",
-    "YARN_HTTPS_PROXY"};
-static const char *const bypass_variables[] = {"no_proxy", "NO_PROXY", "npm_config_noproxy"};
+    "http_proxy",       "https_proxy", "all_proxy",        "HTTP_PROXY",
+    "HTTPS_PROXY",      "ALL_PROXY",   "npm_config_proxy", "npm_config_https_proxy",
+    "YARN_HTTPS_PROXY", NULL};
+static const char *const bypass_variables[] = {"no_proxy", "NO_PROXY", "npm_config_noproxy", NULL};
+static const char bypassed[] = "localhost,127.0.0.1,::1";
 
 /* node_proxy.cjs, which build.cmake turns into a list of bytes. */
 static const unsigned char node_script[] = {
 #include "node_proxy.inc"
     0};
 
+/* Even ALL_PROXY says http: some Python clients refuse to start when it names SOCKS. */
+static const char *proxy_variable(struct arena *arena, const char *name, unsigned port) {
+  return text_format(arena, "%s=http://127.0.0.1:%u", name, port);
+}
+
 static void add_variables(const struct plan *plan, struct strings *options) {
   struct arena *arena = plan->arena;
-  /* Even ALL_PROXY says http: some Python clients refuse to start when it names SOCKS. */
   unsigned port = network_proxy_port(&plan->net);
-  for (size_t i = 0; i < COUNT_OF(proxy_variables); i++) {
-    strings_add(arena, options, "--set", text_format(arena, "%s=http://127.0.0.1:%u", proxy_variables[i], port));
+  words_each(name, proxy_variables) {
+    strings_add(arena, options, "--set", proxy_variable(arena, *name, port));
   }
-  for (size_t i = 0; i < COUNT_OF(bypass_variables); i++) {
-    strings_add(arena, options, "--set", text_format(arena, "%s=localhost,127.0.0.1,::1", bypass_variables[i]));
+  words_each(name, bypass_variables) {
+    strings_add(arena, options, "--set", text_format(arena, "%s=%s", *name, bypassed));
   }
   strings_add(arena, options, "--set", text_format(arena, "SOCKS_PROXY=socks5h://127.0.0.1:%u", port), "--set",
               "NODE_USE_ENV_PROXY=1");
+}
+
+/* Under an open network, a tool's own choice of a proxy stands unless the user has made it in a variable. */
+void clients_pin_variables(const struct plan *plan, unsigned port, struct strings *variables) {
+  bool open = plan->net.mode == NET_OPEN;
+  words_each(name, proxy_variables) {
+    if (!open || strncasecmp(*name, "http", strlen("http")) == 0 ||
+        (strcasecmp(*name, "all_proxy") == 0 && environment_secret(plan, *name))) {
+      list_push(plan->arena, variables, proxy_variable(plan->arena, *name, port));
+    }
+  }
+  words_each(name, open ? bypass_variables : NULL) {
+    list_push(plan->arena, variables, text_format(plan->arena, "%s=%s", *name, bypassed));
+  }
 }
 
 /* ssh expands % in a ProxyCommand, and hands the rest to a shell. */
@@ -57,12 +81,31 @@ static bool teach_ssh(struct setup *setup, struct failure *why) {
       why);
 }
 
+/* Under an open network, only what needs a credential is led there. Its port is not known yet. */
+static const char *store_node_script(const struct plan *plan, struct failure *why) {
+  struct arena *arena = plan->arena;
+  if (plan->net.mode != NET_OPEN) {
+    return host_store(plan->host, text_format(arena, "%sstart(%u);\n", node_script, network_proxy_port(&plan->net)),
+                      why);
+  }
+  struct strings hosts = {0};
+  list_each(credential, &plan->credentials) {
+    strings_extend(arena, &hosts, credential->hosts.items);
+    list_each(url, &credential->token_urls) {
+      strings_add_once(arena, &hosts, text_slice(arena, *url, strcspn(*url, "/")));
+    }
+  }
+  const char *script =
+      text_format(arena, "%sstartFor(%s);\n", node_script, json_write(arena, value_from_strings(arena, hosts.items)));
+  return host_store_at(plan->host,
+                       host_own(plan->host, BASE_STATE, path_join(arena, PROXY_FOLDER, digest(arena, script, 32))),
+                       script, why);
+}
+
 /* The script keeps its path on the host, so that the variable is right for a job that leaves this sandbox too. */
 static bool teach_node(struct setup *setup, struct failure *why) {
   const struct plan *plan = setup->plan;
-  const char *stored = host_store(
-      plan->host, text_format(plan->arena, "%sstart(%u);\n", (const char *)node_script, network_proxy_port(&plan->net)),
-      why);
+  const char *stored = store_node_script(plan, why);
   char real[PATH_MAX];
   if (!stored || !realpath(stored, real)) {
     return stored && fail_errno(why, "cannot find %s", stored);
@@ -147,6 +190,12 @@ static bool teach_java(struct setup *setup, struct failure *why) {
 }
 
 bool clients_prepare(struct setup *setup, struct failure *why) {
+  if (setup->plan->net.proxy_on_host) {
+    return !plan_supplies_credentials(setup->plan) || teach_node(setup, why);
+  }
+  if (!setup->plan->net.bridged || !network_has_proxy(setup->plan->net.mode)) {
+    return true;
+  }
   add_variables(setup->plan, &setup->options);
   return teach_ssh(setup, why) && (setup->plan->root.foreign || (teach_node(setup, why) && teach_java(setup, why)));
 }

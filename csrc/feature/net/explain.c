@@ -53,7 +53,7 @@ static struct finding find(const struct plan *plan, const struct destination *to
   if (net->mode == NET_OPEN) {
     return by_setting(plan, "reachable", net->asked == NET_OPEN ? KEY_NET_MODE : KEY_NET_FALLBACK, " is open");
   }
-  if (*to->name ? text_equal(to->name, "localhost") : address_is_loopback(&to->address)) {
+  if (destination_is_loopback(to)) {
     return on_loopback(plan, to);
   }
   if (net->mode != NET_ISOLATED) {

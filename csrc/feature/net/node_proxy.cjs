@@ -3,7 +3,7 @@
 "use strict";
 const net = require("net");
 
-const PROXY = { host: "127.0.0.1", port: 0 }; // the launch adds a call of start() with the port
+const PROXY = { host: "127.0.0.1", port: 0 }; // the launch adds a call of start() or startFor()
 const LOCAL = /^(.*\.)?localhost\.?$|^127(\.\d+){1,3}$|^(0+:){7}0*[01]$|^0$|^::1?$|^::ffff:127\.|^0\.0\.0\.0$/i;
 const REPLY_LENGTH = 12; // the choice of a method, and the answer
 
@@ -73,12 +73,12 @@ function isOwn(host) {
   return own.has(host);
 }
 
-function leadSockets() {
+function leadSockets(isLed) {
   const usualLookup = require("dns").lookup;
   const connect = net.Socket.prototype.connect;
   net.Socket.prototype.connect = function (...given) {
     const [options, listener] = Array.isArray(given[0]) ? given[0] : net._normalizeArgs(given);
-    if (options.path || !isRemote(options.host)) return connect.apply(this, given);
+    if (options.path || !isRemote(options.host) || !isLed(options)) return connect.apply(this, given);
     // Tests lead a made-up name to their own server, with a lookup of their own or by replacing Node's.
     const dns = require("dns");
     const theirs = net.isIP(options.host) ? null : options.lookup || (dns.lookup !== usualLookup && dns.lookup);
@@ -117,7 +117,21 @@ function start(port) {
   PROXY.port = port;
   // A job that has left the sandbox may still have the script, and has no proxy.
   if (process.env.SOCKS_PROXY !== undefined && net._normalizeArgs) {
-    leadSockets();
+    leadSockets(() => true);
+    secureRequests();
+  }
+}
+
+// Under an open network, for the hosts that have a credential.
+function startFor(hosts) {
+  const [, port] = /^http:\/\/127\.0\.0\.1:(\d+)$/.exec(process.env.HTTPS_PROXY) || [];
+  const patterns = hosts.map((host) => {
+    const place = (/:\d+$/.test(host) ? host : `${host}:443`).replace(/[[\]]/g, "");
+    return new RegExp(`^${place.replace(/\./g, "\\.").replace(/\*/g, ".*")}$`, "i");
+  });
+  PROXY.port = Number(port);
+  if (port && net._normalizeArgs) {
+    leadSockets((options) => patterns.some((pattern) => pattern.test(`${options.host}:${options.port}`)));
     secureRequests();
   }
 }

@@ -42,10 +42,6 @@ static bool prove_network(const struct plan *plan, const struct choice *choice, 
   return plan->net.mode != NET_FILTERED || filter_prove(plan, choice, why);
 }
 
-static bool prepare(struct setup *setup, struct failure *why) {
-  return !setup->plan->net.bridged || !network_has_proxy(setup->plan->net.mode) || clients_prepare(setup, why);
-}
-
 /* pasta copies the host's addresses and routes as it starts, and the firewall has the name servers. */
 static void list_inputs(const struct plan *plan, struct strings *paths) {
   if (plan->net.mode == NET_FILTERED) {
@@ -63,7 +59,7 @@ static void describe(const struct plan *plan, struct value *status, struct strin
 
 const struct feature net_feature = {.add_rules = add_rules,
                                     .prove_network = prove_network,
-                                    .prepare = prepare,
+                                    .prepare = clients_prepare,
                                     .list_inputs = list_inputs,
                                     .protection = network_protection,
                                     .describe = describe};

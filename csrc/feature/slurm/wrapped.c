@@ -111,8 +111,14 @@ static const char *find_text(struct arena *arena, const char *script_path, struc
   return text.length > 0 || fail(why, "slurm-job is for the Slurm broker's use") ? buffer_text(&text) : NULL;
 }
 
-/* The submitter's private /tmp has not come along, nor has the directory that some backends give in its place. */
+/* The submitter's private /tmp has not come along, nor has the directory that some backends give in its place. Nor
+ * has its proxy. */
 static bool is_stale(const struct plan *plan, const char *variable) {
+  const char *certificates = walk_path(plan->host, host_own(plan->host, BASE_STATE, PROXY_FOLDER)).node->path;
+  if (strstr(variable, text_format(plan->arena, "=%s/", certificates)) ||
+      strcasestr(variable, "_proxy=http://127.0.0.1:")) {
+    return true;
+  }
   const char *path = text_after(variable, "TMPDIR=");
   if (!path || !policy_flag(plan->policy, KEY_PRIVATE_TMP)) {
     return false;

@@ -3,7 +3,9 @@
 #include "base/digest.h"
 #include "base/version.h"
 #include "plan/diff.h"
+#include "plan/environment.h"
 #include "plan/feature.h"
+#include "plan/upstream.h"
 #include "sandbox/mounts/reach.h"
 
 #include <sys/stat.h>
@@ -87,6 +89,16 @@ static void add_regions(struct sha256 *sum, const struct plan *plan) {
   }
 }
 
+/* What the gateway takes from the caller's variables. */
+static void add_secrets(struct sha256 *sum, const struct plan *plan) {
+  list_each(credential, &plan->credentials) {
+    add_text(sum, environment_credential(plan, credential));
+  }
+  words_each(name, plan->net.bridged || plan->net.proxy_on_host ? upstream_variables : NULL) {
+    add_text(sum, environment_secret(plan, *name));
+  }
+}
+
 const char *plan_shape(const struct sandbox_spec *spec) {
   const struct plan *plan = spec->request->plan;
   struct sha256 sum = sha256_start();
@@ -113,6 +125,7 @@ const char *plan_shape(const struct sandbox_spec *spec) {
   }
   add_texts(&sum, &plan->variables);
   add_texts(&sum, &plan->unset);
+  add_secrets(&sum, plan);
   strings_add(plan->arena, &inputs, plan->host->enter);
   features_each(feature) {
     if ((*feature)->list_inputs) {

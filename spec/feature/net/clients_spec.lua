@@ -85,7 +85,7 @@ end)
 it("what is meant for TLS is never sent on in clear", function()
   local rig = network.start()
   local result = rig.run(NET, 'curl -s --noproxy "*" --request-target https://allowed.test:80/ "$http_proxy"')
-  expect.contains(result.stdout, "send CONNECT for an https:// URL")
+  expect.contains(result.stdout, "nothing was sent to allowed.test:80")
   assert.equal("", rig.log())
 end)
 

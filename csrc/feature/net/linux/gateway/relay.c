@@ -1,12 +1,9 @@
 /* Carries an admitted connection's bytes with splice, so that they never enter this process. */
-#include "feature/net/linux/proxy/parts.h"
+#include "feature/net/linux/gateway/parts.h"
 
 #include "os/descriptor.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -16,78 +13,71 @@ enum {
   HALF_CLOSED_MS = 120000,
 };
 
-static bool borrow_pipe(struct proxy *proxy, struct flow *flow) {
-  if (proxy->spare_pipe[0] >= 0) {
-    memcpy(flow->pipe, proxy->spare_pipe, sizeof flow->pipe);
-    proxy->spare_pipe[0] = proxy->spare_pipe[1] = -1;
+static bool borrow_pipe(struct gateway *gateway, struct flow *flow) {
+  if (gateway->spare_pipe[0] >= 0) {
+    memcpy(flow->pipe, gateway->spare_pipe, sizeof flow->pipe);
+    gateway->spare_pipe[0] = gateway->spare_pipe[1] = -1;
     return true;
   }
   if (pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) != 0) {
     return false;
   }
-  if (++proxy->pipe_count <= MOST_LARGE_PIPES) {
+  if (++gateway->pipe_count <= MOST_LARGE_PIPES) {
     (void)fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_SIZE); /* a small one is only slower */
   }
   return true;
 }
 
-static void return_pipe(struct proxy *proxy, struct flow *flow) {
-  if (flow->pipe[0] >= 0 && flow->waiting == 0 && proxy->spare_pipe[0] < 0) {
-    memcpy(proxy->spare_pipe, flow->pipe, sizeof flow->pipe);
+static void return_pipe(struct gateway *gateway, struct flow *flow) {
+  if (flow->pipe[0] >= 0 && flow->waiting == 0 && gateway->spare_pipe[0] < 0) {
+    memcpy(gateway->spare_pipe, flow->pipe, sizeof flow->pipe);
     flow->pipe[0] = flow->pipe[1] = -1;
   }
-  proxy->pipe_count -= flow->pipe[0] >= 0;
+  gateway->pipe_count -= flow->pipe[0] >= 0;
   descriptor_close(&flow->pipe[0]);
   descriptor_close(&flow->pipe[1]);
   flow->waiting = 0;
 }
 
-void flow_release(struct proxy *proxy, struct flow *flow) {
-  return_pipe(proxy, flow);
-  free(flow->prelude);
+void flow_release(struct gateway *gateway, struct flow *flow) {
+  return_pipe(gateway, flow);
   *flow = (struct flow){.pipe = {-1, -1}, .done = true};
 }
 
-void relay_rest(struct proxy *proxy) {
-  proxy->pipe_count -= proxy->spare_pipe[0] >= 0;
-  descriptor_close(&proxy->spare_pipe[0]);
-  descriptor_close(&proxy->spare_pipe[1]);
+void relay_rest(struct gateway *gateway) {
+  gateway->pipe_count -= gateway->spare_pipe[0] >= 0;
+  descriptor_close(&gateway->spare_pipe[0]);
+  descriptor_close(&gateway->spare_pipe[1]);
 }
 
 static bool is_behind(const struct flow *flow) {
-  return flow->prelude || flow->waiting > 0;
+  return flow->waiting > 0;
 }
 
 /* One system call's worth; returns what that did. */
-static ssize_t step(struct proxy *proxy, struct flow *flow, int from, int to) {
+static ssize_t step(struct gateway *gateway, struct flow *flow, int from, int to) {
   ssize_t count;
-  if (flow->prelude) {
-    count = send(to, flow->prelude + flow->prelude_sent, flow->prelude_length - flow->prelude_sent, MSG_NOSIGNAL);
-    if (count > 0 && (flow->prelude_sent += (size_t)count) == flow->prelude_length) {
-      free(flow->prelude);
-      flow->prelude = NULL;
-    }
-  } else if (flow->waiting > 0) {
+  if (flow->waiting > 0) {
     count = splice(flow->pipe[0], NULL, to, NULL, flow->waiting, SPLICE_F_NONBLOCK);
     flow->waiting -= count > 0 ? (size_t)count : 0;
   } else {
-    bool has_pipe = flow->pipe[0] >= 0 || borrow_pipe(proxy, flow);
+    bool has_pipe = flow->pipe[0] >= 0 || borrow_pipe(gateway, flow);
     count = has_pipe ? splice(from, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK) : -1;
     flow->waiting = count > 0 ? (size_t)count : 0;
   }
   return count;
 }
 
-static void pump(struct proxy *proxy, struct flow *flow, int from, int to) {
+static void pump(struct gateway *gateway, struct flow *flow, int from, int to) {
   ssize_t count = 1;
   for (int steps = 0; !flow->done && count > 0 && steps < 2 * TURN; steps++) {
-    count = step(proxy, flow, from, to);
+    count = step(gateway, flow, from, to);
   }
-  if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+  if (has_ended(count)) {
     (void)shutdown(to, SHUT_WR); /* it may be gone already */
-    flow_release(proxy, flow);
+    flow_release(gateway, flow);
   } else if (flow->waiting == 0) {
-    return_pipe(proxy, flow);
+    return_pipe(gateway, flow);
   }
 }
 
@@ -99,13 +89,13 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
   struct connection *self = end_owner(poll);
   bool client = poll == &self->client->poll;
   if (status < 0 || events & (client ? UV_READABLE : UV_WRITABLE)) {
-    pump(self->proxy, &self->up, self->client->fd, self->server->fd);
+    pump(self->gateway, &self->up, self->client->fd, self->server->fd);
   }
   if (status < 0 || events & (client ? UV_WRITABLE : UV_READABLE)) {
-    pump(self->proxy, &self->down, self->server->fd, self->client->fd);
+    pump(self->gateway, &self->down, self->server->fd, self->client->fd);
   }
   bool sandbox_is_done = self->kind == DOOR_IN ? self->down.done : self->up.done;
-  if ((self->up.done && self->down.done) || (self->proxy->done && sandbox_is_done)) {
+  if ((self->up.done && self->down.done) || (self->gateway->done && sandbox_is_done)) {
     connection_close(self);
     return;
   }
@@ -115,10 +105,6 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 }
 
 void relay_start(struct connection *self) {
-  const struct end *ends[] = {self->client, self->server};
-  for (size_t i = 0; i < COUNT_OF(ends); i++) { /* the programs at either end have already chosen when to send */
-    (void)setsockopt(ends[i]->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-  }
   self->state = RELAYING;
   on_ready(&self->client->poll, 0, UV_READABLE | UV_WRITABLE);
 }

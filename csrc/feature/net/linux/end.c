@@ -1,7 +1,8 @@
-#include "feature/net/linux/proxy/parts.h"
+#include "feature/net/linux/end.h"
 
 #include "os/descriptor.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct end *end_new(uv_loop_t *loop, int fd, void *owner) {
@@ -38,4 +39,8 @@ void end_close(struct end **end) {
 
 void *end_owner(const uv_poll_t *poll) {
   return ((const struct end *)poll)->owner;
+}
+
+bool has_ended(ssize_t count) {
+  return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
 }

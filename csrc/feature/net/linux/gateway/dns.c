@@ -1,6 +1,6 @@
 /* A resolver on the host's loopback, such as systemd's, is out of pasta's reach. We answer at the same address inside
  * and pass the datagrams on, so that resolv.conf can stay as it is. */
-#include "feature/net/linux/proxy/parts.h"
+#include "feature/net/linux/gateway/parts.h"
 
 enum { LARGEST_DATAGRAM = 65536 };
 
@@ -18,8 +18,8 @@ static void on_reply(uv_poll_t *poll, int status, int events) {
 /* The slots are used in turn, so a query that is never answered needs no timer. */
 static void on_query(uv_poll_t *poll, int status, int events) {
   const struct door *door = end_owner(poll);
-  struct proxy *proxy = door->proxy;
-  struct query *query = &proxy->queries[proxy->next_query++ % MOST_QUERIES];
+  struct gateway *gateway = door->gateway;
+  struct query *query = &gateway->queries[gateway->next_query++ % MOST_QUERIES];
   char datagram[LARGEST_DATAGRAM];
   (void)status, (void)events;
   end_close(&query->end);
@@ -28,7 +28,7 @@ static void on_query(uv_poll_t *poll, int status, int events) {
       recvfrom(door->end->fd, datagram, sizeof datagram, 0, (struct sockaddr *)&query->asker, &query->asker_size);
   struct sockaddr_storage resolver;
   socklen_t resolver_size = socket_address(&door->to, &resolver);
-  query->end = size > 0 ? end_new(proxy->loop, socket_for(SOCK_DGRAM, &door->to, false), query) : NULL;
+  query->end = size > 0 ? end_new(gateway->loop, socket_for(SOCK_DGRAM, &door->to, false), query) : NULL;
   if (query->end && connect(query->end->fd, (struct sockaddr *)&resolver, resolver_size) == 0 &&
       send(query->end->fd, datagram, (size_t)size, 0) == size) {
     end_watch(query->end, UV_READABLE, on_reply);
@@ -36,7 +36,7 @@ static void on_query(uv_poll_t *poll, int status, int events) {
 }
 
 void dns_forget(const struct door *door) {
-  for (struct query *query = door->proxy->queries; query < door->proxy->queries + MOST_QUERIES; query++) {
+  for (struct query *query = door->gateway->queries; query < door->gateway->queries + MOST_QUERIES; query++) {
     if (query->door == door) {
       end_close(&query->end);
       query->door = NULL;

@@ -1,6 +1,6 @@
 /* Name lookups, on the threads of a child. That can be abandoned while a name server does not answer, and it keeps the
  * environment that the C library reads meanwhile, whereas a holder's changes with each Plan. */
-#include "feature/net/linux/proxy/parts.h"
+#include "feature/net/linux/gateway/parts.h"
 
 #include "os/descriptor.h"
 
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 16, LOOKUP_MS = 30000 };
+enum { MOST_THREADS = 16 };
 
 static const char helper_ended[] = "the process that looks names up has ended";
 
@@ -64,20 +64,20 @@ static void send_lookup(struct connection *self) {
   struct lookup lookup;
   memset(&lookup, 0, sizeof lookup);
   lookup.id = self->id;
-  memcpy(lookup.name, self->to.name, sizeof lookup.name);
-  if (send(self->proxy->lookups->fd, &lookup, sizeof lookup, MSG_NOSIGNAL) == sizeof lookup) {
+  memcpy(lookup.name, self->peer.name, sizeof lookup.name);
+  if (send(self->gateway->lookups->fd, &lookup, sizeof lookup, MSG_NOSIGNAL) == sizeof lookup) {
     self->state = RESOLVING;
-    self->proxy->lookups_running++;
+    self->gateway->lookups_running++;
   } else {
     connection_resolved(self, NULL, 0, helper_ended);
   }
 }
 
-void lookups_stop(struct proxy *proxy) {
-  end_close(&proxy->lookups);
-  process_kill(&proxy->resolver);
-  proxy->lookups_running = 0;
-  for (struct connection *next, *each = proxy->connections; each; each = next) {
+void lookups_stop(struct gateway *gateway) {
+  end_close(&gateway->lookups);
+  process_kill(&gateway->resolver);
+  gateway->lookups_running = 0;
+  for (struct connection *next, *each = gateway->connections; each; each = next) {
     next = each->next;
     if (each->state == RESOLVING || each->state == QUEUED) {
       connection_resolved(each, NULL, 0, helper_ended);
@@ -87,29 +87,29 @@ void lookups_stop(struct proxy *proxy) {
 
 /* One answer serves all who wait for that name. */
 static void on_answer(uv_poll_t *poll, int status, int events) {
-  struct proxy *proxy = end_owner(poll);
+  struct gateway *gateway = end_owner(poll);
   struct lookup lookup;
-  ssize_t size = recv(proxy->lookups->fd, &lookup, sizeof lookup, 0);
+  ssize_t size = recv(gateway->lookups->fd, &lookup, sizeof lookup, 0);
   (void)events;
   if (status < 0 || size != sizeof lookup) {
     if (status < 0 || size >= 0 || errno != EAGAIN) {
-      lookups_stop(proxy);
+      lookups_stop(gateway);
     }
     return;
   }
-  proxy->lookups_running--;
-  for (struct connection *next, *each = proxy->connections; each; each = next) {
+  gateway->lookups_running--;
+  for (struct connection *next, *each = gateway->connections; each; each = next) {
     next = each->next;
-    if (each->state == RESOLVING ? each->id == lookup.id
-                                 : each->state == QUEUED && text_equal(each->to.name, lookup.name)) {
+    if ((each->state == QUEUED || (each->state == RESOLVING && each->id == lookup.id)) &&
+        text_equal(each->peer.name, lookup.name)) {
       connection_resolved(each, lookup.addresses, lookup.count, gai_strerror(lookup.error));
-    } else if (each->state == QUEUED && proxy->lookups_running < MOST_THREADS) {
+    } else if (each->state == QUEUED && gateway->lookups_running < MOST_THREADS) {
       send_lookup(each);
     }
   }
 }
 
-static bool start_resolver(struct proxy *proxy) {
+static bool start_resolver(struct gateway *gateway) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return false;
@@ -117,21 +117,25 @@ static bool start_resolver(struct proxy *proxy) {
   cleanup_fd int theirs = ends[1];
   struct child child = {
       .function = serve_lookups, DESCRIPTORS(theirs, DEV_NULL, DEV_NULL), CHILD_DETACHED | CHILD_DIES_WITH_US};
-  proxy->lookups = end_new(proxy->loop, ends[0], proxy);
-  if (!proxy->lookups || !process_start(&proxy->resolver, child)) {
-    end_close(&proxy->lookups);
+  gateway->lookups = end_new(gateway->loop, ends[0], gateway);
+  if (!gateway->lookups || !process_start(&gateway->resolver, child)) {
+    end_close(&gateway->lookups);
     return false;
   }
-  end_watch(proxy->lookups, UV_READABLE, on_answer);
+  end_watch(gateway->lookups, UV_READABLE, on_answer);
   return true;
 }
 
-void lookup_start(struct connection *self) {
+bool lookups_are_crowded(const struct gateway *gateway) {
+  return gateway->lookups_running >= MOST_THREADS / 2;
+}
+
+void lookup_start(struct connection *self, uint64_t milliseconds) {
   self->state = QUEUED;
-  connection_allow(self, LOOKUP_MS);
-  if (!self->proxy->lookups && !start_resolver(self->proxy)) {
+  connection_allow(self, milliseconds);
+  if (!self->gateway->lookups && !start_resolver(self->gateway)) {
     connection_resolved(self, NULL, 0, "no process can be started to look the name up");
-  } else if (self->proxy->lookups_running < MOST_THREADS) {
+  } else if (self->gateway->lookups_running < MOST_THREADS) {
     send_lookup(self);
   }
 }

@@ -1,9 +1,9 @@
-/* A SOCKS5 client's opening words (RFC 1928): no authentication, and CONNECT only. */
+/* SOCKS5 (RFC 1928), CONNECT only: what a client says to us, without a login, and what we say to an upstream. */
 #pragma once
 
 #include "policy/net_rule.h"
 
-enum { SOCKS_VERSION = 5, SOCKS_NO_METHOD = 0xff };
+enum { SOCKS_VERSION = 5, SOCKS_IPV4 = 1, SOCKS_PASSWORD = 2, SOCKS_NO_METHOD = 0xff };
 
 enum socks_reply {
   SOCKS_GRANTED = 0,
@@ -24,3 +24,10 @@ struct socks_request {
 
 /* Reads all that the client has sent so far. */
 struct socks_request socks_parse(const unsigned char *bytes, size_t length);
+
+struct buffer socks_write_greeting(struct arena *arena, bool has_login);
+/* RFC 1929. Neither is longer than 255 bytes. */
+struct buffer socks_write_login(struct arena *arena, const char *user, const char *password);
+struct buffer socks_write_request(struct arena *arena, const struct destination *to);
+/* How long a reply is that starts so, as far as that shows. */
+size_t socks_reply_length(const unsigned char *bytes, size_t length);
