@@ -29,7 +29,11 @@ local function read_outcomes(job)
     table.insert(outcomes, { status = "failed", name = name, message = job.stopped or "Neovim exited " .. job.code })
   end
   for _, file in ipairs(vim.fn.glob(job.directory .. "/sanitizer.*", true, true)) do
-    table.insert(outcomes, { status = "failed", name = "sanitizer report", message = fs.read(file) })
+    -- A process that is killed during its leak check leaves this line, or the file that was opened for it.
+    local report = fs.read(file):gsub("==%d+==Unable to get registers from thread %d+%.\n", "")
+    if report ~= "" then
+      table.insert(outcomes, { status = "failed", name = "sanitizer report", message = report })
+    end
   end
   return outcomes
 end
