@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "os/build.h"
+#include "os/platform.h"
 #include "plan/feature.h"
 #include "report/page.h"
 
@@ -49,8 +50,11 @@ static void check_build(struct checkup *self) {
   const char *build = path_parent(arena, self->host->program), *root = path_parent(arena, build);
   const char *newer = build_newer_source(arena, path_join(arena, build, "stamp"), path_join(arena, root, "csrc"));
   const char *cure = text_format(arena, "Run `make` in %s, then restart Neovim", root);
-  if (access(self->host->enter, X_OK) != 0) {
-    checkup_add(self, LEVEL_ERROR, text_format(arena, "%s is missing", self->host->enter), cure);
+  const char *missing = access(self->host->enter, X_OK) != 0                          ? self->host->enter
+                        : platform_is_linux() && access(self->host->proxy, X_OK) != 0 ? self->host->proxy
+                                                                                      : NULL;
+  if (missing) {
+    checkup_add(self, LEVEL_ERROR, text_format(arena, "%s is missing", missing), cure);
   } else if (newer) {
     checkup_add(self, LEVEL_ERROR, text_format(arena, "The build is stale: %s is newer", newer), cure);
   } else {

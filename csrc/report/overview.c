@@ -149,6 +149,21 @@ static void add_secrets(struct overview *self, double variables) {
   }
 }
 
+/* Whether an agent has logged in is not known here. */
+static void add_proxied(struct overview *self, const struct value *credentials) {
+  struct strings names = {0};
+  bool has_login = false;
+  list_each(item, credentials) {
+    bool offered = !value_get(item->value, "problem"), login = value_get_boolean(item->value, "login");
+    strings_add(self->arena, &names, offered && !login ? value_get_string(item->value, "name") : NULL);
+    has_login |= offered && login;
+  }
+  strings_add(self->arena, &names, has_login ? "logins" : NULL);
+  say_of(self, safe, "The proxy keeps %s outside: commands get placeholders.", &names);
+  say(self, at_risk,
+      names.count > 0 ? "A command can use the credentials that the proxy holds, at their own hosts." : NULL);
+}
+
 static void add_guards(struct overview *self) {
   static const struct {
     enum key_id key;
@@ -191,6 +206,7 @@ void overview_describe(struct value *status, const struct plan *plan, const stru
   }
   add_reading(&self);
   add_secrets(&self, value_get_number(status, "variables_removed"));
+  add_proxied(&self, value_get_items(value_get(status, "net"), "credentials"));
   add_guards(&self);
   list_each(risk, value_get_items(status, "risks")) {
     say(&self, at_risk, risk->value->string);

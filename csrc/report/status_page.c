@@ -96,6 +96,26 @@ static void add_ports(struct page *page, const char *label, const struct value *
   }
 }
 
+static void add_proxy(struct page *page, const struct value *net) {
+  struct arena *arena = page->arena;
+  const struct value *upstream = value_get(net, "upstream");
+  if (value_get(upstream, "problem")) {
+    page_row(page, "Upstream",
+             (struct chunk){
+                 text_format(arena, "%s %s", page_field(upstream, "source"), page_field(upstream, "problem")), "bad"},
+             NULL);
+  } else if (upstream) {
+    page_row(page, "Upstream", (struct chunk){page_field(upstream, "proxy"), NULL}, page_field(upstream, "source"));
+  }
+  list_each(item, value_get_items(net, "credentials")) {
+    struct strings hosts = value_to_strings(arena, value_get_items(item->value, "hosts"));
+    const char *problem = value_get_string(item->value, "problem");
+    page_row(page, "Credential", (struct chunk){page_field(item->value, "name"), problem ? "warning" : NULL},
+             problem ? text_format(arena, "not offered: %s", problem)
+                     : text_format(arena, "for %s", strings_join(arena, &hosts, ", ")));
+  }
+}
+
 static void add_connections(struct page *page, const struct value *net) {
   struct arena *arena = page->arena;
   const char *mode = value_get_string(net, "mode"), *asked = value_get_string(net, "asked");
@@ -112,6 +132,7 @@ static void add_connections(struct page *page, const struct value *net) {
   page_row(page, "Network", (struct chunk){text, fell_back ? "warning" : NULL}, value_get_string(net, "layer"));
   add_ports(page, "Ports", value_get_items(net, "ports"), "of the host's loopback, reachable from inside");
   add_ports(page, "Published", value_get_items(net, "publish"), "on the host's loopback");
+  add_proxy(page, net);
   list_each(answer, value_get_items(net, "answers")) {
     page_row(page, "Allowed", (struct chunk){value_get_string(answer->value, "target"), NULL},
              text_format(arena, "your answer, for this %s", value_get_string(answer->value, "scope")));

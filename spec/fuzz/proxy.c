@@ -34,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     require(socks.length <= size && socks_parse(bytes, socks.length - 1).stage == SOCKS_GREETED);
     check(&arena, &socks.to, &exact.to);
   }
+  require(socks_reply_length(bytes, size) >= 2);
   struct http_request http = http_parse(&arena, (const char *)bytes, size);
   if (http.complete) {
     require(http.length <= size && http.tunnel == (http.forwarded.length == 0));

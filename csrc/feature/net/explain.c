@@ -1,6 +1,8 @@
 #include "feature/net/explain.h"
 
 #include "feature/net/answers.h"
+#include "plan/credentials.h"
+#include "plan/upstream.h"
 #include "policy/net_judge.h"
 
 struct finding {
@@ -103,6 +105,45 @@ static const struct value *describe_answers(const struct plan *plan) {
   return list;
 }
 
+static bool has_proxy(const struct plan *plan) {
+  return network_has_proxy(plan->net.mode) || plan->net.proxy_on_host;
+}
+
+/* An agent lists every key that it could use, and most are not set. */
+static const struct value *describe_credentials(const struct plan *plan) {
+  struct arena *arena = plan->arena;
+  struct value *list = value_list(arena);
+  list_each(credential, &plan->credentials) {
+    const struct value *entry = value_get(policy_value(plan->policy, KEY_CREDENTIALS), credential->name);
+    struct value *item = value_map(arena);
+    bool has_source = credential_has_source(plan, credential);
+    value_set_string(arena, item, "name", credential->name);
+    value_set(arena, item, "hosts", value_from_strings(arena, credential->hosts.items));
+    value_set_boolean(arena, item, "login", credential->token_urls.count > 0);
+    value_set_string(arena, item, "problem",
+                     !has_source        ? "it has no value"
+                     : !has_proxy(plan) ? "this sandbox has no proxy"
+                                        : NULL);
+    if (has_source || !item_is_builtin(entry)) {
+      value_append(arena, list, item);
+    }
+  }
+  return list;
+}
+
+static const struct value *describe_upstream(const struct plan *plan) {
+  struct upstreams upstreams = upstreams_read(plan);
+  const struct upstream *upstream = upstreams.secure.source ? &upstreams.secure : &upstreams.plain;
+  if (!upstream->source || !has_proxy(plan)) {
+    return NULL;
+  }
+  struct value *item = value_map(plan->arena);
+  value_set_string(plan->arena, item, "source", upstream->source);
+  value_set_string(plan->arena, item, "problem", upstream->problem);
+  value_set_string(plan->arena, item, "proxy", upstream->problem ? NULL : destination_text(plan->arena, &upstream->to));
+  return item;
+}
+
 const struct value *network_status(const struct plan *plan) {
   struct arena *arena = plan->arena;
   const struct network *net = &plan->net;
@@ -115,6 +156,8 @@ const struct value *network_status(const struct plan *plan) {
   value_set(arena, status, "ports", describe_ports(arena, &net->ports));
   value_set(arena, status, "publish", describe_ports(arena, &net->published));
   value_set_boolean(arena, status, "mail_stubs", net->stubs_mail);
+  value_set(arena, status, "credentials", describe_credentials(plan));
+  value_set(arena, status, "upstream", describe_upstream(plan));
   value_set(arena, status, "answers", asks ? describe_answers(plan) : value_list(arena));
   return status;
 }

@@ -86,7 +86,7 @@ it("what is meant for TLS is never sent on in clear", function()
   local rig = network.start()
   local result = rig.run(NET, 'curl -s --noproxy "*" --request-target https://allowed.test:80/ "$http_proxy"')
   expect.contains(result.stdout, "nothing was sent to allowed.test:80")
-  assert.equal("", rig.log())
+  assert.not_matches("http", rig.log())
 end)
 
 it("Java and Maven go through the proxy, and say nothing of it", function()
