@@ -98,6 +98,7 @@ static const struct value *merge_tables(struct arena *arena, const struct value 
     return old && old->type == VALUE_MAP && value_is_map(new) ? old : new;
   }
   struct value *merged = old && old->type == VALUE_MAP ? value_copy(arena, old) : value_map(arena);
+  merged->origin = new->origin;
   list_each(member, new) {
     value_set(arena, merged, member->key, merge_tables(arena, value_get(merged, member->key), member->value));
   }

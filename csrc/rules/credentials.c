@@ -3,9 +3,21 @@
 
 #include "plan/environment.h"
 
+/* The admin has said where its value may go. */
+static bool is_admins(const struct plan *plan, const char *variable) {
+  list_each(entry, policy_value(plan->policy->floor, KEY_CREDENTIALS)) {
+    struct credential credential;
+    if (credential_read(plan->arena, entry->key, entry->value, &credential, &(struct failure){0}) &&
+        strings_contain(&credential.variables, variable)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static const char *blocked_variable(const struct plan *plan, const struct credential *credential) {
   list_each(name, &credential->variables) {
-    if (plan->policy->floor && environment_blocks(plan->policy->floor, *name)) {
+    if (plan->policy->floor && (environment_blocks(plan->policy->floor, *name) || is_admins(plan, *name))) {
       return *name;
     }
   }
