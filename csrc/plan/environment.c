@@ -2,6 +2,7 @@
 
 #include "host/git_settings.h"
 #include "os/environ.h"
+#include "plan/npmrc.h"
 #include "policy/entry.h"
 #include "policy/placeholder.h"
 #include "policy/secrets.h"
@@ -312,14 +313,27 @@ const char *environment_secret(const struct plan *plan, const char *name) {
   return *value ? value : NULL;
 }
 
-const char *environment_credential(const struct plan *plan, const struct credential *credential) {
+/* npm itself reads no variable, so $NPM_TOKEN may be for another registry. Only the policy outranks the file. */
+static const char *stored_by_npm(const struct plan *plan, const struct credential *credential) {
+  bool wanted = credential->reads_npmrc;
   list_each(name, &credential->variables) {
-    const char *value = environment_secret(plan, *name);
-    if (value && (credential->command.count == 0 || credential->command_is_fallback)) {
-      return value;
-    }
+    wanted &= !value_get(policy_value(plan->policy, KEY_ENV_SET), *name);
   }
-  return NULL;
+  struct source source = source_of(plan);
+  const char *token = wanted ? npmrc_token(plan, credential->hosts.items[0]) : NULL;
+  token = token && strstr(token, "${") ? expand(&source, token, &(struct failure){0}) : token;
+  return token && *token ? token : NULL;
+}
+
+const char *environment_credential(const struct plan *plan, const struct credential *credential) {
+  if (credential->command.count > 0 && !credential->command_is_fallback) {
+    return NULL;
+  }
+  const char *value = stored_by_npm(plan, credential);
+  list_each(name, &credential->variables) {
+    value = value ? value : environment_secret(plan, *name);
+  }
+  return value;
 }
 
 /* The variables that get a placeholder from the proxy, and what they hold outside, which no other may bring in. */
@@ -335,6 +349,8 @@ static struct withheld withheld_by(const struct plan *plan) {
       list_push(plan->arena, &withheld.names, *name);
       strings_add(plan->arena, &withheld.values, value && token_is_distinctive(value) ? value : NULL);
     }
+    const char *stored = stored_by_npm(plan, credential);
+    strings_add(plan->arena, &withheld.values, stored && token_is_distinctive(stored) ? stored : NULL);
   }
   return withheld;
 }

@@ -21,7 +21,7 @@ enum key_id environment_key(const struct policy *policy, const char *name);
 /* What the host or env.set has in a variable, without white space around it; NULL if that is nothing. Unlike
  * host_variable, this leaves no record that would travel with a job. */
 const char *environment_secret(const struct plan *plan, const char *name);
-/* The value of a credential, if a variable is to supply it; or NULL. */
+/* The value of a credential, if a variable or the user's .npmrc is to supply it; or NULL. */
 const char *environment_credential(const struct plan *plan, const struct credential *credential);
 /* Fails for an env.set that cannot be expanded. */
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why);

@@ -28,7 +28,7 @@ static const struct preset {
               [VARIABLES] = WORDS("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"),
               [COMMAND] = WORDS("glab", "config", "get", "token", "--host", "gitlab.com"),
               [GIT_USER] = WORDS("oauth2")}},
-  {"npm", {[HOSTS] = WORDS("registry.npmjs.org"),
+  {"npm", {[HOSTS] = WORDS("registry.npmjs.org", "registry.yarnpkg.com"),
            [VARIABLES] = WORDS("NPM_TOKEN", "NODE_AUTH_TOKEN")}},
 };
 // clang-format on
@@ -205,16 +205,18 @@ bool credential_read(struct arena *arena, const char *name, const struct value *
     }
     strings_add(arena, &fields[VARIABLES], name);
   }
-  *credential = (struct credential){.name = name,
-                                    .variables = fields[VARIABLES],
-                                    .command = fields[COMMAND],
-                                    .command_is_fallback = !value_get(entry, credential_fields[COMMAND]),
-                                    .token_urls = fields[TOKEN_URLS],
-                                    .hosts = fields[HOSTS],
-                                    .headers = fields[HEADER],
-                                    .allow = fields[ALLOW],
-                                    .deny = fields[DENY],
-                                    .git_user = fields[GIT_USER].count > 0 ? fields[GIT_USER].items[0] : NULL};
+  *credential =
+      (struct credential){.name = name,
+                          .variables = fields[VARIABLES],
+                          .command = fields[COMMAND],
+                          .command_is_fallback = !value_get(entry, credential_fields[COMMAND]),
+                          .reads_npmrc = text_equal(name, "npm") && !value_get(entry, credential_fields[VARIABLES]),
+                          .token_urls = fields[TOKEN_URLS],
+                          .hosts = fields[HOSTS],
+                          .headers = fields[HEADER],
+                          .allow = fields[ALLOW],
+                          .deny = fields[DENY],
+                          .git_user = fields[GIT_USER].count > 0 ? fields[GIT_USER].items[0] : NULL};
   return true;
 }
 

@@ -13,6 +13,7 @@ struct credential {
   struct strings variables;  /* the host's may hold the value, and each holds the placeholder inside */
   struct strings command;    /* prints the value */
   bool command_is_fallback;  /* it is a preset's, and yields to a variable */
+  bool reads_npmrc;          /* the token that npm has stored for its first host comes before the variables */
   struct strings token_urls; /* HOST/PATH. With these it is a login, whose tokens are issued there and sealed */
   struct strings hosts, headers;
   struct strings allow, deny; /* "METHOD /path" */

@@ -21,7 +21,7 @@ const char *const credential_stores[] = {
   /* forges */
   "~/.git-credentials", "${XDG_CONFIG_HOME:-~/.config}/git/credentials", "${XDG_CONFIG_HOME:-~/.config}/gh",
   "${XDG_CONFIG_HOME:-~/.config}/hub", "${XDG_CONFIG_HOME:-~/.config}/glab-cli",
-  "${XDG_CONFIG_HOME:-~/.config}/github-copilot", "$GH_CONFIG_DIR",
+  "${XDG_CONFIG_HOME:-~/.config}/github-copilot", "$GH_CONFIG_DIR", "$GLAB_CONFIG_DIR",
   /* containers and package registries; tool_files.c has the files that hold settings too */
   "~/.docker", "${XDG_CONFIG_HOME:-~/.config}/containers/auth.json", "$XDG_RUNTIME_DIR/containers/auth.json",
   "~/.gem/credentials", "${XDG_DATA_HOME:-~/.local/share}/gem/credentials", "~/.m2/settings-security.xml",

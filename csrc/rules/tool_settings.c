@@ -87,10 +87,22 @@ static struct files find_files(const struct plan *plan) {
   return files;
 }
 
+/* credential_has_source has to wait for the regions. */
+static bool holds_placeholder(const struct plan *plan, const char *variable) {
+  list_each(credential, &plan->credentials) {
+    if (strings_contain(&credential->variables, variable)) {
+      return plan->net.mode != NET_ISOLATED && !plan->root.foreign &&
+             (environment_credential(plan, credential) || credential->command.count > 0);
+    }
+  }
+  return false;
+}
+
 static bool is_passed_on(const void *context, const char *variable) {
   const struct plan *plan = context;
   const char *value = getenv(variable); /* not host_variable, which keeps a record */
-  return !plan || (!environment_blocks(plan->policy, variable) && (!value || environment_value(plan, variable, value)));
+  return !plan || holds_placeholder(plan, variable) ||
+         (!environment_blocks(plan->policy, variable) && (!value || environment_value(plan, variable, value)));
 }
 
 /* Package managers stumble over a reference to a variable that is removed. In the workspace it stays even then, or the

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "feature/net/presets.h"
 #include "plan/credentials.h"
 #include "plan/environment.h"
 
@@ -191,13 +192,14 @@ static bool teach_java(struct setup *setup, struct failure *why) {
 
 bool clients_prepare(struct setup *setup, struct failure *why) {
   if (setup->plan->net.proxy_on_host) {
-    return !plan_supplies_credentials(setup->plan) || teach_node(setup, why);
+    return !plan_supplies_credentials(setup->plan) || (teach_node(setup, why) && presets_prepare(setup, why));
   }
   if (!setup->plan->net.bridged || !network_has_proxy(setup->plan->net.mode)) {
     return true;
   }
   add_variables(setup->plan, &setup->options);
-  return teach_ssh(setup, why) && (setup->plan->root.foreign || (teach_node(setup, why) && teach_java(setup, why)));
+  return teach_ssh(setup, why) && presets_prepare(setup, why) &&
+         (setup->plan->root.foreign || (teach_node(setup, why) && teach_java(setup, why)));
 }
 
 void clients_list_inputs(const struct plan *plan, struct strings *paths) {

@@ -4,6 +4,7 @@
 #include "feature/net/clients.h"
 #include "feature/net/explain.h"
 #include "feature/net/filter.h"
+#include "feature/net/presets.h"
 #include "feature/net/ruleset.h"
 #include "shell/mailers.h"
 
@@ -50,6 +51,7 @@ static void list_inputs(const struct plan *plan, struct strings *paths) {
   if (plan->net.bridged && network_has_proxy(plan->net.mode)) {
     clients_list_inputs(plan, paths);
   }
+  presets_list_inputs(plan, paths);
 }
 
 static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
