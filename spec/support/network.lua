@@ -36,8 +36,8 @@ function M.flags(net, more)
   return vim.list_extend(flags, more or {})
 end
 
---- Options: `resolver` (an address), `tls` (serve port 443 too) and `names`, which are further hosts for the rig's
---- own DNS, as in { "github.com", ["proxy.test"] = "10.9.0.8" }.
+--- Options: `resolver` (an address), `tls` (serve port 443 too), `walled` (no way out of 10.0.0.0/8) and `names`, which
+--- are further hosts for the rig's own DNS, as in { "github.com", ["proxy.test"] = "10.9.0.8" }.
 function M.start(opts)
   opts = opts or {}
   local directory = fs.mkdir(world.root .. "/network")
@@ -46,7 +46,9 @@ function M.start(opts)
     make_certificate(directory)
   end
   local argv = { "unshare", "--map-current-user", "--keep-caps", "--net", "--mount", M.PYTHON }
-  vim.list_extend(argv, { world.checkout .. "/spec/support/network.py", directory, opts.resolver or "198.51.100.53" })
+  vim.list_extend(argv, { world.checkout .. "/spec/support/network.py", directory })
+  table.insert(argv, opts.resolver or opts.walled and "10.9.0.53" or "198.51.100.53")
+  table.insert(argv, opts.walled and "walled" or "open")
   for key, value in pairs(opts.names or {}) do
     table.insert(argv, type(key) == "number" and value .. "=" .. M.ADDRESS or key .. "=" .. value)
   end

@@ -1,8 +1,9 @@
 """A small internet, for a process that is already in user, mount and network namespaces of its own.
 
-    network.py DIRECTORY RESOLVER [NAME=ADDRESS...]
+    network.py DIRECTORY RESOLVER open|walled [NAME=ADDRESS...]
 
 This namespace plays the user's machine. A second one, behind its only route, holds every other address.
+A walled machine, like one in a company, can reach and look up only what is in 10.0.0.0/8.
 Each request and each DNS question is appended to DIRECTORY/log.
 """
 
@@ -31,7 +32,7 @@ NAMES = {
     "metadata.test": "169.254.169.254",
     "loop.test": "127.0.0.1",
 }
-directory, resolver, *more_names = sys.argv[1:]
+directory, resolver, reach, *more_names = sys.argv[1:]
 NAMES.update(entry.split("=") for entry in more_names)
 REMOTE_ADDRESSES = {*NAMES.values(), "198.51.100.53", "10.9.0.53"} - {"127.0.0.1"}
 libc = ctypes.CDLL(None, use_errno=True)
@@ -100,7 +101,7 @@ def serve_datagrams(address, port, answer):
     def loop():
         while True:
             question, asker = listener.recvfrom(2048)
-            listener.sendto(answer(question), asker)
+            listener.sendto(answer(question, asker[0]), asker)
 
     threading.Thread(target=loop, daemon=True).start()
 
@@ -108,7 +109,7 @@ def serve_datagrams(address, port, answer):
 asked = set()
 
 
-def answer_dns(question):
+def answer_dns(question, asker):
     end, labels = 12, []
     while size := question[end]:
         labels.append(question[end + 1 : end + 1 + size].decode())
@@ -118,6 +119,8 @@ def answer_dns(question):
     address = NAMES.get(name) or NAMES.get(name.split(".", len(labels) - 2)[-1])
     if name == "fickle.test":  # public the first time, and private ever after
         address = "10.9.0.5" if (name, six) in asked else "198.51.100.10"
+    if reach == "walled" and asker == "192.0.2.2" and not (address or "").startswith("10."):
+        address = None
     asked.add((name, six))
     record = b""
     if address and (":" in address) == six:
@@ -166,7 +169,7 @@ def be_remote(parent, ready):
         tls.load_cert_chain(directory + "/certificate.pem", directory + "/key.pem")
         serve("::", 443, web, tls)
     for address in ("198.51.100.10", "198.51.100.11"):
-        serve_datagrams(address, 7, bytes)
+        serve_datagrams(address, 7, lambda datagram, _: datagram)
     for address in ("198.51.100.53", "10.9.0.53"):
         serve_datagrams(address, 53, answer_dns)
     os.write(ready, b".")
@@ -190,6 +193,8 @@ if not os.read(started, 1):
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
 join_link("uplink", 2)
 ip("route add default via 192.0.2.1", "route add default via 2001:db8::1")
+if reach == "walled":
+    ip(*(f"route add unreachable {outside}" for outside in ("198.51.100.0/24", "203.0.113.0/24", "2001:db8:1::/48")))
 for port in (80, 5432, 5433):
     serve("127.0.0.1", port, web)
 serve("::1", 5434, web)
