@@ -1,5 +1,7 @@
+local authority = require("spec.support.authority")
 local editor = require("spec.support.editor")
 local fs = require("spec.support.fs")
+local keyed = require("spec.support.keyed")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
@@ -13,8 +15,9 @@ local function report(name, value, unit)
   io.write(("  %-52s %10.1f %s\n"):format(name, value, unit))
 end
 
+--- Prints each candidate's median, and returns them.
 local function compare(candidates, rounds, unit, sample)
-  local samples = {}
+  local samples, medians = {}, {}
   for round = 1, rounds do
     for index, candidate in ipairs(candidates) do
       samples[index] = samples[index] or {}
@@ -23,14 +26,30 @@ local function compare(candidates, rounds, unit, sample)
   end
   for index, candidate in ipairs(candidates) do
     table.sort(samples[index])
-    report(candidate[1], samples[index][math.ceil(rounds / 2)], unit)
+    medians[index] = samples[index][math.ceil(rounds / 2)]
+    report(candidate[1], medians[index], unit)
   end
+  return medians
+end
+
+local function printed(argv)
+  return tonumber(process.output(argv))
+end
+
+local function with_credential(mode)
+  return keyed.flags({ credentials = keyed.CREDENTIALS, net = { mode = mode } })
 end
 
 local function launches(rig)
   local candidates = {}
   for _, mode in ipairs({ "open", "isolated", "proxied", "filtered" }) do
     table.insert(candidates, { "launch, " .. mode, rig.argv(network.flags({ mode = mode }), { "true" }) })
+  end
+  for _, mode in ipairs({ "open", "proxied" }) do
+    table.insert(
+      candidates,
+      { "launch, " .. mode .. ", with a credential", rig.argv(with_credential(mode), { "true" }) }
+    )
   end
   compare(candidates, 31, "ms", function(argv)
     local started = vim.uv.hrtime()
@@ -80,9 +99,26 @@ local function throughput(rig)
     { "download, socat relay", rig.here(transfer("127.0.0.1", "1920")) },
     { "download, proxied", rig.argv(PROXIED, transfer(unpack(SERVER))) },
   }
-  compare(candidates, 3, "MB/s", function(argv)
-    return tonumber(process.output(argv))
-  end)
+  compare(candidates, 3, "MB/s", printed)
+end
+
+--- The server demands the real key, so a request that was not decrypted would fail.
+local function decryption(rig)
+  local script, leaf = world.checkout .. "/spec/bench/tls.py", authority.new().trust().issue({ "api.test" })
+  rig.serve({ network.PYTHON, script, "serve", leaf.certificate, leaf.key, keyed.KEY }, 443)
+  local function both(what, title, unit)
+    local client = { network.PYTHON, script, what, "api.test" }
+    local direct, decrypted = rig.here(client), rig.argv(with_credential("proxied"), client)
+    return unpack(compare({ { title .. ", direct", direct }, { title .. ", decrypted", decrypted } }, 5, unit, printed))
+  end
+  for _, case in ipairs({ { "request", "kept" }, { "connection", "new" } }) do
+    local direct, decrypted = both(case[1], ("1 KB each way, %s TLS connection"):format(case[2]), "µs")
+    report("  added", decrypted - direct, "µs")
+  end
+  for _, what in ipairs({ "download", "upload" }) do
+    local direct, decrypted = both(what, "TLS " .. what, "MB/s")
+    report("  share of direct", 100 * decrypted / direct, "%")
+  end
 end
 
 local function memory(rig)
@@ -96,9 +132,11 @@ local function memory(rig)
 end
 
 return function()
-  local rig = network.start()
+  local rig = network.start({ names = { "api.test" } })
+  vim.env.API_KEY = keyed.KEY
   launches(rig)
   later_calls(rig)
   throughput(rig)
   memory(rig)
+  decryption(rig)
 end
