@@ -134,17 +134,25 @@ describe("a project's file that loosens", function()
 
   it("runs no credential's command, and shows it with the hosts", function()
     local fetch = fs.script(world.outside .. "/fetch token", ': >"$0.ran"; echo not-a-real-key-1')
-    local mine = { hosts = { "api.planted.test" }, command = { fetch, "--now" }, deny = { "DELETE" } }
+    local host = "127.0.0.1:" .. world.listening_port()
+    local connect = "echo $MY_TOKEN; curl -sm 1 --noproxy '' https://" .. host -- which is when the command runs
+    local mine = { hosts = { host }, command = { fetch, "--now" }, deny = { "DELETE" } }
     project.write({ policy = { credentials = { MY_TOKEN = mine, github = true } } })
-    project.refuses(nil, "api.planted.test", "not trusted")
+    project.refuses(nil, host, "not trusted")
+    assert.equal(2, project.run(connect).code)
     assert.equal(2, agent.run("claude", "true").code)
     for _, command in ipairs({ "status", "doctor", "verify", "agent" }) do
       process.program({ command })
     end
     local shown = process.program({ "trust" }).stdout
-    expect.contains(shown, "lets api.planted.test have", ("'%s' --now"):format(fetch), "DELETE")
+    expect.contains(shown, ("lets %s have"):format(host), ("'%s' --now"):format(fetch), "DELETE")
     expect.contains(shown, "api.github.com", "gh auth token")
     assert.is_false(fs.exists(fetch .. ".ran"))
+
+    project.write({ policy = { credentials = { MY_TOKEN = mine } } })
+    project.trust()
+    expect.contains(project.run(connect).stdout, "placeholder")
+    assert.is_true(fs.exists(fetch .. ".ran"))
   end)
 
   it("cannot add a host to the user's own credential, or name a proxy", function()
