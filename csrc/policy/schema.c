@@ -98,8 +98,8 @@ const struct key schema[KEY_COUNT] = {
     .help = "Variables to set inside. Their values expand like path entries."},
   [KEY_CREDENTIALS] = {"sandbox.policy.credentials", TYPE_CREDENTIALS, STRICTER_UNKNOWN,
     KEY_NEEDS_TRUST | KEY_SUPERVISED, .needs = CAN_REACH_PROXY,
-    .help = "Secrets that stay outside: NAME = { hosts, header, command, allow, deny }. The variable NAME holds a "
-            "placeholder, which the proxy swaps towards those hosts. github, gitlab and npm need only true."},
+    .help = "Secrets that the proxy sends to their hosts, in place of a placeholder that commands get. Each is named "
+            "after its variable, or is one of the presets github, gitlab and npm."},
   [KEY_LIMIT_MEMORY] = {"sandbox.policy.limits.memory", TYPE_SIZE, STRICTER_LOWER, KEY_SUPERVISED,
     .needs = CAN_LIMIT_RESOURCES,
     .help = "The memory of all processes together, or of each one where there is no cgroup."},
