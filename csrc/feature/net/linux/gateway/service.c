@@ -79,7 +79,15 @@ static bool offer_credentials(struct gateway *gateway, struct failure *why) {
     }
   }
   gateway->bundle = bundles_name(plan, &sandbox->variables);
-  return proxy_start(gateway, why);
+  if (!proxy_start(gateway, why)) {
+    return false;
+  }
+  const char *system = gateway->charter.certificate_files.system; /* wget and others with GnuTLS read no variable */
+  const struct backend *backend = sandbox->setup.choice->builtin;
+  if (system && backend && backend->covers && access_reaches_host(plan_judge(plan, system).access)) {
+    list_push(plan->arena, &sandbox->setup.files, (struct bind){gateway->bundle, system});
+  }
+  return true;
 }
 
 static bool offer_proxy(struct gateway *gateway, struct failure *why) {
