@@ -51,6 +51,13 @@ os.write(1, u.urlopen(request).read())'
     end)
   end
 
+  it("works for a client that knows only the system's authorities, as wget does", function()
+    local rig, script =
+      keyed.start(), 'env -i curl -sS -x "$HTTPS_PROXY" -H "Authorization: $API_KEY" https://api.test/'
+    prints("welcome\n", rig.script(script, { net = { mode = "open" } }))
+    prints("welcome\n", rig.script(script, {}, { "--profile", "hardened", "--name", "dev" }))
+  end)
+
   it("has a placeholder that is the same in each launch and worth nothing outside, if it has a value", function()
     local rig, script = keyed.start(), 'echo "${API_KEY-unset}"'
     local placeholder = vim.trim(rig.script(script).stdout)
@@ -217,15 +224,18 @@ describe("a credential in a lasting sandbox", function()
     end)
   end
 
-  it("works from the editor, in a chat's sandbox and through wrap_command", function()
+  it("works from the editor, in a chat's sandbox, beside a job, and through wrap_command", function()
     local rig = keyed.start()
     local child = editor.start({ prefix = rig.here({}) })
     child.lua([[require("flemma").setup({ sandbox = { policy = { credentials = ... } } })]], keyed.CREDENTIALS)
     local argv = process.sh(keyed.FUNCTIONS .. ASK .. "; env | grep -c " .. keyed.PATTERN)
     local run = [[return require("flemma.sandbox").run(..., { bufnr = 1 }):wait()]]
     prints("welcome\n0\n", child.lua(run, argv))
-    child.lua("vim.env.API_KEY = ...", rig.demand(keyed.KEY .. "new"))
-    prints("welcome\n0\n", child.lua(run, argv))
+    child.lua([[require("flemma.sandbox").run({ "sleep", "60" }, { bufnr = 1, background = true }):wait()]])
+    for _, key in ipairs({ keyed.KEY .. "new", "ghp_" .. keyed.MARK .. "9876543210" }) do
+      child.lua("vim.env.API_KEY = ...", rig.demand(key))
+      prints("welcome\n0\n", child.lua(run, argv))
+    end
     local wrapped = child.lua([[return require("flemma.sandbox").wrap_command(..., 1)]], argv)
     assert.not_matches(keyed.MARK, table.concat(wrapped))
     prints("welcome\n0\n", child.lua("return vim.system(...):wait()", wrapped))
