@@ -36,7 +36,10 @@ static void move_config(struct setup *setup, const struct forge *forge) {
       access_reaches_host(plan_judge(plan, usual).access)) {
     return;
   }
-  own = own ? own : setup->tmp ? setup->tmp : "/tmp";
+  if (!own) { /* never a place that other users can write: an alias there is a command */
+    bool has_memory = setup->choice->builtin->covers && plan_judge(plan, "/dev/shm").access == ACCESS_PRIVATE;
+    own = has_memory ? "/dev/shm" : host_own(plan->host, BASE_STATE, "absent");
+  }
   strings_add(plan->arena, &setup->options, "--set",
               text_format(plan->arena, "%s=%s/%s", forge->variable, own, forge->directory));
 }

@@ -96,7 +96,7 @@ for program, case in pairs({
     file = fs.write(world.config .. "/" .. file, login:format(keyed.KEY), "600")
     prints("0\n", rig.with({ [preset] = false }, script))
     local hardened = vim.list_extend({ "--set", "policy.ro_paths=" .. vim.json.encode({ path }) }, HARDENED)
-    for _, flags in ipairs({ {}, LANDLOCK, hardened }) do
+    for _, flags in ipairs({ {}, LANDLOCK, hardened, { "--set", "policy.rw_paths=[]" } }) do
       prints("1\n", rig.with({ [preset] = true }, ("cat '%s'; %s"):format(file, script:gsub(program, path, 1)), flags))
     end
     assert.equal(file .. "\n", keyed.leaks())
