@@ -125,8 +125,10 @@ local function memory(rig)
   local running =
     process.start(rig.argv(PROXIED, { network.PYTHON, world.checkout .. "/spec/support/clients.py", "crowd" }))
   await(running, "500 490")
-  local kilobytes = fs.read(("/proc/%d/status"):format(running.pid)):match("VmHWM:%s*(%d+)")
-  report("supervisor's peak memory with 500 connections", kilobytes / 1024, "MB")
+  for _, each in ipairs({ { "supervisor", running.pid }, { "proxy", network.proxy_of(running.pid) } }) do
+    local kilobytes = fs.read(("/proc/%d/status"):format(each[2])):match("VmHWM:%s*(%d+)")
+    report(each[1] .. "'s peak memory with 500 connections", kilobytes / 1024, "MB")
+  end
   fs.write(world.project .. "/go", "")
   running.wait()
 end

@@ -27,6 +27,13 @@ local function is_listening(pid, port)
   return sockets:find((":%04X 0+:0000 0A "):format(port)) ~= nil
 end
 
+--- The id of a supervisor's proxy, or nil.
+function M.proxy_of(pid)
+  return tonumber(vim.iter(fs.read(("/proc/%d/task/%d/children"):format(pid, pid)):gmatch("%d+")):find(function(child)
+    return (fs.read("/proc/" .. child .. "/cmdline") or ""):find("^[^%z]*flemma%-sandbox%-proxy") ~= nil
+  end) or "")
+end
+
 --- The flags that set policy.net, followed by any others.
 function M.flags(net, more)
   local flags = {}

@@ -5,6 +5,7 @@ local floor = require("spec.support.floor")
 local fs = require("spec.support.fs")
 local http = require("spec.support.http")
 local keyed = require("spec.support.keyed")
+local network = require("spec.support.network")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
 
@@ -16,11 +17,7 @@ local function pause(argv)
   world.eventually(function()
     return running.stdout():find("paused\n")
   end)
-  local children = fs.read(("/proc/%d/task/%d/children"):format(running.pid, running.pid))
-  local proxy = vim.iter(children:gmatch("%d+")):find(function(pid)
-    return (fs.read("/proc/" .. pid .. "/cmdline") or ""):find("^[^%z]*flemma%-sandbox%-proxy") ~= nil
-  end)
-  return running, tonumber(proxy)
+  return running, network.proxy_of(running.pid)
 end
 
 local function resume(running)
