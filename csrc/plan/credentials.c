@@ -29,7 +29,7 @@ struct strings credential_command(const struct plan *plan, const struct credenti
 }
 
 bool credential_has_source(const struct plan *plan, const struct credential *credential) {
-  return credential->token_urls.count > 0 || environment_credential(plan, credential) ||
+  return credential->is_login || environment_credential(plan, credential) ||
          (credential->command.count > 0 &&
           (!credential->command_is_fallback || credential_command(plan, credential, &(struct failure){0}).count > 0));
 }

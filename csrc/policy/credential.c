@@ -199,7 +199,8 @@ bool credential_read(struct arena *arena, const char *name, const struct value *
                 "only github, gitlab and npm come with theirs",
                 name);
   }
-  if (fields[VARIABLES].count == 0 && fields[TOKEN_URLS].count == 0) {
+  bool is_login = value_get(entry, credential_fields[TOKEN_URLS]) != NULL;
+  if (fields[VARIABLES].count == 0 && !is_login) {
     if (word_problem(arena, VARIABLES, name)) {
       return fail(why, "policy.credentials.%s cannot be a variable's name; rename it, or give it variables", name);
     }
@@ -212,6 +213,7 @@ bool credential_read(struct arena *arena, const char *name, const struct value *
                           .command_is_fallback = !value_get(entry, credential_fields[COMMAND]),
                           .reads_npmrc = text_equal(name, "npm") && !value_get(entry, credential_fields[VARIABLES]),
                           .token_urls = fields[TOKEN_URLS],
+                          .is_login = is_login,
                           .hosts = fields[HOSTS],
                           .headers = fields[HEADER],
                           .allow = fields[ALLOW],

@@ -14,7 +14,8 @@ struct credential {
   struct strings command;    /* prints the value */
   bool command_is_fallback;  /* it is a preset's, and yields to a variable */
   bool reads_npmrc;          /* the token that npm has stored for its first host comes before the variables */
-  struct strings token_urls; /* HOST/PATH. With these it is a login, whose tokens are issued there and sealed */
+  struct strings token_urls; /* HOST/PATH, where a login's tokens are issued */
+  bool is_login;             /* it has that list, if only an empty one: what stands for it inside is sealed tokens */
   struct strings hosts, headers;
   struct strings allow, deny; /* "METHOD /path" */
   const char *git_user;       /* git logs in to the hosts under this name; or NULL */

@@ -4,7 +4,7 @@
 static const char *const prefixes[] = {
     "sk-ant-api03-", "sk-ant-oat01-", "sk-ant-ort01-", "sk-ant-", "sk-or-v1-", "sk-proj-",
     "sk-",           "github_pat_",   "ghp_",          "gho_",    "ghs_",      "ghu_",
-    "glpat-",        "npm_",          "AIza",          "ya29.",   NULL};
+    "glpat-",        "npm_",          "AIza",          "ya29.",   "at-",       NULL};
 
 size_t token_public_length(const char *token) {
   const char *first = text_after(token, "eyJ") ? strchr(token, '.') : NULL, *last = strrchr(token, '.');

@@ -119,7 +119,7 @@ static const struct value *describe_credentials(const struct plan *plan) {
     bool has_source = credential_has_source(plan, credential);
     value_set_string(arena, item, "name", credential->name);
     value_set(arena, item, "hosts", value_from_strings(arena, credential->hosts.items));
-    value_set_boolean(arena, item, "login", credential->token_urls.count > 0);
+    value_set_boolean(arena, item, "login", credential->is_login);
     value_set_string(arena, item, "problem",
                      !has_source        ? "it has no value"
                      : !has_proxy(plan) ? "this sandbox has no proxy"

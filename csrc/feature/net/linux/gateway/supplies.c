@@ -45,8 +45,7 @@ bool sources_read(const struct plan *plan, struct sources *sources, struct failu
     if (((source.value || credential->command.count > 0) &&
          !(source.placeholder =
                credential_placeholder(plan->host, credential->name, source.value ? source.value : "", why))) ||
-        (credential->token_urls.count > 0 &&
-         !(source.sealing_key = credential_sealing_key(plan->host, credential->name, why)))) {
+        (credential->is_login && !(source.sealing_key = credential_sealing_key(plan->host, credential->name, why)))) {
       return false;
     }
     list_push(plan->arena, sources, source);

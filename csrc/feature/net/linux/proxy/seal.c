@@ -4,7 +4,6 @@
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -55,7 +54,14 @@ const char *token_seal(struct arena *arena, const char *key, const char *token) 
   size_t shown = token_public_length(token), length = strlen(token + shown), size = NONCE_BYTES + length + TAG_BYTES;
   unsigned char *box = arena_alloc(arena, size);
   memcpy(box + NONCE_BYTES, token + shown, length);
-  if (RAND_bytes(box, NONCE_BYTES) != 1 || !run_cipher(key, box, (int)length, true)) {
+  /* The nonce is a keyed hash of the token, so a key in an agent's settings is sealed alike at each launch. */
+  unsigned char sum[EVP_MAX_MD_SIZE];
+  if (!EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, key, strlen(key), (const unsigned char *)token, strlen(token), sum,
+                 sizeof sum, NULL)) {
+    return NULL;
+  }
+  memcpy(box, sum, NONCE_BYTES);
+  if (!run_cipher(key, box, (int)length, true)) {
     return NULL;
   }
   const char *text = base64_encode(arena, box, size);
