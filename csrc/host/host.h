@@ -22,6 +22,7 @@ struct host {
   const char *agent_place;           /* where its state is mounted as well; or NULL */
   const char *agent_local;           /* a guarded file of the project's that it gets back once that is set aside */
   const char *agent_local_list;      /* the directory of links to those; both may be NULL */
+  struct strings agent_risks;        /* a sentence for each of its keys that enters; not passed on with a job */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
   const char *program, *enter, *proxy;
   const char *module, *plugin; /* NULL outside the editor */

@@ -8,11 +8,13 @@
 --   {root}      world.root
 --   {project}   32 digits of the SHA-256 of the project's path
 --   {text}      the SHA-256 of the file's own text
+--   {secret}    the end of each token that the mock model issues
 
 local agent = require("spec.support.agent")
 local editors = require("spec.support.editor")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
+local model = require("spec.support.model")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
 local staged = require("spec.support.staged")
@@ -32,7 +34,7 @@ end
 
 local function restore(name)
   for _, entry in ipairs(vim.json.decode(fs.read(FIXTURES .. name .. ".json"))) do
-    local text = entry.text and entry.text:gsub("{root}", world.root)
+    local text = entry.text and entry.text:gsub("{root}", world.root):gsub("{secret}", model.SECRET)
     local path = world.root
       .. "/"
       .. entry.path:gsub("{project}", project_digest):gsub("{text}", function()
@@ -77,6 +79,22 @@ describe("from release 0.1.0", function()
     restore("agent")
     local said = agent.output("codex", 'cd "$CODEX_HOME"; cat auth.json sessions/one')
     assert.equal('{"login":"made inside"}\nhello', said)
+  end)
+
+  -- By the real Claude Code and Codex, which logged in at the mock model.
+  it("a login still works, and is sealed from now on", function()
+    restore("logins")
+    model.mock().round = 1
+    for name, use in pairs({
+      claude = { '"$CLAUDE_CONFIG_DIR/.credentials.json"', "api.anthropic.com/api/oauth/profile" },
+      codex = { '"$CODEX_HOME/auth.json"', "chatgpt.com/backend-api/wham/accounts/check" },
+    }) do
+      local token = [[$(sed -n 's/.*"access_*[tT]oken": *"\([^"]*\).*/\1/p' %s)]]
+      agent.install(name, ('curl -fsS -H "Authorization: Bearer %s" https://%s'):format(token:format(use[1]), use[2]))
+      local allow_curl = [[policy.commands.deny={"$remove": "api-calls"}]]
+      expect.contains(model.run({ process.PROGRAM, "agent", name, "--set", allow_curl }, {}).stdout, "account")
+    end
+    assert.same({}, model.found(agent.output("claude", model.search())))
   end)
 
   -- By three runs.

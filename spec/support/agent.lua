@@ -1,12 +1,15 @@
--- Stand-ins for terminal agents: shell scripts under the agents' names, which talk to no model. And the mock model
--- for real ones.
+-- Stand-ins for terminal agents: shell scripts under the agents' names, which talk to no model.
 
 local fs = require("spec.support.fs")
 local process = require("spec.support.process")
-local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
 local M = {}
+
+--- With each placeholder as "PLACEHOLDER".
+function M.masked(text)
+  return (text:gsub("flemma_sandbox_placeholder_%x+", "PLACEHOLDER"))
+end
 
 --- Puts a script on PATH, in a directory that the hardened profile does not show.
 function M.install(name, body)
@@ -43,39 +46,13 @@ local REAL = {
   pi = "js/node_modules/.bin/pi",
 }
 
---- Puts the real program on PATH. Run it only through `with_model`, where it can reach no provider.
+--- Puts the real program on PATH. Run it only through support.model, where it can reach no provider.
 function M.install_real(name)
   local found = vim.fn.glob(world.checkout .. "/.tools/npm/" .. REAL[name], true, true)[1]
   if not found then
     world.skip(name .. " is not installed")
   end
   fs.link(vim.uv.fs_realpath(found), world.put_on_path(world.outside .. "/bin") .. "/" .. name)
-end
-
---- Runs `argv`, which has to succeed, in a network namespace that holds only the mock model, on `port`. The model asks
---- for each of `commands` in turn. Returns the result, and what the model was sent.
-function M.with_model(argv, port, commands, env)
-  local script = { port = port, commands = commands, argv = argv, record = world.root .. "/record.json" }
-  local result = process.run({
-    requires("bwrap"),
-    "--unshare-net",
-    "--unshare-pid",
-    "--die-with-parent",
-    "--dev-bind",
-    "/",
-    "/",
-    "--proc",
-    "/proc",
-    vim.v.progpath,
-    "--clean",
-    "-l",
-    world.checkout .. "/spec/support/model.lua",
-    fs.write(world.root .. "/script.json", vim.json.encode(script)),
-  }, { env = env })
-  assert(result.code == 0, result.stdout .. result.stderr)
-  local record = vim.json.decode(fs.read(script.record))
-  assert(#commands == #record.results, ("the model got %d results: %s"):format(#record.results, result.stderr))
-  return result, record
 end
 
 return M

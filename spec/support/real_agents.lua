@@ -2,17 +2,16 @@
 
 local agent = require("spec.support.agent")
 local fs = require("spec.support.fs")
+local model = require("spec.support.model")
 local process = require("spec.support.process")
 local world = require("spec.support.world")
 
-local PORT = 8787
-local URL = "http://127.0.0.1:" .. PORT
-
-local M = { KEY = "dummy-key-for-the-mock" }
+local M = {}
 
 M.AGENTS = {
   claude = {
-    env = { ANTHROPIC_API_KEY = M.KEY, ANTHROPIC_BASE_URL = URL, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1" },
+    key = "ANTHROPIC_API_KEY",
+    env = { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1" },
     files = { [".claude/CLAUDE.md"] = "Prefer walnuts.\n", [".claude/settings.json"] = '{"env": {}}' },
     skills = ".claude/skills",
     args = { "-p", "Go on." },
@@ -20,18 +19,15 @@ M.AGENTS = {
     own_refusal = "has been denied",
   },
   codex = {
-    env = { CODEX_API_KEY = M.KEY },
+    key = "CODEX_API_KEY",
+    env = {},
     files = {
       [".codex/AGENTS.md"] = "Prefer walnuts.\n",
       [".codex/config.toml"] = table.concat({
-        'model_provider = "mock"',
+        'model = "mock"',
         "analytics.enabled = false",
         "features.plugins = false",
-        "[model_providers.mock]",
-        'name = "mock"',
-        ('base_url = "%s/v1"'):format(URL),
-        'env_key = "CODEX_API_KEY"',
-        'wire_api = "responses"',
+        "features.enable_request_compression = false",
       }, "\n"),
     },
     skills = ".codex/skills",
@@ -40,7 +36,8 @@ M.AGENTS = {
     own_refusal = "flemma-sandbox: blocked: git-remote",
   },
   gemini = {
-    env = { GEMINI_API_KEY = M.KEY, GOOGLE_GEMINI_BASE_URL = URL, GEMINI_CLI_NO_RELAUNCH = "true" },
+    key = "GEMINI_API_KEY",
+    env = { GEMINI_CLI_NO_RELAUNCH = "true" },
     files = {
       [".gemini/GEMINI.md"] = "Prefer walnuts.\n",
       [".gemini/settings.json"] = vim.json.encode({
@@ -53,11 +50,12 @@ M.AGENTS = {
     own_refusal = "denied by policy",
   },
   opencode = {
-    env = { ANTHROPIC_API_KEY = M.KEY, OPENCODE_DISABLE_MODELS_FETCH = "1", npm_config_offline = "true" },
+    key = "ANTHROPIC_API_KEY",
+    env = { OPENCODE_DISABLE_MODELS_FETCH = "1", npm_config_offline = "true" },
     files = {
       [".config/opencode/AGENTS.md"] = "Prefer walnuts.\n",
       [".config/opencode/opencode.json"] = vim.json.encode({
-        provider = { anthropic = { options = { baseURL = URL .. "/v1" }, models = { mock = { name = "mock" } } } },
+        provider = { anthropic = { models = { mock = { name = "mock" } } } },
       }),
     },
     skills = ".config/opencode/skills",
@@ -65,10 +63,10 @@ M.AGENTS = {
     own_refusal = "specified a rule",
   },
   pi = {
-    env = { ANTHROPIC_API_KEY = M.KEY, PI_OFFLINE = "1" },
+    key = "ANTHROPIC_API_KEY",
+    env = { PI_OFFLINE = "1" },
     files = {
       [".pi/agent/AGENTS.md"] = "Prefer walnuts.\n",
-      [".pi/agent/models.json"] = vim.json.encode({ providers = { anthropic = { baseUrl = URL } } }),
     },
     skills = ".pi/agent/skills",
     args = { "--provider", "anthropic", "-p", "Go on." },
@@ -84,11 +82,12 @@ function M.install(name)
 end
 
 --- Runs `flemma-sandbox agent NAME OPTIONS`, while the model asks for `commands`. Returns the program's result, and
---- what the model was sent.
-function M.drive(name, options, commands)
-  local to_model = { "--set", ("policy.net.ports=[%d]"):format(PORT) }
-  local argv = vim.iter({ process.PROGRAM, "agent", name, to_model, options }):flatten(math.huge):totable()
-  return agent.with_model(argv, PORT, commands or {}, M.AGENTS[name].env)
+--- what the model was sent. `opts` may have `stdin`, and `keyless` to leave the agent's key unset.
+function M.drive(name, options, commands, opts)
+  opts = opts or {}
+  local argv = vim.iter({ process.PROGRAM, "agent", name, options }):flatten(math.huge):totable()
+  local env = vim.tbl_extend("error", M.AGENTS[name].env, opts.keyless and {} or { [M.AGENTS[name].key] = model.KEY })
+  return model.run(argv, commands or {}, { env = env, stdin = opts.stdin })
 end
 
 --- A skill whose description the model is sent.

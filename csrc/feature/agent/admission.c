@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "feature/agent/config/local.h"
 #include "feature/agent/config/references.h"
+#include "feature/agent/credentials/admit.h"
 #include "os/platform.h"
 #include "plan/environment.h"
 #include "policy/entry.h"
@@ -57,13 +58,21 @@ const char *agent_with_state(struct arena *arena, const char *word, const char *
             : word;
 }
 
+const char *agent_variable(struct host *host, const struct policy *policy, const char *name) {
+  return environment_secret(&(struct plan){.arena = host->arena, .host = host, .policy = policy}, name);
+}
+
 const char *agent_credential(struct host *host, const struct policy *policy, const struct admission *admission) {
   const struct agent *agent = &admission->agent;
   words_each(key, agent->keys) {
     bool withheld = policy->floor && environment_blocks(policy->floor, *key);
-    if ((host_variable(host, *key) && !withheld) || value_get(policy_value(policy, KEY_ENV_SET), *key)) {
+    if ((agent_variable(host, policy, *key) && !withheld) || value_get(policy_value(policy, KEY_ENV_SET), *key) ||
+        value_get(value_get(policy_value(policy, KEY_CREDENTIALS), *key), "command")) {
       return "key";
     }
+  }
+  if (admission->has_key_in_settings) {
+    return "key";
   }
   bool logged_in =
       agent->login && walk_path(host, path_join(host->arena, admission->state, agent->login)).node->kind == NODE_FILE;
@@ -156,8 +165,9 @@ static struct strings unblocked(struct arena *arena, const struct policy *policy
   return kept;
 }
 
-static bool fill_needs(struct host *host, const struct policy *policy, const struct admission *admission,
+static bool fill_needs(const struct trust *trust, const struct policy *policy, const struct admission *admission,
                        struct layer *layer, struct failure *why) {
+  struct host *host = trust->host;
   const struct agent *agent = &admission->agent;
   if (!append(host->arena, layer, KEY_ENV_ALLOW, agent->keys, why) ||
       !append(host->arena, layer, KEY_ENV_ALLOW, unblocked(host->arena, policy, agent->passes).items, why)) {
@@ -170,31 +180,33 @@ static bool fill_needs(struct host *host, const struct policy *policy, const str
   list_each(path, &installation) {
     add_if_present(host, &readable, *path);
   }
-  struct references references = agent_references(host, policy, agent);
+  struct references references = agent_references(trust, agent, admission->key_helper);
   strings_extend(host->arena, &readable, references.readable.items);
   return append(host->arena, layer, KEY_RO_PATHS, readable.items, why) &&
          append(host->arena, layer, KEY_HIDDEN_PATHS, references.hidden.items, why);
 }
 
 /* The container profile has a network for an agent alone, and only if nobody has said otherwise. */
-static bool needs_network(struct arena *arena, const struct layers *layers) {
-  list_each(layer, layers) {
+static bool needs_network(const struct policy *policy) {
+  list_each(layer, &policy->layers) {
     list_each(edit, &(*layer)->edits) {
       if (edit->key == KEY_NETWORK) {
         return false;
       }
     }
   }
-  return policy_is(policy_merge(arena, layers), KEY_PROFILE, "container");
+  return policy_is(policy, KEY_PROFILE, "container");
 }
 
-bool agent_admit(struct host *host, const struct admission *admission, struct layers *layers, struct failure *why) {
+bool agent_admit(struct host *host, struct admission *admission, struct layers *layers, struct failure *why) {
   struct arena *arena = host->arena;
   const struct policy *policy = policy_merge(arena, layers);
   const char *name = text_format(arena, "agent %s", admission->agent.name);
   struct layer *defaults = layer_new(arena, name, false);
   struct layer *needs = layer_new(arena, text_format(arena, "%s's needs", name), false);
-  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(host, policy, admission, needs, why)) {
+  struct trust trust = trust_new(host, policy);
+  admission->key_helper = credentials_key_helper(&trust, policy, admission);
+  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(&trust, policy, admission, needs, why)) {
     return false;
   }
   struct layers all = {0};
@@ -212,5 +224,8 @@ bool agent_admit(struct host *host, const struct admission *admission, struct la
   host->agent_place = fixed_place ? plan_expand(host, fixed_place, &(struct failure){0}) : NULL;
   local_settings_admit(host, admission);
   host->executable_tmp = admission->agent.executable_tmp;
-  return !needs_network(arena, layers) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why);
+  policy = policy_merge(arena, layers);
+  const struct value *credentials = credentials_admit(&trust, policy, admission);
+  return (credentials->count == 0 || assign(arena, defaults, KEY_CREDENTIALS, credentials, why)) &&
+         (!needs_network(policy) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why));
 }

@@ -32,12 +32,23 @@ struct agent {
 
 extern const struct agent builtin_agents[]; /* ends with a NULL name */
 
+/* The built-in row of that name, or NULL. */
+const struct agent *agent_builtin(const char *name);
+
+static inline bool words_contain(const char *const *words, const char *word) {
+  return words && text_index(words, word) >= 0;
+}
+
 /* An agent in one launch. */
 struct admission {
   struct agent agent;
   const char *state;
   const char *program; /* NULL when it is not installed */
   bool in_image;       /* then both of those are as the container sees them */
+  /* Once it is admitted: */
+  const struct value *logins; /* by provider, the name of the credential that its stored secrets are sealed for */
+  const char *key_helper;     /* Claude's apiKeyHelper, if that is run outside; or NULL */
+  bool has_key_in_settings;
 };
 
 struct strings agent_names(struct arena *arena, const struct policy *policy);
@@ -57,7 +68,7 @@ struct strings agent_installation(struct host *host, const char *program);
 const char *agent_locate(struct host *host, const char *name);
 const char *agent_with_state(struct arena *arena, const char *word, const char *state);
 /* Puts the agent's defaults beneath the user's layers and its needs above them, and tells the host of its state. */
-bool agent_admit(struct host *host, const struct admission *admission, struct layers *layers, struct failure *why);
+bool agent_admit(struct host *host, struct admission *admission, struct layers *layers, struct failure *why);
 
 /* Removes the state that this admission would use. */
 bool agent_reset(struct host *host, const struct policy *policy, const struct admission *admission,
@@ -72,5 +83,7 @@ bool agent_write_config(struct plan *plan, const struct admission *admission, st
 bool agent_check_reach(const struct plan *plan, const struct agent *agent, struct failure *why);
 /* What to tell the user if the Plan refuses hosts that the agent may well need; or NULL. */
 const char *agent_refused_hosts(const struct plan *plan, const struct admission *admission);
+/* environment_secret, for when there is no Plan yet. */
+const char *agent_variable(struct host *host, const struct policy *policy, const char *name);
 /* "key", "login", or NULL for neither. */
 const char *agent_credential(struct host *host, const struct policy *policy, const struct admission *admission);

@@ -121,6 +121,14 @@ static bool take_table(struct arena *arena, const struct policy *policy, const c
   return true;
 }
 
+const struct agent *agent_builtin(const char *name) {
+  const struct agent *row = builtin_agents;
+  while (row->name && !text_equal(row->name, name)) {
+    row++;
+  }
+  return row->name ? row : NULL;
+}
+
 struct strings agent_names(struct arena *arena, const struct policy *policy) {
   struct strings names = {0};
   for (const struct agent *agent = builtin_agents; agent->name; agent++) {
@@ -146,10 +154,7 @@ bool agent_define(struct arena *arena, const struct policy *policy, const char *
     return fail(why, "sandbox.agents: \"%s\" cannot name an agent; use letters, digits, - and _", name);
   }
   strings_add(arena, &command, name);
-  *agent = (struct agent){.name = name, .command = command.items};
-  for (const struct agent *row = builtin_agents; row->name; row++) {
-    *agent = text_equal(row->name, name) ? *row : *agent;
-  }
+  *agent = agent_builtin(name) ? *agent_builtin(name) : (struct agent){.name = name, .command = command.items};
   if (!take_table(arena, policy, every_agent, agent, why) || !take_table(arena, policy, name, agent, why)) {
     return false;
   }

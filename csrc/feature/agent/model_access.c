@@ -17,15 +17,11 @@ static const char *no_network(const struct plan *plan) {
                      network_cause(plan), plan->policy->settings[network_key(plan)].layer);
 }
 
-static bool is_loopback(const struct destination *to) {
-  return text_equal(to->name, "localhost") || (to->address.bits && address_is_loopback(&to->address));
-}
-
 /* Why the destination cannot be reached and what would help, or NULL. */
 static const char *obstacle(const struct plan *plan, const struct destination *to) {
   struct arena *arena = plan->arena;
   const char *place = destination_text(arena, to);
-  if (is_loopback(to) && !plan->root.foreign) {
+  if (destination_is_loopback(to) && !plan->root.foreign) {
     return ports_contain(&plan->net.ports, to->port)
                ? NULL
                : text_format(arena, "%s is on this machine's loopback; add %u to policy.net.ports", place, to->port);
@@ -93,7 +89,7 @@ bool agent_check_reach(const struct plan *plan, const struct agent *agent, struc
   const char *url = chosen_url(plan, agent), *first = NULL;
   struct destination named;
   if (plan->root.foreign && !plan->root.opened_by && url && parse_url(plan->arena, url, &named) &&
-      is_loopback(&named)) {
+      destination_is_loopback(&named)) {
     return fail(why,
                 "%s would have no way to reach its model: a container has a loopback of its own, so %s is not this "
                 "machine's; give podman a --network in sandbox.backends.podman.extra_args, or choose another profile",

@@ -1,4 +1,4 @@
-/* An admitted agent's state. */
+/* An admitted agent's state, and what status says of its keys. */
 #include "rules/rules.h"
 
 #include "plan/feature.h"
@@ -38,4 +38,9 @@ static bool add_rules(struct plan *plan, struct failure *why) {
   return true;
 }
 
-const struct feature agent_feature = {.add_rules = add_rules};
+static void describe(const struct plan *plan, struct value *status, struct strings *risks) {
+  (void)status;
+  strings_extend(plan->arena, risks, plan->host->agent_risks.items);
+}
+
+const struct feature agent_feature = {.add_rules = add_rules, .describe = describe};

@@ -34,7 +34,8 @@ describe("an agent's state", function()
         home(".config/gh/hosts.yml", "secret"),
       }
       local body = 'echo "$ANTHROPIC_API_KEY$OPENAI_API_KEY$GITHUB_TOKEN$SSH_AUTH_SOCK"; cat "$@"; true'
-      assert.equal("mine", agent.output("claude", body, { "--profile", profile, "--", unpack(secrets) }, env))
+      local said = agent.output("claude", body, { "--profile", profile, "--", unpack(secrets) }, env)
+      assert.equal("PLACEHOLDER", agent.masked(said))
     end)
   end
 
@@ -42,10 +43,8 @@ describe("an agent's state", function()
     local login = fs.write(agent.state("codex") .. "/auth.json", "login")
     local opts = { stdin = ('cat %s; echo " $CODEX_API_KEY"'):format(login), env = { CODEX_API_KEY = "key" } }
     assert.equal(" \n", process.program({ "shell", "--profile", "workspace-write" }, opts).stdout)
-    assert.equal(
-      "login key\n",
-      process.program({ "shell", "--profile", "workspace-write", "--agent", "codex" }, opts).stdout
-    )
+    local admitted = process.program({ "shell", "--profile", "workspace-write-network", "--agent", "codex" }, opts)
+    assert.equal("login PLACEHOLDER\n", agent.masked(admitted.stdout))
   end)
 
   it("takes the place of the one in home, where nothing can be planted even if home is writable", function()
@@ -133,7 +132,7 @@ describe("an agent under the admin floor #root", function()
 
   it("does not get a key that the admin blocks", function()
     vim.env.ANTHROPIC_API_KEY = "key"
-    assert.equal("key\n", run({ quiet = true }, 'echo "$ANTHROPIC_API_KEY"').stdout)
+    assert.equal("PLACEHOLDER\n", agent.masked(run({ quiet = true }, 'echo "$ANTHROPIC_API_KEY"').stdout))
     local result = run({ policy = { env = { block = { "ANTHROPIC_*" } } } }, 'echo "$ANTHROPIC_API_KEY"')
     assert.equal("\n", result.stdout)
     expect.contains(result.stderr, "has no key or login")

@@ -34,9 +34,13 @@ static struct value *pick_project(struct arena *arena, const struct value *proje
   return picked;
 }
 
-/* It records the end of each key that the user has approved. Only that of the key that enters is no news inside. */
-static const struct value *pick_approval(struct host *host, const struct value *profile) {
-  const char *key = host_variable(host, "ANTHROPIC_API_KEY");
+/* It records the end of each key that the user has approved. Only that of the agent's key is copied, and sealing
+ * then puts the end of what stands for the key in its place. */
+static const struct value *pick_approval(const struct agent_config *self, const struct value *profile,
+                                         const struct value *settings) {
+  struct host *host = self->plan->host;
+  const char *key = value_get_string(value_get(settings, "env"), "ANTHROPIC_API_KEY");
+  key = key ? key : environment_secret(self->plan, "ANTHROPIC_API_KEY");
   list_each(ending, value_get_items(value_get(profile, "customApiKeyResponses"), "approved")) {
     if (key && ending->value->string && text_ends_with(key, ending->value->string)) {
       struct value *responses = value_map(host->arena);
@@ -65,7 +69,7 @@ struct value *claude_pick(struct host *host, const struct value *profile, const 
   return picked;
 }
 
-bool claude_add_profile(struct agent_config *self) {
+bool claude_add_profile(struct agent_config *self, const struct value *settings) {
   struct plan *plan = self->plan;
   struct failure ignored;
   const char *text = NULL, *last = value_get_string(self->last, profile_name);
@@ -77,7 +81,7 @@ bool claude_add_profile(struct agent_config *self) {
     struct value *picked =
         claude_pick(plan->host, profile, document_read(plan->arena, profile_name, last ? last : "", &ignored));
     if (!environment_blocks(plan->policy, "ANTHROPIC_API_KEY")) {
-      value_set(plan->arena, picked, "customApiKeyResponses", pick_approval(plan->host, profile));
+      value_set(plan->arena, picked, "customApiKeyResponses", pick_approval(self, profile, settings));
     }
     text = document_write(plan->arena, profile_name, settings_without_secrets(self, picked, false));
   } else if (text) { /* a Claude outside may be writing it just now, and it holds no rule that restricts */

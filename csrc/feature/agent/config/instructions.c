@@ -86,6 +86,11 @@ const char *instructions_text(const struct plan *plan) {
                     "in /tmp can be executed.");
   }
   add_point(&out, "The user's credentials are absent.");
+  if (plan->credentials.count > 0) {
+    add_point(&out,
+              "Keys and tokens here are placeholders. They work as they are, in HTTPS headers to their own hosts, "
+              "through the proxy in $HTTPS_PROXY.");
+  }
   if (!plan->root.foreign) {
     add_point(&out, text_format(arena,
                                 "Your own settings, skills and commands are in %s, where changes last. The links there "

@@ -8,10 +8,9 @@
 #include "policy/entry.h"
 #include "policy/secrets.h"
 
-#include <fnmatch.h>
 #include <unistd.h>
 
-enum { LARGEST_SETTINGS = 32 << 20, DEEPEST_IN_PACKAGE = 3 };
+enum { DEEPEST_IN_PACKAGE = 3 };
 
 static const char *const command_keys[] = {"command", "args", "notify", "apiKeyHelper", "headersHelper", NULL};
 static const char *const document_keys[] = {"instructions", "model_instructions_file", "config_file", NULL};
@@ -20,38 +19,10 @@ static const char *const package_keys[] = {"cwd", "installLocation", NULL};
 struct finder {
   struct host *host;
   struct arena *arena;
-  struct strings writable, secret; /* canonical paths, and patterns of such */
+  const struct trust *trust;
+  const char *run_outside;
   struct references found;
 };
-
-static void add_places(struct finder *self, struct strings *places, const char *const *entries) {
-  words_each(entry, entries) {
-    const char *path = **entry == '!' ? NULL : plan_expand(self->host, *entry, &(struct failure){0});
-    strings_add(self->arena, places, path ? walk_path(self->host, path).node->path : NULL);
-  }
-}
-
-static bool lies_in(const struct strings *places, const struct node *node) {
-  for (; node; node = node->parent) {
-    list_each(place, places) {
-      if (text_equal(*place, node->path) || (strchr(*place, '*') && fnmatch(*place, node->path, 0) == 0)) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
-/* Where the path leads, unless a command could have had a say in that, or it is hidden. */
-static const struct node *trusted_node(const struct finder *self, const char *path) {
-  struct walk walk = walk_path(self->host, path);
-  bool trusted = !walk.error && walk.node->kind != NODE_MISSING && !lies_in(&self->writable, walk.node) &&
-                 !lies_in(&self->secret, walk.node);
-  list_each(detour, &walk.detours) {
-    trusted = trusted && !lies_in(&self->writable, *detour);
-  }
-  return trusted ? walk.node : NULL;
-}
 
 /* Never home or one of the directories that every program keeps something in. */
 static bool is_broad(const struct finder *self, const struct node *node) {
@@ -70,7 +41,7 @@ static bool is_private_data(const char *name) {
 }
 
 static void show(struct finder *self, const char *path) {
-  const struct node *node = trusted_node(self, path);
+  const struct node *node = trusted_node(self->trust, path);
   if (!node || is_broad(self, node)) {
     return;
   }
@@ -96,7 +67,7 @@ static bool is_package(const struct finder *self, const struct node *directory) 
 
 /* A program with its installation, or a script with its package. Other arguments are data, which stays out of sight. */
 static void show_program(struct finder *self, const char *path) {
-  const struct node *node = trusted_node(self, path);
+  const struct node *node = trusted_node(self->trust, path);
   bool runs = access(path, X_OK) == 0;
   words_each(ending, WORDS(".js", ".mjs", ".cjs", ".ts", ".py", ".sh", ".rb", ".jar")) {
     runs |= node && text_ends_with(node->name, *ending);
@@ -121,17 +92,8 @@ static void show_program(struct finder *self, const char *path) {
   }
 }
 
-static const char *absolute(const struct finder *self, const char *word) {
-  words_each(home, WORDS("~/", "$HOME/", "${HOME}/")) {
-    if (text_after(word, *home)) {
-      return path_join(self->arena, host_home(self->host), text_after(word, *home));
-    }
-  }
-  return *word == '/' ? word : NULL;
-}
-
 static void show_package(struct finder *self, const char *word) {
-  const char *path = absolute(self, word);
+  const char *path = word_as_path(self->host, word);
   if (path && is_package(self, walk_path(self->host, path).node)) {
     show(self, path);
   }
@@ -139,25 +101,11 @@ static void show_package(struct finder *self, const char *word) {
 
 /* The text is one word, or a line for the shell. */
 static void show_command(struct finder *self, const char *text) {
-  struct strings words = {0};
-  struct buffer word = {.arena = self->arena};
-  list_push(self->arena, &words, text);
-  for (char quote = '\0';; text++) {
-    if (!*text || (!quote && strchr(" \t\n;|&()", *text))) {
-      strings_add_once(self->arena, &words, buffer_text(&word));
-      word = (struct buffer){.arena = self->arena};
-    } else if (quote ? *text == quote : *text == '"' || *text == '\'') {
-      quote = (char)(quote ? '\0' : *text);
-    } else {
-      buffer_append(&word, text, 1);
-    }
-    if (!*text) {
-      break;
-    }
-  }
+  struct strings words = line_words(self->arena, text);
+  strings_add_once(self->arena, &words, text);
   list_each(each, &words) {
-    if (absolute(self, *each)) {
-      show_program(self, absolute(self, *each));
+    if (word_as_path(self->host, *each)) {
+      show_program(self, word_as_path(self->host, *each));
     }
   }
 }
@@ -182,23 +130,18 @@ static void search_settings(struct finder *self, const char *key, const struct v
       search_settings(self, name, member->value);
     } else if (text_index(package_keys, name) >= 0 || text_index(WORDS("--directory", "--project"), previous) >= 0) {
       show_package(self, text);
-    } else if (text_index(command_keys, name) >= 0) {
+    } else if (text_index(command_keys, name) >= 0 && !(self->run_outside && text_equal(self->run_outside, text))) {
       show_command(self, text);
     } else if (text_index(document_keys, name) >= 0) {
-      show_file(self, absolute(self, text));
+      show_file(self, word_as_path(self->host, text));
     }
     previous = text ? text : "";
   }
 }
 
-/* What cannot be read is reported when it is copied. */
-static const char *trusted_text(const struct finder *self, const char *path) {
-  return trusted_node(self, path) ? file_text(self->arena, path, LARGEST_SETTINGS, "") : "";
-}
-
 /* Most name no program, and parsing is the slowest part of a launch. */
 static const struct value *settings_at(const struct finder *self, const char *path) {
-  const char *text = document_is_json(path) || document_is_toml(path) ? trusted_text(self, path) : "";
+  const char *text = document_is_json(path) || document_is_toml(path) ? trusted_text(self->trust, path) : "";
   bool names_some =
       text_has_any(text, command_keys) || text_has_any(text, document_keys) || text_has_any(text, package_keys);
   const struct value *settings = names_some ? document_read(self->arena, path, text, &(struct failure){0}) : NULL;
@@ -208,9 +151,9 @@ static const struct value *settings_at(const struct finder *self, const char *pa
 /* Those that are relative to a copy are copied too, and need not be shown. A file elsewhere may be some project's, so
  * it brings in only the Markdown around it. */
 static void search_imports(struct finder *self, const char *path, bool copied, int depth) {
-  struct strings imports = imports_in(self->arena, depth < DEEPEST_IMPORT ? trusted_text(self, path) : "");
+  struct strings imports = imports_in(self->arena, depth < DEEPEST_IMPORT ? trusted_text(self->trust, path) : "");
   list_each(import, &imports) {
-    const char *named = absolute(self, *import);
+    const char *named = word_as_path(self->host, *import);
     const char *file = named ? named : path_join(self->arena, path_parent(self->arena, path), *import);
     const struct node *around = walk_path(self->host, path_parent(self->arena, path)).node;
     if (!copied && !(text_ends_with(file, ".md") && node_contains(around, walk_path(self->host, file).node))) {
@@ -226,7 +169,7 @@ static void search_imports(struct finder *self, const char *path, bool copied, i
 /* Dotfile managers and skill installers fill such a directory with links. */
 static void show_link_targets(struct finder *self, const char *directory) {
   struct directory entries = {0};
-  const struct node *parent = trusted_node(self, directory);
+  const struct node *parent = trusted_node(self->trust, directory);
   if (!parent || !directory_list(self->arena, directory, &entries)) {
     return;
   }
@@ -241,18 +184,10 @@ static void show_link_targets(struct finder *self, const char *directory) {
 /* A grant would outweigh the user's hiding of a directory above it. */
 static void share(struct finder *self, const char *path) {
   const struct node *node = walk_path(self->host, path).node;
-  if (node->kind != NODE_MISSING && !lies_in(&self->secret, node)) {
+  if (node->kind != NODE_MISSING && !trust_hides(self->trust, node)) {
     strings_add_once(self->arena, &self->found.readable, entry_literal(self->arena, path));
     show_link_targets(self, path);
   }
-}
-
-static bool is_builtin_read(const struct agent *agent, const char *entry) {
-  const struct agent *row = builtin_agents;
-  while (row->name && !text_equal(row->name, agent->name)) {
-    row++;
-  }
-  return row->reads && text_index(row->reads, entry) >= 0;
 }
 
 static void search_directory(struct finder *self, const struct agent *agent, const char *directory) {
@@ -276,28 +211,20 @@ static void search_directory(struct finder *self, const struct agent *agent, con
   }
 }
 
-struct references agent_references(struct host *host, const struct policy *policy, const struct agent *agent) {
-  struct finder self = {host, host->arena};
-  const struct node *workspace = walk_path(host, host->workspace).node;
+struct references agent_references(const struct trust *trust, const struct agent *agent, const char *run_outside) {
+  struct host *host = trust->host;
+  struct finder self = {host, host->arena, trust, run_outside};
   const char *directory = agent->directory ? plan_expand(host, agent->directory, &(struct failure){0}) : NULL;
-  /* What the default list opens in home is only ever written in a project's own copy. */
-  if (policy->settings[KEY_RW_PATHS].layer != default_layer || !policy_flag(policy, KEY_GUARD_HOME)) {
-    add_places(&self, &self.writable, value_to_strings(host->arena, policy_value(policy, KEY_RW_PATHS)).items);
-  }
-  bool holds_home = node_contains(workspace, walk_path(host, host_home(host)).node);
-  strings_add(host->arena, &self.writable, walk_path(host, agent_states(host)).node->path, "/tmp",
-              holds_home ? NULL : workspace->path);
-  add_places(&self, &self.writable, WORDS("$TMPDIR"));
-  add_places(&self, &self.secret, value_to_strings(host->arena, policy_value(policy, KEY_HIDDEN_PATHS)).items);
-  add_places(&self, &self.secret, credential_stores);
   if (directory) {
     search_directory(&self, agent, directory);
   }
   if (agent->format && text_equal(agent->format, "claude")) {
     search_settings(&self, "", claude_pick(host, settings_at(&self, claude_profile_path(host)), NULL));
   }
+  const struct agent *builtin = agent_builtin(agent->name);
   words_each(entry, agent->reads) {
-    const char *path = is_builtin_read(agent, *entry) ? plan_expand(host, *entry, &(struct failure){0}) : NULL;
+    const char *path =
+        builtin && words_contain(builtin->reads, *entry) ? plan_expand(host, *entry, &(struct failure){0}) : NULL;
     if (path) {
       share(&self, path);
     } else {

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "feature/agent/agent.h"
+#include "feature/agent/config/trust.h"
 
 struct references {
   struct strings readable, hidden; /* path entries */
 };
 
-/* The policy is the user's, before the agent is admitted. */
-struct references agent_references(struct host *host, const struct policy *policy, const struct agent *agent);
+/* `run_outside` is a command of the settings that the agent need not see; or NULL. */
+struct references agent_references(const struct trust *trust, const struct agent *agent, const char *run_outside);

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "feature/agent/config/claude.h"
 #include "feature/agent/config/local.h"
+#include "feature/agent/credentials/admit.h"
 #include "policy/commands.h"
 
 /* The object under a key, made if need be, and ours to change. */
@@ -63,12 +64,15 @@ static bool for_claude(struct agent_config *self, const struct deny_prefixes *pr
     value_set_string(arena, permissions, "defaultMode", "acceptEdits");
   }
   value_set_boolean(arena, settings, "skipDangerousModePermissionPrompt", true);
+  if (self->admission->key_helper) {
+    value_set_string(arena, settings, "apiKeyHelper", "echo \"$" HELPER_VARIABLE "\"");
+  }
   /* It would write a desktop entry into the throwaway home at each launch. */
   value_set_string(arena, settings, "disableDeepLinkRegistration", "disable");
   config_add_file(self,
                   (struct generated_file){"settings.json", json_write(arena, settings), .enforce = enforce_for_claude});
   local_settings_add(self);
-  return claude_add_profile(self);
+  return claude_add_profile(self, settings);
 }
 
 static bool for_codex(struct agent_config *self, const struct deny_prefixes *prefixes) {

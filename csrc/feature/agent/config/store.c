@@ -5,6 +5,8 @@
 #include "config/document.h"
 #include "config/json_read.h"
 #include "feature/agent/config/reconcile.h"
+#include "feature/agent/config/state_file.h"
+#include "feature/agent/credentials/sealing.h"
 #include "os/descriptor.h"
 
 #include <errno.h>
@@ -14,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RECORD_VERSION = 1, LARGEST_FILE = 32 << 20, LARGEST_RECORD = 256 << 20 };
+enum { RECORD_VERSION = 1, LARGEST_RECORD = 256 << 20 };
 
 struct store {
   struct agent_config *config;
@@ -86,34 +88,13 @@ static int open_parent(struct store *self, const char *name, bool create) {
   return directory;
 }
 
-/* NULL, with errno at ENOENT only if nothing has that name. */
-static const char *read_text(struct store *self, int parent, const char *name) {
-  cleanup_fd int fd = openat(parent, path_name(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  struct buffer contents = {.arena = self->arena};
-  struct stat status;
-  if (fd < 0) {
-    return NULL;
-  }
-  bool readable = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && file_read_from(fd, LARGEST_FILE, &contents);
-  errno = EINVAL;
-  return readable && strlen(buffer_text(&contents)) == contents.length ? buffer_text(&contents) : NULL;
-}
-
-/* A run that is under way sees the old text or the new. */
-static bool write_text(int parent, const char *name, const char *text) {
-  static const char draft[] = ".flemma-sandbox-draft";
-  cleanup_fd int fd =
-      tree_remove_at(parent, draft) ? openat(parent, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
-  return fd >= 0 && descriptor_write(fd, text, strlen(text)) && renameat(parent, draft, parent, path_name(name)) == 0;
-}
-
 static bool update_file(struct store *self, const struct generated_file *file) {
   const char *name = file->name, *last = value_get_string(self->config->last, name);
   cleanup_fd int parent = open_parent(self, name, true);
   if (parent < 0) {
     return false;
   }
-  const char *agents = read_text(self, parent, name);
+  const char *agents = state_read(self->arena, parent, name);
   if (!agents && errno != ENOENT && !clear(self, parent, name, "was not a readable text, so it was made afresh")) {
     return false;
   }
@@ -122,13 +103,13 @@ static bool update_file(struct store *self, const struct generated_file *file) {
   }
   struct reconciled result = agents ? reconcile(self->config, file, last, agents) : (struct reconciled){file->text};
   return (agents && text_equal(agents, result.text)) ||
-         ((!result.loss || keep(self, parent, name, result.loss)) && write_text(parent, name, result.text));
+         ((!result.loss || keep(self, parent, name, result.loss)) && state_write(parent, name, result.text, false));
 }
 
 /* The user has no such file any more, so only what the agent added stays. */
 static bool withdraw_file(struct store *self, const char *name, const char *last) {
   cleanup_fd int parent = open_parent(self, name, false);
-  const char *agents = parent >= 0 ? read_text(self, parent, name) : NULL;
+  const char *agents = parent >= 0 ? state_read(self->arena, parent, name) : NULL;
   if (agents && text_equal(agents, last)) {
     return unlinkat(parent, path_name(name), 0) == 0;
   }
@@ -230,7 +211,7 @@ bool store_update(struct agent_config *config, const char *state, bool (*generat
   const char *old = file_text(arena, path, LARGEST_RECORD, "");
   const struct value *record = read_record(arena, old);
   config->last = value_get(record, "files");
-  if (!generate(config) || !apply(&self, record)) {
+  if (!generate(config) || !sealing_update(config, root) || !apply(&self, record)) {
     return false;
   }
   const char *text = new_record(&self);

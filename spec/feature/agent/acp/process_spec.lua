@@ -68,7 +68,7 @@ describe("acp", function()
     local env = { ANTHROPIC_API_KEY = "dummy", GH_TOKEN = "other" }
     local result = process.run(acp.argv({ "claude-acp", "--flag" }, options), { env = env })
     assert.same({ 0, "" }, { result.code, result.stdout })
-    expect.contains(result.stderr, "dummy " .. agent.state("claude") .. " --flag []")
+    expect.contains(agent.masked(result.stderr), "PLACEHOLDER " .. agent.state("claude") .. " --flag []")
 
     result = process.run(acp.argv({ "missing-acp" }, options))
     assert.same({ 127, "" }, { result.code, result.stdout })

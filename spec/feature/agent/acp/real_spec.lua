@@ -5,11 +5,12 @@ local agent = require("spec.support.agent")
 local expect = require("spec.support.expect")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
+local model = require("spec.support.model")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
 local world = require("spec.support.world")
 
-local PORT, DECOY = 8787, "DECOY-PRIVATE-KEY"
+local DECOY = "DECOY-PRIVATE-KEY"
 
 local function installed(pattern)
   local found = vim.fn.glob(world.checkout .. "/.tools/npm/" .. pattern, true, true)[1]
@@ -106,10 +107,10 @@ describe("the real Claude agent for ACP, with the real MCP server", function()
   --- Returns what the editor saw, and what the model was sent.
   local function turn(wrapper)
     local claude = installed("node_modules/@anthropic-ai/claude-code-linux-*/claude")
-    agent.configure({ policy = { ro_paths = { claude }, net = { ports = { PORT } } } })
+    agent.configure({ policy = { ro_paths = { claude } } })
     local command = { installed("js/node_modules/.bin/claude-agent-acp") }
     local server = { installed("js/node_modules/.bin/mcp-server-filesystem"), world.root }
-    local result, record = agent.with_model(peer("editor.mjs", wrapper, command), PORT, {
+    local result, record = model.run(peer("editor.mjs", wrapper, command), {
       { name = "Write", input = { file_path = world.project .. "/new.txt", content = "edited\n" } },
       { name = "Write", input = { file_path = world.project .. "/.git/hooks/pre-commit", content = "planted\n" } },
       { name = "Read", input = { file_path = key } },
@@ -120,11 +121,12 @@ describe("the real Claude agent for ACP, with the real MCP server", function()
         input = { path = world.project .. "/.git/hooks/pre-push", content = "served" },
       },
     }, {
-      MCP_SERVERS = vim.json.encode({ { name = "files", command = requires("node"), args = server, env = {} } }),
-      ANTHROPIC_API_KEY = "dummy-key-for-the-mock",
-      ANTHROPIC_BASE_URL = "http://127.0.0.1:" .. PORT,
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
-      CLAUDE_CODE_EXECUTABLE = claude,
+      env = {
+        MCP_SERVERS = vim.json.encode({ { name = "files", command = requires("node"), args = server, env = {} } }),
+        ANTHROPIC_API_KEY = model.KEY,
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
+        CLAUDE_CODE_EXECUTABLE = claude,
+      },
     })
     local seen = decode(result.stdout)
     assert.equal("end_turn", seen.answer.stopReason)
