@@ -41,3 +41,13 @@ char *url_decoded(struct arena *arena, const char *text) {
   *out = '\0';
   return decoded;
 }
+
+const char *url_encoded(struct arena *arena, const char *text) {
+  struct buffer encoded = {.arena = arena};
+  for (; *text; text++) {
+    unsigned char byte = (unsigned char)*text;
+    bool plain = isalnum(byte) || strchr("-._~", byte);
+    plain ? buffer_append(&encoded, text, 1) : buffer_add(&encoded, text_format(arena, "%%%02X", byte));
+  }
+  return buffer_text(&encoded);
+}

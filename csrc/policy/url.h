@@ -17,3 +17,4 @@ extern const char *const upstream_schemes[];
 bool url_parse(struct arena *arena, const char *text, struct url *url);
 /* With %XX decoded. What would become a NUL stays as it is. */
 char *url_decoded(struct arena *arena, const char *text);
+const char *url_encoded(struct arena *arena, const char *text);

@@ -34,7 +34,7 @@ static void obey(struct connection *self, const struct packet *packet) {
   } else if (packet->order == ORDER_CARRYING && offered) {
     self->state = CARRIED;
     connection_allow(self, 0);
-  } else if (packet->order == ORDER_NOTE && self->state == CARRIED) {
+  } else if (packet->order == ORDER_NOTE && (offered || self->state == CARRIED)) {
     sandbox_note(self->gateway->sandbox, printable(&arena, packet->text));
   } else if (packet->order == ORDER_PARTING && self->state != REFUSING) {
     await_farewell(self);
@@ -70,7 +70,8 @@ void ticket_open(struct connection *self) {
 void ticket_reject(struct connection *self, enum rejection rejection, const char *reason) {
   cleanup_arena struct arena arena = gateway_scratch(self->gateway);
   struct packet packet = PACKET(.order = ORDER_REJECT, .number = (int)rejection, .text = reason);
-  self->ticket &&packet_send(&arena, self->ticket->fd, packet) ? await_farewell(self) : connection_close(self);
+  bool sent = self->ticket && packet_send(&arena, self->ticket->fd, packet);
+  sent ? await_farewell(self) : connection_close(self);
 }
 
 static const struct value *describe_upstream(struct arena *arena, const struct upstream *upstream) {
@@ -84,6 +85,10 @@ static const struct value *describe_upstream(struct arena *arena, const struct u
 void ticket_serve(struct connection *self) {
   cleanup_arena struct arena arena = gateway_scratch(self->gateway);
   const struct upstream *upstream = self->route == THROUGH_UPSTREAM ? connection_upstream(self) : NULL;
+  if (self->route == THROUGH_UPSTREAM && !(upstream && destination_equal(&upstream->to, &self->peer))) {
+    ticket_reject(self, REJECT_UNREACHABLE, "the upstream proxy has just changed; try again");
+    return;
+  }
   struct value *terms = value_map(&arena);
   value_set(&arena, terms, "credentials", supplies_for(&arena, self));
   value_set(&arena, terms, "upstream", upstream ? describe_upstream(&arena, upstream) : NULL);
@@ -96,11 +101,16 @@ void ticket_serve(struct connection *self) {
   }
 }
 
-void tickets_collect(struct gateway *gateway) {
+static void take_one_each(struct gateway *gateway) {
   for (struct connection *next, *each = gateway->connections; each; each = next) {
     next = each->next;
     if (each->ticket && (each->state == OFFERED || each->state == CARRIED)) {
       on_packet(&each->ticket->poll, 0, UV_READABLE);
     }
   }
+}
+
+void tickets_collect(struct gateway *gateway) {
+  take_one_each(gateway);
+  take_one_each(gateway); /* a note may follow ORDER_CARRYING */
 }

@@ -14,10 +14,11 @@ static void on_ready(uv_poll_t *poll, int status, int events);
 /* The client's handshake goes on even if the server's has failed, so that it can be told why. */
 static bool shake(struct session *self) {
   bool client = channel_shake(&self->client), server = channel_shake(&self->server);
-  const char *place = destination_text(&self->arena, &self->to);
+  cleanup_arena struct arena arena = arena_scratch(&self->arena);
+  const char *place = destination_text(&arena, &self->to);
   if (self->client.problem && self->client.problem != channel_dropped) {
     session_tell(self, ORDER_NOTE, 0,
-                 text_format(&self->arena,
+                 text_format(&arena,
                              "A program broke off TLS with %s (%s). The sandbox's proxy decrypts that host to put a "
                              "credential in, so programs have to trust the certificates in $SSL_CERT_FILE.",
                              place, self->client.problem));
@@ -50,16 +51,27 @@ static bool wants_server(const struct session *self) {
   return !self->exchange.finished && !self->exchange.failure && !channel_is_behind(&self->client);
 }
 
-/* Returns whether there may be more to read. */
+/* Before the client has its refusal, upon which its call may end. */
+static void tell_note(struct session *self) {
+  if (self->exchange.note) {
+    session_tell(self, ORDER_NOTE, 0, text_format(&self->arena, "The sandbox's proxy: %s.", self->exchange.note));
+    self->exchange.note = NULL;
+  }
+}
+
+/* Returns whether there may be more to read, as there may be within TLS on a side that has just been let go on. */
 static bool step(struct session *self) {
   struct exchange *exchange = &self->exchange;
-  size_t up = wants_client(self) ? channel_read(&self->client, chunk, sizeof chunk) : 0;
+  bool reads_client = wants_client(self);
+  size_t up = reads_client ? channel_read(&self->client, chunk, sizeof chunk) : 0;
   exchange_from_client(exchange, chunk, up);
-  size_t down = wants_server(self) ? channel_read(&self->server, chunk, sizeof chunk) : 0;
+  bool reads_server = wants_server(self);
+  size_t down = reads_server ? channel_read(&self->server, chunk, sizeof chunk) : 0;
   exchange_from_server(exchange, chunk, down);
   if (self->server.closed && !exchange->failure) {
     exchange_server_closed(exchange, !self->server.problem);
   }
+  tell_note(self);
   channel_write(&self->server, &exchange->to_server);
   channel_write(&self->client, &exchange->to_client);
   exchange->finished |= self->client.closed;
@@ -69,7 +81,7 @@ static bool step(struct session *self) {
   self->concluded = exchange->finished;
   (void)channel_flush(&self->server); /* its answer may say why it has stopped reading */
   exchange->finished |= !channel_flush(&self->client);
-  return up > 0 || down > 0;
+  return up > 0 || down > 0 || (!reads_client && wants_client(self)) || (!reads_server && wants_server(self));
 }
 
 static void watch(const struct channel *channel, bool reads, bool goes_on) {
@@ -81,15 +93,13 @@ static void watch(const struct channel *channel, bool reads, bool goes_on) {
 static void on_ready(uv_poll_t *poll, int status, int events) {
   struct session *self = end_owner(poll);
   (void)status, (void)events;
-  self->shaken = self->shaken || shake(self);
+  if (!self->shaken && (self->shaken = shake(self))) {
+    session_tell(self, ORDER_CARRYING, 0, NULL); /* until which the gateway's deadline holds */
+  }
   bool heard = channel_flush(&self->client), more = self->shaken;
   (void)channel_flush(&self->server); /* reading tells */
   for (int turn = 0; more && turn < TURN; turn++) {
     more = step(self);
-  }
-  if (self->exchange.note) {
-    session_tell(self, ORDER_NOTE, 0, text_format(&self->arena, "The sandbox's proxy: %s.", self->exchange.note));
-    self->exchange.note = NULL;
   }
   bool delivers = self->client.closed && channel_is_behind(&self->server);
   if (!heard) {
@@ -109,7 +119,6 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 void carry_start(struct session *self) {
   bool decrypts = self->speaks != SPEAKS_HTTP && self->exchange.supplies.count > 0;
   exchange_begin(&self->exchange);
-  session_tell(self, ORDER_CARRYING, 0, NULL);
   if ((decrypts && !channel_secure(&self->client, tls_impersonate(&self->arena, &self->to))) ||
       ((self->secure || self->exchange.supplies.count > 0) &&
        !channel_secure(&self->server, tls_approach(&self->to)))) {

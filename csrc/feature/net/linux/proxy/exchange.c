@@ -5,15 +5,25 @@
 
 #include <strings.h>
 
-enum { SWITCHING = 101, OK = 200, NO_CONTENT = 204, REDIRECT = 300, NOT_MODIFIED = 304, PROXY_LOGIN = 407 };
+enum {
+  SWITCHING = 101,
+  OK = 200,
+  NO_CONTENT = 204,
+  REDIRECT = 300,
+  NOT_MODIFIED = 304,
+  LOGIN = 401,
+  PROXY_LOGIN = 407
+};
 
 static const char bad_gateway[] = "502 Bad Gateway", bad_request[] = "400 Bad Request";
 
 /* Returns false, which stops the parser. */
 static bool refuse(struct exchange *self, const char *status, const char *reason) {
+  struct round *round = &self->round;
   if (!self->finished) {
-    self->cut_short = self->round.answering;
-    buffer_add(&self->to_client, self->cut_short ? "" : http_refusal(&self->round.arena, status, reason));
+    self->cut_short = round->answering;
+    buffer_add(&self->to_client,
+               round->answering || round->answered ? "" : http_refusal(&round->arena, status, reason));
     self->finished = true;
   }
   return false;
@@ -50,8 +60,23 @@ static bool wants_websocket(const struct message *request) {
   return request->upgrade && protocol && strcasecmp(protocol, "websocket") == 0;
 }
 
+/* Both can change where a server takes the body to end: a front end removes each header that Connection names. */
+static void make_framing_plain(const struct exchange *self, struct message *request) {
+  const char *expected = message_get(request, "Expect");
+  message_drop(request, WORDS("Expect"));
+  if (expected && strcasecmp(expected, "100-continue") == 0) {
+    message_set(request, "Expect", "100-continue");
+  }
+  if (wants_websocket(request)) {
+    message_set(request, "Connection", self->to_upstream ? "Upgrade, close" : "Upgrade");
+  } else if (self->to_upstream || message_get(request, "Connection")) {
+    message_set(request, "Connection", request->keeps_alive && !self->to_upstream ? "keep-alive" : "close");
+  }
+}
+
 /* Whatever comes back has to be readable, or it could not be scrubbed. */
 static void adjust_headers(struct exchange *self, struct message *request) {
+  make_framing_plain(self, request);
   if (!wants_websocket(request)) {
     message_drop(request, WORDS("Upgrade", "HTTP2-Settings"));
   }
@@ -61,15 +86,14 @@ static void adjust_headers(struct exchange *self, struct message *request) {
     message_set(request, "Accept-Encoding", "identity");
   }
   if (self->upstream_login) {
-    scrubber_add(&self->round.scrubber, self->upstream_login);
+    scrubber_add_base64(&self->round.scrubber, self->upstream_login);
     message_set(request, "Proxy-Authorization", text_format(request->arena, "Basic %s", self->upstream_login));
   }
 }
 
 static void send_head(struct exchange *self, const struct message *request) {
-  const char *origin = self->to_upstream ? text_format(request->arena, "http://%s", message_get(request, "Host")) : "";
-  origin =
-      self->to_upstream && self->to.port != HTTP_PORT ? text_format(request->arena, "http://%s", place(self)) : origin;
+  const char *host = self->to.port == HTTP_PORT ? message_get(request, "Host") : place(self);
+  const char *origin = self->to_upstream ? text_format(request->arena, "http://%s", host) : "";
   buffer_add(&self->to_server, text_format(request->arena, "%s %s%s HTTP/1.%u", request->method, origin,
                                            request->target, request->minor_version));
   message_write_headers(request, &self->to_server);
@@ -133,7 +157,9 @@ static void end_request(struct exchange *self) {
     message_write_end(&round->request, &self->to_server);
     return;
   }
-  issuer_open_request(round->swap.issuer->sealing_key, &round->body, &round->scrubber);
+  if (round->swap.opens_body) {
+    issuer_open_request(round->swap.issuer->sealing_key, &round->body, &round->scrubber);
+  }
   frame_by_length(&round->request, round->body.length);
   send_head(self, &round->request);
   buffer_append(&self->to_server, buffer_text(&round->body), round->body.length);
@@ -143,6 +169,9 @@ static void end_request(struct exchange *self) {
 static void answer_head(struct exchange *self, struct message *response) {
   size_t start = self->to_client.length;
   message_drop(response, WORDS("Alt-Svc", "Trailer")); /* HTTP/3 would go around us */
+  if (self->round.last) {
+    message_set(response, "Connection", "close");
+  }
   buffer_add(&self->to_client, text_format(response->arena, "HTTP/1.%u %03d %s", response->minor_version,
                                            response->status, response->target));
   message_write_headers(response, &self->to_client);
@@ -164,6 +193,17 @@ static bool is_collected(const struct round *round) {
   return round->swap.issuer && !round->response.bodiless;
 }
 
+/* A server that leaves a body unread takes it for the start of the next request, whose key would then go wherever that
+ * body says, and whose answer would come out of turn. An upstream may pass all but the first request on unread, login
+ * included. And a key that is refused may have expired, whereas a new connection gets the latest. */
+static bool must_be_last(const struct exchange *self, int status) {
+  const struct round *round = &self->round;
+  bool was_read = status < REDIRECT && !round->swap.has_rules &&
+                  text_index(WORDS("POST", "PUT", "PATCH"), round->request.method) >= 0;
+  return (round->request.has_body && !was_read) || self->to_upstream || round->swap.issuer ||
+         (round->swap.used && status == LOGIN);
+}
+
 static bool on_response(void *owner, struct message *response) {
   struct exchange *self = owner;
   struct round *round = &self->round;
@@ -183,6 +223,7 @@ static bool on_response(void *owner, struct message *response) {
         text_format(&round->arena, "%s compressed its answer unasked, so it could not be searched for the credential",
                     place(self)));
   }
+  round->last = status >= OK && must_be_last(self, status);
   if (!is_collected(round)) {
     answer_head(self, response);
   }
@@ -234,6 +275,15 @@ static void begin_round(struct exchange *self) {
   await_response(self);
 }
 
+/* A server may accept a request before it has read it all. One that has refused it wants no more. */
+static void end_round(struct exchange *self) {
+  const struct round *round = &self->round;
+  if (round->answered && (round->request.complete || round->response.status >= REDIRECT)) {
+    self->finished |= round->last;
+    begin_round(self);
+  }
+}
+
 /* Returns how many bytes it has taken. */
 static size_t take_request(struct exchange *self, const char *bytes, size_t length) {
   struct message *request = &self->round.request;
@@ -249,14 +299,14 @@ static size_t take_request(struct exchange *self, const char *bytes, size_t leng
     (void)refuse(self, bad_request, request->problem);
   } else if (request->complete) {
     end_request(self);
+    end_round(self);
   }
   return used;
 }
 
 static void take_early(struct exchange *self) {
   struct buffer *early = &self->early;
-  if (early->length > 0 && !self->finished) {
-    size_t used = take_request(self, early->bytes, early->length);
+  for (size_t used; early->length > 0 && !self->finished && (used = take_request(self, early->bytes, early->length));) {
     early->length -= used;
     memmove(early->bytes, early->bytes + used, early->length);
   }
@@ -275,10 +325,10 @@ static void end_response(struct exchange *self) {
     if (!self->finished) {
       message_write_end(&round->response, &self->to_client);
     }
-    self->finished |= !round->request.complete;
-    begin_round(self);
+    round->answered = true;
+    round->answering = false;
+    end_round(self);
   }
-  take_early(self);
 }
 
 void exchange_begin(struct exchange *self) {
@@ -293,15 +343,19 @@ void exchange_release(struct exchange *self) {
 void exchange_from_client(struct exchange *self, const char *bytes, size_t length) {
   size_t used = self->finished ? length : self->early.length > 0 ? 0 : take_request(self, bytes, length);
   buffer_append(&self->early, bytes + used, length - used);
+  take_early(self);
 }
 
 void exchange_from_server(struct exchange *self, const char *bytes, size_t length) {
   struct round *round = &self->round;
   while (length > 0 && !self->finished) {
-    if (!round->sent || round->upgraded) {
-      self->finished =
-          !round->sent || !websocket_pass(&round->websocket, &round->scrubber, bytes, length, &self->to_client);
+    if (!round->sent || round->answered) { /* nobody has asked for these */
+      self->finished = true;
       return;
+    }
+    if (round->upgraded) {
+      self->finished = !websocket_pass(&round->websocket, &round->scrubber, bytes, length, &self->to_client);
+      break;
     }
     size_t used = message_feed(&round->response, bytes, length);
     bytes += used;
@@ -313,15 +367,15 @@ void exchange_from_server(struct exchange *self, const char *bytes, size_t lengt
       end_response(self);
     }
   }
+  take_early(self);
 }
 
 /* With no answer begun, the client sees a closed connection too, and knows itself whether to try again. */
 void exchange_server_closed(struct exchange *self, bool cleanly) {
   struct round *round = &self->round;
-  if (cleanly && !round->upgraded && !self->finished) {
+  if (cleanly && round->sent && !round->upgraded && !round->answered && !self->finished) {
     message_finish(&round->response);
     if (round->response.complete) {
-      self->early.length = 0;
       end_response(self);
     }
   }

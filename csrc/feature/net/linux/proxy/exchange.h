@@ -14,6 +14,8 @@ struct round {
   struct buffer body; /* of a token's request, and then of its response */
   bool sent;          /* the request's head has gone to the server */
   bool answering;     /* and the response's to the client */
+  bool answered;      /* all of it, perhaps before the request has ended */
+  bool last;          /* of its connection */
   bool upgraded;
   struct websocket websocket;
 };

@@ -3,8 +3,7 @@
 #include "base/json.h"
 #include "config/json_read.h"
 #include "feature/net/linux/proxy/seal.h"
-
-#include <ctype.h>
+#include "policy/url.h"
 
 /* A server may repeat any other field in an error, cut short so that no scrubber would know it. */
 static const char *const presented[] = {"refresh_token", "subject_token", "token", NULL};
@@ -31,13 +30,11 @@ static const char *open_field(struct arena *arena, const char *key, const char *
   return opened;
 }
 
-static const char *form_encoded(struct arena *arena, const char *text) {
-  struct buffer encoded = {.arena = arena};
-  for (; *text; text++) {
-    unsigned char byte = (unsigned char)*text;
-    buffer_add(&encoded, text_format(arena, isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X", byte));
-  }
-  return buffer_text(&encoded);
+/* A server that read the body in the other format could find the token inside a field that it stores or repeats. So
+ * a form must be nothing else, and JSON gets no &. */
+static bool is_form(const struct buffer *body) {
+  const char *text = buffer_text(body);
+  return strlen(text) == body->length && !strpbrk(text, "{\"<;\r\n");
 }
 
 static void open_form(const char *key, struct buffer *body, struct scrubber *scrubber) {
@@ -47,8 +44,7 @@ static void open_form(const char *key, struct buffer *body, struct scrubber *scr
     const char *name = text_slice(arena, *field, strcspn(*field, "=")), *value = *field + strlen(name);
     const char *opened = *value ? open_field(arena, key, name, value + 1, scrubber) : NULL;
     if (opened) {
-      scrubber_add(scrubber, form_encoded(arena, opened));
-      *field = text_format(arena, "%s=%s", name, form_encoded(arena, opened));
+      *field = text_format(arena, "%s=%s", name, url_encoded(arena, opened));
       replace(body, strings_join(arena, &fields, "&"));
       return;
     }
@@ -56,18 +52,19 @@ static void open_form(const char *key, struct buffer *body, struct scrubber *scr
 }
 
 void issuer_open_request(const char *key, struct buffer *body, struct scrubber *scrubber) {
-  const struct value *fields = parse(body);
-  if (!fields) {
+  if (is_form(body)) {
     open_form(key, body, scrubber);
     return;
   }
+  const struct value *fields = parse(body);
   words_each(name, presented) {
     const char *value = value_get_string(fields, *name);
     const char *opened = value ? open_field(body->arena, key, *name, value, scrubber) : NULL;
     if (opened) {
       struct value *changed = value_copy(body->arena, fields);
       value_set_string(body->arena, changed, *name, opened);
-      replace(body, json_write(body->arena, changed));
+      struct strings pieces = text_split(body->arena, json_write(body->arena, changed), '&');
+      replace(body, strings_join(body->arena, &pieces, "\\u0026"));
       return;
     }
   }

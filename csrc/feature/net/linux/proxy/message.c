@@ -1,5 +1,6 @@
 #include "feature/net/linux/proxy/message.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -63,6 +64,8 @@ static int on_head(llhttp_t *parser) {
   self->minor_version = parser->http_minor;
   self->chunked = parser->flags & F_CHUNKED;
   self->upgrade = parser->upgrade;
+  self->keeps_alive = llhttp_should_keep_alive(parser);
+  self->has_body = self->chunked || parser->content_length > 0;
   if (parser->http_major != 1) {
     return refuse(self, "only HTTP/1 is spoken here");
   }
@@ -152,10 +155,21 @@ const char *message_get(const struct message *self, const char *name) {
   return NULL;
 }
 
+static int folded(char letter) {
+  return letter == '_' ? '-' : tolower((unsigned char)letter);
+}
+
+static bool is_same_name(const char *one, const char *other) {
+  while (*one && folded(*one) == folded(*other)) {
+    one++, other++;
+  }
+  return !*one && !*other;
+}
+
 void message_drop(struct message *self, const char *const *names) {
   list_each(header, &self->headers) {
     words_each(name, names) {
-      header->name = header->name && strcasecmp(header->name, *name) != 0 ? header->name : NULL;
+      header->name = header->name && !is_same_name(header->name, *name) ? header->name : NULL;
     }
   }
 }

@@ -23,7 +23,8 @@ struct message {
   int status;                  /* of a response, whose reason is the target */
   unsigned minor_version;
   LIST(struct header) headers;
-  bool chunked, upgrade;
+  bool chunked, upgrade, keeps_alive;
+  bool has_body; /* of a request */
   bool bodiless; /* for on_head to set */
   bool has_head, complete;
   const char *problem; /* why it is refused, or NULL */
@@ -43,6 +44,7 @@ void message_finish(struct message *self);
 
 /* The first header of that name, or NULL. */
 const char *message_get(const struct message *self, const char *name);
+/* Many servers take _ in a name for -, and so does this. */
 void message_drop(struct message *self, const char *const *names);
 /* In place of any that it has. */
 void message_set(struct message *self, const char *name, const char *value);

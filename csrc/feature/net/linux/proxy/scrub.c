@@ -1,17 +1,37 @@
 #include "feature/net/linux/proxy/scrub.h"
 
 #include "policy/placeholder.h"
+#include "policy/url.h"
 
 #include <ctype.h>
 
-void scrubber_add(struct scrubber *self, const char *secret) {
-  if (!secret || !token_is_distinctive(secret)) {
-    return;
-  }
+static void add_spelling(struct scrubber *self, const char *secret) {
   strings_add_once(self->text.arena, &self->secrets, secret);
   self->longest = strlen(secret) > self->longest ? strlen(secret) : self->longest;
   for (const char *at = secret; *at; at++) {
     self->in_secret[(unsigned char)*at] = true;
+  }
+}
+
+static void add_spellings(struct scrubber *self, const char *secret) {
+  struct arena *arena = self->text.arena;
+  struct strings pieces = text_split(arena, secret, '/');
+  add_spelling(self, secret);
+  add_spelling(self, url_encoded(arena, secret));
+  add_spelling(self, strings_join(arena, &pieces, "\\/"));
+}
+
+void scrubber_add(struct scrubber *self, const char *secret) {
+  if (secret && token_is_distinctive(secret)) {
+    add_spellings(self, secret);
+  }
+}
+
+void scrubber_add_base64(struct scrubber *self, const char *login) {
+  enum { SHORTEST = 6 }; /* or chance would put it into downloads */
+  size_t length = strcspn(login, "=");
+  if (length >= SHORTEST) {
+    add_spellings(self, text_slice(self->text.arena, login, length));
   }
 }
 

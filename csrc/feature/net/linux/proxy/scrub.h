@@ -11,8 +11,10 @@ struct scrubber {
   size_t released;
 };
 
-/* Borrows the secret. One that ordinary text could hold is passed over. */
+/* Also as a URL or JSON would escape it. One that ordinary text could hold is passed over. */
 void scrubber_add(struct scrubber *self, const char *secret);
+/* A login in Base64, which is no ordinary text however short. */
+void scrubber_add_base64(struct scrubber *self, const char *login);
 void scrub(const struct scrubber *self, char *bytes, size_t length);
 /* For a stream. Returns how many bytes of `text` may go on now; the rest could be the start of a secret. */
 size_t scrubber_feed(struct scrubber *self, const char *bytes, size_t length, bool last);

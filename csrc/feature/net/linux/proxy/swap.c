@@ -45,6 +45,7 @@ static bool rule_matches(struct arena *arena, const char *rule, const char *meth
       !(text_equal(named, "GET") && text_equal(method, "HEAD"))) {
     return false;
   }
+  pattern = pattern ? url_decoded(arena, pattern) : NULL; /* as the path is */
   if (!pattern || !denies) {
     return !pattern || fnmatch(pattern, path, 0) == 0;
   }
@@ -63,17 +64,21 @@ static const char *first_match(struct arena *arena, const struct strings *rules,
   return NULL;
 }
 
+static bool has_rules(const struct credential *credential) {
+  return credential->allow.count > 0 || credential->deny.count > 0;
+}
+
 /* Why the request may not carry it, or NULL. */
-static const char *objection(const struct credential *credential, struct message *request, const char *path) {
+static const char *objection(const struct credential *credential, struct message *request, const char *path,
+                             bool issues) {
   struct arena *arena = request->arena;
   if (text_equal(request->method, "TRACE")) {
     return "TRACE would send it back";
   }
-  bool has_rules = credential->allow.count > 0 || credential->deny.count > 0;
   if (!path) {
-    return has_rules || credential->token_urls.count > 0 ? "the path can be read in more than one way" : NULL;
+    return has_rules(credential) || issues ? "the path can be read in more than one way" : NULL;
   }
-  if (has_rules) {
+  if (has_rules(credential)) {
     message_drop(request, WORDS("X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL",
                                 "X-Rewrite-URL"));
   }
@@ -120,7 +125,7 @@ static const char *swap_value(struct arena *arena, const struct supply *supply, 
     return swap_text(arena, supply, value, scrubber);
   }
   const char *encoded = base64_encode(arena, swapped, strlen(swapped));
-  scrubber_add(scrubber, text_slice(arena, encoded, strcspn(encoded, "=")));
+  scrubber_add_base64(scrubber, encoded);
   return text_format(arena, "%s%s", basic, encoded);
 }
 
@@ -143,11 +148,9 @@ static bool swap_headers(const struct supply *supply, struct message *request, s
 }
 
 /* Generously, since a token that is issued under another spelling would go unsealed. */
-static bool asks_for_tokens(struct arena *arena, const struct supply *supply, const struct destination *to,
-                            const char *path) {
-  struct strings paths = credential_token_paths(arena, &supply->credential, to);
-  list_each(pattern, &paths) {
-    if (fnmatch(text_format(arena, "%s*", *pattern), path, FNM_CASEFOLD) == 0) {
+static bool may_ask_for_tokens(struct arena *arena, const struct strings *token_paths, const char *path) {
+  list_each(pattern, token_paths) {
+    if (!path || fnmatch(text_format(arena, "%s*", *pattern), path, FNM_CASEFOLD) == 0) {
       return true;
     }
   }
@@ -161,11 +164,14 @@ struct swap swap_request(const struct supplies *supplies, const struct destinati
   const char *path = path_of(arena, request->target);
   list_each(supply, supplies) {
     scrubber_add(scrubber, supply->value);
-    bool issues = !swap.issuer && supply->sealing_key && path && asks_for_tokens(arena, supply, to, path);
+    struct strings token_paths = credential_token_paths(arena, &supply->credential, to);
+    bool issues = !swap.issuer && supply->sealing_key && may_ask_for_tokens(arena, &token_paths, path);
     bool used = credential_serves(&supply->credential, to) && swap_headers(supply, request, scrubber);
-    const char *reason = used || issues ? objection(&supply->credential, request, path) : NULL;
+    const char *reason = used || issues ? objection(&supply->credential, request, path, issues) : NULL;
     swap.issuer = issues ? supply : swap.issuer;
+    swap.opens_body |= issues && path && text_fits_any(path, token_paths.items, 0);
     swap.used |= used;
+    swap.has_rules |= has_rules(&supply->credential);
     if (reason || (used && supply->problem)) {
       swap.status = reason ? forbidden : "502 Bad Gateway";
       swap.reason =

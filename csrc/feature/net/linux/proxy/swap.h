@@ -22,6 +22,8 @@ struct supplies {
 struct swap {
   bool used;                   /* the request now holds a secret */
   const struct supply *issuer; /* the login whose tokens it asks for; or NULL */
+  bool opens_body;             /* it is for a token URL itself, and not just for one that starts so */
+  bool has_rules;              /* some requests to this host are not to carry a secret */
   const char *status, *reason; /* why it must not be sent; or NULL */
 };
 
