@@ -49,6 +49,8 @@ bool program_collect(struct exchange *self, const char *const *ours, const char 
 bool program_ask(struct exchange *self, const char *name, const char *const *words, struct buffer *output);
 /* Whether a variable is one of the few that we, rather than Slurm, give to a job's launcher. */
 bool variable_is_basic(const char *variable);
+/* Whether it names the host's proxy or authorities. A job needs those, and inside they may name the sandbox's. */
+bool variable_leads_out(const char *name);
 /* Whether no command can change what the path leads to. */
 bool is_beyond_commands(const struct plan *plan, const char *path);
 

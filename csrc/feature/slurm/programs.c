@@ -8,6 +8,8 @@
 #include "os/environ.h"
 #include "os/process.h"
 #include "plan/programs.h"
+#include "plan/upstream.h"
+#include "policy/secrets.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -52,6 +54,10 @@ static const char *without_writable_places(const struct exchange *self, const ch
   return kept.count > 0 ? text_format(self->arena, "%s=%s", name, strings_join(self->arena, &kept, ":")) : NULL;
 }
 
+bool variable_leads_out(const char *name) {
+  return text_index(upstream_variables, name) >= 0 || text_index(certificate_variables, name) >= 0;
+}
+
 /* Within a job, Slurm's own variables tell srun which allocation it is in. */
 static struct strings trusted_environment(const struct exchange *self) {
   const struct strings *loaded = &self->plan->host->module_environment;
@@ -62,6 +68,8 @@ static struct strings trusted_environment(const struct exchange *self) {
     const char *name = text_slice(self->arena, *variable, strcspn(*variable, "="));
     if (text_index(search_paths, name) >= 0 && (*variable)[strlen(name)]) {
       strings_add(self->arena, &kept, without_writable_places(self, name, *variable + strlen(name) + 1));
+    } else if (variable_leads_out(name)) { /* a password is not for Slurm to store */
+      strings_add(self->arena, &kept, strchr(*variable, '@') ? NULL : *variable);
     } else if (variable_is_basic(name) || (text_after(name, "SLURM") && !text_equal(name, "SLURM_CONF") &&
                                            text_index(display_variables, name) < 0)) {
       list_push(self->arena, &kept, *variable);

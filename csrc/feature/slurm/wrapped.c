@@ -7,6 +7,7 @@
 #include "os/environ.h"
 #include "plan/environment.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 enum { LONGEST_VARIABLE = 100000, LARGEST_WRAPPED = 64 << 20 }; /* the kernel takes 128 KB for one variable */
@@ -22,9 +23,6 @@ static const struct layer *settled_variables(const struct plan *plan, struct fai
   if (!environment_build(plan, &environment, why)) {
     return NULL;
   }
-  list_each(variable, policy_value(plan->policy, KEY_ENV_SET)) { /* a credential's stays here */
-    value_set_string(arena, variables, variable->key, "");
-  }
   list_each(variable, &environment.added) {
     size_t length = strcspn(*variable, "=");
     struct strings pieces = text_split(arena, *variable + length + 1, '$');
@@ -32,6 +30,20 @@ static const struct layer *settled_variables(const struct plan *plan, struct fai
   }
   return variables->count == 0 || layer_assign(arena, layer, schema[KEY_ENV_SET].name, variables, NULL, why) ? layer
                                                                                                              : NULL;
+}
+
+/* Its env.set is settled in another layer, and may hold a credential. */
+static const struct layer *portable(struct arena *arena, const struct layer *layer) {
+  struct layer *plain = arena_new(arena, struct layer);
+  *plain = *layer;
+  plain->granted = false; /* another machine may not have their files */
+  plain->edits = (__typeof__(plain->edits)){0};
+  list_each(edit, &layer->edits) {
+    if (edit->key != KEY_ENV_SET) {
+      list_push(arena, &plain->edits, *edit);
+    }
+  }
+  return plain;
 }
 
 /* The submitter's policy, without what belongs to this machine: the editor's sockets and the chat's /tmp. */
@@ -46,10 +58,7 @@ static const char *encode_policy(const struct sandbox_spec *submitter, const str
   }
   policy.layers = (struct layers){0};
   list_each(layer, &request.policy->layers) {
-    struct layer *plain = arena_new(host.arena, struct layer);
-    *plain = **layer;
-    plain->granted = false; /* another machine may not have their files */
-    list_push(host.arena, &policy.layers, plain);
+    list_push(host.arena, &policy.layers, portable(host.arena, *layer));
   }
   list_push(host.arena, &policy.layers, settled);
   host.conversation = host.editor = host.name = NULL;
@@ -116,7 +125,7 @@ static const char *find_text(struct arena *arena, const char *script_path, struc
 static bool is_stale(const struct plan *plan, const char *variable) {
   const char *certificates = walk_path(plan->host, host_own(plan->host, BASE_STATE, PROXY_FOLDER)).node->path;
   if (strstr(variable, text_format(plan->arena, "=%s/", certificates)) ||
-      strcasestr(variable, "_proxy=http://127.0.0.1:")) {
+      text_fits_any(variable, WORDS("*_proxy=http://127.0.0.1:*", "no_proxy=localhost,127.0.0.1,::1"), FNM_CASEFOLD)) {
     return true;
   }
   const char *path = text_after(variable, "TMPDIR=");
@@ -134,7 +143,7 @@ static struct strings merge_variables(const struct plan *plan, const struct valu
   struct strings merged = {0};
   list_each(variable, exported) {
     const char *name = text_slice(arena, *variable, strcspn(*variable, "="));
-    if ((!getenv(name) || variable_is_basic(name)) && !is_stale(plan, *variable)) {
+    if ((!getenv(name) || variable_is_basic(name) || variable_leads_out(name)) && !is_stale(plan, *variable)) {
       list_push(arena, &merged, *variable);
     }
   }

@@ -47,6 +47,18 @@ describe("a wrapped Slurm job", function()
     assert.equal("written\n", fs.read(world.project .. "/out"))
   end)
 
+  it("holds no credential, and has the host's proxy in place of its sandbox's, but no password", function()
+    fs.script(world.root .. "/bin/sbatch", ("export -p >%s.env; cat >%s"):format(kept, kept))
+    vim.env.HTTPS_PROXY, vim.env.NO_PROXY = "http://proxy.test:3128", "intranet.test"
+    vim.env.http_proxy = "http://staff:R3alPassword@proxy.test:3128"
+    local options = { "--set", 'policy.credentials.KEY={"hosts":"api.test"}', "--set" }
+    table.insert(options, 'policy.env.set={"KEY":"R3alKey0123","OTHER":"other"}')
+    process.program(submission(options, 'echo "$HTTPS_PROXY $NO_PROXY $OTHER [$http_proxy$SSL_CERT_FILE]"'))
+    assert.not_matches("R3al", fs.read(kept) .. fs.read(kept .. ".env"))
+    process.run({ "env", "-i", "sh", "-c", '. "$0.env"; exec sh "$0"', kept }, { cwd = "/" })
+    assert.equal("http://proxy.test:3128 intranet.test other []\n", fs.read(world.project .. "/out"))
+  end)
+
   it("is refused when it has another format", function()
     process.program(submission({}, "touch ran"))
     fs.write(kept, (fs.read(kept):gsub('"format":1', '"format":2')))
