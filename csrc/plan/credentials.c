@@ -30,7 +30,7 @@ struct strings credential_command(const struct plan *plan, const struct credenti
 
 bool credential_has_source(const struct plan *plan, const struct credential *credential) {
   return credential->is_login || environment_credential(plan, credential) ||
-         (credential->command.count > 0 &&
+         (credential->command.count > 0 && !environment_has_placeholder(plan, credential) &&
           (!credential->command_is_fallback || credential_command(plan, credential, &(struct failure){0}).count > 0));
 }
 

@@ -313,6 +313,16 @@ const char *environment_secret(const struct plan *plan, const char *name) {
   return *value ? value : NULL;
 }
 
+bool environment_has_placeholder(const struct plan *plan, const struct credential *credential) {
+  list_each(name, &credential->variables) {
+    const char *value = environment_secret(plan, *name);
+    if (value && strstr(value, PLACEHOLDER_MARK)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /* npm itself reads no variable, so $NPM_TOKEN may be for another registry. Only the policy outranks the file. */
 static const char *stored_by_npm(const struct plan *plan, const struct credential *credential) {
   bool wanted = credential->reads_npmrc;
@@ -326,7 +336,8 @@ static const char *stored_by_npm(const struct plan *plan, const struct credentia
 }
 
 const char *environment_credential(const struct plan *plan, const struct credential *credential) {
-  if (credential->command.count > 0 && !credential->command_is_fallback) {
+  if ((credential->command.count > 0 && !credential->command_is_fallback) ||
+      environment_has_placeholder(plan, credential)) {
     return NULL;
   }
   const char *value = stored_by_npm(plan, credential);
@@ -341,16 +352,20 @@ struct withheld {
   struct strings names, values;
 };
 
+static void withhold_value(struct arena *arena, struct withheld *withheld, const char *value) {
+  if (value && token_is_distinctive(value) && !strstr(value, PLACEHOLDER_MARK)) {
+    list_push(arena, &withheld->values, value);
+  }
+}
+
 static struct withheld withheld_by(const struct plan *plan) {
   struct withheld withheld = {0};
   list_each(credential, &plan->credentials) {
     list_each(name, &credential->variables) {
-      const char *value = environment_secret(plan, *name);
       list_push(plan->arena, &withheld.names, *name);
-      strings_add(plan->arena, &withheld.values, value && token_is_distinctive(value) ? value : NULL);
+      withhold_value(plan->arena, &withheld, environment_secret(plan, *name));
     }
-    const char *stored = stored_by_npm(plan, credential);
-    strings_add(plan->arena, &withheld.values, stored && token_is_distinctive(stored) ? stored : NULL);
+    withhold_value(plan->arena, &withheld, stored_by_npm(plan, credential));
   }
   return withheld;
 }
@@ -365,6 +380,7 @@ bool environment_build(const struct plan *plan, struct environment *environment,
     bool foreign = plan->root.variables && text_index(plan->root.variables, name) < 0 &&
                    !matches(policy_value(plan->policy, KEY_ENV_ALLOW), name);
     if (strings_contain(&withheld.names, name)) {
+      strings_add(arena, &environment->kept, strstr(*variable, PLACEHOLDER_MARK) ? *variable : NULL);
       continue;
     }
     if (foreign || is_blocked(plan, source.variables, name) || text_has_any(*variable, withheld.values.items)) {
@@ -380,7 +396,12 @@ bool environment_build(const struct plan *plan, struct environment *environment,
       return fail(why, "policy.env.set: cannot expand %s, since %s; write ${NAME:-default}, or $$ for a dollar sign",
                   variable->key, why->message);
     }
-    if (!strings_contain(&withheld.names, variable->key)) {
+    if (strings_contain(&withheld.names, variable->key)) {
+      continue;
+    }
+    if (text_has_any(text, withheld.values.items)) {
+      strings_add_once(arena, &environment->removed, variable->key);
+    } else {
       list_push(arena, &environment->added, text_format(arena, "%s=%s", variable->key, text));
     }
   }

@@ -27,3 +27,5 @@ const char *environment_credential(const struct plan *plan, const struct credent
 bool environment_build(const struct plan *plan, struct environment *environment, struct failure *why);
 /* What may enter of a value of $GIT_CONFIG_PARAMETERS; or NULL. */
 const char *environment_git_parameters(const struct plan *plan, const char *value);
+/* Whether a sandbox around ours supplies it. Its placeholder then stays, and its proxy does the rest. */
+bool environment_has_placeholder(const struct plan *plan, const struct credential *credential);

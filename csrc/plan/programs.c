@@ -1,12 +1,34 @@
 #include "plan/programs.h"
 
 #include "base/path.h"
+#include "os/environ.h"
 #include "policy/floor.h"
 
 #include <unistd.h>
 
 /* Even when the workspace is /, these are where programs belong. */
 static const char *const system_directories[] = {"/usr/bin", "/bin", "/usr/local/bin", "/usr/sbin", "/sbin", NULL};
+
+/* What leads a program to code: lists of directories, and then other settings. direnv points many at the project. */
+static const char *const library_paths[] = {"LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "GEM_PATH",
+                                            "PERL5LIB",        "PERLLIB",    "CLASSPATH", NULL};
+static const char *const code_loaders[] = {"LD_PRELOAD",
+                                           "LD_AUDIT",
+                                           "BASH_ENV",
+                                           "ENV",
+                                           "ZDOTDIR",
+                                           "PYTHONHOME",
+                                           "PYTHONUSERBASE",
+                                           "PYTHONPYCACHEPREFIX",
+                                           "NODE_OPTIONS",
+                                           "RUBYOPT",
+                                           "GEM_HOME",
+                                           "BUNDLE_GEMFILE",
+                                           "PERL5OPT",
+                                           "JAVA_TOOL_OPTIONS",
+                                           "LUA_PATH",
+                                           "LUA_CPATH",
+                                           NULL};
 
 static bool could_be_planted(const struct plan *plan, const struct node *node) {
   if (text_index(system_directories, node->parent->path) >= 0) {
@@ -66,13 +88,47 @@ const char *program_named_by(const struct plan *plan, enum key_id key, const cha
   return path;
 }
 
-const char *path_without_planted(const struct plan *plan) {
-  const char *path = host_variable(plan->host, "PATH");
-  struct strings each = text_split(plan->arena, path ? path : "/usr/bin:/bin", ':'), kept = {0};
+/* NULL if none is left. */
+static const char *without_planted(const struct plan *plan, const char *directories) {
+  struct strings each = text_split(plan->arena, directories, ':'), kept = {0};
   list_each(directory, &each) {
     if (**directory == '/' && is_safe(plan, path_join(plan->arena, *directory, "any"))) {
       list_push(plan->arena, &kept, *directory);
     }
   }
-  return kept.count > 0 ? strings_join(plan->arena, &kept, ":") : "/usr/bin:/bin";
+  return kept.count > 0 ? strings_join(plan->arena, &kept, ":") : NULL;
+}
+
+const char *path_without_planted(const struct plan *plan) {
+  const char *path = host_variable(plan->host, "PATH"), *kept = path ? without_planted(plan, path) : NULL;
+  return kept ? kept : "/usr/bin:/bin";
+}
+
+/* As in "--require=/some/file.js". */
+static bool mentions_planted(const struct plan *plan, const char *words) {
+  for (const char *at = words; (at = strchr(at, '/')); at += strcspn(at, " :\"'")) {
+    if (!is_safe(plan, text_slice(plan->arena, at, strcspn(at, " :\"'")))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+struct strings variables_without_planted(const struct plan *plan) {
+  struct arena *arena = plan->arena;
+  struct strings kept = {0};
+  list_push(arena, &kept, text_format(arena, "PATH=%s", path_without_planted(plan)));
+  for (char **variable = environ; *variable; variable++) {
+    const char *name = text_slice(arena, *variable, strcspn(*variable, "=")), *value = strchr(*variable, '=');
+    if (!value || text_equal(name, "PATH")) {
+      continue;
+    }
+    if (text_index(library_paths, name) >= 0) {
+      value = without_planted(plan, value + 1);
+      strings_add(arena, &kept, value ? text_format(arena, "%s=%s", name, value) : NULL);
+    } else if (text_index(code_loaders, name) < 0 || !mentions_planted(plan, value)) {
+      list_push(arena, &kept, *variable);
+    }
+  }
+  return kept;
 }

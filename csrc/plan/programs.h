@@ -11,3 +11,5 @@ const char *program_search(const struct plan *plan, const char *directories, con
 const char *program_named_by(const struct plan *plan, enum key_id key, const char *install, struct failure *why);
 /* PATH for such a program, which may look up others. */
 const char *path_without_planted(const struct plan *plan);
+/* All of our variables for one, with that PATH, and with nothing else that would have it load a command's code. */
+struct strings variables_without_planted(const struct plan *plan);

@@ -12,7 +12,7 @@ const char *const upstream_variables[] = {"https_proxy", "HTTPS_PROXY", "http_pr
 static struct upstream parse(struct arena *arena, const char *source, const char *text) {
   struct upstream self = {source};
   struct url url;
-  if (!url_parse(arena, text, &url)) {
+  if (!url_parse(arena, text, &url) || strchr(url.rest, '@')) { /* or a part of the login would be shown as its host */
     self.problem = "is no URL; in a password, write / as %2F, ? as %3F and # as %23";
     return self;
   }

@@ -6,6 +6,7 @@
 #include "feature/net/presets.h"
 #include "plan/credentials.h"
 #include "plan/environment.h"
+#include "plan/upstream.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -47,9 +48,11 @@ static void add_variables(const struct plan *plan, struct strings *options) {
 /* Under an open network, a tool's own choice of a proxy stands unless the user has made it in a variable. */
 void clients_pin_variables(const struct plan *plan, unsigned port, struct strings *variables) {
   bool open = plan->net.mode == NET_OPEN;
+  struct upstreams upstreams = upstreams_read(plan);
+  bool has_upstream = upstreams.secure.source || upstreams.plain.source;
   words_each(name, proxy_variables) {
     if (!open || strncasecmp(*name, "http", strlen("http")) == 0 ||
-        (strcasecmp(*name, "all_proxy") == 0 && environment_secret(plan, *name))) {
+        ((has_upstream || strcasecmp(*name, "all_proxy") == 0) && environment_secret(plan, *name))) {
       list_push(plan->arena, variables, proxy_variable(plan->arena, *name, port));
     }
   }

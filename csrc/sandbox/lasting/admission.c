@@ -206,7 +206,10 @@ void admission_weigh(struct guest *guest, const struct frame *frame, const struc
     verdict = rules ? TERMS_ACCEPTED : weigh(self, guest, next, &why);
   }
   bool is_news = next && (!self->terms || !text_equal(self->terms->shape, next->shape));
-  verdict == TERMS_ACCEPTED &&is_news ? accept_terms(self, next, guest) : terms_free(next);
+  (verdict == TERMS_ACCEPTED && is_news) ? accept_terms(self, next, guest) : terms_free(next);
+  if (self->terms) {
+    terms_enter(self->terms); /* a credential's command runs with these variables */
+  }
   if (verdict == TERMS_ACCEPTED) {
     queue(guest);
   } else if (verdict == TERMS_ADOPT_OURS) {

@@ -57,6 +57,9 @@ struct certificate_files certificate_files_find(const struct plan *plan) {
       files.system = walk.node->path;
     }
   }
+  words_each(path, files.system ? NULL : system_bundles) { /* clients need them all the same */
+    add_file(plan, *path, &files);
+  }
   words_each(name, bundle_variables) {
     add_file(plan, environment_secret(plan, *name), &files);
   }

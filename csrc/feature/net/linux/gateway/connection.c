@@ -10,8 +10,6 @@
 enum {
   NEXT_ADDRESS_MS = 3000,
   LAST_ADDRESS_MS = 30000,
-  LOOKUP_MS = 30000,
-  CHECK_MS = 1000, /* behind an upstream, the name server may never answer about outside names */
 };
 
 void connection_allow(struct connection *self, uint64_t milliseconds) {
@@ -57,12 +55,13 @@ static void fail_with(struct connection *self, const char *cause) {
   ticket_reject(self, REJECT_UNREACHABLE, reason);
 }
 
-static void give_up(struct connection *self, const char *cause) {
+void connection_give_up(struct connection *self, const char *cause) {
   cleanup_arena struct arena arena = gateway_scratch(self->gateway);
-  fail_with(self, self->route == THROUGH_UPSTREAM
-                      ? upstream_failure(&arena, self, text_format(&arena, "is out of reach: %s", cause))
-                  : *self->declined ? text_format(&arena, "%s, and directly: %s", self->declined, cause)
-                                    : cause);
+  if (self->route == THROUGH_UPSTREAM) {
+    connection_declined(self, text_format(&arena, "is out of reach: %s", cause));
+  } else {
+    fail_with(self, *self->declined ? text_format(&arena, "%s, and directly: %s", self->declined, cause) : cause);
+  }
 }
 
 static void turn_away(struct connection *self, const struct ruling *ruling, const char *rule) {
@@ -108,18 +107,30 @@ static void dial_next(struct connection *self, int error) {
     }
     error = errno;
   }
-  give_up(self, strerror(error));
+  connection_give_up(self, strerror(error));
 }
 
 static bool admits(const struct connection *self, const struct ruling *ruling) {
   return ruling->action == RULING_ALLOW || (ruling->action == RULING_ASK && self->approved);
 }
 
-static void seek(struct connection *self, const struct destination *peer, uint64_t milliseconds) {
+static void seek(struct connection *self, const struct destination *peer) {
   struct address asked_for = peer->address;
   self->peer = *peer;
   self->address_count = self->tried = 0;
-  *peer->name ? lookup_start(self, milliseconds) : connection_resolved(self, &asked_for, 1, NULL);
+  *peer->name ? lookup_start(self) : connection_resolved(self, &asked_for, 1, NULL);
+}
+
+/* The host's variables are meant for the web. Outside, ssh and the like go directly, and so they may here. */
+static void do_without_upstream(struct connection *self, const char *cause) {
+  end_close(&self->server);
+  if (!self->gateway->charter.upstreams.automatic || self->to.port == HTTP_PORT || self->to.port == HTTPS_PORT) {
+    fail_with(self, cause);
+    return;
+  }
+  (void)snprintf(self->declined, sizeof self->declined, "%s", cause);
+  self->route = DIRECT;
+  seek(self, &self->to);
 }
 
 static void seek_upstream(struct connection *self) {
@@ -127,10 +138,11 @@ static void seek_upstream(struct connection *self) {
   const struct upstream *upstream = connection_upstream(self);
   self->route = upstream ? THROUGH_UPSTREAM : DIRECT;
   if (upstream && upstream->problem) {
-    fail_with(self, text_format(&arena, "%s on the host %s. policy.net.upstream can name another, or be false",
-                                upstream->source, upstream->problem));
+    do_without_upstream(self,
+                        text_format(&arena, "%s on the host %s. policy.net.upstream can name another, or be false",
+                                    upstream->source, upstream->problem));
   } else {
-    seek(self, upstream ? &upstream->to : &self->to, LOOKUP_MS);
+    seek(self, upstream ? &upstream->to : &self->to);
   }
 }
 
@@ -156,34 +168,24 @@ void connection_resolved(struct connection *self, const struct address *addresse
   } else if (count > 0) {
     turn_away(self, &ruling, NULL);
   } else {
-    give_up(self, error);
+    connection_give_up(self, error);
   }
 }
 
 void connection_proceed(struct connection *self) {
   if (!supplies_are_ready(self)) {
     self->state = FETCHING;
-  } else if (connection_upstream(self) && self->gateway->charter.plan->net.mode != NET_OPEN &&
-             !lookups_are_crowded(self->gateway)) {
+  } else if (connection_upstream(self) && self->gateway->charter.plan->net.mode != NET_OPEN) {
     self->route = BEFORE_UPSTREAM;
-    seek(self, &self->to, CHECK_MS);
+    seek(self, &self->to);
   } else {
     seek_upstream(self);
   }
 }
 
-/* The host's variables are meant for the web. Outside, ssh and the like go directly, and so they may here. */
 void connection_declined(struct connection *self, const char *reason) {
   cleanup_arena struct arena arena = gateway_scratch(self->gateway);
-  const char *cause = upstream_failure(&arena, self, reason);
-  end_close(&self->server);
-  if (!self->gateway->charter.upstreams.automatic || self->to.port == HTTP_PORT || self->to.port == HTTPS_PORT) {
-    fail_with(self, cause);
-    return;
-  }
-  (void)snprintf(self->declined, sizeof self->declined, "%s", cause);
-  self->route = DIRECT;
-  seek(self, &self->to, LOOKUP_MS);
+  do_without_upstream(self, upstream_failure(&arena, self, reason));
 }
 
 void connection_answered(struct connection *self, const char *refusal) {
@@ -232,14 +234,17 @@ void connection_reconsider(struct connection *self) {
 }
 
 void connection_expire(struct connection *self) {
+  cleanup_arena struct arena arena = gateway_scratch(self->gateway);
   if (self->state == READING) {
     ticket_reject(self, REJECT_SLOW, "the request did not arrive in time");
   } else if (self->state == DIALING) {
     dial_next(self, ETIMEDOUT);
+  } else if (self->state == RESOLVING && self->route == BEFORE_UPSTREAM) {
+    seek_upstream(self);
   } else if (self->state == QUEUED || self->state == RESOLVING) {
-    connection_resolved(self, NULL, 0, "looking the name up took too long");
+    connection_give_up(self, "looking the name up took too long");
   } else if (self->state == OFFERED && self->route == THROUGH_UPSTREAM) {
-    give_up(self, "it did not answer in time");
+    fail_with(self, upstream_failure(&arena, self, "or the server did not answer in time"));
   } else {
     connection_close(self);
   }

@@ -10,7 +10,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 16 };
+enum {
+  /* Behind an upstream, the name server may never answer about outside names. Such a lookup is soon given up, but it
+   * keeps its thread. None is ever left out, or a command could have a private name pass by crowding us. */
+  MOST_THREADS = 128,
+  CHECK_MS = 1000,
+  LOOKUP_MS = 30000,
+};
 
 static const char helper_ended[] = "the process that looks names up has ended";
 
@@ -68,8 +74,11 @@ static void send_lookup(struct connection *self) {
   if (send(self->gateway->lookups->fd, &lookup, sizeof lookup, MSG_NOSIGNAL) == sizeof lookup) {
     self->state = RESOLVING;
     self->gateway->lookups_running++;
+    if (self->route == BEFORE_UPSTREAM) {
+      connection_allow(self, CHECK_MS);
+    }
   } else {
-    connection_resolved(self, NULL, 0, helper_ended);
+    connection_give_up(self, helper_ended);
   }
 }
 
@@ -80,7 +89,7 @@ void lookups_stop(struct gateway *gateway) {
   for (struct connection *next, *each = gateway->connections; each; each = next) {
     next = each->next;
     if (each->state == RESOLVING || each->state == QUEUED) {
-      connection_resolved(each, NULL, 0, helper_ended);
+      connection_give_up(each, helper_ended);
     }
   }
 }
@@ -126,15 +135,11 @@ static bool start_resolver(struct gateway *gateway) {
   return true;
 }
 
-bool lookups_are_crowded(const struct gateway *gateway) {
-  return gateway->lookups_running >= MOST_THREADS / 2;
-}
-
-void lookup_start(struct connection *self, uint64_t milliseconds) {
+void lookup_start(struct connection *self) {
   self->state = QUEUED;
-  connection_allow(self, milliseconds);
+  connection_allow(self, LOOKUP_MS);
   if (!self->gateway->lookups && !start_resolver(self->gateway)) {
-    connection_resolved(self, NULL, 0, "no process can be started to look the name up");
+    connection_give_up(self, "no process can be started to look the name up");
   } else if (self->gateway->lookups_running < MOST_THREADS) {
     send_lookup(self);
   }

@@ -56,13 +56,12 @@ struct query {
 
 /* Where a credential's value comes from. */
 struct source {
-  struct arena *arena;
+  const struct plan *plan;
   const struct credential *credential;
   const char *value; /* of a variable; or NULL */
   struct strings command;
-  const char *path;                      /* PATH for that */
-  const char *problem;                   /* why there is neither */
-  const char *placeholder, *sealing_key; /* either may be NULL */
+  const char *problem;     /* why there is neither */
+  const char *sealing_key; /* of a login */
 };
 
 struct sources {
@@ -131,6 +130,8 @@ struct gateway {
   struct process proxy;
   struct end *control; /* to that, while it runs */
   const char *bundle;  /* the file with its certificate; NULL if it decrypts nothing */
+  struct value
+      *placeholders; /* by credential. Commands have them from the launch, whatever a later Plan's values are */
   struct fetch *fetches;
 
   struct process resolver; /* looks names up */
@@ -194,6 +195,8 @@ void connection_accept(const struct door *door, int fd);
 void connection_close(struct connection *self);
 void connection_allow(struct connection *self, uint64_t milliseconds);
 void connection_expire(struct connection *self);
+/* On its peer. */
+void connection_give_up(struct connection *self, const char *cause);
 /* After the charter has changed. */
 void connection_reconsider(struct connection *self);
 /* NULL if it is to go directly. */
@@ -223,6 +226,8 @@ int proxy_hand_over(struct gateway *gateway, int client);
 
 /* supplies.c */
 bool sources_read(const struct plan *plan, struct sources *sources, struct failure *why);
+/* Adds the variables that hold the placeholders. */
+bool placeholders_offer(struct gateway *gateway, struct failure *why);
 /* If not, commands are running, after which each connection that is FETCHING proceeds. */
 bool supplies_are_ready(struct connection *connection);
 const struct value *supplies_for(struct arena *arena, const struct connection *connection);
@@ -246,8 +251,7 @@ void flow_release(struct gateway *gateway, struct flow *flow);
 void relay_rest(struct gateway *gateway);
 
 /* lookup.c */
-void lookup_start(struct connection *self, uint64_t milliseconds); /* of the peer's name */
-bool lookups_are_crowded(const struct gateway *gateway);
+void lookup_start(struct connection *self); /* of the peer's name */
 void lookups_stop(struct gateway *gateway);
 
 /* questions.c */

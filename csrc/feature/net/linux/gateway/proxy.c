@@ -66,8 +66,11 @@ bool proxy_start(struct gateway *gateway, struct failure *why) {
   struct child child = {WORDS(program, "serve"), WORDS(NULL), DESCRIPTORS(theirs, roots, PIPE_FROM_CHILD),
                         CHILD_DETACHED | CHILD_DIES_WITH_US, "/"};
   gateway->control = end_new(gateway->loop, ends[0], gateway);
-  if (!((gateway->control && process_start(&gateway->proxy, child)) || fail_errno(why, "cannot start the proxy")) ||
-      (gateway->bundle && !adopt_authority(gateway, &arena, why))) {
+  bool started = gateway->control && process_start(&gateway->proxy, child);
+  if (!started) {
+    fail_errno(why, "cannot start the proxy");
+  }
+  if (!started || (gateway->bundle && !adopt_authority(gateway, &arena, why))) {
     proxy_stop(gateway);
     return false;
   }
@@ -81,9 +84,8 @@ int proxy_hand_over(struct gateway *gateway, int client) {
   int ends[2];
   if (!gateway->control && !proxy_start(gateway, &why)) {
     sandbox_alarm(gateway->sandbox, why.message);
-    return -1;
   }
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+  if (!gateway->control || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return -1;
   }
   cleanup_fd int theirs = ends[1];

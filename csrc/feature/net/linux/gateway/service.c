@@ -68,18 +68,8 @@ void gateway_notice_departure(struct gateway *gateway) {
 static bool offer_credentials(struct gateway *gateway, struct failure *why) {
   struct sandbox *sandbox = gateway->sandbox;
   const struct plan *plan = sandbox->plan;
-  struct sources sources = {0};
-  if (!sources_read(plan, &sources, why)) {
-    return false;
-  }
-  list_each(source, &sources) {
-    list_each(name, &source->credential->variables) {
-      strings_add(plan->arena, &sandbox->variables,
-                  source->placeholder ? text_format(plan->arena, "%s=%s", *name, source->placeholder) : NULL);
-    }
-  }
   gateway->bundle = bundles_name(plan, &sandbox->variables);
-  if (!proxy_start(gateway, why)) {
+  if (!placeholders_offer(gateway, why) || !proxy_start(gateway, why)) {
     return false;
   }
   const char *system = gateway->charter.certificate_files.system; /* wget and others with GnuTLS read no variable */

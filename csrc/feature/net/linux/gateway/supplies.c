@@ -3,13 +3,11 @@
 
 #include "host/credential_key.h"
 #include "os/descriptor.h"
-#include "os/environ.h"
 #include "plan/credentials.h"
 #include "plan/environment.h"
 #include "plan/programs.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -32,7 +30,7 @@ static const char *value_problem(const char *value) {
 
 bool sources_read(const struct plan *plan, struct sources *sources, struct failure *why) {
   list_each(credential, &plan->credentials) {
-    struct source source = {plan->arena, credential, .value = environment_credential(plan, credential)};
+    struct source source = {plan, credential, .value = environment_credential(plan, credential)};
     struct failure problem;
     if (!credential_has_source(plan, credential)) {
       continue;
@@ -40,12 +38,8 @@ bool sources_read(const struct plan *plan, struct sources *sources, struct failu
     if (!source.value && credential->command.count > 0) {
       source.command = credential_command(plan, credential, &problem);
       source.problem = source.command.count > 0 ? NULL : text_copy(plan->arena, problem.message);
-      source.path = path_without_planted(plan);
     }
-    if (((source.value || credential->command.count > 0) &&
-         !(source.placeholder =
-               credential_placeholder(plan->host, credential->name, source.value ? source.value : "", why))) ||
-        (credential->is_login && !(source.sealing_key = credential_sealing_key(plan->host, credential->name, why)))) {
+    if (credential->is_login && !(source.sealing_key = credential_sealing_key(plan->host, credential->name, why))) {
       return false;
     }
     list_push(plan->arena, sources, source);
@@ -53,13 +47,31 @@ bool sources_read(const struct plan *plan, struct sources *sources, struct failu
   return true;
 }
 
+bool placeholders_offer(struct gateway *gateway, struct failure *why) {
+  struct sandbox *sandbox = gateway->sandbox;
+  const struct plan *plan = sandbox->plan;
+  gateway->placeholders = value_map(plan->arena);
+  list_each(credential, &plan->credentials) {
+    const char *value = environment_credential(plan, credential);
+    if (!value && !(credential->command.count > 0 && credential_has_source(plan, credential))) {
+      continue;
+    }
+    const char *placeholder = credential_placeholder(plan->host, credential->name, value ? value : "", why);
+    if (!placeholder) {
+      return false;
+    }
+    value_set_string(plan->arena, gateway->placeholders, credential->name, placeholder);
+    list_each(name, &credential->variables) {
+      list_push(plan->arena, &sandbox->variables, text_format(plan->arena, "%s=%s", *name, placeholder));
+    }
+  }
+  return true;
+}
+
 static const char *outcome_of(struct arena *arena, const struct source *source) {
   struct buffer output = {.arena = arena}, errors = {.arena = arena};
   struct failure why;
-  if (setenv("PATH", source->path, 1) != 0) {
-    return "-its command could not be started";
-  }
-  struct child child = {source->command.items, (const char *const *)environ,
+  struct child child = {source->command.items, variables_without_planted(source->plan).items,
                         .flags = CHILD_DEFAULT_SIGNALS | CHILD_DIES_WITH_US, .largest_output = 4 * LONGEST_SECRET};
   int status = process_run(child, COMMAND_MS, &output, &errors, &why);
   if (status != 0) {
@@ -78,7 +90,7 @@ static const char *outcome_of(struct arena *arena, const struct source *source) 
 /* In a child, which answers with + and the value, or with - and why there is none. */
 static int run_command(const void *context) {
   const struct source *source = context;
-  const char *outcome = outcome_of(source->arena, source);
+  const char *outcome = outcome_of(source->plan->arena, source);
   return send(STDIN_FILENO, outcome, strlen(outcome), MSG_NOSIGNAL) < 0;
 }
 
@@ -186,7 +198,7 @@ const struct value *supplies_for(struct arena *arena, const struct connection *c
     struct value *item = value_map(arena);
     value_set_string(arena, item, "name", name);
     value_set(arena, item, "entry", value_get(policy_value(charter->plan->policy, KEY_CREDENTIALS), name));
-    value_set_string(arena, item, "placeholder", source->placeholder);
+    value_set_string(arena, item, "placeholder", value_get_string(connection->gateway->placeholders, name));
     value_set_string(arena, item, "value", problem ? NULL : value);
     value_set_string(arena, item, "problem", problem);
     value_set_string(arena, item, "sealing_key", source->sealing_key);

@@ -1,7 +1,6 @@
 #include "feature/net/linux/proxy/swap.h"
 
 #include "feature/net/linux/proxy/seal.h"
-#include "policy/placeholder.h"
 #include "policy/url.h"
 
 #include <fnmatch.h>
@@ -91,24 +90,13 @@ static const char *objection(const struct credential *credential, struct message
              : NULL;
 }
 
-/* As the text has it. A sandbox keeps the one that it opened with, whose prefix is that of an earlier value. */
-static const char *placeholder_in(struct arena *arena, const char *text, const char *placeholder) {
-  const char *mark = strstr(placeholder, PLACEHOLDER_MARK), *at = mark ? strstr(text, mark) : NULL, *start = at;
-  while (at && start > text && !strchr(" :=", start[-1])) {
-    start--;
-  }
-  const char *word = at ? text_slice(arena, start, (size_t)(at - start) + strlen(mark)) : NULL;
-  return word && start + token_public_length(word) == at ? word : placeholder;
-}
-
 /* NULL if the text holds no placeholder of this credential's. */
 static const char *swap_text(struct arena *arena, const struct supply *supply, const char *text,
                              struct scrubber *scrubber) {
-  const char *placeholder = supply->placeholder ? placeholder_in(arena, text, supply->placeholder) : NULL;
-  const char *at = placeholder ? strstr(text, placeholder) : NULL, *secret = NULL;
+  const char *at = supply->placeholder ? strstr(text, supply->placeholder) : NULL, *secret = NULL;
   if (at) {
     return text_format(arena, "%.*s%s%s", (int)(at - text), text, supply->value ? supply->value : "",
-                       at + strlen(placeholder));
+                       at + strlen(supply->placeholder));
   }
   const char *opened = supply->sealing_key ? token_unseal(arena, supply->sealing_key, text, &secret) : NULL;
   scrubber_add(scrubber, secret);
