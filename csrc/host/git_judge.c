@@ -36,7 +36,7 @@ static const char *const *const harmless = WORDS(
     "remote.*.prunetags", "remote.*.skipdefaultupdate", "remote.*.skipfetchall", "remote.*.tagopt", "rerere.*",
     "status.*", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore", "submodule.*.fetchrecursesubmodules",
     "submodule.*.shallow", "submodule.active", "submodule.fetchjobs", "tag.gpgsign", "tag.sort", "user.email",
-    "user.name", "user.signingkey", "user.useconfigonly", "worktree.guessremote", "worktree.userelativepaths");
+    "user.name", "user.useconfigonly", "worktree.guessremote", "worktree.userelativepaths");
 
 /* A strategy is a program, so these are all that branch.*.mergeOptions may hold. */
 static const char *const *const merge_options =

@@ -81,9 +81,10 @@ struct shim_needs {
   const char *directory;    /* holds those of every launch; NULL when there are none */
   struct strings stand_ins; /* the programs that enter replaces */
   struct git_needs git;
-  bool required; /* the Plan relies on them, so a launch cannot do without */
-  bool excused;  /* they are not required, and the Plan warns that they cannot be had */
-  bool cover;    /* they can be mounted over the installed programs */
+  bool required;      /* the Plan relies on them, so a launch cannot do without */
+  bool excused;       /* they are not required, and the Plan warns that they cannot be had */
+  bool cover;         /* they can be mounted over the installed programs */
+  bool may_spare_git; /* a grant of an ssh host, now or while the sandbox runs, lets git push */
 };
 
 /* One of git's settings that bear on signing. */

@@ -13,10 +13,12 @@ static inline bool ssh_host_parse(const char *text, struct destination *host) {
   return valid;
 }
 
-/* Whether the deny list stops git push, whatever is granted. */
+/* Whether the deny list stops git push, whatever is granted. Only the list that agents get unasked gives way. */
 static inline bool policy_denies_pushing(const struct policy *policy) {
+  const struct value *floor = policy_floor(policy, KEY_COMMANDS_DENY);
   list_each(entry, policy_value(policy, KEY_COMMANDS_DENY)) {
-    if (text_index(WORDS("git-remote", "remote-shell"), entry->value->string) >= 0) {
+    if (text_index(WORDS("git-remote", "remote-shell"), entry->value->string) >= 0 &&
+        (!text_after(item_origin(entry->value), "agent ") || (floor && value_contains(floor, entry->value)))) {
       return true;
     }
   }

@@ -153,9 +153,16 @@ static void hide_named_store(struct plan *plan, const struct git_setting *settin
 
 static void visit(struct user_config *self, const char *path, bool trusted);
 
-static void follow(struct user_config *self, const char *file, const struct git_settings *settings, bool trusted) {
+/* The git guard keeps a command's choice of key out of every file of git's config. The format picks no key. */
+static bool is_trusted_anywhere(const struct plan *plan, const struct git_setting *setting) {
+  return text_index(WORDS("user.signingkey", "gpg.format"), setting->name) >= 0 &&
+         policy_flag(plan->policy, KEY_GUARD_GIT);
+}
+
+static void follow(struct user_config *self, const char *file, const struct git_settings *settings, bool trusted_file) {
   struct plan *plan = self->plan;
   list_each(setting, settings) {
+    bool trusted = trusted_file || is_trusted_anywhere(plan, setting);
     const char *included = config_included(plan->host, file, setting);
     const char *named = trusted && git_reads_path(setting) ? absolute_meaning(plan->host, setting->value) : NULL;
     if (included) {
@@ -226,10 +233,9 @@ static void follow_variables(struct user_config *self) {
 }
 
 /* CI systems put their token in a file that the repository includes. */
-static void follow_repository(struct user_config *self) {
+static void follow_repository(struct user_config *self, const struct node *directory, const char *name) {
   struct plan *plan = self->plan;
-  const struct node *common = repository_around(plan->host, plan->workspace).common;
-  const struct node *file = common ? walk_child(plan->host, common, "config") : NULL;
+  const struct node *file = directory ? walk_child(plan->host, directory, name) : NULL;
   struct buffer text = {.arena = plan->arena};
   if (file && file->kind == NODE_FILE && node_read(file, LARGEST_CONFIG, &text)) {
     struct git_settings settings = git_settings_parse(plan->arena, buffer_text(&text));
@@ -247,7 +253,9 @@ struct user_config *add_git_user_config(struct plan *plan) {
     visit(self, *file, true);
   }
   follow_variables(self);
-  follow_repository(self);
+  struct repository repository = repository_around(host, plan->workspace);
+  follow_repository(self, repository.common, "config");
+  follow_repository(self, repository.own, "config.worktree");
   const char *own = path_join(plan->arena, host_base(host, BASE_CONFIG), "git");
   show_path(self, path_join(plan->arena, own, "ignore"), "core.excludesfile", "git's ignore file");
   show_path(self, path_join(plan->arena, own, "attributes"), "core.attributesfile", "git's attributes file");

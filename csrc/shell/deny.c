@@ -15,6 +15,10 @@ static bool is_active(const struct deny_list *list, const struct deny_rule *rule
   return strings_contain(&list->categories, rule->category);
 }
 
+static bool has_exceptions(const struct deny_list *list, const struct deny_rule *rule) {
+  return list->spares_git && rule->spared;
+}
+
 const char *deny_program_name(struct arena *arena, const char *path) {
   const char *name = path_name(path);
   size_t letters = strcspn(name, "0123456789.-");
@@ -69,7 +73,7 @@ static bool rule_applies(const struct deny_rule *rule, const struct invocation *
   const char *const *rest = among(rule->programs, call->name) ? call->words : NULL;
   rest = rest && rule->verbs ? after_operand(rest, rule->verbs, true) : rest;
   rest = rest && rule->objects ? after_operand(rest, rule->objects, true) : rest;
-  return rest && (!rule->when || rule->when(call));
+  return rest && (!rule->when || rule->when(call)) && !(has_exceptions(call->list, rule) && rule->spared(call));
 }
 
 /* Its operands have to come first and in order; its options may stand anywhere. */
@@ -247,7 +251,8 @@ static struct strings prefixes_of(struct arena *arena, const struct deny_rule *r
 struct deny_prefixes deny_prefixes(struct arena *arena, const struct deny_list *list) {
   struct deny_prefixes prefixes = {0};
   for (const struct deny_rule *rule = deny_rules; rule->category; rule++) {
-    struct strings texts = is_active(list, rule) ? prefixes_of(arena, rule) : (struct strings){0};
+    struct strings texts =
+        is_active(list, rule) && !has_exceptions(list, rule) ? prefixes_of(arena, rule) : (struct strings){0};
     list_each(text, &texts) {
       list_push(arena, &prefixes, (struct deny_prefix){rule->category, text_split(arena, *text, ' ')});
     }
@@ -268,7 +273,7 @@ static void add_names(struct arena *arena, struct strings *names, const char *se
 struct strings deny_programs(struct arena *arena, const struct deny_list *list, bool wholly) {
   struct strings names = {0};
   for (const struct deny_rule *rule = deny_rules; rule->category; rule++) {
-    if (is_active(list, rule) && (!wholly || (!rule->verbs && !rule->when))) {
+    if (is_active(list, rule) && (!wholly || (!rule->verbs && !rule->when && !has_exceptions(list, rule)))) {
       add_names(arena, &names, rule->programs);
     }
   }

@@ -14,6 +14,7 @@ struct deny_list {
   struct strings categories;
   struct strings extra; /* command prefixes, as shell text */
   unsigned cooldown_days;
+  bool spares_git;  /* a host is granted for ssh, so a plain git push may run, and the ssh that git starts */
   const char *home; /* may be NULL */
   /* The value of a git alias under these global options, or NULL. Without it, only the options are read. */
   const char *(*git_alias)(struct arena *arena, const struct strings *options, const char *name);

@@ -39,6 +39,30 @@ static bool is_called_directly(const struct invocation *call) {
   return text_index(call->words, "--stateless-rpc") < 0;
 }
 
+/* It overwrites and deletes nothing. Git takes abbreviations, so these are the options that may stand. */
+static bool is_plain_push(const struct invocation *call) {
+  static const char plain[] = "-u --set-upstream -q --quiet -v --verbose -n --dry-run --porcelain --progress "
+                              "--no-progress --all --branches --tags --follow-tags --no-follow-tags --atomic --verify "
+                              "--no-verify --thin --no-thin -o --push-option --recurse-submodules -4 -6";
+  struct arguments arguments = arguments_of(call, "-o --push-option");
+  bool is_plain = true;
+  list_each(option, &arguments.options) {
+    is_plain &= among(plain, option->name);
+  }
+  list_each(operand, &arguments.operands) {
+    is_plain &= *operand->text != '+' && *operand->text != ':';
+  }
+  return is_plain;
+}
+
+static bool serves_git(const struct invocation *call) {
+  const char *last = "";
+  words_each(word, call->words) {
+    last = *word;
+  }
+  return text_fits_any(last, WORDS("git-upload-pack *", "git-receive-pack *", "git-lfs-*"), 0);
+}
+
 static const char *host_of(struct arena *arena, const char *url) {
   const char *scheme = strstr(url, "://"), *start = scheme ? scheme + 3 : url;
   char *host = text_slice(arena, start, strcspn(start, "/?#")), *user = strrchr(host, '@');
@@ -93,7 +117,8 @@ static bool writes_a_disk(const struct invocation *call) {
 }
 
 const struct deny_rule deny_rules[] = {
-    {"git-remote", "git", "push send-pack http-push send-email imap-send request-pull svn p4"},
+    {"git-remote", "git", "push", .spared = is_plain_push},
+    {"git-remote", "git", "send-pack http-push send-email imap-send request-pull svn p4"},
     {"git-remote", "git", "fetch-pack", .when = is_called_directly, .prefixes = WORDS("fetch-pack")},
     {"git-remote", "git", "remote", "add set-url rename remove rm"},
     {"git-remote", "git", "subtree lfs", "push"},
@@ -101,7 +126,8 @@ const struct deny_rule deny_rules[] = {
      .prefixes = WORDS("config --global", "config --system")},
     {"forge", "gh glab hub"},
     {"api-calls", "curl wget http https httpie xh", .when = calls_an_api},
-    {"remote-shell", "ssh scp sftp rsync nc ncat netcat socat"},
+    {"remote-shell", "ssh", .spared = serves_git},
+    {"remote-shell", "scp sftp rsync nc ncat netcat socat"},
     {"publish", "npm pnpm yarn bun", "publish unpublish deprecate"},
     {"publish", "npm", "pu pub publ publi publis"}, /* it takes abbreviations */
     {"publish", "yarn", "npm", "publish"},

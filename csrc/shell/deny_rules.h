@@ -18,6 +18,7 @@ struct deny_rule {
   const char *objects; /* and the second one of these */
   bool (*when)(const struct invocation *call);
   const char *const *prefixes; /* for a row with a condition: arguments that usually mean that it holds */
+  bool (*spared)(const struct invocation *call); /* what may still run under `spares_git` */
 };
 
 extern const struct deny_rule deny_rules[]; /* ends with an empty row */

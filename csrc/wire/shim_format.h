@@ -21,6 +21,9 @@
 #define TAG_EXTRA "extra"
 #define TAG_COOLDOWN "cooldown"
 #define TAG_HOME "home"
+/* git is spared while a file exists whose name is $SSH_AUTH_SOCK with this value after it. */
+#define TAG_SSH_MARK "ssh-mark"
+#define SSH_GRANTED_MARK ".granted"
 /* See struct git_view. */
 #define TAG_GIT_TOP "git-top"
 #define TAG_GIT_HIDDEN "git-hidden"

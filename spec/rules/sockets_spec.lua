@@ -81,8 +81,9 @@ for title, abi in pairs({ ["with Landlock ABI 9"] = 0, ["with the mediator"] = 8
         "HEAD"
       )
       policy.stops(granted, "cat " .. key, { policy = { guards = { secrets = false } } })
-      git.run(".", "config", "user.signingkey", "key::" .. public)
-      local refused = policy.stops(plain, "git commit -S --allow-empty -m signed", granted)
+      local unnamed = ("git -c user.signingkey='key::%s' commit -S --allow-empty -m signed"):format(public)
+      git.run(".", "config", "--unset", "user.signingkey")
+      local refused = policy.stops(plain, unnamed, granted)
       assert.matches("policy.signing", refused.said, 1, true, refused.stdout)
     end)
 
@@ -134,7 +135,7 @@ describe("the ssh agent", function()
       end
       local open = { "--set", "policy.sockets=true" }
       assert.same({ "variable", "socket" }, under("default", "--set", "policy.guards.secrets=false", unpack(open)))
-      assert.same({}, under("default", "--agent", "codex"))
+      assert.same({ "variable" }, under("default", "--agent", "codex")) -- which names the filter
       assert.same({}, under("workspace-write"))
       assert.same({}, under("workspace-write", unpack(open)))
       assert.same({ "socket" }, under("workspace-write", "--set", "policy.sockets=" .. vim.json.encode({ socket })))

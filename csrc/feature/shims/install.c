@@ -38,6 +38,9 @@ static struct strings rules_of(const struct plan *plan, const struct shims *shim
   list_each(text, &list.extra) {
     strings_add(arena, &rules, TAG_EXTRA, *text);
   }
+  if (plan->shims.may_spare_git) {
+    strings_add(arena, &rules, TAG_SSH_MARK, SSH_GRANTED_MARK);
+  }
   const struct git_needs *git = &plan->shims.git;
   strings_add(arena, &rules, git->top ? TAG_GIT_TOP : NULL, git->top);
   strings_add(arena, &rules, git->closed ? TAG_GIT_CLOSED : NULL, git->closed);

@@ -176,6 +176,7 @@ bool shims_survey(const struct plan *plan, bool covers, struct shims *shims, str
     return false;
   }
   struct deny_list list = deny_list_of(plan->arena, plan->policy);
+  list.spares_git = plan->shims.may_spare_git;
   struct survey self = {plan, covers, deny_programs(plan->arena, &list, false),
                         deny_programs(plan->arena, &list, true)};
   strings_extend(plan->arena, &self.names, plan->shims.stand_ins.items);

@@ -11,10 +11,19 @@
 
 enum { MOST_REQUESTS = 1000 };
 
-static bool has_agent;
+/* An agent's socket often lies in /tmp, where a command could have put another server's. It is not asked before it is
+ * needed, since one that was forwarded over a dead connection never answers. */
+static bool has_agent(struct arena *arena) {
+  static unsigned char answer;
+  if (!answer) {
+    answer = message_exchange(arena, FILTER_AGENT_FD, (struct message){AGENT_LIST}).type == AGENT_KEYS ? AGENT_KEYS
+                                                                                                       : AGENT_FAILURE;
+  }
+  return answer == AGENT_KEYS;
+}
 
 static struct message ask(struct arena *arena, enum peer peer, struct message request) {
-  return peer == PEER_AGENT && !has_agent
+  return peer == PEER_AGENT && !has_agent(arena)
              ? (struct message){0, {""}}
              : message_exchange(arena, peer == PEER_AGENT ? FILTER_AGENT_FD : FILTER_MONITOR_FD, request);
 }
@@ -24,8 +33,6 @@ static int command_signing_filter(struct invocation *invocation) {
   if (!confine_files() || !confine_calls()) {
     return EXIT_FAILURE;
   }
-  /* An agent's socket often lies in /tmp, where a command could have put another server's. */
-  has_agent = message_exchange(invocation->arena, FILTER_AGENT_FD, (struct message){AGENT_LIST}).type == AGENT_KEYS;
   for (int i = 0; i < MOST_REQUESTS; i++) {
     cleanup_arena struct arena arena = arena_scratch(invocation->arena);
     struct message request = message_receive(&arena, FILTER_CLIENT_FD);

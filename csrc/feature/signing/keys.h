@@ -1,5 +1,5 @@
-/* Which keys and programs the user's own git config names. No condition of an include is evaluated, so those of every
- * file count. */
+/* Which keys and programs the user has named in git's config. No condition of an include is evaluated, so those of
+ * every file count. */
 #pragma once
 
 #include "feature/signing/inside/protocol.h"

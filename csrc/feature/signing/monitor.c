@@ -8,6 +8,7 @@
 #include "os/process.h"
 #include "os/socket.h"
 #include "plan/programs.h"
+#include "rules/reveal.h"
 #include "wire/frame.h"
 
 #include <stdlib.h>
@@ -25,13 +26,31 @@ const char *monitor_directory(const struct plan *plan) {
   return tree_remove(path) && conversation_create(plan->host, path, &(struct failure){0}) ? path : NULL;
 }
 
+/* As $LD_LIBRARY_PATH or $SSH_ASKPASS may, in a project's environment. */
+static bool leads_to_writable(const struct plan *plan, const char *value) {
+  for (const char *at = value; *at; at += strcspn(at, ": "), at += *at != '\0') {
+    /* A space may part two paths, or be in one. */
+    words_each(ends, *at == '/' ? WORDS(":", ": ") : NULL) {
+      struct walk walk = walk_path(plan->host, text_slice(plan->arena, at, strcspn(at, *ends)));
+      if (could_be_written(plan, walk.node) || written_link_in(plan, &walk)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 /* Without a terminal: the command reads what is typed there, and would get the passphrase. */
 const char *const *monitor_environment(const struct plan *plan) {
   const char *const *replaced = WORDS("PATH", "GPG_TTY", "HOME", "GNUPGHOME", "SSH_AUTH_SOCK");
   struct strings variables = {0};
   for (char **variable = environ; *variable; variable++) {
     const char *name = text_slice(plan->arena, *variable, strcspn(*variable, "="));
-    strings_add(plan->arena, &variables, text_index(replaced, name) < 0 ? *variable : NULL);
+    const char *value = text_after(*variable + strlen(name), "=");
+    /* A graphical prompt needs that file, which is often in /tmp. */
+    bool kept =
+        value && text_index(replaced, name) < 0 && (text_equal(name, "XAUTHORITY") || !leads_to_writable(plan, value));
+    strings_add(plan->arena, &variables, kept ? *variable : NULL);
   }
   strings_add(plan->arena, &variables, text_format(plan->arena, "PATH=%s", path_without_planted(plan)));
   words_each(name, WORDS("HOME", "GNUPGHOME", "SSH_AUTH_SOCK")) {
@@ -73,13 +92,14 @@ static int connect_to_agent(const struct plan *plan) {
   return fd;
 }
 
-static struct message answer(const struct plan *plan, struct arena *arena, struct message question) {
+static struct message answer(const struct monitor *self, struct arena *arena, struct message question) {
+  const struct plan *plan = self->plan;
   struct strings words = {0};
   bool yes = false;
   switch (question.type) {
   case OBJECT_SIGN:
     words = frame_words(arena, question.body.at, question.body.size);
-    return words.count == OBJECT_WORD_COUNT ? sign_outside(plan, arena, words.items) : (struct message){AGENT_FAILURE};
+    return words.count == OBJECT_WORD_COUNT ? sign_outside(self, arena, words.items) : (struct message){AGENT_FAILURE};
   case ASK_KEY:
     yes = is_signing_key(plan, question.body.at);
     break;
@@ -120,7 +140,7 @@ int monitor_serve(const void *context) {
   for (int i = 0; serves && i < MOST_QUESTIONS; i++) {
     cleanup_arena struct arena arena = arena_scratch(plan->arena);
     struct message question = message_receive(&arena, filter.ends[FILTER_MONITOR_FD]);
-    serves = question.type && message_send(&arena, filter.ends[FILTER_MONITOR_FD], answer(plan, &arena, question));
+    serves = question.type && message_send(&arena, filter.ends[FILTER_MONITOR_FD], answer(self, &arena, question));
     (void)tree_remove(directory_path(plan)); /* or by a later sweep */
   }
   (void)process_end(&filter, ENDING_MS);

@@ -13,7 +13,8 @@ enum { LONGEST_NOTE = 2048 };
 
 struct monitor {
   const struct plan *plan;
-  pid_t backend; /* only its descendants are served */
+  pid_t backend;    /* only its descendants are served */
+  bool guards_hold; /* the backend refuses a write to a guarded file, rather than undoing it later */
 };
 
 /* The function of a child, whose context is the monitor. */
@@ -25,7 +26,7 @@ const char *const *monitor_environment(const struct plan *plan);
 void monitor_note(const char *text);
 
 /* signer.c: the answer to OBJECT_SIGN. */
-struct message sign_outside(const struct plan *plan, struct arena *arena, const char *const *words);
+struct message sign_outside(const struct monitor *monitor, struct arena *arena, const char *const *words);
 /* logins.c: the answers to ASK_HOST and ASK_BINDING. They tell the user why not. */
 bool is_granted_host(const struct plan *plan, const char *key);
 bool is_real_binding(const struct plan *plan, struct bytes request);

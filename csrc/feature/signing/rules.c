@@ -3,6 +3,7 @@
 #include "feature/signing/rules.h"
 
 #include "base/path.h"
+#include "feature/signing/gnupg.h"
 #include "feature/signing/keys.h"
 #include "plan/environment.h"
 #include "plan/feature.h"
@@ -51,14 +52,14 @@ bool plan_signs(const struct plan *plan) {
   return can_serve(plan) && policy_flag(plan->policy, KEY_SIGNING) && (git_signs_unasked(plan) || names_key(plan));
 }
 
-static bool has_hosts(const struct plan *plan) {
+bool plan_grants_ssh(const struct plan *plan) {
   return policy_value(plan->policy, KEY_SSH_HOSTS)->count > 0;
 }
 
 /* An agent cannot be given a variable later, so one that may push has the filter from the start, for a grant to come.
  */
 bool plan_filters_agent(const struct plan *plan) {
-  bool wanted = has_hosts(plan) || (plan->host->agent && !policy_denies_pushing(plan->policy)) ||
+  bool wanted = plan_grants_ssh(plan) || (plan->host->agent && !policy_denies_pushing(plan->policy)) ||
                 (plan_signs(plan) && names_key(plan) && user_sets(plan, "gpg.format", "ssh"));
   return wanted && can_serve(plan) && user_agent(plan) && !agent_is_open(plan);
 }
@@ -73,7 +74,7 @@ static const char *unsigned_cause(const struct plan *plan) {
 
 static void open_directory(struct plan *plan) {
   static const char reason[] = "the way to sign and to log in over ssh";
-  enum key_id key = has_hosts(plan) ? KEY_SSH_HOSTS : KEY_SIGNING;
+  enum key_id key = plan_grants_ssh(plan) ? KEY_SSH_HOSTS : KEY_SIGNING;
   struct walk walk = walk_path(plan->host, signing_directory(plan));
   struct rule guard = rule_from(plan, key, RULE_FIRM, ACCESS_READ, reason);
   guard.create = true;
@@ -105,10 +106,15 @@ static bool add_rules(struct plan *plan, struct failure *why) {
   if (plan_signs(plan) || plan_filters_agent(plan)) {
     open_directory(plan);
   }
-  if (has_hosts(plan) && can_serve(plan)) {
+  if (plan_signs(plan) && !user_sets(plan, "gpg.format", "ssh")) {
+    add_gnupg_rules(plan);
+  }
+  plan->shims.may_spare_git = plan->host->agent && plan_filters_agent(plan) && !policy_denies_pushing(plan->policy);
+  if (plan_grants_ssh(plan) && can_serve(plan)) {
     show_ssh_files(plan);
   }
-  if (has_hosts(plan) && policy_flag(plan->policy, KEY_ENABLED) && !plan_filters_agent(plan) && !agent_is_open(plan)) {
+  if (plan_grants_ssh(plan) && policy_flag(plan->policy, KEY_ENABLED) && !plan_filters_agent(plan) &&
+      !agent_is_open(plan)) {
     plan_notice(plan, true,
                 plan->root.foreign ? "policy.ssh_hosts has no effect in a container; push from outside"
                                    : "policy.ssh_hosts needs an ssh agent, and $SSH_AUTH_SOCK names none; start one, "

@@ -8,6 +8,7 @@
 #include "host/conversation.h"
 #include "os/process.h"
 #include "os/socket.h"
+#include "wire/shim_format.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -18,7 +19,7 @@ enum { MOST_CONNECTIONS = 32, ENDING_MS = 200 };
 
 struct signing {
   struct sandbox *sandbox; /* NULL unless it has anything to close */
-  const char *socket;
+  const char *socket, *mark;
   bool filters_agent;
   int listener, notes[2];
   uv_poll_t connections, news;
@@ -55,10 +56,12 @@ static void on_news(uv_poll_t *handle, int status, int events) {
 
 static void on_connection(uv_poll_t *handle, int status, int events) {
   struct signing *self = handle->data;
+  const struct plan *plan = self->sandbox->plan;
   (void)status, (void)events;
   cleanup_fd int connection = accept(self->listener, NULL, NULL);
   struct process *vacant = connection >= 0 ? reap(self) : NULL;
-  struct monitor monitor = {self->sandbox->plan, self->sandbox->process.pid};
+  struct monitor monitor = {plan, self->sandbox->process.pid,
+                            !backend_loss(self->sandbox->setup.choice->builtin, plan, KEY_GUARD_GIT)};
   struct child child = {.function = monitor_serve,
                         .context = &monitor,
                         DESCRIPTORS(DEV_NULL, DEV_NULL, DEV_NULL, connection, self->notes[1]),
@@ -129,6 +132,15 @@ static void teach_git(struct sandbox *sandbox, const char *stand_ins, const char
               "GIT_CONFIG_PARAMETERS", "", text_format(arena, " %s", git_parameters_text(arena, &settings)));
 }
 
+/* The shims' rules are fixed at launch, and this is how they learn of a later grant. The filter decides by itself. */
+static bool mark_grant(const struct signing *self, const struct plan *plan) {
+  if (!plan->shims.may_spare_git || !plan_grants_ssh(plan)) {
+    return unlink(self->mark) == 0 || errno == ENOENT;
+  }
+  cleanup_fd int fd = open(self->mark, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+  return fd >= 0;
+}
+
 /* Without it a command has less, not more, so the launch goes on. */
 static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   struct signing *self = state;
@@ -140,8 +152,10 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   }
   *self = (struct signing){sandbox, .listener = -1, .notes = {-1, -1}};
   const char *directory = walk_path(plan->host, signing_directory(plan)).node->path;
-  const char *stand_ins = make_stand_ins(plan, directory);
-  if (!stand_ins || !listen_at(self, name_socket(plan, directory))) {
+  const char *path = name_socket(plan, directory);
+  const char *stand_ins = plan_signs(plan) ? make_stand_ins(plan, directory) : "";
+  self->mark = text_format(plan->arena, "%s" SSH_GRANTED_MARK, path);
+  if (!stand_ins || !directory_create(directory, 0700) || !listen_at(self, path) || !mark_grant(self, plan)) {
     sandbox_alarm(sandbox, text_format(plan->arena, "Signing and ssh logins will fail: cannot listen in %s: %s.",
                                        directory, strerror(errno)));
     return true;
@@ -153,7 +167,7 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
   if (self->filters_agent) {
     strings_add(plan->arena, &sandbox->setup.options, "--set",
                 text_format(plan->arena, "SSH_AUTH_SOCK=%s", self->socket));
-  } else if (plan_filters_agent(plan) && policy_value(plan->policy, KEY_SSH_HOSTS)->count > 0) {
+  } else if (plan_filters_agent(plan) && plan_grants_ssh(plan)) {
     sandbox_alarm(sandbox, text_format(plan->arena,
                                        "ssh logins will fail: the path %s is too long for ssh. Set XDG_STATE_HOME to a "
                                        "shorter one.",
@@ -165,8 +179,10 @@ static bool start(void *state, struct sandbox *sandbox, struct failure *why) {
 /* Each connection is judged by the Plan of its time, so only the variable can be missing. */
 static bool update(void *state, const struct plan *plan, struct failure *why) {
   const struct signing *self = state;
-  return self->filters_agent || policy_value(plan->policy, KEY_SSH_HOSTS)->count == 0 || !plan_filters_agent(plan) ||
-         fail(why, "it started without a way to your ssh agent");
+  if (self->filters_agent) {
+    return mark_grant(self, plan) || fail_errno(why, "cannot write %s", self->mark);
+  }
+  return !plan_grants_ssh(plan) || !plan_filters_agent(plan) || fail(why, "it started without a way to your ssh agent");
 }
 
 static void stop(void *state) {
@@ -175,6 +191,7 @@ static void stop(void *state) {
     return;
   }
   (void)(self->socket && unlink(self->socket)); /* or by a later sweep */
+  (void)unlink(self->mark);                     /* likewise */
   long long deadline = clock_milliseconds() + ENDING_MS;
   for (size_t i = 0; i < MOST_CONNECTIONS; i++) {
     long long left = deadline - clock_milliseconds();

@@ -3,34 +3,26 @@
 #include "feature/signing/monitor.h"
 
 #include "base/path.h"
+#include "feature/signing/gnupg.h"
 #include "feature/signing/keys.h"
 #include "os/process.h"
 #include "plan/programs.h"
-#include "rules/reveal.h"
 
 /* Time to type a passphrase, or to touch a token. */
 enum { SIGNING_MS = 120000, LARGEST_SIGNATURE = 1 << 16 };
 
-static struct message decline_unnamed(struct arena *arena, const char *setting, const char *value) {
+static struct message decline_unnamed(struct arena *arena, const char *setting, const char *value, const char *scope) {
   return message_of(OBJECT_DECLINED,
                     text_format(arena,
-                                "the sandbox signs only with a %s that the user's own git config names, and that no "
-                                "command can change; a repository's config does not count. For %.200s, the user can "
-                                "set it with git config --global, or in a file that an includeIf there names",
-                                setting, text_inert(arena, value, strlen(value))));
+                                "the sandbox signs only with a %s that the user had set when it started, where no "
+                                "command can change it. For %.200s, the user can set it outside, with git config %s%s",
+                                setting, text_inert(arena, value, strlen(value)), scope, setting));
 }
 
 static const char *find_program(const struct plan *plan, const char *name) {
   return *name == '/'        ? program_search(plan, path_parent(plan->arena, name), path_name(name))
          : strchr(name, '/') ? NULL
                              : program_on_path(plan, name);
-}
-
-/* Its config names programs to run. */
-static bool gnupg_is_users_own(const struct plan *plan) {
-  const char *home = host_path_variable(plan->host, "GNUPGHOME");
-  struct walk walk = walk_path(plan->host, home ? home : path_join(plan->arena, host_home(plan->host), ".gnupg"));
-  return !could_be_written(plan, walk.node) && !written_link_in(plan, &walk);
 }
 
 static struct message report_failure(struct arena *arena, const char *program, const char *errors) {
@@ -77,7 +69,8 @@ static struct message run_program(const struct plan *plan, struct arena *arena, 
   return (struct message){OBJECT_SIGNED, {answer.bytes, answer.length}};
 }
 
-struct message sign_outside(const struct plan *plan, struct arena *arena, const char *const *words) {
+struct message sign_outside(const struct monitor *monitor, struct arena *arena, const char *const *words) {
+  const struct plan *plan = monitor->plan;
   const struct format *format = format_named(words[OBJECT_FORMAT]);
   if (!format || !policy_flag(plan->policy, KEY_SIGNING)) {
     return message_of(OBJECT_DECLINED, "policy.signing is false");
@@ -86,10 +79,11 @@ struct message sign_outside(const struct plan *plan, struct arena *arena, const 
   const char *asked = words[OBJECT_KEY], *public = is_ssh ? public_key_in(arena, words[OBJECT_PUBLIC]) : NULL;
   const char *file = is_ssh ? signing_key_file(plan, asked) : NULL;
   if (!(is_ssh ? file || (public && is_signing_key(plan, strchr(public, ' ') + 1)) : is_signing_name(plan, asked))) {
-    return decline_unnamed(arena, "user.signingKey", public ? public : asked);
+    return decline_unnamed(arena, "user.signingKey", public ? public : asked,
+                           policy_flag(plan->policy, KEY_GUARD_GIT) ? "" : "--global ");
   }
   if (!is_signing_program(plan, format, words[OBJECT_PROGRAM])) {
-    return decline_unnamed(arena, format->setting, words[OBJECT_PROGRAM]);
+    return decline_unnamed(arena, format->setting, words[OBJECT_PROGRAM], "--global ");
   }
   const char *program = find_program(plan, words[OBJECT_PROGRAM]);
   if (!program) {
@@ -97,8 +91,10 @@ struct message sign_outside(const struct plan *plan, struct arena *arena, const 
         OBJECT_DECLINED,
         text_format(arena, "%s is not installed outside the places that commands can write", words[OBJECT_PROGRAM]));
   }
-  if (!is_ssh && !gnupg_is_users_own(plan)) {
-    return message_of(OBJECT_DECLINED, "GnuPG's home lies where commands can write, so it is not used outside");
+  const char *open_path = is_ssh ? NULL : gnupg_open_path(plan, monitor->guards_hold);
+  if (open_path) {
+    return message_of(OBJECT_DECLINED,
+                      text_format(arena, "commands can change %s, so GnuPG is not run outside", open_path));
   }
   return run_program(plan, arena, program, is_ssh ? file : asked, words);
 }

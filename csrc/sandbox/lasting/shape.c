@@ -123,6 +123,12 @@ const char *plan_shape(const struct sandbox_spec *spec) {
     add_text(&sum, link->path);
     add_text(&sum, link->target);
   }
+  list_each(each, &plan->signing_settings) {
+    if (each->trusted) {
+      add_text(&sum, each->setting.name);
+      add_text(&sum, each->setting.value);
+    }
+  }
   add_texts(&sum, &plan->variables);
   add_texts(&sum, &plan->unset);
   add_secrets(&sum, plan);

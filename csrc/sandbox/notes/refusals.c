@@ -266,10 +266,10 @@ static void explain_agent(struct inquiry *self, const struct scanner *scanner) {
     return;
   }
   record(self, (struct refusal){"socket", path, schema_short_name(KEY_SOCKETS), false});
-  note(self, text_format(
-                 plan->arena, "The sandbox keeps the ssh agent out of reach. %s%s",
-                 no_login ? "" : "Git can sign with a user.signingKey of the user's own git config (policy.signing). ",
-                 advise_ssh(plan, NULL)));
+  note(self,
+       text_format(plan->arena, "The sandbox keeps the ssh agent out of reach. %s%s",
+                   no_login ? "" : "Git can sign with the user.signingKey that the user has set (policy.signing). ",
+                   advise_ssh(plan, NULL)));
 }
 
 static struct strings removed_variables(const struct plan *plan, struct strings *cut) {

@@ -144,22 +144,87 @@ describe("signing with an ssh key", function()
     assert(os.remove(marker))
     local second = fs.script(world.outside .. "/second", "touch " .. marker .. "; false")
     git.run(".", "config", "gpg.ssh.program", second)
-    expect.contains(refused(COMMIT), "gpg.ssh.program that the user's own")
+    expect.contains(refused(COMMIT), "git config --global gpg.ssh.program")
     git.run(".", "config", "--unset", "gpg.ssh.program")
     configure({ ["gpg.ssh.program"] = fs.script(world.project .. "/signer", "touch " .. marker .. "; false") })
     expect.contains(refused(COMMIT), "that commands can write")
     assert.is_false(fs.exists(marker))
   end)
 
-  it("refuses a key that only the repository names, and says what to do", function()
-    git.run(".", "config", "user.signingkey", "key::" .. other_public)
-    expect.contains(refused(COMMIT), "git config --global", "--no-gpg-sign")
-    git.run(".", "config", "user.signingkey", other)
-    local said = refused(COMMIT)
-    assert.same({ true, false }, { said:find("--global", 1, true) ~= nil, said:find("ro_paths") ~= nil }, said)
-    local included = fs.write(world.home .. "/work.inc", "[user]\nsigningkey = ~/.ssh/id_other.pub\n")
-    configure({ ["includeIf.gitdir:" .. world.project .. "/.path"] = included })
+  it("takes a key that only the repository names, with no warning", function()
+    vim.fn.delete(world.home .. "/.gitconfig")
+    configure({ ["user.name"] = "Spec", ["user.email"] = "spec@example.invalid" })
+    configure({ ["gpg.ssh.allowedSignersFile"] = "~/.ssh/allowed_signers" })
+    git.run(".", "config", "commit.gpgsign", "true")
+    git.run(".", "config", "gpg.format", "ssh")
+    for _, value in ipairs({ "key::" .. other_public, other, "~/.ssh/id_other.pub" }) do
+      git.run(".", "config", "user.signingkey", value)
+      signs(function()
+        assert.equal("", run(COMMIT, HARDENED).stderr)
+      end)
+    end
+    assert.equal(other_public, output("ssh-add -L"))
+    git.run(".", "config", "--unset", "user.signingkey")
+    git.run(".", "config", "extensions.worktreeConfig", "true")
+    git.run(".", "config", "--worktree", "user.signingkey", other)
     commits()
+    expect.contains(refused(COMMIT, { "--set", "policy.guards.git=false" }), "user.signingKey")
+  end)
+
+  for _, backend in ipairs({ "bwrap", "landlock" }) do
+    it("lets no command choose the key, now or for later, under " .. backend, function()
+      local options = { "--backend", backend }
+      local said = refused(("git config user.signingkey %s && %s"):format(other, COMMIT), options)
+      expect.contains(said, "set it outside", "--no-gpg-sign")
+      assert.is_nil(said:find("ro_paths"), said)
+      assert.equal("~/.ssh/id_signing.pub", git.run(".", "config", "user.signingkey"))
+      refused(("git -c user.signingkey=%s commit --allow-empty -m other"):format(other), options)
+    end)
+  end
+
+  it("follows the user to another key in a lasting sandbox, also one in an include", function()
+    world.defer(function()
+      process.program({ "stop", "dev" })
+    end)
+    configure({ ["user.signingkey"] = key })
+    commits({ "--name", "dev" })
+    configure({ ["user.signingkey"] = "key::" .. other_public })
+    commits({ "--name", "dev" })
+    local included = fs.write(world.home .. "/work.inc", "[user]\nsigningkey = ~/.ssh/id_other\n")
+    configure({ ["includeIf.gitdir:" .. world.project .. "/.path"] = included })
+    commits({ "--name", "dev" })
+  end)
+
+  it("gives the program outside no variable that leads to what commands can write", function()
+    local seen = world.outside .. "/seen"
+    local body = ('env >%s; exec ssh-keygen "$@"'):format(seen)
+    configure({ ["gpg.ssh.program"] = fs.script(world.outside .. "/sign", body) })
+    vim.env.LD_LIBRARY_PATH = "/usr/lib:" .. world.project .. "/lib"
+    vim.env.SSH_ASKPASS = world.project .. "/ask"
+    vim.env.SIGNER_HOME = world.outside
+    output(COMMIT)
+    expect.contains(fs.read(seen), "SIGNER_HOME=", "SSH_AUTH_SOCK=")
+    assert.is_nil(fs.read(seen):find(world.project, 1, true), fs.read(seen))
+  end)
+
+  it("signs all through a rebase, a merge of a tag and an amendment, with SHA-256 too", function()
+    output([[
+      set -e; git init -q -b main --object-format=sha256 long; cd long
+      git commit -q --allow-empty -m base; git checkout -q -b side
+      for i in $(seq 33); do git commit -q --no-gpg-sign --allow-empty -m $i; done
+      git rebase -q --force-rebase main; git tag -s -m side v1; git checkout -q main
+      git merge -q --no-ff --no-edit v1; git commit -q --amend --no-edit]])
+    assert.equal(("G"):rep(35), (git.run("long", "log", "--format=%G?"):gsub("\n", "")))
+    expect.contains(git.run("long", "cat-file", "commit", "HEAD"), "mergetag")
+  end)
+
+  it("fails at once and says why when the agent is locked or gone", function()
+    configure({ ["user.signingkey"] = "key::" .. public })
+    local asker = fs.script(world.outside .. "/ask", "echo word")
+    process.output({ "env", "SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS=" .. asker, "ssh-add", "-x" })
+    expect.contains(refused(COMMIT), "unlocked in its agent")
+    assert(os.remove(vim.env.SSH_AUTH_SOCK))
+    expect.contains(refused(COMMIT), "ssh-keygen failed outside")
   end)
 
   it("leaves a command's own key to the real program", function()
@@ -270,12 +335,45 @@ describe("signing with GnuPG", function()
     output(own .. " && " .. COMMIT .. " -SOwn && git verify-commit HEAD")
   end)
 
-  it("takes another key only once the user's config names it", function()
+  it("takes another key once the user names it, and not for an address that a command can set", function()
     generate("Release <release@example.invalid>")
+    git.run(".", "config", "user.name", "Release")
+    git.run(".", "config", "user.email", "release@example.invalid")
+    expect.contains(refused(COMMIT), "git config user.signingKey")
     git.run(".", "config", "user.signingkey", "release@example.invalid")
-    expect.contains(refused(COMMIT), "git config --global")
-    configure({ ["user.signingkey"] = "release@example.invalid" })
     commits()
+  end)
+
+  it("does not wait for an ssh agent that hangs", function()
+    local silent = assert(vim.uv.new_pipe())
+    world.defer(function()
+      silent:close()
+    end)
+    vim.env.SSH_AUTH_SOCK = world.runtime .. "/silent"
+    assert(silent:bind(vim.env.SSH_AUTH_SOCK))
+    assert(silent:listen(8, function() end))
+    signs(function()
+      output("timeout 10 " .. COMMIT)
+    end)
+  end)
+
+  it("does not run gpg outside with settings that a command can change", function()
+    fs.link(fs.write(world.project .. "/dotfiles/gpg.conf", ""), vim.env.GNUPGHOME .. "/gpg.conf")
+    local change = "echo no-greeting >dotfiles/gpg.conf"
+    commits()
+    refused(change)
+    for _, options in ipairs({ { "--set", "policy.guards.git=false" }, { "--backend", "landlock" } }) do
+      expect.contains(refused(change .. " && " .. COMMIT, options), "dotfiles/gpg.conf, so GnuPG is not run")
+    end
+  end)
+
+  it("verifies inside, from the public keyring alone", function()
+    local script = COMMIT .. " && git log -1 --format=%G? && ! cat $GNUPGHOME/private-keys-v1.d/* 2>/dev/null"
+    process.output({ "gpg", "--batch", "--check-trustdb" })
+    for _, options in ipairs({ {}, HARDENED, { "--backend", "landlock" } }) do
+      assert.equal("G", output(script, options))
+    end
+    assert.equal("E", output(script, { "--set", 'policy.hidden_paths=["~/.gnupg"]' }))
   end)
 end)
 

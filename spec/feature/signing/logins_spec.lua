@@ -1,6 +1,8 @@
+local agent = require("spec.support.agent")
 local chat = require("spec.support.chat")
 local confined = require("spec.support.confined")
 local expect = require("spec.support.expect")
+local floor = require("spec.support.floor")
 local fs = require("spec.support.fs")
 local git = require("spec.support.git")
 local grants = require("spec.support.grants")
@@ -10,8 +12,6 @@ local process = require("spec.support.process")
 local requires = require("spec.support.requires")
 local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
-
-local PUSHING = 'policy.commands.deny={"$remove":["git-remote","remote-shell"]}'
 
 local function granting(...)
   return { policy = { ssh_hosts = { ... } } }
@@ -107,15 +107,48 @@ print(ask(held[0], keys), ask(held[-1], keys))
       expect.contains(result.said, "could not verify", "too many")
     end)
 
-    it("is granted to an agent while it runs, and taken back", function()
-      local try = grants.agent("--set", "policy.net.ports=[" .. port .. "]", "--set", PUSHING)
-      assert.is_false((try(login())))
-      expect.contains(grants.granted("--ssh", host), "ssh to " .. host .. " is allowed")
-      assert.is_true((try(login())))
-      assert.is_true((try("cat ~/.ssh/known_hosts")))
+    local function add_origin()
+      git.run(".", "remote", "add", "origin", ("ssh://%s%s"):format(host, origin))
+      git.run(".", "config", "core.sshCommand", "ssh -F none -o BatchMode=yes -o UserKnownHostsFile=" .. known)
+    end
+
+    it("lets an agent push once it is granted while that runs, and no longer once it is taken back", function()
+      add_origin()
+      local try = grants.agent("--set", "policy.net.ports=[" .. port .. "]")
+      expect.contains(select(2, try("git push origin main")), "blocked: git-remote", "allow --ssh")
+      local rules = fs.read(agent.state("claude") .. "/settings.json")
+      assert.same({ true, false }, { rules:find("git send%-pack") ~= nil, rules:find("git push") ~= nil })
+      local said = grants.granted("--ssh", host)
+      expect.contains(said, "ssh to " .. host .. " is allowed")
+      assert.is_nil(said:find("commands.deny"), said)
+      assert(try("git push -u origin main && git fetch"))
+      assert.equal(git.run(".", "rev-parse", "main"), git.run(origin, "rev-parse", "main"))
       assert.equal("ssh", grants.listed()[1].kind)
       grants.granted("--revoke", "--ssh", host)
       assert.same({}, grants.listed())
+      expect.contains(select(2, try("git push origin main")), "blocked: git-remote")
+    end)
+
+    it("lets an agent make only plain pushes, and none that the user has denied", function()
+      add_origin()
+      local options =
+        { "--set", "policy.net.ports=[" .. port .. "]", "--set", ('policy.ssh_hosts=["%s"]'):format(host) }
+      local try = grants.agent(unpack(options))
+      assert(try("git push -q -o ci.skip --dry-run origin main 2>&1 | grep 'push options'"))
+      assert(try("git push --tags origin HEAD:refs/heads/side"))
+      local harmful =
+        { "-f", "-uf", "--force-with-lease", "--forc", "--mirror", "--prune", "-d side", "+main", ":side" }
+      for _, words in ipairs(harmful) do
+        expect.contains(select(2, try("git push origin " .. words)), "blocked: git-remote")
+      end
+      for _, command in ipairs({ login(), "scp a b", "git remote remove origin", "git send-pack x", "gh pr list" }) do
+        expect.contains(select(2, try(command)), "blocked: ")
+      end
+      for _, denied in ipairs({ "git-remote", "all" }) do
+        agent.configure({ policy = { commands = { deny = { denied } } } })
+        expect.contains(agent.run("pi", "git push origin main", options).stderr, "blocked: git-remote")
+      end
+      assert.equal("side", git.run(origin, "branch", "--format=%(refname:short)"))
     end)
 
     it("is granted to the project, and to a chat", function()
@@ -152,6 +185,15 @@ print(ask(held[0], keys), ask(held[-1], keys))
     local result = process.run(rig.argv(flags, { "git", "push", "-q", "forge:" .. origin, "main" }))
     assert.equal(0, result.code, result.stderr)
     assert.equal(git.run(".", "rev-parse", "main"), git.run(origin, "rev-parse", "main"))
+  end)
+
+  it("does not lift what the admin denies #root", function()
+    agent.install("pi", "git push")
+    local args = { "agent", "pi", "--set", "policy.net.mode=proxied", "--set", 'policy.ssh_hosts=["forge.test"]' }
+    ssh.agent(world.runtime .. "/agent")
+    expect.contains(floor.program(args).stderr, "No configured push destination")
+    floor.set({ policy = { commands = { deny = { "all" } } } })
+    expect.contains(floor.program(args).stderr, "blocked: git-remote")
   end)
 
   it("rejects what is no host, and warns when there is no agent", function()

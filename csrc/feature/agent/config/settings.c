@@ -36,6 +36,7 @@ static const char *reason_for(struct arena *arena, const struct deny_prefix *pre
 
 static struct deny_prefixes prefixes_of(const struct agent_config *self) {
   struct deny_list list = deny_list_of(self->plan->arena, self->plan->policy);
+  list.spares_git = self->plan->shims.may_spare_git; /* the agent reads these once, so the shims decide */
   return deny_prefixes(self->plan->arena, &list);
 }
 

@@ -32,7 +32,7 @@ static struct {
   struct strings real; /* the argv that runs the real program, up to its arguments */
   const char *file;    /* to execute */
   struct git_view git;
-  bool unknown_git_command;
+  bool unknown_git_command, awaits_ssh_grant;
 } shim;
 
 static void read_rules(struct arena *arena, const char *directory, unsigned long number) {
@@ -52,6 +52,10 @@ static void read_rules(struct arena *arena, const char *directory, unsigned long
       shim.list.cooldown_days = (unsigned)strtoul(value, NULL, 10);
     } else if (text_equal(tag, TAG_HOME)) {
       shim.list.home = value;
+    } else if (text_equal(tag, TAG_SSH_MARK)) {
+      const char *agent = getenv("SSH_AUTH_SOCK");
+      shim.list.spares_git = agent && access(text_format(arena, "%s%s", agent, value), F_OK) == 0;
+      shim.awaits_ssh_grant = !shim.list.spares_git;
     } else if (text_equal(tag, TAG_GIT_TOP)) {
       shim.git.top = value;
     } else if (text_equal(tag, TAG_GIT_CLOSED)) {
@@ -206,7 +210,10 @@ static int serve_as_shim(struct arena *arena, const char *const *argv) {
     denial = judge_npm_variables(arena, manager);
   }
   if (denial.category) {
-    (void)fprintf(stderr, "%s\n", denial_line(arena, denial));
+    shim.list.spares_git = shim.awaits_ssh_grant;
+    bool grant_helps = shim.awaits_ssh_grant && among("git ssh", name) && !judge_as(arena, name, arguments).category;
+    (void)fprintf(stderr, "%s%s\n", denial_line(arena, denial),
+                  grant_helps ? " (for a remote over ssh, the user can run flemma-sandbox allow --ssh HOST)" : "");
     return EXIT_BLOCKED;
   }
   if (text_equal(name, "git") && !worktree_would_last(arena, shim.list.home, arguments)) {

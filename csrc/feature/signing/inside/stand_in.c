@@ -96,13 +96,22 @@ static bool deliver(struct arena *arena, const char *file, struct bytes answer) 
          descriptor_write(STDERR_FILENO, errors, strlen(errors));
 }
 
+/* access() knows nothing of Landlock. */
+static bool can_open(const char *path) {
+  cleanup_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  return fd >= 0;
+}
+
+static bool gnupg_keys_are_hidden(struct arena *arena) {
+  const char *named = getenv("GNUPGHOME"), *home = getenv("HOME");
+  const char *directory = named && *named ? named : path_join(arena, home ? home : "/", ".gnupg");
+  return !can_open(path_join(arena, directory, "private-keys-v1.d"));
+}
+
 /* The real program would only complain of a hidden file, and the note on that would advise showing a private key. */
 static bool key_is_hidden(struct arena *arena, const struct format *format, const char *key) {
-  if (format == &formats[FORMAT_SSH]) {
-    return access(key, R_OK) != 0 && access(text_format(arena, "%s.pub", key), R_OK) != 0;
-  }
-  const char *named = getenv("GNUPGHOME"), *home = getenv("HOME");
-  return access(named && *named ? named : path_join(arena, home ? home : "/", ".gnupg"), R_OK) != 0;
+  return format == &formats[FORMAT_SSH] ? !can_open(key) && !can_open(text_format(arena, "%s.pub", key))
+                                        : gnupg_keys_are_hidden(arena);
 }
 
 static int run_inside(const struct strings *command, const struct buffer *input) {
@@ -121,6 +130,10 @@ static int stand_in(struct arena *arena, const struct format *format, int argc, 
   bool is_ssh = format == &formats[FORMAT_SSH];
   struct strings command = {0};
   strings_add(arena, &command, env, "--", program);
+  if (format == &formats[FORMAT_OPENPGP] && text_fits_any(path_name(program), WORDS("gpg", "gpg2"), 0) &&
+      gnupg_keys_are_hidden(arena)) { /* the user's public keyring is shown, read-only */
+    strings_add(arena, &command, "--lock-never", "--no-permission-warning", "--no-auto-check-trustdb");
+  }
   strings_extend(arena, &command, (const char *const *)argv + 1);
   if (!key) {
     /* A program such as 1Password's may be out of sight, and hands all but signing to ssh-keygen anyway. */
