@@ -250,8 +250,9 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
       return fail(why, "%s cannot change while it runs, because of backends.bwrap.extra_args", order->target);
     }
   }
-  keep(self, &change.made);
-  if (!remount(sandbox->mount_namespace, &change.orders, NULL, why)) {
+  bool mounted = remount(sandbox->mount_namespace, &change.orders, NULL, why);
+  keep(self, &change.made); /* not sooner: the orders point into the list that this frees */
+  if (!mounted) {
     return false;
   }
   self->plan = plan;
