@@ -37,7 +37,8 @@ bool invocation_layers(struct invocation *invocation, struct host **host, struct
 bool job_read(struct arena *arena, const char *text, const struct value **encoded, struct failure *why);
 /* The policy that the flags ask for, with its Plan built. */
 bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why);
-/* The same for a subcommand that launches nothing, and so goes on when the project's file is refused. */
+/* The same for a subcommand that launches nothing, and so goes on when the project's file is refused, or
+ * has an error. */
 bool invocation_inquiry(struct invocation *invocation, struct request *request, struct failure *why);
 /* An absolute path for one that was given on the command line; NULL if the working directory is gone. */
 const char *invocation_path(const struct invocation *invocation, const char *path);

@@ -158,19 +158,25 @@ static bool take_own_layers(const struct invocation *invocation, struct host **h
   return gather_layers(invocation, *host, layers, project_place, why);
 }
 
-bool invocation_layers(struct invocation *invocation, struct host **host, struct layers *layers, struct failure *why) {
+static bool take_layers(struct invocation *invocation, const char *fault, struct host **host, struct layers *layers,
+                        struct failure *why) {
   struct evaluator evaluator = forking_evaluator(invocation->arena);
   struct road road = {.complete = complete_road, .context = invocation};
   size_t place = 0;
   return (invocation->job.count > 0 ? take_editor_layers : take_own_layers)(invocation, host, layers, &place, why) &&
-         *host && project_add_layers(*host, &evaluator, road, place, layers, why) &&
+         *host && project_add_layers(*host, &evaluator, road, place, fault, layers, why) &&
          add_variables(invocation, *host, layers, why);
 }
 
-static bool resolve(struct invocation *invocation, struct request *request, bool launches, struct failure *why) {
+bool invocation_layers(struct invocation *invocation, struct host **host, struct layers *layers, struct failure *why) {
+  return take_layers(invocation, NULL, host, layers, why);
+}
+
+static bool resolve(struct invocation *invocation, struct request *request, bool launches, const char *fault,
+                    struct failure *why) {
   struct host *host = NULL;
   struct layers layers = {0};
-  if (!invocation_layers(invocation, &host, &layers, why) || (launches && !project_admit(host, why)) ||
+  if (!take_layers(invocation, fault, &host, &layers, why) || (launches && !project_admit(host, why)) ||
       !add_features(invocation, host, &layers, why) || !request_resolve(request, host, &layers, NULL, why)) {
     return false;
   }
@@ -179,9 +185,17 @@ static bool resolve(struct invocation *invocation, struct request *request, bool
 }
 
 bool invocation_request(struct invocation *invocation, struct request *request, struct failure *why) {
-  return resolve(invocation, request, true, why);
+  return resolve(invocation, request, true, NULL, why);
 }
 
 bool invocation_inquiry(struct invocation *invocation, struct request *request, struct failure *why) {
-  return resolve(invocation, request, false, why);
+  if (resolve(invocation, request, false, NULL, why)) {
+    return true;
+  }
+  struct request without = {0}; /* if this one has a Plan, a project's file was the cause */
+  if (!resolve(invocation, &without, false, text_copy(invocation->arena, why->message), &(struct failure){0})) {
+    return false;
+  }
+  *request = without;
+  return true;
 }

@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "feature/net/explain.h"
 #include "plan/explain.h"
+#include "request/project.h"
 
 #include <unistd.h>
 
@@ -33,6 +34,9 @@ int command_why(struct invocation *invocation) {
   struct failure why;
   if (!invocation_inquiry(invocation, &request, &why)) {
     return complain(arena, EXIT_USAGE, why.message);
+  }
+  if (request.host->project->fault) {
+    return complain(arena, EXIT_USAGE, request.host->project->fault);
   }
   if (!request_admit(&request, &why)) {
     complain(arena, 0, text_format(arena, "warning: %s. Until then only its hidden_paths count", why.message));

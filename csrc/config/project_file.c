@@ -2,9 +2,15 @@
 
 #include "policy/validate.h"
 
-/* Anybody, and any command, can leave a file in /tmp. A command can change a mode, but not an owner. */
-static bool is_public(const struct node *directory, const struct node *workspace) {
-  return node_stat(directory)->mode & S_IWOTH && directory->owner != node_stat(workspace)->owner;
+/* Anybody, and any command, can leave a file in /tmp. A command can change a mode, but not an owner. Root's workspace
+ * has the owner of /tmp, so the usual places also go by their names. */
+static bool is_public(struct host *host, const struct node *directory, const struct node *workspace) {
+  words_each(path, WORDS("/tmp", "/var/tmp", "/dev/shm")) {
+    if (walk_path(host, *path).node == directory) {
+      return true;
+    }
+  }
+  return node_stat(directory)->mode & (S_IWOTH | S_ISVTX) && directory->owner != node_stat(workspace)->owner;
 }
 
 /* No file and no repository ends the search, since a command could make either to get past the files above it. */
@@ -13,7 +19,7 @@ static void search(struct host *host, const struct node *directory, const struct
     search(host, directory->parent, workspace, found);
   }
   const struct node *file = walk_child(host, directory, PROJECT_FILE);
-  if ((file->kind != NODE_MISSING || file->error) && !is_public(directory, workspace)) {
+  if ((file->kind != NODE_MISSING || file->error) && !is_public(host, directory, workspace)) {
     list_push(host->arena, found, directory);
   }
 }

@@ -206,12 +206,11 @@ static int granted_paths(lua_State *lua) {
   return 4;
 }
 
-/* job(details): the supervisor's input, under the selected backend or with none. */
-static int job(lua_State *lua) {
+static int push_job(lua_State *lua, bool launches) {
   struct handle *handle = handle_check(lua, 1, REQUEST_TYPE);
   luaL_checktype(lua, 2, LUA_TTABLE);
   struct failure why;
-  if (!request_admit(&handle->request, &why) || !request_plan(&handle->request, &why)) {
+  if ((launches && !request_admit(&handle->request, &why)) || !request_plan(&handle->request, &why)) {
     return push_failure(lua, &why);
   }
   const struct value *details = value_from_lua(&handle->arena, lua, 2);
@@ -220,6 +219,16 @@ static int job(lua_State *lua) {
   lua_pushstring(lua,
                  job_encode(&handle->request, unwrapped ? &(struct choice){0} : &handle->selection.choice, details));
   return 1;
+}
+
+/* job(details): the supervisor's input, under the selected backend or with none. */
+static int job(lua_State *lua) {
+  return push_job(lua, true);
+}
+
+/* history_job(details): the same for `history` and `undo`, which need no trust. */
+static int history_job(lua_State *lua) {
+  return push_job(lua, false);
 }
 
 /* log_refusal(audit, refusal): for a call that the Plan turned down before anything was launched. */
@@ -263,6 +272,7 @@ const luaL_Reg launch_methods[] = {
     {"wrap_directly", wrap_directly},
     {"granted_paths", granted_paths},
     {"job", job},
+    {"history_job", history_job},
     {"job_argv", push_job_argv},
     {"save_settings", save_settings},
     {"log_refusal", log_refusal},

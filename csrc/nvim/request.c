@@ -16,7 +16,7 @@
 #define EVALUATOR "flemma-sandbox.evaluator"
 #define LOCK "flemma-sandbox.lock"
 
-enum { ANCHORS = 5 }; /* where on the stack resolve keeps the table of what the request borrows from */
+enum { ANCHORS = 6 }; /* where on the stack resolve keeps the table of what the request borrows from */
 
 static void anchor(lua_State *lua) {
   lua_rawseti(lua, ANCHORS, (int)lua_objlen(lua, ANCHORS) + 1);
@@ -64,14 +64,16 @@ static const struct layers *locked_layers(lua_State *lua) {
   return layers;
 }
 
-/* resolve(host, layers, accepted digest): the config files and the project's come beneath the layers given. */
+/* resolve(host, layers, accepted digest, fault): the config files and the project's come beneath the layers given.
+ * With a fault, nothing can launch; see project_add_layers. */
 int resolve_request(lua_State *lua) {
   luaL_checktype(lua, 1, LUA_TTABLE);
   luaL_checktype(lua, 2, LUA_TTABLE);
-  const char *accepted = luaL_optstring(lua, 3, NULL);
-  lua_settop(lua, 3);
+  const char *accepted = luaL_optstring(lua, 3, NULL), *fault = luaL_optstring(lua, 4, NULL);
+  lua_settop(lua, 4);
   struct handle *handle = handle_push(lua, REQUEST_TYPE);
   struct arena *arena = &handle->arena;
+  fault = fault ? text_copy(arena, fault) : NULL;
   lua_createtable(lua, 4, 0);
   lua_pushvalue(lua, ANCHORS);
   lua_setfenv(lua, ANCHORS - 1);
@@ -91,9 +93,9 @@ int resolve_request(lua_State *lua) {
     list_push(arena, &layers, handle_check(lua, -1, LAYER_TYPE)->layer);
     anchor(lua);
   }
-  if (!project_add_layers(host, &evaluator, (struct road){0}, project_place, &layers, &why) ||
+  if (!project_add_layers(host, &evaluator, (struct road){0}, project_place, fault, &layers, &why) ||
       !request_resolve(&handle->request, host, &layers, accepted, &why) ||
-      !request_respects_lock(&handle->request, locked_layers(lua), &why)) {
+      (!fault && !request_respects_lock(&handle->request, locked_layers(lua), &why))) {
     return push_failure(lua, &why);
   }
   lua_settop(lua, ANCHORS - 1);

@@ -103,6 +103,15 @@ const char *entry_expand(struct arena *arena, const char *entry, const struct en
              : NULL;
 }
 
+struct strings entry_variables(struct arena *arena, const char *entry) {
+  struct strings names = {0};
+  for (const char *at = strchr(entry, '$'); at; at = strchr(at + 1 + (at[1] == '$'), '$')) {
+    const char *start = at + 1 + (at[1] == '{');
+    strings_add(arena, &names, name_length(start) > 0 ? text_slice(arena, start, name_length(start)) : NULL);
+  }
+  return names;
+}
+
 const char *entry_literal(struct arena *arena, const char *path) {
   struct strings pieces = text_split(arena, path, '$');
   return strings_join(arena, &pieces, "$$");

@@ -22,5 +22,7 @@ bool entry_check(struct arena *arena, const char *entry, struct failure *why);
 /* NULL when a part stands for nothing: such an entry is dropped whole, so that "$UNSET/" never means "/". */
 const char *entry_expand(struct arena *arena, const char *entry, const struct entry_source *source,
                          struct failure *why);
+/* The names of the variables in an entry, with those in its defaults. */
+struct strings entry_variables(struct arena *arena, const char *entry);
 /* The entry that stands for exactly this absolute path. */
 const char *entry_literal(struct arena *arena, const char *path);

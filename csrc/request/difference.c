@@ -3,8 +3,11 @@
 #include "base/json.h"
 #include "base/lookup.h"
 #include "base/words.h"
+#include "config/project_file.h"
 #include "plan/diff.h"
+#include "plan/environment.h"
 #include "policy/credential.h"
+#include "policy/entry.h"
 #include "rules/build.h"
 
 struct comparison {
@@ -12,7 +15,8 @@ struct comparison {
   const struct policy *policy;
   struct strings lines, in_words;
   struct lookup reported;
-  struct policy rest; /* the policy without the switches that have been reported */
+  struct policy rest;   /* the policy without the switches that have been reported */
+  const char *obstacle; /* why that gives no Plan */
 };
 
 static const char *line_for(struct arena *arena, enum key_id key, const char *change) {
@@ -95,7 +99,8 @@ static void compare_plans(struct comparison *self) {
   struct failure why;
   const struct plan *plan = plan_build(self->beneath->host, rest, &why);
   if (!plan) {
-    report(self, KEY_RW_PATHS, text_copy(self->beneath->arena, why.message));
+    self->obstacle = text_copy(self->beneath->arena, why.message);
+    report(self, KEY_RW_PATHS, self->obstacle);
     return;
   }
   struct plan_diff diff = plan_diff(self->beneath, plan);
@@ -274,7 +279,7 @@ static void compare(struct comparison *self, enum key_id key) {
   }
 }
 
-struct strings plan_difference(const struct plan *beneath, const struct policy *policy, struct strings *in_words) {
+struct loosening plan_loosening(const struct plan *beneath, const struct policy *policy) {
   struct comparison self = {.beneath = beneath, .policy = policy, .rest = *policy};
   bool may_differ = false;
   for (enum key_id key = 0; key < KEY_COUNT; key++) {
@@ -287,9 +292,36 @@ struct strings plan_difference(const struct plan *beneath, const struct policy *
     compare_plans(&self);
   }
   strings_sort(&self.lines);
-  if (in_words) {
-    strings_sort(&self.in_words);
-    *in_words = self.in_words;
+  strings_sort(&self.in_words);
+  return (struct loosening){self.lines, self.in_words, self.obstacle};
+}
+
+static const char *secret_in(struct host *host, const struct policy *beneath, const struct value *value) {
+  struct arena *arena = host->arena;
+  struct strings names = value->type == VALUE_STRING ? entry_variables(arena, value->string) : (struct strings){0};
+  list_each(name, &names) {
+    const char *held = host_variable(host, *name);
+    if (held && *held && *held != '/' && /* $SSH_AUTH_SOCK is blocked too, but its value is no secret */
+        (strstr(held, "://") || environment_blocks(beneath, *name) ||
+         environment_blocks(policy_merge(arena, &(struct layers){0}), *name))) {
+      return *name;
+    }
   }
-  return self.lines;
+  const char *found = NULL;
+  list_each(member, value) {
+    found = found ? found : secret_in(host, beneath, member->value);
+  }
+  return found;
+}
+
+bool check_for_secret_paths(struct host *host, const struct policy *beneath, const struct layer *layer,
+                            struct failure *why) {
+  list_each(edit, &layer->edits) {
+    const char *name = key_holds_paths(edit->key) ? secret_in(host, beneath, edit->value) : NULL;
+    if (name) {
+      return fail(why, "%s: %s would put $%s, which may be a secret, in the name of a file; write the path without it",
+                  layer->name, schema_short_name(edit->key), name);
+    }
+  }
+  return true;
 }

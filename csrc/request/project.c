@@ -42,17 +42,33 @@ static bool compare(struct host *host, const struct project_file *file, const st
   const struct policy *policy = policy_with(host, file, file->layer, road, why);
   const struct policy *before = policy ? policy_with(host, file, other, road, why) : NULL;
   const struct plan *plan = before ? plan_build(host, before, why) : NULL;
-  if (plan) {
-    found->difference = plan_difference(plan, policy, &found->in_words);
+  if (!plan) {
+    return !policy && fail(why, "%s: %s", file->path, why->message);
   }
-  return plan || (!policy && fail(why, "%s: %s", file->path, why->message));
+  struct loosening loosening = plan_loosening(plan, policy);
+  found->difference = loosening.lines;
+  found->in_words = loosening.in_words;
+  /* Trust would outlast the obstacle, and cover what could not be shown. */
+  return !loosening.obstacle || fail(why, "%s: %s", file->path, loosening.obstacle);
 }
 
 bool project_file_parse(struct host *host, const struct evaluator *evaluator, const char *source, const char *text,
                         struct project_file *file, struct failure *why) {
   file->text = text;
   file->layer = config_evaluate(host, evaluator, source, text, true, why);
-  return file->layer;
+  return file->layer && check_for_secret_paths(host, policy_merge(host->arena, &file->beneath), file->layer, why);
+}
+
+/* Gives the file the text that was trusted last. One that cannot be read vouches for nothing. */
+static bool read_former(struct host *host, const struct evaluator *evaluator, struct project_file *file) {
+  const char *source = trust_project_latest(host, file), *text = NULL;
+  struct failure unused;
+  return config_read_text(host, source, &text, &unused) &&
+         project_file_parse(host, evaluator, source, text, file, &unused);
+}
+
+static bool vouches(struct host *host, const struct project_file *version, const struct project_verdict *verdict) {
+  return trust_project_is_recorded(host, version) || trust_project_has_shown(host, version, &verdict->in_words);
 }
 
 bool project_file_weigh(struct host *host, const struct evaluator *evaluator, const struct project_file *file,
@@ -64,16 +80,13 @@ bool project_file_weigh(struct host *host, const struct evaluator *evaluator, co
   if (verdict->difference.count == 0) {
     return true;
   }
-  verdict->state = is_locked(host, file, road)             ? PROJECT_LOCKED
-                   : trust_project_is_recorded(host, file) ? PROJECT_TRUSTED
-                                                           : PROJECT_UNTRUSTED;
-  const char *source = trust_project_latest(host, file), *text = NULL;
+  verdict->state = is_locked(host, file, road)    ? PROJECT_LOCKED
+                   : vouches(host, file, verdict) ? PROJECT_TRUSTED
+                                                  : PROJECT_UNTRUSTED;
   struct project_file former = *file;
   struct project_verdict since = {0};
-  struct failure unused; /* a former version that cannot be read vouches for nothing */
-  if (verdict->state == PROJECT_UNTRUSTED && config_read_text(host, source, &text, &unused) &&
-      project_file_parse(host, evaluator, source, text, &former, &unused) && trust_project_is_recorded(host, &former) &&
-      compare(host, file, former.layer, road, &since, &unused)) {
+  if (verdict->state == PROJECT_UNTRUSTED && read_former(host, evaluator, &former) && vouches(host, &former, verdict) &&
+      compare(host, file, former.layer, road, &since, &(struct failure){0})) {
     verdict->since_trusted = since.in_words;
     verdict->state = since.difference.count == 0 ? PROJECT_TRUSTED : PROJECT_UNTRUSTED;
   }
@@ -92,9 +105,21 @@ static bool take_file(struct host *host, const struct evaluator *evaluator, cons
          project_file_weigh(host, evaluator, file, road, &file->verdict, why);
 }
 
-/* Nothing launches, but other plugins still ask what they may read into a prompt. */
-static const struct layer *hiding_only(struct arena *arena, const struct layer *layer) {
-  struct layer *kept = layer_new(arena, layer->name, false);
+/* Undo works while nothing launches, and must not prune the history by limits that the user has raised. */
+static struct layer *stand_in(struct host *host, const struct evaluator *evaluator, struct project_file file) {
+  struct layer *kept = layer_new(host->arena, path_shorten(host->arena, host_home(host), file.path), false);
+  if (read_former(host, evaluator, &file)) {
+    list_each(edit, &file.layer->edits) {
+      if (text_after(schema[edit->key].name, "sandbox.policy.history.") && edit->key != KEY_HISTORY_ENABLED) {
+        list_push(host->arena, &kept->edits, *edit);
+      }
+    }
+  }
+  return kept;
+}
+
+/* Other plugins still ask what they may read into a prompt. */
+static const struct layer *with_hiding(struct arena *arena, struct layer *kept, const struct layer *layer) {
   struct value *hidden = value_list(arena);
   struct layers alone = {&layer, 1, 1};
   list_each(entry, policy_value(policy_merge(arena, &alone), KEY_HIDDEN_PATHS)) {
@@ -109,29 +134,33 @@ static const struct layer *hiding_only(struct arena *arena, const struct layer *
 }
 
 bool project_add_layers(struct host *host, const struct evaluator *evaluator, struct road road, size_t place,
-                        struct layers *layers, struct failure *why) {
+                        const char *fault, struct layers *layers, struct failure *why) {
   struct arena *arena = host->arena;
   struct project *project = arena_new(arena, struct project);
   struct layers all = layers_slice(arena, layers, 0, place);
   struct nodes directories = project_file_directories(host);
   road.above = layers_slice(arena, layers, place, layers->count);
-  *project = (struct project){.place = place, .road = road};
+  *project = (struct project){.place = place, .fault = fault, .road = road};
   host->project = project;
   for (size_t i = 0; i < directories.count && !project->refused; i++) {
     const struct node *directory = directories.items[i];
-    if (walk_child(host, directory, PROJECT_FILE)->error == EACCES) { /* no error, since undo has to work */
-      project->closed = directory;
-      break;
-    }
     struct project_file file = {directory, path_join(arena, directory->path, PROJECT_FILE),
                                 .beneath = layers_slice(arena, &all, 0, all.count)};
+    if (!project->fault && walk_child(host, directory, PROJECT_FILE)->error == EACCES) {
+      project->fault = text_format(
+          arena, "%s cannot be entered, so its " PROJECT_FILE " cannot be looked for; chmod u+x it", directory->path);
+    }
+    if (project->fault) {
+      list_push(arena, &all, stand_in(host, evaluator, file));
+      continue;
+    }
     if (!take_file(host, evaluator, &road, &file, why)) {
       return false;
     }
     list_push(arena, &project->files, file);
     project->refused = file.verdict.state > PROJECT_TRUSTED ? &project->files.items[i] : NULL;
     const struct layer *layer = project_layer_anchored(host, directory, file.layer);
-    list_push(arena, &all, project->refused ? hiding_only(arena, layer) : layer);
+    list_push(arena, &all, project->refused ? with_hiding(arena, stand_in(host, evaluator, file), layer) : layer);
   }
   project->layers = layers_slice(arena, &all, 0, all.count);
   list_each(layer, &road.above) {
@@ -143,10 +172,9 @@ bool project_add_layers(struct host *host, const struct evaluator *evaluator, st
 
 bool project_admit(struct host *host, struct failure *why) {
   const struct project_file *file = host->project ? host->project->refused : NULL;
-  const struct node *closed = host->project ? host->project->closed : NULL;
+  const char *fault = host->project ? host->project->fault : NULL;
   if (!file) {
-    return !closed ||
-           fail(why, "%s cannot be entered, so its " PROJECT_FILE " cannot be looked for; chmod u+x it", closed->path);
+    return !fault || fail(why, "%s", fault);
   }
   const struct strings *lines =
       file->verdict.since_trusted.count > 0 ? &file->verdict.since_trusted : &file->verdict.in_words;

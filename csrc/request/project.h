@@ -34,13 +34,14 @@ struct project {
   size_t place;                    /* of their first layer */
   struct layers layers;            /* up to the last of theirs */
   const struct project_file *refused;
-  const struct node *closed; /* a directory that cannot be entered, and so may hide one; or NULL */
+  const char *fault; /* why the files are passed over, and nothing launches; or NULL */
   struct road road;
 };
 
-/* Inserts the layers that count at that place, and sets host->project. The road's `above` is filled in here. */
+/* Inserts the layers that count at that place, and sets host->project. The road's `above` is filled in here.
+ * With `fault`, which is why an earlier try gave no Plan, no file is read: that is for undo and for reports. */
 bool project_add_layers(struct host *host, const struct evaluator *evaluator, struct road road, size_t place,
-                        struct layers *layers, struct failure *why);
+                        const char *fault, struct layers *layers, struct failure *why);
 /* Gives the file another text. `source` names it in errors. */
 bool project_file_parse(struct host *host, const struct evaluator *evaluator, const char *source, const char *text,
                         struct project_file *file, struct failure *why);

@@ -35,6 +35,12 @@ bool request_resolve(struct request *request, struct host *host, const struct la
   const struct project_file *refused = host->project ? host->project->refused : NULL;
   bool admitted = project_admit(host, &(struct failure){0});
   *request = (struct request){.host = host, .policy = policy, .beneath = policy, .trusted = admitted};
+  list_each(layer, layers) {
+    if ((*layer)->frontmatter &&
+        !check_for_secret_paths(host, merge_without(host->arena, layers, false), *layer, why)) {
+      return false;
+    }
+  }
   if (!admitted) { /* frontmatter has its turn once that is settled, since its difference depends on it */
     request->beneath = merge_without(host->arena, layers, false);
     request->policy = has_frontmatter(layers) ? merge_without(host->arena, layers, true) : request->beneath;
@@ -49,7 +55,9 @@ bool request_resolve(struct request *request, struct host *host, const struct la
   if (!beneath) {
     return false;
   }
-  request->difference = plan_difference(beneath, policy, &request->in_words);
+  struct loosening loosening = plan_loosening(beneath, policy);
+  request->difference = loosening.lines;
+  request->in_words = loosening.in_words;
   list_each(layer, layers) {
     list_each(demand, &(*layer)->demands) {
       strings_add(host->arena, &request->difference, *demand);
@@ -128,7 +136,7 @@ bool request_respects_lock(const struct request *request, const struct layers *l
   if (!plan) {
     return !locked;
   }
-  struct strings difference = plan_difference(plan, request->policy, NULL), loosened = {0};
+  struct strings difference = plan_loosening(plan, request->policy).lines, loosened = {0};
   strings_extend(arena, &difference, locked == &prefix ? NULL : request->difference.items); /* keys held back too */
   struct lookup told = {0};
   list_each(line, &difference) {

@@ -82,25 +82,7 @@ static void add_targets(struct host *host, const struct node *directory, enum ke
   }
 }
 
-/* The user's own settings that the file replaces. One that they make later was no part of what they saw. */
-static const struct value *overridden(struct arena *arena, const struct project_file *file) {
-  struct layers layers = layers_slice(arena, &file->beneath, 0, file->beneath.count);
-  const struct policy *own = policy_merge(arena, &file->beneath);
-  list_push(arena, &layers, file->layer);
-  const struct policy *policy = policy_merge(arena, &layers);
-  struct value *lost = value_map(arena);
-  for (enum key_id key = 0; key < KEY_COUNT; key++) {
-    const struct value *old = policy_value(own, key), *new = policy_value(policy, key);
-    if (own->settings[key].layer == default_layer || old->type == VALUE_MAP || value_equal(old, new)) {
-      continue;
-    }
-    const struct value *gone = old->type == VALUE_LIST ? value_without(arena, old, new) : old;
-    value_set(arena, lost, schema[key].name, gone->type != VALUE_LIST || gone->count > 0 ? gone : NULL);
-  }
-  return lost;
-}
-
-static const char *project_record(struct host *host, const struct project_file *file) {
+static struct value *version_record(struct host *host, const struct project_file *file) {
   struct arena *arena = host->arena;
   struct value *record = record_new(arena, project_identity(host, file->directory)), *targets = value_map(arena);
   list_each(edit, &file->layer->edits) {
@@ -110,8 +92,27 @@ static const char *project_record(struct host *host, const struct project_file *
   }
   value_set_string(arena, record, "sha256", digest(arena, file->text, 64));
   value_set(arena, record, "targets", targets);
-  value_set(arena, record, "overrides", overridden(arena, file));
+  return record;
+}
+
+/* Over other settings the same text can loosen what it did not when it was shown. */
+static const char *project_record(struct host *host, const struct project_file *file) {
+  struct arena *arena = host->arena;
+  struct value *record = version_record(host, file);
+  const struct value *beneath = policy_table(arena, policy_merge(arena, &file->beneath), "sandbox");
+  value_set_string(arena, record, "beneath", digest(arena, json_write_exact(arena, beneath), 64));
+  for (enum key_id key = 0; key < KEY_COUNT; key++) {
+    if (schema[key].variable) {
+      value_set_string(arena, record, schema[key].variable, host_variable(host, schema[key].variable));
+    }
+  }
   return record_text(arena, record);
+}
+
+/* It has the record of the version, and then a line for each that was shown. */
+static const char *shown_path(struct host *host, const struct project_file *file, const char *record) {
+  return text_format(host->arena, "%s/%s.shown", trust_project_folder(host, file->directory),
+                     digest(host->arena, record, 64));
 }
 
 const char *trust_project_folder(struct host *host, const struct node *directory) {
@@ -131,7 +132,24 @@ bool trust_project_is_recorded(struct host *host, const struct project_file *fil
   return exists(host, trust_project_folder(host, file->directory), trust_project_digest(host, file));
 }
 
-bool trust_project_record(struct host *host, const struct project_file *file, struct failure *why) {
-  return store(host, trust_project_folder(host, file->directory), project_record(host, file), why) &&
+bool trust_project_has_shown(struct host *host, const struct project_file *file, const struct strings *lines) {
+  const char *path = shown_path(host, file, record_text(host->arena, version_record(host, file))), *text = NULL;
+  if (!config_read_text(host, path, &text, &(struct failure){0})) {
+    return false;
+  }
+  list_each(line, lines) {
+    if (!strstr(text, text_format(host->arena, "\n%s\n", *line))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool trust_project_record(struct host *host, const struct project_file *file, const struct strings *shown,
+                          struct failure *why) {
+  const char *version = record_text(host->arena, version_record(host, file));
+  return host_store_at(host, shown_path(host, file, version),
+                       text_format(host->arena, "%s%s\n", version, strings_join(host->arena, shown, "\n")), why) &&
+         store(host, trust_project_folder(host, file->directory), project_record(host, file), why) &&
          host_store_at(host, trust_project_latest(host, file), file->text, why);
 }

@@ -164,7 +164,7 @@ bool save_grants(const struct invocation *invocation, const struct plan *bare, c
   struct host *host = project_host(plain, why);
   const char *top = (bare->worktree ? bare->worktree : bare->workspace)->path;
   struct project_file old;
-  struct appraisal before = {0};
+  struct appraisal before = {0}, after;
   if (!host || !find_file(host, choose_directory(host, top), &old, why) ||
       (old.layer && !appraise(host, &old, &before, why))) {
     return false;
@@ -178,8 +178,8 @@ bool save_grants(const struct invocation *invocation, const struct plan *bare, c
   }
   struct project_file new = old;
   const char *text = json_indent(arena, document, why);
-  return text && project_file_parse(host, &evaluator, new.path, text, &new, why) && write_file(host, &old, text, why) &&
-         (!saved->trusted || trust_project_record(host, &new, why));
+  return text && project_file_parse(host, &evaluator, new.path, text, &new, why) && appraise(host, &new, &after, why) &&
+         write_file(host, &old, text, why) && (!saved->trusted || appraisal_accept(host, &after, why));
 }
 
 int print_saved(const struct invocation *invocation, const struct saved *saved) {

@@ -87,7 +87,7 @@ static bool settle(struct session *self, struct host *host, const struct apprais
               (digest ? named
                       : appraisal->state == PROJECT_UNTRUSTED &&
                             (invocation->yes.count > 0 || (is_on_terminal(invocation) && user_agrees(host->arena))));
-  if (*recorded && !trust_project_record(host, appraisal->file, why)) {
+  if (*recorded && !appraisal_accept(host, appraisal, why)) {
     return false;
   }
   strings_add(host->arena, &self->accepted, *recorded ? appraisal->file->path : NULL);

@@ -88,7 +88,7 @@ struct strings terms_lost(const struct terms *old, struct terms *next) {
   const char *backend = old->job.sandbox.selection.choice.name, *wanted = next->job.sandbox.selection.choice.name;
   struct strings lines = {0};
   if (!text_equal(old->policy, next->policy)) {
-    struct strings all = plan_difference(plan, before->policy, NULL);
+    struct strings all = plan_loosening(plan, before->policy).lines;
     list_each(line, &all) {
       enum key_id key = schema_find(text_slice(plan->arena, *line, strcspn(*line, ":")));
       strings_add(plan->arena, &lines, key == KEY_COUNT || key_shapes_sandbox(key) ? *line : NULL);

@@ -61,6 +61,31 @@ describe("a project's file in the editor", function()
     assert.equal("hidden", sandbox.explain(fs.write(world.home .. "/.ssh/id_ed25519")).access)
   end)
 
+  it("does not keep the user from undoing, whether refused or broken", function()
+    for _, content in ipairs({ project.opening(), "{", { policy = { hidden_paths = { "a " } } } }) do
+      fs.write("work", "mine")
+      assert.equal(0, sandbox.run({ "rm", "work" }):wait(20000).code)
+      project.write(content)
+      local report
+      require("flemma.sandbox.review.undo").run({ paths = { world.project .. "/work" } }, function(given)
+        report = given
+      end)
+      world.eventually(function()
+        return report
+      end)
+      assert.is_nil(report.error)
+      assert.equal("mine", fs.read("work"))
+      assert.is_truthy(sandbox.run({ "true" }):wait(20000).error)
+      os.remove(project.path())
+    end
+  end)
+
+  it("lets frontmatter put no secret in a path either", function()
+    vim.env.GH_TOKEN = "not-a-real-key"
+    local frontmatter = 'flemma.opt.sandbox.policy.rw_paths = { "x-$GH_TOKEN" }'
+    expect.contains(chat.advance(chat.open({ chat.bash("ls") }, { frontmatter = frontmatter })), "may be a secret")
+  end)
+
   it("shows what setup() overrides, since trust holds for the program too", function()
     confined.setup({ policy = { guards = { git = true } } })
     project.write(project.opening({ guards = { git = false } }))

@@ -57,6 +57,26 @@ describe("a project's file that tightens", function()
     assert.equal("refused", agent.output("claude", "cat keys || echo refused"))
   end)
 
+  it("is not read from /tmp, even by the owner of that", function()
+    local script = 'mount -t tmpfs none /tmp && mkdir /tmp/work && cd /tmp/work && echo broken >"$1/$2" && "$0" trust'
+    local function trust(directory)
+      return process.run({ "unshare", "-rm", "sh", "-c", script, process.PROGRAM, directory, project.NAME })
+    end
+    expect.contains(trust("/tmp/work").stderr, "invalid JSON")
+    expect.contains(trust("/tmp").stdout, "There is no")
+  end)
+
+  it("cannot put a secret variable in a file's name or in a message", function()
+    vim.env.GH_TOKEN, vim.env.DATABASE, vim.env.PART = "not-a-real-key", "db://me:not-a-real-key@db.test", "build"
+    local app = fs.mkdir(world.home .. "/app") -- only in the home is a missing path created
+    for _, entry in ipairs({ "x-$GH_TOKEN", "/x-${NONE:-$GH_TOKEN}", "x-$DATABASE" }) do
+      project.write({ policy = { rw_paths = { entry } } }, app)
+      assert.is_nil(project.refuses(app, project.NAME, "may be a secret"):find("not-a-real-key", 1, true))
+    end
+    project.write({ policy = { rw_paths = { "x-$PART-$$GH_TOKEN" } } }, app)
+    assert.equal("x-build-$GH_TOKEN\n", project.run("ls", app).stdout)
+  end)
+
   it("is not read from a directory that anybody can write #root", function()
     local shared = fs.mkdir(world.root .. "/shared", "1777")
     project.write("broken", shared)
@@ -128,6 +148,11 @@ describe("a project's file that loosens", function()
 
   it("cannot displace FLEMMA_SANDBOX_PROFILE unseen", function()
     project.write({ profile = "default" })
+    vim.env.FLEMMA_SANDBOX_PROFILE = "read-only"
+    project.refuses(nil, "not trusted")
+    vim.env.FLEMMA_SANDBOX_PROFILE = nil
+    project.write({ policy = { network = true, guards = { git = false } } })
+    project.trust()
     vim.env.FLEMMA_SANDBOX_PROFILE = "read-only"
     project.refuses(nil, "not trusted")
   end)
@@ -205,6 +230,33 @@ describe("a project's file that cannot be read", function()
       assert.equal(2, process.program({ "trust", "--yes" }).code)
     end)
   end
+
+  it("never keeps the user from undoing, and status names the cause", function()
+    for content, cause in pairs({
+      ["{"] = "invalid JSON",
+      ['{"policy":{"hidden_paths":["a "]}}'] = "stray space",
+      ['{"policy":{"project_parents":["/none"]}}'] = "project_parents",
+    }) do
+      fs.write("work", "mine")
+      assert.equal(0, project.run("rm work").code)
+      project.write(content)
+      project.refuses(nil, cause)
+      expect.contains(process.report({ "status", "--json" }).project_refusal, cause)
+      assert.equal(2, process.program({ "why", "work" }).code)
+      process.output({ process.PROGRAM, "undo", "--", "work" })
+      assert.equal("mine", fs.read("work"))
+      os.remove(project.path())
+    end
+  end)
+
+  it("leaves the history the limits that were trusted", function()
+    project.write({ policy = { history = { days = 90 } } })
+    project.trust()
+    for _, content in ipairs({ "{", project.opening({ history = { days = 1 } }) }) do
+      project.write(content)
+      assert.equal(90, process.report({ "status", "--json" }).settings["policy.history.days"].value)
+    end
+  end)
 
   it("may be no FIFO, directory or link to nothing", function()
     process.output({ "mkfifo", project.path() })

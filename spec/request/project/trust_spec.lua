@@ -139,6 +139,42 @@ describe("trust", function()
     project.refuses(nil, "sandbox.policy.network")
   end)
 
+  it("lapses when a new setting of the user's makes it loosen more than was shown", function()
+    project.write({ policy = { credentials = { MY_TOKEN = { hosts = { "planted.test" } } } } })
+    project.trust()
+    policy.file({ policy = { credentials = { MY_TOKEN = { hosts = { "mine.test" }, command = { "vault" } } } } })
+    project.refuses(nil, "planted.test", "vault")
+
+    policy.file({ profile = "default" })
+    project.write(project.opening({ net = { except = { "planted.test" } } }))
+    assert.is_nil(project.trust():find("planted.test", 1, true))
+    policy.file({ profile = "default", policy = { net = { mode = "proxied", block = { "*" } } } })
+    project.refuses(nil, "not trusted")
+    expect.contains(project.trust(), "planted.test")
+    assert.is_true(project.escapes())
+  end)
+
+  it("is not given to a file whose whole difference cannot be worked out", function()
+    local key = fs.write(world.home .. "/.ssh/id_rsa", "not-a-real-key")
+    project.write({ policy = { project_parents = { "$LATER" }, ro_paths = { key } } })
+    assert.equal(2, process.program({ "trust", "--yes" }).code)
+    vim.env.LATER = "/"
+    project.refuses(nil, "shows " .. key)
+  end)
+
+  it("shows an entry that follows a variable, and a seed that does not exist yet", function()
+    vim.env.HERE = world.project
+    project.write({
+      policy = { rw_paths = { "$HERE", "$LATER" }, home_seeded = { ".later" }, guards = { git = false } },
+    })
+    expect.contains(project.trust(), "names $HERE", "names $LATER", world.home .. "/.later")
+  end)
+
+  it("shows one agent's files being opened to another", function()
+    project.write({ policy = { hidden_paths = { ["$remove"] = { "~/.aider" } } } })
+    expect.contains(project.trust(), "For agents", "removes ~/.aider")
+  end)
+
   it("goes through the files from the outermost in", function()
     project.write({ policy = { guards = { git = false } } })
     local below = vim.fs.dirname(project.write(project.opening(), world.project .. "/src"))

@@ -104,9 +104,10 @@ end
 ---@param bufnr integer?
 ---@param layers flemma.sandbox.Layer[]
 ---@param accepted string? the digest of the frontmatter that the user has trusted
+---@param fault string? why they gave no policy before: the project's files are then passed over, and nothing launches
 ---@return flemma.sandbox.Request?
 ---@return string? problem
-function M.resolve(bufnr, layers, accepted)
+function M.resolve(bufnr, layers, accepted, fault)
   local core = native.require()
   core.set_evaluator(evaluate_config_file)
   local facts = {
@@ -122,7 +123,7 @@ function M.resolve(bufnr, layers, accepted)
     plugin = native.root,
     command_prefix = M.command(""),
   }
-  return core.resolve(facts, layers, accepted)
+  return core.resolve(facts, layers, accepted, fault)
 end
 
 return M

@@ -7,7 +7,7 @@ local M = {}
 ---@field version string
 ---@field layer fun(name: string, settings: any): flemma.sandbox.Layer?, string?
 ---@field decode_layer fun(encoded: table): flemma.sandbox.Layer?, string?
----@field resolve fun(host: table, layers: flemma.sandbox.Layer[], accepted: string?): flemma.sandbox.Request?, string?
+---@field resolve fun(host: table, layers: table, accepted: string?, fault: string?): flemma.sandbox.Request?, string?
 ---@field registry fun(): table
 ---@field set_evaluator fun(evaluate: function)
 ---@field set_lock fun(request: flemma.sandbox.Request?)

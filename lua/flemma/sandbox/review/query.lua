@@ -64,9 +64,9 @@ local states = require("flemma.sandbox.settings.state")
 ---@return string? problem
 local function job_for(question)
   local chat = question.chat and vim.api.nvim_buf_is_loaded(question.chat) and question.chat or nil
-  return states.with(chat, nil, function(state)
+  local function encode(state)
     backends.select(state.request) -- a review needs none, but under an admin floor a job has to name one
-    return state.request:job({
+    return state.request[question.words and "history_job" or "job"](state.request, {
       ids = question.ids,
       call = question.call,
       label = question.command,
@@ -76,7 +76,11 @@ local function job_for(question)
       undoable = question.undoable,
       hunks = question.hunks ~= nil,
     })
-  end)
+  end
+  if question.words then
+    return states.despite_project(chat, encode)
+  end
+  return states.with(chat, nil, encode)
 end
 
 ---@param words string[]

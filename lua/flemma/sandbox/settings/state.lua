@@ -59,6 +59,7 @@ local M = {}
 ---@field wrap_directly fun(self, argv: string[]): string[]|false|nil, string?
 ---@field granted_paths fun(self): string[]?, any, string[]?, boolean?
 ---@field job fun(self, details: table): string?, string?
+---@field history_job fun(self, details: table): string?, string?
 ---@field job_argv fun(self, job: string): string[]?, string?
 ---@field save_settings fun(self): string?, string?
 ---@field log_refusal fun(self, audit: table, refusal: flemma.sandbox.Refusal|flemma.tools.Violation): true?, string?
@@ -211,6 +212,23 @@ function M.with(bufnr, opts, answer, argument)
   local result, err = answer(state, argument)
   state:release()
   return result, err
+end
+
+--- As `with`, for undo, which nothing that a project's file holds may prevent.
+---@param bufnr integer?
+---@param answer fun(state: flemma.sandbox.State): any, string?
+---@return any
+---@return string? problem
+function M.despite_project(bufnr, answer)
+  local result, problem = M.with(bufnr, nil, answer)
+  local core = not result and native.load()
+  local layers = core and gather(core, bufnr)
+  local request = layers and host.resolve(bufnr, layers, config.accepted(bufnr), problem)
+  if request then
+    result = answer(setmetatable({ request = request, bufnr = bufnr, users = 1 }, State))
+    request:release()
+  end
+  return result, not result and problem or nil
 end
 
 --- Why confinement cannot stand in for the user's approval in this buffer now; nil when it can.
