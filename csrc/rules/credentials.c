@@ -24,11 +24,17 @@ static const char *blocked_variable(const struct plan *plan, const struct creden
   return NULL;
 }
 
+/* A change to an agent's login says nothing to a launch that has no such login. */
+static bool awaits_its_agent(const struct member *entry) {
+  return text_ends_with(entry->key, "-login") && !value_get(entry->value, "token_urls") &&
+         !value_get(entry->value, "variables");
+}
+
 bool add_credentials(struct plan *plan, struct failure *why) {
   const struct value *demanded = policy_floor(plan->policy, KEY_CREDENTIALS);
   list_each(entry, policy_value(plan->policy, KEY_CREDENTIALS)) {
     struct credential credential;
-    if (entry->value->type == VALUE_BOOLEAN && !entry->value->boolean) {
+    if ((entry->value->type == VALUE_BOOLEAN && !entry->value->boolean) || awaits_its_agent(entry)) {
       continue;
     }
     if (!credential_read(plan->arena, entry->key, entry->value, &credential, why)) {

@@ -198,6 +198,22 @@ static bool needs_network(const struct policy *policy) {
   return policy_is(policy, KEY_PROFILE, "container");
 }
 
+/* A true or a false of the user's wipes out the fields beneath it, so those that the user leaves unsaid come again. */
+static bool add_credentials(struct arena *arena, const struct policy *policy, const struct value *entries,
+                            struct layer *defaults, struct layer *needs, struct failure *why) {
+  struct value *unsaid = value_map(arena);
+  list_each(entry, entries) {
+    const struct value *users = value_get(policy_value(policy, KEY_CREDENTIALS), entry->key);
+    struct value *fields = value_map(arena);
+    list_each(field, entry->value) {
+      value_set(arena, fields, field->key, value_get(users, field->key) ? NULL : field->value);
+    }
+    value_set(arena, unsaid, entry->key, users ? fields : NULL);
+  }
+  return (entries->count == 0 || assign(arena, defaults, KEY_CREDENTIALS, entries, why)) &&
+         (unsaid->count == 0 || assign(arena, needs, KEY_CREDENTIALS, unsaid, why));
+}
+
 bool agent_admit(struct host *host, struct admission *admission, struct layers *layers, struct failure *why) {
   struct arena *arena = host->arena;
   const struct policy *policy = policy_merge(arena, layers);
@@ -225,7 +241,6 @@ bool agent_admit(struct host *host, struct admission *admission, struct layers *
   local_settings_admit(host, admission);
   host->executable_tmp = admission->agent.executable_tmp;
   policy = policy_merge(arena, layers);
-  const struct value *credentials = credentials_admit(&trust, policy, admission);
-  return (credentials->count == 0 || assign(arena, defaults, KEY_CREDENTIALS, credentials, why)) &&
+  return add_credentials(arena, policy, credentials_admit(&trust, policy, admission), defaults, needs, why) &&
          (!needs_network(policy) || assign(arena, needs, KEY_NETWORK, value_boolean(arena, true), why));
 }

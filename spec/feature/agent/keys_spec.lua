@@ -21,17 +21,22 @@ local function state(name, path, content)
   return write(agent.state(name) .. "/" .. path, content)
 end
 
---- The hosts, of three, that get the real key when the agent sends them what the shell word `word` holds.
-local function reached(name, word, header)
+--- The hosts, of three, that get the real key when the agent sends them what the shell word `key` holds.
+local function reached(name, key, header)
   agent.install(
     name,
     ([[for host in api.anthropic.com api.groq.com gateway.test; do
       [ "$(curl -s -o /dev/null -w %%{http_code} -H "%s: Bearer %s" https://$host/)" = 404 ] && echo $host
-    done; true]]):format(header or "Authorization", word)
+    done; true]]):format(header or "Authorization", key)
   )
   local options = { "--set", "policy.net.mode=proxied", "--set", [[policy.commands.deny={"$remove": ["api-calls"]}]] }
   local result = model.run({ process.PROGRAM, "agent", name, unpack(options) }, {})
   return vim.trim(result.stdout:gsub("\n", " ")), result.stderr
+end
+
+--- A shell word for the key in a file.
+local function word(path)
+  return ([[$(grep -o 'sk-ant[A-Za-z0-9_-]*' "%s")]]):format(path)
 end
 
 local function risks(name, ...)
@@ -180,10 +185,6 @@ describe("an agent's key", function()
 end)
 
 describe("a key in the user's settings", function()
-  local function word(path)
-    return ([[$(grep -o 'sk-ant[A-Za-z0-9_-]*' "%s")]]):format(path)
-  end
-
   for name, case in
     vim.spairs({
       aider = {
@@ -278,6 +279,15 @@ describe("a login in the state", function()
     assert.equal(LOGIN, fs.read(path))
   end)
 
+  it("is sealed again when a later layer switches it back on", function()
+    state("claude", ".credentials.json", LOGIN)
+    agent.configure({ policy = { credentials = { ["claude-login"] = false } } })
+    for _, value in ipairs({ "true", '{"deny": "DELETE"}' }) do
+      local options = { "--set", "policy.credentials.claude-login=" .. value }
+      assert.same({}, model.found(agent.output("claude", model.search(), options)))
+    end
+  end)
+
   it("is left alone, with a warning, if it does not parse", function()
     local path = state("claude", ".credentials.json", LOGIN:sub(1, -5))
     expect.contains(agent.run("claude", "true").stderr, path .. " does not parse")
@@ -309,11 +319,27 @@ describe("a login in the state", function()
     local others = { zai = { type = "api_key", key = OTHER }, xai = { type = "api_key", key = "XAI_API_KEY" } }
     others["github-copilot"] = { type = "oauth", access = "copilot-token-1", refresh = "copilot-token-2" }
     local path = state("pi", "auth.json", vim.tbl_extend("error", others, { groq = { type = "api_key", key = KEY } }))
-    assert.equal("api.groq.com", (reached("pi", ([[$(grep -o 'sk-ant[A-Za-z0-9_-]*' %s)]]):format(path))))
+    assert.equal("api.groq.com", (reached("pi", word(path))))
     local stored = vim.json.decode(fs.read(path))
     stored.groq = nil
     assert.same(others, stored)
     expect.contains(risks("pi"), "auth.json holds for zai: its hosts are not known", "for github-copilot: that kind")
+  end)
+
+  it("is sealed for the hosts that the user gives its entry, which other launches pass over", function()
+    local path = state("pi", "auth.json", { zai = { type = "api_key", key = KEY } })
+    agent.configure({ policy = { credentials = { ["pi-zai-login"] = { hosts = "gateway.test" } } } })
+    assert.equal("gateway.test", (reached("pi", word(path))))
+    assert.equal("started", agent.output("codex", "echo started"))
+  end)
+
+  it("is sealed for each of two providers that have the same key", function()
+    local entry = { type = "api_key", key = KEY }
+    local path = state("pi", "auth.json", { groq = entry, anthropic = entry })
+    agent.output("pi", "true")
+    local stored = vim.json.decode(fs.read(path))
+    assert.equal("api.groq.com", (reached("pi", stored.groq.key)))
+    assert.equal("api.anthropic.com", (reached("pi", stored.anthropic.key)))
   end)
 
   it("stays sealed when its provider's address is gone from the user's settings", function()

@@ -106,19 +106,25 @@ static bool convert_approval(struct sealing *self) {
   return !key || placeholder;
 }
 
-static const char *replaced(struct arena *arena, const char *text, const struct swap *swap, bool all) {
-  struct buffer out = {.arena = arena};
-  const char *rest = text;
-  for (const char *at = text; (all || rest == text) && (at = strstr(at, swap->from));) {
+/* Whole words only. The two buffers take turns, since a large file may have many tokens. */
+static void replace(struct buffer *text, struct buffer *spare, const struct swap *swap, bool all) {
+  const char *start = buffer_text(text), *rest = start;
+  spare->length = 0;
+  for (const char *at = start; (all || rest == start) && (at = strstr(at, swap->from));) {
     const char *end = at + strlen(swap->from);
-    if ((at == text || !strchr(WORD, at[-1])) && !strspn(end, WORD ".")) {
-      buffer_append(&out, rest, (size_t)(at - rest));
-      buffer_add(&out, swap->to);
+    if ((at == start || !strchr(WORD, at[-1])) && !strspn(end, WORD ".")) {
+      buffer_append(spare, rest, (size_t)(at - rest));
+      buffer_add(spare, swap->to);
       rest = end;
     }
     at = end;
   }
-  return rest == text ? text : text_format(arena, "%s%s", buffer_text(&out), rest);
+  if (rest != start) {
+    struct buffer old = *text;
+    buffer_add(spare, rest);
+    *text = *spare;
+    *spare = old;
+  }
 }
 
 static void warn(struct sealing *self, const char *text) {
@@ -128,19 +134,22 @@ static void warn(struct sealing *self, const char *text) {
 /* As text, so that the rest of the file stays as it is. Its own tokens come first, in their order, since two providers
  * may have the same key. */
 static const char *converted(struct sealing *self, const struct secret_file *file) {
-  const char *text = file->text;
+  struct buffer text = {.arena = self->arena}, spare = text;
+  buffer_add(&text, self->swaps.count > 0 ? file->text : "");
   list_each(token, &self->tokens) {
     const struct swap *swap = token->file == file->name ? swap_for(self, token) : NULL;
     if (swap && !strstr(file->text, swap->from)) {
       warn(self, text_format(self->arena, "%s has a token that is written with escapes, which was left as it is",
                              file->name));
     }
-    text = swap ? replaced(self->arena, text, swap, false) : text;
+    if (swap) {
+      replace(&text, &spare, swap, false);
+    }
   }
   list_each(swap, &self->swaps) {
-    text = replaced(self->arena, text, swap, true);
+    replace(&text, &spare, swap, true);
   }
-  return text;
+  return spare.bytes ? buffer_text(&text) : file->text;
 }
 
 /* A run that is under way may have renewed its login meanwhile, and then has the last word. */

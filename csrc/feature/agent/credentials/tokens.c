@@ -10,8 +10,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-/* Sealing one takes a process, and the agent can write any number. */
-enum { MOST_TOKENS = 500, MOST_VERSIONS = 200 };
+/* The agent can write any number of files and tokens, and sealing one takes a process. */
+enum { MOST_TOKENS = 500, MOST_VERSIONS = 200, MOST_BYTES = 64 << 20 };
 
 static const char *variable_name(struct arena *arena, const char *prefix, const char *word, size_t length,
                                  const char *suffix) {
@@ -54,8 +54,13 @@ const struct value *settings_parse(struct arena *arena, const char *name, const 
 
 /* Not a variable's name, a reference, a command or a placeholder. */
 static bool is_token(const char *text) {
-  return !text[strspn(text, WORD "./+=~")] && text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")] &&
-         !strchr("./~", *text) && strlen(text) < LONGEST_SECRET && token_is_distinctive(text) &&
+  for (const char *at = text; *at; at++) {
+    if (*at <= ' ' || *at > '~' || strchr("\"'\\${}", *at)) {
+      return false;
+    }
+  }
+  bool is_name = strchr(text, '_') && !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
+  return !is_name && !strchr("!./~", *text) && strlen(text) < LONGEST_SECRET && token_is_distinctive(text) &&
          !strstr(text, PLACEHOLDER_MARK);
 }
 
@@ -141,9 +146,10 @@ static void read_versions(struct arena *arena, int state, const char *folder, co
     strings_add(arena, &names, text_after(entry->name, path_name(format)) ? entry->name : NULL);
   }
   strings_sort(&names);
-  for (size_t i = 0; i < names.count && i < MOST_VERSIONS; i++) {
+  for (size_t i = 0, bytes = 0; i < names.count && i < MOST_VERSIONS && bytes < MOST_BYTES; i++) {
     const char *text = state_read(arena, parent, names.items[i]);
     if (text) {
+      bytes += strlen(text);
       list_push(arena, files, (struct secret_file){text_format(arena, "%s%s", folder, names.items[i]), format, text});
     }
   }
