@@ -99,6 +99,10 @@ static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char
 static bool prepare_to_impersonate(void) {
   if (!authority.context && authority.certificate && (authority.context = context_new(TLS_server_method()))) {
     SSL_CTX_set_alpn_select_cb(authority.context, choose_protocol, NULL);
+    /* These bytes never leave the machine, so the fastest cipher will do. Failing that, the default does too. */
+    SSL_CTX_set_options(authority.context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+    (void)SSL_CTX_set_ciphersuites(authority.context,
+                                   "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
     (void)SSL_CTX_set_num_tickets(authority.context, 0); /* tickets would only be wasted */
     authority.leaf_key = EVP_EC_gen("P-256");
   }
