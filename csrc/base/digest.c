@@ -1,6 +1,7 @@
-/* SHA-256 (FIPS 180-4). It is here because the editor's module links no library. */
+/* SHA-256 and SHA-1 (FIPS 180-4). They are here because the editor's module links no library. */
 #include "base/digest.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const uint32_t round_constants[64] = {
@@ -17,11 +18,32 @@ static uint32_t rotate(uint32_t word, unsigned bits) {
   return word >> bits | word << (32 - bits);
 }
 
-static void absorb(uint32_t state[8], const unsigned char block[64]) {
-  uint32_t w[64];
+static void read_words(uint32_t w[16], const unsigned char block[64]) {
   for (size_t i = 0; i < 16; i++, block += 4) {
     w[i] = (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
   }
+}
+
+static void absorb_sha1(uint32_t state[5], const unsigned char block[64]) {
+  uint32_t w[80], a = state[0], b = state[1], c = state[2], d = state[3], e = state[4];
+  read_words(w, block);
+  for (size_t i = 16; i < 80; i++) {
+    w[i] = rotate(w[i - 3] ^ w[i - 8] ^ w[i - 14] ^ w[i - 16], 31);
+  }
+  for (size_t i = 0; i < 80; i++) {
+    uint32_t mixed = i < 20   ? ((b & c) ^ (~b & d)) + 0x5a827999
+                     : i < 40 ? (b ^ c ^ d) + 0x6ed9eba1
+                     : i < 60 ? ((b & c) ^ (b & d) ^ (c & d)) + 0x8f1bbcdc
+                              : (b ^ c ^ d) + 0xca62c1d6;
+    uint32_t next = rotate(a, 27) + mixed + e + w[i];
+    e = d, d = c, c = rotate(b, 2), b = a, a = next;
+  }
+  state[0] += a, state[1] += b, state[2] += c, state[3] += d, state[4] += e;
+}
+
+static void absorb(uint32_t state[8], const unsigned char block[64]) {
+  uint32_t w[64];
+  read_words(w, block);
   for (size_t i = 16; i < 64; i++) {
     w[i] = w[i - 16] + (rotate(w[i - 15], 7) ^ rotate(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
            (rotate(w[i - 2], 17) ^ rotate(w[i - 2], 19) ^ w[i - 2] >> 10);
@@ -49,7 +71,7 @@ void sha256_add(struct sha256 *self, const void *bytes, size_t length) {
     part = length - at < 64 - used ? length - at : 64 - used;
     memcpy(self->block + used, (const char *)bytes + at, part);
     if ((self->length += part) % 64 == 0) {
-      absorb(self->state, self->block);
+      self->is_sha1 ? absorb_sha1(self->state, self->block) : absorb(self->state, self->block);
     }
   }
 }
@@ -73,4 +95,22 @@ const char *digest(struct arena *arena, const char *text, size_t digits) {
     hex[i] = "0123456789abcdef"[hash.state[i / 8] >> (28 - 4 * (i % 8)) & 15];
   }
   return hex;
+}
+
+bool is_git_blob(const unsigned char object[32], const char *bytes, size_t length) {
+  struct sha256 hashes[] = {{{0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0}, .is_sha1 = true},
+                            sha256_start()};
+  char header[32];
+  int header_length = snprintf(header, sizeof header, "blob %zu", length);
+  bool same = false;
+  for (struct sha256 *hash = hashes; !same && hash < hashes + 2; hash++) {
+    sha256_add(hash, header, (size_t)header_length + 1);
+    sha256_add(hash, bytes, length);
+    (void)sha256_finish(hash);
+    same = true;
+    for (size_t i = 0; i < 32; i++) {
+      same &= object[i] == (unsigned char)(hash->state[i / 4] >> (24 - 8 * (i % 4)));
+    }
+  }
+  return same;
 }

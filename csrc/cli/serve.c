@@ -42,7 +42,7 @@ static bool read_job(const char *program, struct decoded **kept, struct decoded 
     return false;
   }
   if (clock_milliseconds() < old->keep_until && job_same_settings(old->encoded, next->encoded) &&
-      request_is_current(old->spec.request)) {
+      request_is_current(old->spec.request, NULL)) {
     *job = (struct job){old->spec, exec_decode(&next->arena, next->encoded)};
     return true;
   }

@@ -1,14 +1,15 @@
 #include "host/env_origin.h"
 
+#include "base/digest.h"
 #include "base/lookup.h"
 #include "base/path.h"
 #include "host/env_record.h"
-#include "host/git_index.h"
 #include "host/repository.h"
 #include "policy/secrets.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LARGEST_NOTE = 256, LARGEST_FILE = 256 << 10 };
 
@@ -58,8 +59,18 @@ long long env_saved_at(struct host *host, const char *path) {
              : 0;
 }
 
-struct nodes env_tracked(struct host *host, const struct nodes *files) {
-  struct nodes tracked = {0}, read = {0};
+void env_note_hidden(struct host *host, const char *path, bool hidden) {
+  const char *note = env_state_path(host, "hidden", path);
+  (void)(hidden ? file_replace(host->arena, note, HEADER, strlen(HEADER)) : unlink(note)); /* the record has it too */
+}
+
+bool env_was_hidden(struct host *host, const char *path) {
+  return access(env_state_path(host, "hidden", path), F_OK) == 0;
+}
+
+struct index_entries env_tracked(struct host *host, const struct nodes *files) {
+  struct index_entries tracked = {0};
+  struct nodes read = {0};
   list_each(file, files) {
     struct repository repository = repository_around(host, (*file)->parent);
     const struct node *top = repository.worktree;
@@ -74,7 +85,8 @@ struct nodes env_tracked(struct host *host, const struct nodes *files) {
     struct index_entries entries = git_index_of(host, repository.own, &names);
     list_each(entry, &entries) {
       if (entry->modified || !entry->extended) {
-        list_push(host->arena, &tracked, walk_from(host, top, entry->name).node);
+        entry->name = path_join(host->arena, top->path, entry->name);
+        list_push(host->arena, &tracked, *entry);
       }
     }
   }
@@ -98,4 +110,11 @@ const char *env_own_lines(struct arena *arena, const char *path) {
     strings_add(arena, &own, **line && !lookup_find(arena, &lookup, &known, *line) ? *line : NULL);
   }
   return strings_join(arena, &own, "\n");
+}
+
+bool env_is_in_git(struct arena *arena, const struct index_entry *entry) {
+  struct buffer contents = {.arena = arena};
+  const char *own = env_own_lines(arena, entry->name);
+  return own && *own && file_read(entry->name, LARGEST_FILE, &contents) &&
+         is_git_blob(entry->object, buffer_text(&contents), contents.length);
 }

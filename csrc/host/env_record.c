@@ -73,6 +73,21 @@ struct env_record env_record_read(struct host *host, const char *top) {
   return record;
 }
 
+static void add_findings(struct buffer *text, const struct env_record *record, bool only_hidden) {
+  list_each(name, &record->names) {
+    add_entry(text, (struct entry){ENTRY_NAME, .path = *name});
+  }
+  list_each(file, &record->files) {
+    if (file->hidden || !only_hidden) {
+      add_entry(text, (struct entry){ENTRY_FILE, file->index_changed, 0, file->tracked, file->hidden, file->path});
+    }
+  }
+}
+
+static bool is_same(const struct buffer *a, const struct buffer *b) {
+  return a->length == b->length && (a->length == 0 || memcmp(a->bytes, b->bytes, a->length) == 0);
+}
+
 void env_record_save(struct host *host, const struct env_record *record) {
   enum { FEW_DIRECTORIES = 8 }; /* quicker to search than to remember */
   struct buffer text = {.arena = host->arena};
@@ -86,37 +101,24 @@ void env_record_save(struct host *host, const struct env_record *record) {
     add_entry(&text,
               (struct entry){ENTRY_DIRECTORY, each->inode, each->changed, each->settled, each->is_package, each->path});
   }
-  list_each(name, &record->names) {
-    add_entry(&text, (struct entry){ENTRY_NAME, .path = *name});
+  add_findings(&text, record, false);
+  if (is_same(&text, &record->stored)) {
+    return;
   }
-  list_each(file, &record->files) {
-    add_entry(&text, (struct entry){ENTRY_FILE, file->index_changed, 0, file->tracked, file->hidden, file->path});
+  struct env_record latest = env_record_read(host, record->top);
+  if (!is_same(&latest.stored, &record->stored)) {
+    add_findings(&text, &latest, true); /* the next Plan drops what is there twice */
   }
-  if (text.length != record->stored.length || memcmp(text.bytes, record->stored.bytes, text.length) != 0) {
-    /* If that fails, the next launch searches again. */
-    (void)file_replace(host->arena, env_state_path(host, "project", record->top), text.bytes, text.length);
-  }
-}
-
-/* Returns false if the project has no record. */
-static bool append(struct host *host, const char *top, struct entry entry) {
-  struct buffer text = {.arena = host->arena};
-  add_entry(&text, entry);
-  cleanup_fd int fd = file_open_regular(env_state_path(host, "project", top), O_WRONLY | O_APPEND);
-  return fd >= 0 && descriptor_write(fd, text.bytes, text.length);
+  /* If that fails, the next launch searches again. */
+  (void)file_replace(host->arena, env_state_path(host, "project", record->top), text.bytes, text.length);
 }
 
 void env_record_add_name(struct host *host, const char *path) {
+  struct buffer text = {.arena = host->arena};
+  add_entry(&text, (struct entry){ENTRY_NAME, .path = path});
   for (const char *top = path; top[1];) {
     top = path_parent(host->arena, top);
-    (void)append(host, top, (struct entry){ENTRY_NAME, .path = path}); /* most directories are no project */
-  }
-}
-
-void env_record_add_hidden(struct host *host, const char *top, const char *path) {
-  if (!append(host, top, (struct entry){ENTRY_FILE, .other = true, .path = path})) {
-    struct env_record record = {top};
-    list_push(host->arena, &record.files, (struct env_file){path, .hidden = true});
-    env_record_save(host, &record);
+    cleanup_fd int fd = file_open_regular(env_state_path(host, "project", top), O_WRONLY | O_APPEND);
+    (void)(fd < 0 || descriptor_write(fd, text.bytes, text.length)); /* most directories are no project */
   }
 }

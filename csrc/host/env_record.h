@@ -22,6 +22,7 @@ struct env_record {
   const char *top;
   long long due; /* of the next whole search, in seconds; 0 while every directory is listed here */
   bool cut_short;
+  bool searched;                          /* since it was read, with news that is worth saving */
   LIST(struct env_directory) directories; /* those that every launch looks at */
   struct strings names;                   /* the paths of the files and links that are named like env files */
   LIST(struct env_file) files;
@@ -32,8 +33,7 @@ struct env_record {
 const char *env_state_path(struct host *host, const char *kind, const char *path);
 /* It is empty if there is none, or none that this version can read. */
 struct env_record env_record_read(struct host *host, const char *top);
-/* Only if it has changed. */
+/* Only if it has changed. What another process has added meanwhile is kept. */
 void env_record_save(struct host *host, const struct env_record *record);
 /* To the record of each project around the path. */
 void env_record_add_name(struct host *host, const char *path);
-void env_record_add_hidden(struct host *host, const char *top, const char *path);

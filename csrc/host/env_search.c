@@ -14,6 +14,7 @@ enum {
   MOST_PLAIN = 64, /* directories that every launch looks at: the nearest to the top, and then only packages */
   MOST_KEPT = 512,
   LONGEST_SEARCH_MS = 2000,
+  FEW_ENTRIES = 256,           /* quicker to list again than to save that they have been listed */
   SHORTEST_PAUSE_SECONDS = 60, /* between whole searches, or a thousand times as long as one takes */
 };
 
@@ -45,7 +46,8 @@ struct search {
   struct env_record *record;
   struct lookup kept;
   struct strings queue; /* of directories to search with all beneath them, nearest first */
-  bool descends;
+  size_t listed, entries;
+  bool whole, descends;
   bool left_out; /* a directory has been seen that is not kept */
 };
 
@@ -60,7 +62,9 @@ static struct env_directory *find_kept(struct search *self, const char *path) {
 static void keep(struct search *self, struct env_directory directory) {
   struct env_directory *known = find_kept(self, directory.path);
   size_t count = self->record->directories.count;
-  if (known || count < (directory.is_package ? MOST_KEPT : MOST_PLAIN)) {
+  bool is_near = (self->whole ? self->listed : count) < MOST_PLAIN;
+  self->record->searched |= known && known->is_package != directory.is_package;
+  if (known || is_near || (directory.is_package && count < MOST_KEPT)) {
     directory.path = known ? known->path : text_copy(self->arena, directory.path);
     known ? (void)(*known = directory) : list_push(self->arena, &self->record->directories, directory);
   } else {
@@ -90,6 +94,8 @@ static void list(struct search *self, const char *path, const struct stat *info,
     descends &= is_top || text_index(foreign_marks, entry->name) < 0;
   }
   keep(self, directory);
+  self->listed++;
+  self->entries += entries.count;
   list_each(entry, &entries) {
     const char *inner = descends && may_be_directory(entry) && text_index(foreign_names, entry->name) < 0
                             ? path_join(self->scratch, path, entry->name)
@@ -100,11 +106,12 @@ static void list(struct search *self, const char *path, const struct stat *info,
   }
 }
 
+/* A whole search keeps the packages too, or a command could push them out of it, as with a CACHEDIR.TAG above. */
 static void look_at_kept(struct search *self, const struct env_record *old) {
   LIST(struct env_directory) changed = {0};
   struct stat info;
   list_each(directory, &old->directories) {
-    if (lstat(directory->path, &info) != 0 || !S_ISDIR(info.st_mode)) {
+    if ((self->whole && !directory->is_package) || lstat(directory->path, &info) != 0 || !S_ISDIR(info.st_mode)) {
       continue;
     }
     list_push(self->arena, &self->record->directories, *directory);
@@ -152,17 +159,23 @@ struct env_record env_search(struct host *host, const char *top) {
   cleanup_arena struct arena scratch = arena_scratch(host->arena);
   struct env_record old = env_record_read(host, top), record = old;
   bool holds_home = path_contains(top, walk_path(host, host_home(host)).node->path);
-  struct search self = {host->arena, &scratch, &record, .descends = !holds_home};
   long long now = (long long)time(NULL), began = clock_milliseconds();
   bool whole = old.directories.count == 0 || (old.due && now >= old.due);
+  struct search self = {host->arena, &scratch, &record, .whole = whole, .descends = !holds_home};
   memset(&record.directories, 0, sizeof record.directories);
-  whole ? list_push(&scratch, &self.queue, top) : look_at_kept(&self, &old);
+  strings_add(&scratch, &self.queue, whole ? top : NULL);
+  look_at_kept(&self, &old);
   bool finished = search_queue(&self, began + LONGEST_SEARCH_MS);
   record.cut_short = !finished || (!whole && old.cut_short);
   if (whole || !old.due) {
     long long pause = clock_milliseconds() - began;
     record.due =
         self.left_out || !finished ? now + (pause > SHORTEST_PAUSE_SECONDS ? pause : SHORTEST_PAUSE_SECONDS) : 0;
+  }
+  record.searched |=
+      self.queue.count > 0 || self.entries > FEW_ENTRIES || record.directories.count != old.directories.count;
+  if (!record.searched) {
+    record.directories = old.directories;
   }
   record.names = existing_once(host->arena, &record.names);
   return record;

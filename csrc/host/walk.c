@@ -173,11 +173,6 @@ bool node_read(const struct node *file, size_t limit, struct buffer *contents) {
   return true;
 }
 
-const struct stamp *node_rely_on_entries(const struct node *directory) {
-  ((struct node *)directory)->listed = true;
-  return &node_stat(directory)->stamp;
-}
-
 /* A listing is kept as each entry's type, its name and a NUL. */
 bool node_list(struct host *host, const struct node *directory, struct directory *entries) {
   size_t length = 0;

@@ -48,8 +48,6 @@ const struct node *node_stat(const struct node *node);
 /* file_read and directory_list, but quick when nothing has changed since the last request. */
 bool node_read(const struct node *file, size_t limit, struct buffer *contents);
 bool node_list(struct host *host, const struct node *directory, struct directory *entries);
-/* For a directory that has been listed in another way. */
-const struct stamp *node_rely_on_entries(const struct node *directory);
 /* Whether every directory and file that has been looked at, and every variable, is provably as it was. */
 bool walk_is_current(const struct host *host);
 /* Makes the next walk look at the file system again. What was built so far is never current from then on. */

@@ -131,8 +131,9 @@ static int release(lua_State *lua) {
   return handle_release(lua);
 }
 
+/* is_current(path or nil) */
 static int is_current(lua_State *lua) {
-  lua_pushboolean(lua, request_is_current(check_request(lua)));
+  lua_pushboolean(lua, request_is_current(check_request(lua), lua_isnoneornil(lua, 2) ? NULL : check_text(lua, 2)));
   return 1;
 }
 

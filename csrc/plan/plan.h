@@ -95,10 +95,11 @@ struct signing_setting {
 
 /* The project's env files, beside the rules for those that are hidden. */
 struct env_files {
-  const struct rule *rule; /* the model of those, at the top of the project; NULL if the guard is off */
-  struct nodes open;       /* tracked, or a command's own */
-  struct nodes watched;    /* the directories where a new one is hidden at once */
-  bool hides;              /* any of them */
+  const struct rule *rule;                 /* the model of those, at the top of the project; NULL if the guard is off */
+  struct nodes open;                       /* tracked, or a command's own */
+  struct nodes watched;                    /* the directories where a new one is hidden at once */
+  bool hides;                              /* any of them */
+  LIST(const struct env_record *) records; /* one for each of the project's trees */
 };
 
 struct plan {

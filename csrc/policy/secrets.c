@@ -91,7 +91,8 @@ bool file_name_is_private(const char *name) {
 }
 
 bool file_name_is_like_env(const char *name) {
-  static const char *const patterns[] = {".env", ".env[._~-]*", "*.env", "*.env.local", "*.env~", "#.env*#", NULL};
+  static const char *const patterns[] = {".env",      ".env[._~-]*", "*.env",    "*.env.local", "*.env~",
+                                         "*.env.bak", "*.env.sw?",   "#*.env*#", NULL};
   return strcasestr(name, ".env") && text_fits_any(name, patterns, FNM_CASEFOLD);
 }
 

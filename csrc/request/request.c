@@ -4,9 +4,11 @@
 #include "base/json.h"
 #include "base/lookup.h"
 #include "host/modules.h"
+#include "policy/secrets.h"
 #include "request/difference.h"
 #include "request/trust.h"
 #include "rules/build.h"
+#include "rules/env_files.h"
 #include "rules/typos.h"
 
 /* The layers with frontmatter left out, or else cut down to what counts untrusted. */
@@ -118,9 +120,13 @@ const char *request_digest(struct request *request) {
   return request->settings_digest;
 }
 
-bool request_is_current(const struct request *request) {
+bool request_is_current(const struct request *request, const char *path) {
   enum { LARGEST_KEPT = 3 << 20 }; /* each use adds to its arena */
-  return request->host->arena->size < LARGEST_KEPT && walk_is_current(request->host);
+  if (request->host->arena->size >= LARGEST_KEPT || !walk_is_current(request->host)) {
+    return false;
+  }
+  return !request->plan || (path && !file_name_is_env(walk_path(request->host, path).node->name)) ||
+         env_files_are_current(request->plan);
 }
 
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why) {

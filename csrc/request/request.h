@@ -25,8 +25,8 @@ const struct plan *request_plan(struct request *request, struct failure *why);
 /* Of its settings beneath `sandbox`, for the log. */
 const char *request_digest(struct request *request);
 /* Whether it is worth keeping, and would come out the same if it were made again. Accounts and the network's proof are
- * not checked, so keep none for long. */
-bool request_is_current(const struct request *request);
+ * not checked, so keep none for long. A `path` says that only one question will be asked, about that; or it is NULL. */
+bool request_is_current(const struct request *request, const char *path);
 /* Fails when the policy is looser than the layers that were in force as it was locked (NULL if it was not). */
 bool request_respects_lock(const struct request *request, const struct layers *locked, struct failure *why);
 /* Fails while frontmatter or the project's file is looser than the user has agreed to. Nothing may launch or write

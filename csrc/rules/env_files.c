@@ -59,36 +59,49 @@ static void gather_files(struct host *host, struct env_record *record) {
     struct walk walk = walk_path(host, file->path);
     if (walk.detours.count == 0 && (walk.error ? walk.error == EACCES && file->hidden : can_hold_secrets(walk.node))) {
       record->files.items[kept++] = *file;
+    } else if (file->hidden) {
+      env_note_hidden(host, file->path, false);
     }
   }
   record->files.count = kept;
 }
 
-/* An index is read only when it has changed. A command can write it, so it never uncovers a file that was hidden. */
+/* An index is read only when it has changed. A command can write it, so it uncovers a file that was hidden only by
+ * naming its contents. */
 static void judge_files(struct host *host, struct env_record *record) {
   struct nodes doubtful = {0};
   list_each(file, &record->files) {
     struct walk walk = walk_path(host, file->path);
     long long changed = walk.error ? file->index_changed : index_changed(host, walk.node);
     if (changed != file->index_changed) {
-      *file = (struct env_file){file->path, changed, .hidden = file->hidden};
+      *file = (struct env_file){file->path, changed, .hidden = file->hidden || env_was_hidden(host, file->path)};
       list_push(host->arena, &doubtful, walk.node);
     }
   }
-  struct nodes tracked = env_tracked(host, &doubtful);
+  struct index_entries tracked = env_tracked(host, &doubtful);
+  struct lookup lookup = {0};
   list_each(file, &record->files) {
     struct walk walk = walk_path(host, file->path);
-    file->tracked |= nodes_contain(&tracked, walk.node);
-    file->hidden = (file->hidden || !file->tracked) && (walk.error || !env_is_commands(host, walk.node));
+    const struct index_entry *entry = lookup_find(host->arena, &lookup, &tracked, file->path);
+    bool was_hidden = file->hidden;
+    file->tracked |= entry != NULL;
+    file->hidden = (was_hidden ? !entry || !env_is_in_git(host->arena, entry) : !file->tracked) &&
+                   (walk.error || !env_is_commands(host, walk.node));
+    if (file->hidden != was_hidden) {
+      env_note_hidden(host, file->path, file->hidden);
+    }
   }
 }
 
-/* So that a Plan that is kept is not used past a change. */
-static void rely_on_record(struct host *host, const struct env_record *record) {
-  (void)node_stat(walk_path(host, env_state_path(host, "project", record->top)).node);
-  list_each(directory, &record->directories) {
-    host->untracked |= node_rely_on_entries(walk_path(host, directory->path).node)->changed != directory->changed;
+/* A link must not turn a credential into an env file, which is easier to have granted. */
+static bool is_hidden_already(const struct plan *plan, const struct node *file) {
+  list_each(rule, &plan->rules) {
+    if (rule->kind == RULE_HIDE && rule_has(rule, TRAIT_CREDENTIAL) && node_contains(rule->node, file) &&
+        !node_contains(rule->node, plan->workspace)) {
+      return true;
+    }
   }
+  return false;
 }
 
 static void add_file(struct plan *plan, const struct env_file *file) {
@@ -97,7 +110,7 @@ static void add_file(struct plan *plan, const struct env_file *file) {
   rule.traits |= file->tracked ? 0 : TRAIT_UNTRACKED;
   if (!file->hidden) {
     list_push(plan->arena, &plan->env_files.open, walk.node);
-  } else if (walk.error || !is_granted(plan, walk.node)) {
+  } else if ((walk.error || !is_granted(plan, walk.node)) && !is_hidden_already(plan, walk.node)) {
     plan_protect(plan, rule, &walk);
   }
 }
@@ -118,46 +131,87 @@ static void hide_editors_copies(struct plan *plan) {
   }
 }
 
-void hide_env_files(struct plan *plan) {
-  struct host *host = plan->host;
-  if (!policy_flag(plan->policy, KEY_GUARD_SECRETS) || !policy_flag(plan->policy, KEY_ENABLED)) {
-    return;
-  }
-  const struct node *top = plan->worktree ? plan->worktree : plan->workspace;
-  struct rule *rule = arena_new(plan->arena, struct rule);
-  *rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, "an env file, which may hold secrets");
-  rule->floor = floor_demands(plan->policy, KEY_GUARD_SECRETS);
-  rule->traits |= TRAIT_ENV_FILE;
-  rule->node = top;
-  plan->env_files.rule = rule;
-  struct env_record record = env_search(host, top->path);
-  gather_files(host, &record);
-  judge_files(host, &record);
-  env_record_save(host, &record);
-  if (stat_cache_is_enabled()) {
-    rely_on_record(host, &record);
-  }
-  size_t others = plan->rules.count;
-  list_each(file, &record.files) {
+static void hide_in_tree(struct plan *plan, const struct node *top) {
+  struct env_record *record = arena_new(plan->arena, struct env_record);
+  *record = env_search(plan->host, top->path);
+  gather_files(plan->host, record);
+  judge_files(plan->host, record);
+  env_record_save(plan->host, record);
+  list_push(plan->arena, &plan->env_files.records, record);
+  list_each(file, &record->files) {
     add_file(plan, file);
   }
-  plan->env_files.hides = plan->rules.count > others;
-  if (plan->env_files.hides) {
-    hide_editors_copies(plan);
-  }
-  list_each(directory, &record.directories) {
-    if (directory->path == record.directories.items->path ||
-        (directory->is_package && plan->env_files.watched.count < MOST_WATCHED)) {
-      list_push(plan->arena, &plan->env_files.watched, walk_path(host, directory->path).node);
-    }
-  }
-  if (record.cut_short) {
+  if (record->cut_short) {
     plan_notice(plan, true,
                 text_format(plan->arena,
                             "policy.guards.secrets: %s is too large to search for env files; name those that lie deep "
                             "in it in policy.hidden_paths",
                             top->path));
   }
+}
+
+static void watch_packages(struct plan *plan, const struct env_record *record) {
+  list_each(directory, &record->directories) {
+    if (directory->is_package && plan->env_files.watched.count < MOST_WATCHED) {
+      list_push(plan->arena, &plan->env_files.watched, walk_path(plan->host, directory->path).node);
+    }
+  }
+}
+
+void hide_env_files(struct plan *plan) {
+  if (!policy_flag(plan->policy, KEY_GUARD_SECRETS) || !policy_flag(plan->policy, KEY_ENABLED)) {
+    return;
+  }
+  struct nodes trees = project_trees(plan);
+  struct rule *rule = arena_new(plan->arena, struct rule);
+  *rule = rule_from(plan, KEY_GUARD_SECRETS, RULE_HIDE, ACCESS_HIDDEN, "an env file, which may hold secrets");
+  rule->floor = floor_demands(plan->policy, KEY_GUARD_SECRETS);
+  rule->traits |= TRAIT_ENV_FILE;
+  rule->node = trees.items[0];
+  plan->env_files.rule = rule;
+  size_t others = plan->rules.count;
+  list_each(top, &trees) {
+    hide_in_tree(plan, *top);
+  }
+  plan->env_files.hides = plan->rules.count > others;
+  if (plan->env_files.hides) {
+    hide_editors_copies(plan);
+  }
+  watch_packages(plan, plan->env_files.records.items[0]);
+}
+
+static size_t count_packages(const struct env_record *record) {
+  size_t count = 0;
+  list_each(directory, &record->directories) {
+    count += directory->is_package;
+  }
+  return count;
+}
+
+static bool finds_the_same(const struct env_record *a, const struct env_record *b) {
+  bool same =
+      a->names.count == b->names.count && a->cut_short == b->cut_short && count_packages(a) == count_packages(b);
+  for (size_t i = 0; same && i < a->names.count; i++) {
+    same = text_equal(a->names.items[i], b->names.items[i]);
+  }
+  return same;
+}
+
+bool env_files_are_current(const struct plan *plan) {
+  cleanup_arena struct arena scratch = arena_scratch(plan->arena);
+  struct host host = *plan->host; /* the search asks for no variable that it has not added already */
+  host.arena = &scratch;
+  walk_forget(&host);
+  list_each(record, &plan->env_files.records) {
+    struct env_record now = env_search(&host, (*record)->top);
+    if (now.searched) {
+      env_record_save(&host, &now);
+    }
+    if (!finds_the_same(*record, &now)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 const struct rule *env_file_rule(const struct plan *plan, const char *path) {

@@ -160,6 +160,29 @@ void find_worktree(struct plan *plan) {
   plan->worktree = around.own && around.links_back && is_projects(plan, &around) ? around.worktree : NULL;
 }
 
+static void add_tree(const struct plan *plan, struct nodes *trees, const struct node *top) {
+  if (!nodes_contain(trees, top)) {
+    list_push(plan->arena, trees, top);
+  }
+}
+
+struct nodes project_trees(const struct plan *plan) {
+  struct nodes trees = {0};
+  add_tree(plan, &trees, plan->worktree ? plan->worktree : plan->workspace);
+  for (const struct node *above = plan->workspace; above && !node_contains(above, plan->home); above = above->parent) {
+    struct repository found = repository_at(plan->host, above);
+    if (!found.own || !found.links_back || !is_projects(plan, &found)) {
+      continue;
+    }
+    add_tree(plan, &trees, above);
+    if (found.common != found.own && text_equal(found.common->name, ".git") &&
+        !is_too_broad(plan, &(struct walk){found.common->parent})) {
+      add_tree(plan, &trees, found.common->parent);
+    }
+  }
+  return trees;
+}
+
 void add_git_layout(struct plan *plan) {
   struct host *host = plan->host;
   struct repository around = repository_around(host, plan->workspace);

@@ -48,6 +48,8 @@ void add_editor_guard(struct plan *plan);
 /* Its part for what the shell's start-up files source from the workspace. */
 struct nodes guard_sourced_files(struct plan *plan); /* returns the user's own start-up files */
 void find_worktree(struct plan *plan);
+/* The worktree or else the workspace; then the repositories around that, and the main worktree of each. */
+struct nodes project_trees(const struct plan *plan);
 void add_git_layout(struct plan *plan);
 bool add_git_guard(struct plan *plan, struct failure *why);
 void add_caches(struct plan *plan);

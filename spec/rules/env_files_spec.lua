@@ -38,9 +38,15 @@ local function write(names)
   return names
 end
 
+local function make_search_due()
+  local record = vim.fn.glob(world.state .. "/flemma-sandbox/env-files/project-*")
+  fs.write(record, (fs.read(record):gsub("%zS %d+", "\0S 1")))
+end
+
 describe("the secrets guard, in a project,", function()
   it("hides env files at any depth, with or without a repository, and leaves the examples", function()
     local hidden = write({ ".env", ".env.local", ".env.production", "prod.env", ".env~", "a/b c/d\ne/.env" })
+    vim.list_extend(hidden, write({ ".prod.env.swp", "prod.env.bak" }))
     local open = write({
       ".env.example",
       ".env.local.sample",
@@ -48,6 +54,7 @@ describe("the secrets guard, in a project,", function()
       ".env.dist",
       "example.env",
       ".environment",
+      "app.env.ts",
       "py/.env/bin/python",
       "node_modules/x/.env",
     })
@@ -75,6 +82,99 @@ describe("the secrets guard, in a project,", function()
     local from = "--project-dir=" .. fs.mkdir(world.project .. "/web")
     assert.same({}, readable({ world.project .. "/.env" }, from))
     assert.equal(1, #readable({ world.project .. "/.env" }, from, UNGUARDED))
+  end)
+
+  it("is not lifted by a repository that a command puts in front of the real one", function()
+    git.init(world.project)
+    local all = write({ world.project .. "/.env", world.project .. "/web/.env" })
+    local from = "--project-dir=" .. world.project .. "/web"
+    output(
+      [[git init -q && git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),.env"]],
+      from
+    )
+    assert.same({}, readable(all, from))
+  end)
+
+  it("hides those of the main worktree from a linked one", function()
+    local main = git.init(world.outside .. "/main")
+    local all = write({ main .. "/.env", main .. "/web/.env" })
+    local from = "--project-dir=" .. git.worktree(main, world.outside .. "/linked")
+    assert.same(all, readable(all, from, UNGUARDED))
+    assert.same({}, readable(all, from))
+    assert.same({}, readable(all, from, "--profile=workspace-write"))
+  end)
+
+  for _, format in ipairs({ "sha1", "sha256" }) do
+    it("opens one that the user goes on to commit, with " .. format, function()
+      git.run(".", "init", "-qb", "main", "--object-format=" .. format)
+      git.init(world.project)
+      fs.write(".env.test", SECRET:rep(9))
+      assert.same({}, readable({ ".env.test" }))
+      git.run(".", "checkout", "-qb", "tests")
+      git.run(".", "add", ".env.test")
+      git.run(".", "commit", "-qm", "fixture")
+      output("git checkout -q main && ! [ -e .env.test ] && git checkout -q tests && git rm -q --cached .env.test")
+      git.run(".", "reset", "-q")
+      fs.write(".env.test", SECRET:rep(9))
+      output("echo A=1 >>.env.test")
+    end)
+  end
+
+  it("stays on one whose contents a command could guess, since the user has yet to fill it in", function()
+    git.init(world.project)
+    fs.write(".env", fs.read(fs.write(".env.example", "API_KEY=\n")))
+    output([[git update-index --add --cacheinfo "100644,$(git hash-object -w .env.example),.env"]])
+    output("true")
+    assert.same({}, readable(write({ ".env" })))
+  end)
+
+  it("does not take a credential for an env file because a link leads there", function()
+    local key = fs.write(world.home .. "/.aws/credentials", SECRET)
+    fs.link(key, "z.env")
+    assert.is_nil(sandbox.explain(key).text:match("env file"))
+    assert.same({}, readable({ "z.env", key }))
+  end)
+
+  it("keeps looking in a package after a command has marked its parent as a cache", function()
+    for index = 1, 70 do
+      fs.mkdir("wide/" .. index)
+    end
+    fs.write("apps/web/package.json")
+    output("touch apps/CACHEDIR.TAG")
+    make_search_due()
+    assert.same({}, readable(write({ "apps/web/.env" })))
+  end)
+
+  it("leaves the user's edit during a command out of that command's undo", function()
+    write({ ".env" })
+    local shell = mended.shell()
+    assert.is_true(shell.try("touch made"))
+    fs.write(".env", "API_KEY=newer\n")
+    shell.finish()
+    process.output({ process.PROGRAM, "undo" })
+    assert.same({ false, "API_KEY=newer\n" }, { fs.exists("made"), fs.read(".env") })
+  end)
+
+  it("keeps a Plan while other files come and go, but not past a new env file", function()
+    write({ ".env", "web/package.json" })
+    local states = require("flemma.sandbox.settings.state")
+    local function request()
+      return states.with(nil, nil, function(state)
+        return state.request
+      end)
+    end
+    world.eventually(function()
+      return request() == request()
+    end)
+    local kept = request()
+    write({ "new", "web/new" })
+    assert.equal(kept, request())
+    fs.link("web/.env", "alias")
+    assert.is_true(sandbox.is_path_writable("alias"))
+    write({ "web/.env" })
+    assert.is_false(sandbox.is_path_writable("alias"))
+    write({ "web/.env.local" })
+    assert.is_false(sandbox.is_path_writable("web/.env.local"))
   end)
 
   it("hides where a link leads, even once a command has removed the link", function()
@@ -130,6 +230,8 @@ describe("the secrets guard, in a project,", function()
     local result = run("cp .env.example .env")
     assert.not_equal(0, result.code)
     expect.contains(result.stderr, "an env file", "flemma-sandbox allow --always " .. world.project .. "/.env")
+    write({ "app/.env" })
+    expect.contains(run("mv app web").stderr, "allow --always " .. world.project .. "/app/.env")
   end)
 
   it("says so when a program passes over the file and then misses a variable", function()
@@ -173,8 +275,7 @@ describe("the secrets guard, in a project,", function()
     assert.is_false(is_hidden("wide/98/deep/.env"))
     require("flemma.sandbox.core.saves")(0, world.project .. "/wide/98/deep/.env")
     assert.same({ true, false }, { is_hidden("wide/98/deep/.env"), is_hidden("wide/97/deep/.env") })
-    local record = vim.fn.glob(world.state .. "/flemma-sandbox/env-files/project-*")
-    fs.write(record, (fs.read(record):gsub("%zS %d+", "\0S 1")))
+    make_search_due()
     assert.is_true(is_hidden("wide/97/deep/.env"))
   end)
 
@@ -232,6 +333,15 @@ describe("an env file that a command makes", function()
 end)
 
 describe("an env file that the user makes while a command runs", function()
+  it("is hidden after a busy one, if it has a token that no command could have made up", function()
+    local shell = mended.shell()
+    assert.is_true(shell.try("{ while :; do echo >/dev/null; sleep 0.01; done & }; echo APP_SECRET=made-up >.env.test"))
+    fs.write("deep/.env", "GH=ghp_" .. ("aB3x"):rep(9) .. "\n")
+    vim.wait(2100)
+    shell.finish()
+    assert.same({ ".env.test" }, readable({ "deep/.env", ".env.test" }))
+  end)
+
   it("is hidden at once, and can be granted at once", function()
     fs.write("web/package.json")
     local try = grants.named("work")

@@ -4,10 +4,11 @@
 #include "base/path.h"
 #include "host/env_origin.h"
 #include "host/env_search.h"
+#include "redact/judge.h"
 #include "rules/dotfile_secrets.h"
 #include "rules/env_files.h"
 
-enum { LONG_CALL_SECONDS = 60 };
+enum { BRIEF_CALL_SECONDS = 2, LONG_CALL_SECONDS = 60 };
 
 struct writing {
   long long since; /* in nanoseconds, as files' times are told; 0 if the call cannot write the project */
@@ -41,16 +42,20 @@ static bool was_own(const struct writing *self, const struct stamp *now) {
   return false;
 }
 
-static bool looks_harmless(const struct plan *plan, const char *path) {
+/* The kernel does not say who wrote a file. The longer a call has taken, the likelier it is that the user did. */
+static bool is_likely_commands(const struct writing *self, const struct call *call, const char *path) {
+  const struct plan *plan = call->setup.plan;
+  long long seconds = (file_clock() - self->since) / 1000000000LL;
+  bool is_long = call->exec->is_agent || call->exec->background || plan->host->agent || seconds >= LONG_CALL_SECONDS;
+  if (!is_long && seconds < BRIEF_CALL_SECONDS) {
+    return true;
+  }
   const char *text = env_own_lines(plan->arena, path);
-  return text && text_equal(without_secret_assignments(plan, text), text);
-}
-
-/* Beside an agent or a job the user goes on working, and the kernel does not say who wrote a file. */
-static bool is_long(const struct writing *self, const struct call *call) {
-  const struct exec_spec *exec = call->exec;
-  return exec->is_agent || exec->background || call->setup.plan->host->agent ||
-         file_clock() - self->since > LONG_CALL_SECONDS * 1000000000LL;
+  if (!text) {
+    return !is_long;
+  }
+  struct redaction tokens = {plan->arena, .is_command = true, .keeps_local = true};
+  return text_equal(text, is_long ? without_secret_assignments(plan, text) : redact_tokens(&tokens, text));
 }
 
 static void after_call(void *state, struct call *call) {
@@ -60,7 +65,9 @@ static void after_call(void *state, struct call *call) {
     return;
   }
   struct env_record record = env_search(plan->host, plan->env_files.rule->node->path);
-  env_record_save(plan->host, &record);
+  if (record.searched) {
+    env_record_save(plan->host, &record);
+  }
   list_each(path, &record.names) {
     struct stat info;
     if (lstat(*path, &info) != 0) {
@@ -71,7 +78,7 @@ static void after_call(void *state, struct call *call) {
         walk_child(plan->host, walk_path(plan->host, path_parent(plan->arena, *path)).node, path_name(*path));
     bool written = stamp.changed >= self->since && plan_region(plan, node)->access == ACCESS_WRITE &&
                    env_file_rule(plan, *path) && env_saved_at(plan->host, *path) < self->since;
-    if (was_own(self, &stamp) || (written && (!is_long(self, call) || looks_harmless(plan, *path)))) {
+    if (was_own(self, &stamp) || (written && is_likely_commands(self, call, *path))) {
       env_note_command(plan->host, *path, &stamp);
     }
   }

@@ -8,6 +8,7 @@
 #include "os/descriptor.h"
 #include "os/environ.h"
 #include "os/process.h"
+#include "rules/env_files.h"
 #include "sandbox/call.h"
 #include "sandbox/lasting/client.h"
 
@@ -46,6 +47,11 @@ static struct strings begin_words(const struct recording *self) {
   struct repository repository = repository_around(plan->host, plan->workspace);
   const char *within = repository.own ? plan->workspace->path + repository.worktree->length : "";
   struct strings exclude = value_to_strings(arena, policy_value(plan->policy, KEY_HISTORY_EXCLUDE));
+  struct strings env_files = self->masks ? hidden_env_files(plan) : (struct strings){0}, masked = {0};
+  list_each(path, &env_files) {
+    strings_add(arena, &masked,
+                path_contains(plan->workspace->path, *path) ? *path + plan->workspace->length + 1 : NULL);
+  }
   const char *fixed[BEGIN_WORD_COUNT + 1] = {
       [WORD_WORKSPACE] = plan->workspace->path,
       [WORD_CAUSE] = json_write_exact(arena, self->cause),
@@ -57,6 +63,7 @@ static struct strings begin_words(const struct recording *self) {
       [WORD_SIZE] = text_format(arena, "%.0f", policy_number(plan->policy, KEY_HISTORY_SIZE)),
       [WORD_INDEX] = repository.own ? path_join(arena, repository.own->path, "index") : "",
       [WORD_PREFIX] = *within ? text_format(arena, "%s/", within + 1) : "",
+      [WORD_MASKED_COUNT] = text_format(arena, "%zu", masked.count),
       [WORD_EXCLUDE_COUNT] = text_format(arena, "%zu", exclude.count),
   };
   struct strings words = {0}, hidden = {0};
@@ -64,6 +71,7 @@ static struct strings begin_words(const struct recording *self) {
   strings_extend(arena, &words, fixed);
   strings_extend(arena, &words, exclude.items);
   strings_extend(arena, &words, hidden.items);
+  strings_extend(arena, &words, masked.items);
   return words;
 }
 

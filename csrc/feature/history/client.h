@@ -13,6 +13,7 @@ struct recording {
   int lifeline;                                  /* or -1 */
   void (*tell)(void *context, const char *text); /* of progress, and of what is not covered */
   void *context;
+  bool masks; /* the backend does hide env files */
   int socket; /* -1 unless it has begun */
 };
 

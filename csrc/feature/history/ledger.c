@@ -64,9 +64,15 @@ static bool is_refreshed_index(const struct ledger *self, const struct delta *de
          pack_read(&self->store.pack, &delta->new, &new) && git_index_same_meaning(&old, &new);
 }
 
+/* A grant may have come since, so a deletion still counts. */
+static bool is_masked_edit(const struct author *author, const struct delta *delta) {
+  return delta->old.content && delta->new.content &&strings_contain(&author->terms.masked, delta->path);
+}
+
 static bool is_authors(const struct ledger *self, const struct cut *cut, const struct finding *finding) {
   return cut->author && !finding->incidental && !(cut->until && finding->changed > cut->until) &&
-         !(cut->saved && text_equal(cut->saved, finding->delta.path)) && !is_refreshed_index(self, &finding->delta);
+         !(cut->saved && text_equal(cut->saved, finding->delta.path)) &&
+         !is_masked_edit(cut->author, &finding->delta) && !is_refreshed_index(self, &finding->delta);
 }
 
 /* The oldest version that stays is kept whole, and each later one as what it added. */

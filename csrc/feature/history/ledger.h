@@ -11,6 +11,7 @@ struct terms {
   struct arena arena;
   struct coverage coverage;
   struct bounds bounds;
+  struct strings masked; /* files that are covered, and that the author cannot edit */
 };
 
 /* A guest's call, undo or apply, from its beginning to its end. */

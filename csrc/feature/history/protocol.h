@@ -44,6 +44,7 @@ enum begin_word {
   WORD_SIZE,
   WORD_INDEX,
   WORD_PREFIX,
+  WORD_MASKED_COUNT,  /* that many paths come last */
   WORD_EXCLUDE_COUNT, /* that many patterns follow, and then the hidden paths */
   BEGIN_WORD_COUNT,
 };

@@ -84,15 +84,18 @@ static bool open_store(struct recorder *self, struct failure *why) {
 static bool read_terms(struct author *author, const struct strings *words, unsigned flags) {
   const char **word = words->items;
   size_t patterns = words->count >= BEGIN_WORD_COUNT ? strtoul(word[WORD_EXCLUDE_COUNT], NULL, 10) : 0;
-  if (words->count < BEGIN_WORD_COUNT || patterns > words->count - BEGIN_WORD_COUNT) {
+  size_t masked = words->count >= BEGIN_WORD_COUNT ? strtoul(word[WORD_MASKED_COUNT], NULL, 10) : 0;
+  if (words->count < BEGIN_WORD_COUNT || patterns > words->count - BEGIN_WORD_COUNT ||
+      masked > words->count - BEGIN_WORD_COUNT - patterns) {
     return false;
   }
+  author->terms.masked = (struct strings){word + words->count - masked, masked};
   long long steps_from = strtoll(word[WORD_STEPS_FROM], NULL, 10);
   author->terms.bounds = (struct bounds){strtoull(word[WORD_DAYS], NULL, 10), strtoull(word[WORD_SIZE], NULL, 10)};
   author->terms.coverage =
       (struct coverage){word[WORD_WORKSPACE],
                         {word + BEGIN_WORD_COUNT, patterns},
-                        {word + BEGIN_WORD_COUNT + patterns, words->count - BEGIN_WORD_COUNT - patterns},
+                        {word + BEGIN_WORD_COUNT + patterns, words->count - BEGIN_WORD_COUNT - patterns - masked},
                         word[WORD_INDEX],
                         word[WORD_PREFIX],
                         author->terms.bounds.size};

@@ -112,7 +112,8 @@ static bool before_call(void *state, struct call *call, struct failure *why) {
       .holder = call->visit->holder < 0 ? 0 : name_holder(name_link(plan->host, plan->host->name)).pid,
       .lifeline = call->lifeline[0],
       tell,
-      call};
+      call,
+      .masks = backend_has_mounts(call->setup.choice->builtin)};
   if (recording_begin(&self->recording, why)) {
     self->call = call;
     call->find_landmarks = find_landmarks;

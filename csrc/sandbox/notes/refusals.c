@@ -136,7 +136,8 @@ static bool blame(struct inquiry *self, enum symptom symptom, const char *path) 
   bool hidden = verdict.access == ACCESS_HIDDEN, read = hidden || symptom == SYMPTOM_MISSING;
   bool futile = !read && host_objection(self->plan, verdict.path, W_OK);
   const char *rule = rule_describe(arena, verdict.rule);
-  self->secret = !self->secret && verdict_is_secret(&verdict) ? verdict.path : self->secret;
+  const char *secret = rule_has(verdict.rule, TRAIT_ENV_FILE) ? verdict.rule->node->path : verdict.path;
+  self->secret = !self->secret && verdict_is_secret(&verdict) ? secret : self->secret;
   self->unseen = !self->unseen && read && verdict_grantable(&verdict) ? verdict.path : self->unseen;
   if (record(self, (struct refusal){read ? "read" : "write", verdict.path, rule,
                                     verdict_grantable(&verdict) && !read && !futile})) {

@@ -3,7 +3,6 @@
 #include "sandbox/mend/linux/parts.h"
 
 #include "host/env_origin.h"
-#include "host/env_record.h"
 #include "host/grant_store.h"
 #include "os/descriptor.h"
 
@@ -49,7 +48,7 @@ bool env_file_is_due(struct mender *self, struct place *place, mode_t mode) {
   bool due = waits && is_users(self, host, place);
   if (due && !is_exempt(host, place)) {
     env_note_save(host, place->path);
-    env_record_add_hidden(host, place->rule->node->path, place->path);
+    env_note_hidden(host, place->path, true);
     return true;
   }
   exposure->deadline = exposure->doubted ? exposure->deadline : clock_milliseconds() + EDITOR_MS;

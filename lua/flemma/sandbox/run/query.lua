@@ -13,13 +13,14 @@ local M = {}
 ---@param second flemma.sandbox.Scope
 ---@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
 ---@param argument any
+---@param path string? the only one that will be asked about
 ---@return any
 ---@return string? problem
-function M.ask(first, second, answer, argument)
+function M.ask(first, second, answer, argument, path)
   if type(first) == "table" or (first == nil and type(second) ~= "table") then
     first, second = second, first
   end
-  return states.with(first --[[@as integer?]], second --[[@as table?]], answer, argument)
+  return states.with(first --[[@as integer?]], second --[[@as table?]], answer, argument, path)
 end
 
 --- Broken settings, and a project's that are refused, count as enabled, so that no caller takes them for leave to
@@ -63,7 +64,8 @@ end
 function M.is_path_writable(path, bufnr, opts)
   local writable, problem = false, host.fault_in_path(path)
   if not problem then
-    writable, problem = M.ask(bufnr, opts, is_writable, host.absolute(path))
+    path = host.absolute(path)
+    writable, problem = M.ask(bufnr, opts, is_writable, path, path)
   end
   return writable == true, problem
 end

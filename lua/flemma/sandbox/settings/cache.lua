@@ -32,15 +32,16 @@ end
 --- The caller has to release it.
 ---@param bufnr integer?
 ---@param now flemma.sandbox.Origin
+---@param path string? the only one that will be asked about
 ---@return flemma.sandbox.State?
-function M.take(bufnr, now)
+function M.take(bufnr, now, path)
   local state = kept[bufnr and "buffer" or "global"]
   local was = state and state.origin
   if not (state and was and was.key == now.key and was.paths == now.paths and was.evaluated == now.evaluated) then
     return nil
   end
   local just_checked = burst and was.burst == burst and now.time - burst.began < MOMENT_NS
-  if just_checked or (now.time - was.time < LIFETIME_NS and state.request:is_current()) then
+  if just_checked or (now.time - was.time < LIFETIME_NS and state.request:is_current(path)) then
     was.burst, state.users = burst, state.users + 1
     return state
   end

@@ -33,7 +33,7 @@ local M = {}
 ---@class flemma.sandbox.Request
 ---@field release fun(self)
 ---@field add_grants fun(self)
----@field is_current fun(self): boolean
+---@field is_current fun(self, path: string?): boolean
 ---@field setting fun(self, key: string): any, string
 ---@field settings fun(self, group: string?): table
 ---@field expand fun(self, entry: string): string?, string?
@@ -167,16 +167,17 @@ end
 ---@param opts table? trusted settings, shaped like setup()'s, that lie above frontmatter. With any, even
 --- none at all in a table, the state is the caller's alone, and may be narrowed.
 ---@param passed table? the policy that flemma.nvim has passed to our backend
+---@param path string? the only one that will be asked about
 ---@return flemma.sandbox.State?
 ---@return string? problem
-function M.get(buffer, opts, passed)
+function M.get(buffer, opts, passed, path)
   local core, unbuilt = native.load()
   local bufnr, invalid = M.buffer(buffer)
   if not core or invalid then
     return nil, unbuilt or invalid
   end
   local origin = not (opts or passed or flemma_nvim.in_charge()) and cache.origin(bufnr) or nil
-  local kept = origin and cache.take(bufnr, origin)
+  local kept = origin and cache.take(bufnr, origin, path)
   if kept then
     return kept
   end
@@ -202,10 +203,11 @@ end
 ---@param opts table?
 ---@param answer fun(state: flemma.sandbox.State, argument: any): any, string?
 ---@param argument any
+---@param path string? the only one that will be asked about
 ---@return any
 ---@return string? problem
-function M.with(bufnr, opts, answer, argument)
-  local state, problem = M.get(bufnr, opts)
+function M.with(bufnr, opts, answer, argument, path)
+  local state, problem = M.get(bufnr, opts, nil, path)
   if not state then
     return nil, problem
   end
