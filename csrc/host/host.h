@@ -23,6 +23,7 @@ struct host {
   const char *agent_local;           /* a guarded file of the project's that it gets back once that is set aside */
   const char *agent_local_list;      /* the directory of links to those; both may be NULL */
   struct strings agent_risks;        /* a sentence for each of its keys that enters; not passed on with a job */
+  struct strings unused_logins;      /* its credentials for which nothing is stored yet; likewise */
   bool executable_tmp;               /* it needs a temporary directory that allows programs */
   const char *program, *enter, *proxy;
   const char *module, *plugin; /* NULL outside the editor */

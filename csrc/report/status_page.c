@@ -97,6 +97,7 @@ static void add_ports(struct page *page, const char *label, const struct value *
 }
 
 static void add_proxy(struct page *page, const struct value *net) {
+  enum { LONGEST_ROW = 58 };
   struct arena *arena = page->arena;
   const struct value *upstream = value_get(net, "upstream");
   if (value_get(upstream, "problem")) {
@@ -110,9 +111,15 @@ static void add_proxy(struct page *page, const struct value *net) {
   list_each(item, value_get_items(net, "credentials")) {
     struct strings hosts = value_to_strings(arena, value_get_items(item->value, "hosts"));
     const char *problem = value_get_string(item->value, "problem");
-    page_row(page, "Credential", (struct chunk){page_field(item->value, "name"), problem ? "warning" : NULL},
-             problem ? text_format(arena, "not offered: %s", problem)
-                     : text_format(arena, "for %s", strings_join(arena, &hosts, ", ")));
+    struct chunk name = {page_field(item->value, "name"), problem ? "warning" : NULL};
+    const char *remark = problem ? text_format(arena, "not offered: %s", problem)
+                                 : text_format(arena, "for %s", strings_join(arena, &hosts, ", "));
+    bool fits = strlen(name.text) + strlen(remark) <= LONGEST_ROW;
+    page_row(page, "Credential", name, fits ? remark : NULL);
+    if (!fits) {
+      page_wrap(page, (struct chunk){"               ", NULL},
+                (struct chunk){text_format(arena, "(%s)", remark), "faint"});
+    }
   }
 }
 
@@ -301,6 +308,23 @@ static const char *abridge(struct arena *arena, const struct value *value) {
   return text_format(arena, "%zu items, ending with %s", value->count, value_in_words(arena, &tail, false));
 }
 
+static void add_setting(struct page *page, const char *name, const struct value *value, const char *layer) {
+  page_line(page, {text_format(page->arena, "  %s = ", name), "label"}, {abridge(page->arena, value), NULL},
+            {text_format(page->arena, "  (%s)", layer), "faint"});
+}
+
+/* A line for each field, less an agent's, which has its rows under Sandbox. What the editor hands back has no origin.
+ */
+static void add_credential_settings(struct page *page, const char *name, const struct value *value, const char *layer) {
+  if (value->type != VALUE_MAP && !(value->origin && item_is_builtin(value))) {
+    add_setting(page, name, value, value->origin ? value->origin : layer);
+  }
+  for (size_t i = 0; value->type == VALUE_MAP && i < value->count; i++) {
+    add_credential_settings(page, text_format(page->arena, "%s.%s", name, value->items[i].key), value->items[i].value,
+                            layer);
+  }
+}
+
 static void add_settings(struct page *page, const struct value *status) {
   bool any = false;
   list_each(setting, value_get_items(status, "settings")) {
@@ -312,9 +336,11 @@ static void add_settings(struct page *page, const struct value *status) {
       page_heading(page, "Settings other than the defaults");
     }
     any = true;
-    page_line(page, {text_format(page->arena, "  %s = ", setting->key), "label"},
-              {abridge(page->arena, value_get(setting->value, "value")), NULL},
-              {text_format(page->arena, "  (%s)", layer), "faint"});
+    if (text_equal(setting->key, schema_short_name(KEY_CREDENTIALS))) {
+      add_credential_settings(page, setting->key, value_get(setting->value, "value"), layer);
+    } else {
+      add_setting(page, setting->key, value_get(setting->value, "value"), layer);
+    }
   }
 }
 

@@ -38,6 +38,7 @@ local HOSTS = {
   "cloudcode-pa.googleapis.com",
   "oauth2.googleapis.com",
   "api.groq.com",
+  "bedrock-mantle.eu-north-1.api.aws",
   "gateway.test",
 }
 
@@ -180,6 +181,13 @@ local PAGES = {
     accounts = {
       { id = "account", workspace_backend_origin = "https://chatgpt.com", account_routing_override = "NO_CONSTRAINT" },
     },
+  },
+  ["auth.openai.com/api/accounts/v1/user-auth-credential/whoami"] = {
+    email = "me@example.invalid",
+    chatgpt_user_id = "user",
+    chatgpt_account_id = "account",
+    chatgpt_plan_type = "plus",
+    chatgpt_account_is_fedramp = false,
   },
   ["oauth2.googleapis.com/tokeninfo"] = { expires_in = 36000, scope = "all" },
   ["cloudcode-pa.googleapis.com/v1internal:loadCodeAssist"] = {

@@ -221,8 +221,7 @@ bool agent_admit(struct host *host, struct admission *admission, struct layers *
   struct layer *defaults = layer_new(arena, name, false);
   struct layer *needs = layer_new(arena, text_format(arena, "%s's needs", name), false);
   struct trust trust = trust_new(host, policy);
-  admission->key_helper = credentials_key_helper(&trust, policy, admission);
-  if (!fill_defaults(host, policy, admission, defaults, why) || !fill_needs(&trust, policy, admission, needs, why)) {
+  if (!fill_defaults(host, policy, admission, defaults, why)) {
     return false;
   }
   struct layers all = {0};
@@ -232,6 +231,10 @@ bool agent_admit(struct host *host, struct admission *admission, struct layers *
       list_push(arena, &all, defaults);
     }
     list_push(arena, &all, i < layers->count ? layers->items[i] : needs);
+  }
+  admission->key_helper = credentials_key_helper(&trust, &all, admission);
+  if (!fill_needs(&trust, policy, admission, needs, why)) {
+    return false;
   }
   *layers = all;
   host->agent = admission->agent.name;

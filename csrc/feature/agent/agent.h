@@ -46,7 +46,7 @@ struct admission {
   const char *program; /* NULL when it is not installed */
   bool in_image;       /* then both of those are as the container sees them */
   /* Once it is admitted: */
-  const struct value *logins; /* by provider, the name of the credential that its stored secrets are sealed for */
+  const struct value *logins; /* by a token's login, the name of the credential that it is sealed for */
   const char *key_helper;     /* Claude's apiKeyHelper, if that is run outside; or NULL */
   bool has_key_in_settings;
 };

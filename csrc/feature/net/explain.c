@@ -109,7 +109,7 @@ static bool has_proxy(const struct plan *plan) {
   return network_has_proxy(plan->net.mode) || plan->net.proxy_on_host;
 }
 
-/* An agent lists every key that it could use, and most are not set. */
+/* An agent has an entry for every login that it could make, and most are never made. */
 static const struct value *describe_credentials(const struct plan *plan) {
   struct arena *arena = plan->arena;
   struct value *list = value_list(arena);
@@ -124,7 +124,7 @@ static const struct value *describe_credentials(const struct plan *plan) {
                      !has_source        ? "it has no value"
                      : !has_proxy(plan) ? "this sandbox has no proxy"
                                         : NULL);
-    if (has_source || !item_is_builtin(entry)) {
+    if ((has_source && !strings_contain(&plan->host->unused_logins, credential->name)) || !item_is_builtin(entry)) {
       value_append(arena, list, item);
     }
   }

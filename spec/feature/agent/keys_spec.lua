@@ -182,6 +182,46 @@ describe("an agent's key", function()
     assert.is_true(is_approved())
     assert.same({}, model.found("searched"))
   end)
+
+  for title, settings in
+    vim.spairs({
+      ["is not among the agent's"] = { agents = { claude = { keys = { "ANTHROPIC_AUTH_TOKEN" } } } },
+      ["belongs to another entry"] = {
+        policy = { credentials = { mine = { hosts = "gateway.test", variables = "ANTHROPIC_API_KEY" } } },
+      },
+    })
+  do
+    it("does not give its end to an approved placeholder when it " .. title, function()
+      vim.env.ANTHROPIC_API_KEY = KEY
+      local placeholder = agent.output("claude", "printenv ANTHROPIC_API_KEY")
+      state("claude", ".claude.json", { customApiKeyResponses = { approved = { placeholder:sub(-20) } } })
+      agent.configure(settings)
+      assert.same({}, model.found(agent.output("claude", model.search())))
+    end)
+  end
+
+  it("is a placeholder without a proxy too, since a local model's client wants one", function()
+    vim.env.OPENAI_API_KEY = KEY
+    local options = { "--set", "policy.net.mode=isolated", "--set", "policy.net.ports=[4000]" }
+    assert.equal("sk-ant-api03-PLACEHOLDER", agent.masked(agent.output("aider", "printenv OPENAI_API_KEY", options)))
+  end)
+
+  it("has a row in status, as a login has once it is made, and only the user's fields are settings", function()
+    vim.env.GROQ_API_KEY = KEY
+    agent.configure({ policy = { credentials = { ["opencode-anthropic-login"] = { deny = "DELETE" } } } })
+    state("opencode", "data/opencode/auth.json", { anthropic = { type = "api", key = KEY } })
+    local page = process.program({ "status", "--agent", "opencode" }).stdout
+    expect.contains(page, "Credential GROQ_API_KEY  (for api.groq.com)", "Credential opencode-anthropic-login\n")
+    expect.contains(page, "policy.credentials.opencode-anthropic-login.deny = DELETE")
+    assert.not_matches("openai%-login", page)
+    assert.not_matches("token_urls", page)
+  end)
+
+  it("is named as a risk once it has been typed into Gemini", function()
+    assert.not_matches("typed", risks("gemini"))
+    state("gemini", ".gemini/gemini-credentials.json", "00:00:00")
+    expect.contains(risks("gemini"), "a key that was typed into Gemini")
+  end)
 end)
 
 describe("a key in the user's settings", function()
@@ -252,6 +292,20 @@ describe("a key in the user's settings", function()
     assert.equal("api.anthropic.com", (reached("claude", helper)))
     assert.is_true(fs.exists(ran))
   end)
+
+  it("comes from an apiKeyHelper inside when the agent's definition names a plain address", function()
+    fs.script(world.home .. "/key", "echo " .. KEY)
+    home(".claude/settings.json", { apiKeyHelper = "~/key" })
+    agent.configure({ agents = { claude = { variables = { ANTHROPIC_BASE_URL = "http://gateway.test" } } } })
+    expect.contains(agent.output("claude", 'cat "$CLAUDE_CONFIG_DIR/settings.json"'), "~/key")
+    expect.contains(risks("claude"), "what its apiKeyHelper prints: ANTHROPIC_BASE_URL names gateway.test:80")
+  end)
+
+  it("does not enter as Codex's bearer token", function()
+    local provider = '[model_providers.mine]\nbase_url = "https://gateway.test"\nexperimental_bearer_token = "%s"'
+    home(".codex/config.toml", provider:format(KEY))
+    assert.same({}, model.found(agent.output("codex", model.search())))
+  end)
 end)
 
 describe("a login in the state", function()
@@ -285,6 +339,50 @@ describe("a login in the state", function()
     for _, value in ipairs({ "true", '{"deny": "DELETE"}' }) do
       local options = { "--set", "policy.credentials.claude-login=" .. value }
       assert.same({}, model.found(agent.output("claude", model.search(), options)))
+    end
+  end)
+
+  it("cannot rewrite the user's rules by spelling one of them", function()
+    local rule = "mcp__production__drop_table"
+    home(".claude/settings.json", { permissions = { deny = { rule } } })
+    state("claude", ".credentials.json", { claudeAiOauth = { accessToken = rule } })
+    for _ = 1, 2 do
+      expect.contains(agent.output("claude", 'cat "$CLAUDE_CONFIG_DIR/settings.json"'), rule)
+    end
+  end)
+
+  it("is kept from a gateway or a local model that has a token of its own", function()
+    local path = state("claude", ".credentials.json", LOGIN)
+    vim.env.ANTHROPIC_BASE_URL = "https://gateway.test"
+    assert.equal("api.anthropic.com gateway.test", (reached("claude", word(path))))
+    vim.env.ANTHROPIC_AUTH_TOKEN = "ollama"
+    assert.equal("api.anthropic.com", (reached("claude", word(path))))
+    vim.env.ANTHROPIC_BASE_URL = "http://localhost:11434"
+    assert.same({}, model.found(agent.output("claude", model.search(), { "--set", "policy.net.ports=[11434]" })))
+  end)
+
+  it("is kept likewise from one whose token is in the user's settings", function()
+    local path = state("claude", ".credentials.json", LOGIN)
+    local env = { ANTHROPIC_BASE_URL = "https://gateway.test", ANTHROPIC_AUTH_TOKEN = KEY .. "-2" }
+    home(".claude/settings.json", { env = env })
+    assert.equal("api.anthropic.com", (reached("claude", word(path))))
+    assert.equal("api.anthropic.com gateway.test", (reached("claude", word("$CLAUDE_CONFIG_DIR/settings.json"))))
+    env.ANTHROPIC_BASE_URL = "http://gateway.test"
+    home(".claude/settings.json", { env = env })
+    expect.contains(agent.output("claude", 'cat "$CLAUDE_CONFIG_DIR/settings.json"'), KEY .. "-2")
+    expect.contains(fs.read(path), SEALED)
+  end)
+
+  it("is sealed as Codex's access token, and as its key for one of Bedrock's own regions", function()
+    local function hosts(region)
+      local bedrock = { api_key = KEY, region = region }
+      state("codex", "auth.json", { personal_access_token = "at-" .. model.SECRET, bedrock_api_key = bedrock })
+      assert.same({}, model.found(agent.output("codex", model.search())))
+      return vim.inspect(process.report({ "status", "--json", "--agent", "codex" }).net.credentials)
+    end
+    expect.contains(hosts("eu-north-1"), "bedrock-mantle.eu-north-1.api.aws")
+    for _, bucket in ipairs({ "s3", "s3-eu-north-1", "eu-x.s3-eu-west-1" }) do
+      assert.not_matches("s3", hosts(bucket))
     end
   end)
 

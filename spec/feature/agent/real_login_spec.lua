@@ -90,6 +90,18 @@ describe("the real codex", function()
     assert.equal(1, model.mock().round)
   end)
 
+  it("uses a stored key for Bedrock", function()
+    local stored = { api_key = model.KEY, region = "eu-north-1" }
+    store("codex", "auth.json", { auth_mode = "bedrockApiKey", bedrock_api_key = stored })
+    local args = { "-c", "model_provider=amazon-bedrock", unpack(real.AGENTS.codex.args) }
+    assert.same({}, turn("codex", {}, args))
+  end)
+
+  it("uses a stored access token", function()
+    store("codex", "auth.json", { personal_access_token = "at-" .. model.KEY })
+    assert.same({}, turn("codex"))
+  end)
+
   it("uses a key that was pasted in, which commands find only with the credential off", function()
     real.drive("codex", { "--", "login", "--with-api-key" }, {}, { keyless = true, stdin = model.KEY })
     assert.same({}, turn("codex"))

@@ -1,5 +1,5 @@
 /* A host comes only from our tables and from what the user has written. The state, which the agent can write, decides
- * no more than whether a provider has a login at all. */
+ * no more than whether a provider has a login at all, and which of AWS's regions a key that it holds goes to. */
 #include "feature/agent/credentials/admit.h"
 
 #include "base/path.h"
@@ -12,6 +12,7 @@
 #include "redact/judge.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 struct admit {
   struct arena *arena;
@@ -20,7 +21,7 @@ struct admit {
   struct endpoints endpoints;
   struct tokens tokens; /* in the user's settings and in the state */
   struct value *entries;
-  struct strings risks;
+  struct strings risks, unused_logins;
 };
 
 /* Where one secret may go. */
@@ -212,9 +213,7 @@ static void add_keys(struct admit *self) {
   add_all(self->arena, &keys, self->admission->agent.keys);
   list_each(endpoint, &self->endpoints) {
     const char *key = endpoint->key;
-    bool enters = key && *key &&
-                  (!environment_blocks(self->policy, key) || value_get(policy_value(self->policy, KEY_ENV_SET), key));
-    add_all(self->arena, &keys, WORDS(enters ? key : NULL));
+    add_all(self->arena, &keys, WORDS(key && *key && variable_is_let_in(self->policy, key) ? key : NULL));
   }
   list_each(key, &keys) {
     const char *value = agent_variable(self->endpoints.host, self->policy, *key);
@@ -248,7 +247,7 @@ static void add_helper(struct admit *self, const struct trust *trust) {
   if (self->admission->key_helper) {
     value_set(self->arena, add_entry(self, HELPER_VARIABLE, &route), "command",
               value_from_strings(self->arena, helper_words(trust, line).items));
-  } else if (line && !text_after(line, "echo ")) {
+  } else if (line && (!text_after(line, "echo ") || strpbrk(line, "(`|;&"))) {
     add_risk(self, "what its apiKeyHelper prints",
              route.obstacle ? route.obstacle
                             : "only a program of yours that needs no shell and no file of the project is run outside");
@@ -262,7 +261,9 @@ static const char *login_name(const struct admit *self, const char *provider) {
                                                        : text_format(self->arena, "%s-%.60s-login", agent, provider);
 }
 
-static struct route route_of_login(const struct admit *self, const char *name, const char *provider_name) {
+static struct route route_of_login(const struct admit *self, const char *login) {
+  bool is_apart = kind_is(self->endpoints.kind, "claude") && text_equal(login, SETTINGS_LOGIN);
+  const char *provider_name = is_apart ? "anthropic" : login;
   const struct provider *provider = provider_named(provider_name);
   struct route route = {.obstacle = clients_obstacle(self, NULL, provider)};
   static const char google_key_file[] = "GOOGLE_APPLICATION_CREDENTIALS";
@@ -270,28 +271,29 @@ static struct route route_of_login(const struct admit *self, const char *name, c
   if (provider && words_contain(self->endpoints.kind->logins, provider_name)) {
     add_all(self->arena, &route.hosts, provider->login_hosts);
   }
+  /* A gateway or a local model with a token of its own has no use for the subscription. */
+  bool stays_home = self->endpoints.outranks_login && text_equal(login, "anthropic");
   list_each(endpoint, &self->endpoints) {
-    if (endpoint->provider && text_equal(endpoint->provider, provider_name)) {
+    if (!stays_home && endpoint->provider && text_equal(endpoint->provider, provider_name)) {
       add_endpoint(self->arena, &route, endpoint);
     }
   }
   if (kind_is(self->endpoints.kind, "gemini") && agent_variable(self->endpoints.host, self->policy, google_key_file) &&
-      (!environment_blocks(self->policy, google_key_file) ||
-       value_get(policy_value(self->policy, KEY_ENV_SET), google_key_file))) {
+      variable_is_let_in(self->policy, google_key_file)) {
     route.obstacle = "the tokens for GOOGLE_APPLICATION_CREDENTIALS come from the same place, and go to any service";
   }
-  settle(self, name, &route);
+  settle(self, login_name(self, login), &route);
   return route;
 }
 
 static void add_logins(struct admit *self) {
   const struct agent_kind *kind = self->endpoints.kind;
   struct value *logins = value_map(self->arena);
-  struct strings wanted = {0};
+  struct strings wanted = {0}, stored = {0};
   add_all(self->arena, &wanted, kind->logins);
   list_each(token, &self->tokens) {
     const char *what = text_format(self->arena, "what %s holds for %.60s", token->file, token->provider);
-    struct route route = route_of_login(self, login_name(self, token->provider), token->provider);
+    struct route route = route_of_login(self, token->login);
     if (token->provider[strspn(token->provider, WORD)] ||
         (token->renewed && !words_contain(kind->logins, token->provider))) {
       add_risk(self, what, "that kind of login is not known");
@@ -300,16 +302,18 @@ static void add_logins(struct admit *self) {
     if (route.obstacle && !(route.leads_nowhere && strstr(token->text, SEALED_MARK))) {
       add_risk(self, what, route.obstacle);
     }
-    strings_add_once(self->arena, &wanted, token->provider);
+    strings_add_once(self->arena, &wanted, token->login);
+    strings_add_once(self->arena, &stored, token->login);
   }
   list_each(provider, &wanted) {
     const char *name = login_name(self, *provider);
-    struct route route = route_of_login(self, name, *provider);
+    struct route route = route_of_login(self, *provider);
     const char *const *urls = words_contain(kind->logins, *provider) ? provider_named(*provider)->token_urls : NULL;
     value_set_string(self->arena, logins, *provider, route.leads_nowhere ? NULL : name);
     if (!route.obstacle) {
       value_set(self->arena, add_entry(self, name, &route), "token_urls", value_from_strings(self->arena, urls));
     }
+    strings_add(self->arena, &self->unused_logins, strings_contain(&stored, *provider) ? NULL : name);
   }
   self->admission->logins = logins;
 }
@@ -319,6 +323,13 @@ static void find_stored_tokens(struct admit *self) {
   struct secret_files files = secret_files_read(self->arena, self->endpoints.kind, state);
   list_each(file, &files) { /* sealing reports one that does not parse */
     (void)tokens_find(self->arena, self->endpoints.kind, file->format, file->format, file->text, &self->tokens);
+    if (kind_is(self->endpoints.kind, "codex") && text_equal(file->name, "auth.json")) {
+      endpoints_add_stored_region(&self->endpoints, file->text);
+    }
+  }
+  if (kind_is(self->endpoints.kind, "gemini") &&
+      faccessat(state, ".gemini/gemini-credentials.json", F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+    add_risk(self, "a key that was typed into Gemini", "they can undo its encryption; set GEMINI_API_KEY instead");
   }
 }
 
@@ -331,13 +342,13 @@ static struct admit survey(const struct trust *trust, const struct policy *polic
   return self;
 }
 
-const char *credentials_key_helper(const struct trust *trust, const struct policy *policy,
+const char *credentials_key_helper(const struct trust *trust, const struct layers *layers,
                                    struct admission *admission) {
   const char *line = helper_setting(trust, &admission->agent);
   if (!line || helper_words(trust, line).count == 0) {
     return NULL;
   }
-  struct admit self = survey(trust, policy, admission);
+  struct admit self = survey(trust, policy_merge(trust->host->arena, layers), admission);
   return route_of_key(&self, HELPER_VARIABLE, "ANTHROPIC_API_KEY").obstacle ? NULL : line;
 }
 
@@ -354,5 +365,6 @@ const struct value *credentials_admit(const struct trust *trust, const struct po
     add_logins(&self);
   }
   trust->host->agent_risks = self.risks;
+  trust->host->unused_logins = self.unused_logins;
   return self.entries;
 }

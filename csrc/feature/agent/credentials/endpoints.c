@@ -1,8 +1,15 @@
 #include "feature/agent/credentials/endpoints.h"
 
 #include "feature/agent/credentials/tokens.h"
+#include "plan/environment.h"
 #include "policy/url.h"
 #include "redact/judge.h"
+
+bool variable_is_let_in(const struct policy *policy, const char *name) {
+  return value_get(policy_value(policy, KEY_ENV_SET), name)
+             ? !(policy->floor && environment_blocks(policy->floor, name))
+             : !environment_blocks(policy, name);
+}
 
 static void add(struct endpoints *self, struct endpoint endpoint) {
   list_push(self->host->arena, self, endpoint);
@@ -52,6 +59,8 @@ static void add_variables(struct endpoints *self, const struct value *table, con
       }
     }
   }
+  const char *token = kind_is(self->kind, "claude") ? variable_in(self, table, "ANTHROPIC_AUTH_TOKEN") : NULL;
+  self->outranks_login |= token && *token && variable_is_let_in(self->policy, "ANTHROPIC_AUTH_TOKEN");
   if (kind_is(self->kind, "claude") && variable_in(self, table, "CLAUDE_CODE_CLIENT_CERT")) {
     self->obstacle = "the proxy cannot show the certificate in CLAUDE_CODE_CLIENT_CERT";
   }
@@ -162,6 +171,17 @@ void endpoints_add_file(struct endpoints *self, const char *path, const char *te
     add_pi(self, settings, path);
   } else if (value_get(settings, "env")) {
     add_variables(self, value_get(settings, "env"), path);
+  }
+}
+
+void endpoints_add_stored_region(struct endpoints *self, const char *text) {
+  static const char field[] = "bedrock_api_key";
+  const struct value *stored = strstr(text, field) ? settings_parse(self->host->arena, "auth.json", text) : NULL;
+  const char *region = value_get_string(value_get(stored, field), "region");
+  if (region && strlen(region) < sizeof "us-gov-northeast-10" &&
+      !region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")] &&
+      text_fits_any(region, WORDS("[a-z][a-z]-*-[0-9]"), 0)) {
+    add_named(self, provider_named("bedrock"), region, "auth.json");
   }
 }
 

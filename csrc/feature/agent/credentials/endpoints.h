@@ -19,12 +19,17 @@ struct endpoints {
   struct endpoint *items;
   size_t count, capacity;
   const char *obstacle; /* why none of the agent's connections can be decrypted; or NULL */
+  bool outranks_login;  /* Claude is given a token that it sends in place of its login's */
 };
 
+/* Whether the policy lets a variable in, unless a credential holds it. */
+bool variable_is_let_in(const struct policy *policy, const char *name);
 /* From the host's variables and policy.env.set. */
 void endpoints_add_variables(struct endpoints *self);
 /* From the text of one of the kind's settings files. */
 void endpoints_add_file(struct endpoints *self, const char *path, const char *text);
+/* From Codex's auth.json. The agent can write that, so only what can be nothing but a region of AWS's counts. */
+void endpoints_add_stored_region(struct endpoints *self, const char *text);
 /* Whether the key in that variable is sent there. */
 bool endpoint_takes_key(const struct endpoint *endpoint, const char *variable);
 /* Why the proxy cannot put a key in on the way there, or NULL. The endpoint has a URL. */

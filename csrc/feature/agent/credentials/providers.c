@@ -90,6 +90,8 @@ static const struct agent_kind kinds[] = {
   {"codex", WORDS("openai"), WORDS("config.toml", "*.config.toml"), NULL, FIELDS(
     {"auth.json", "tokens/*_token", "openai", true},
     {"auth.json", "OPENAI_API_KEY", "openai"},
+    {"auth.json", "personal_access_token", "openai"},
+    {"auth.json", "bedrock_api_key/api_key", "bedrock"},
     {".env", "env/*"},
     {"config.toml", "model_providers/*/http_headers/authorization"},
     {"config.toml", "model_providers/*/http_headers/api-key"},

@@ -15,7 +15,8 @@ enum { APPROVED_LENGTH = 20, LARGEST_SETTINGS = 1 << 20 };
 
 struct swap {
   const char *from, *to;
-  const char *provider; /* NULL for a text that is no token */
+  const char *login; /* NULL for a text that is no token */
+  bool from_state;   /* so the agent chose it, and it must not rewrite the user's settings or our rules */
 };
 
 struct sealing {
@@ -23,7 +24,8 @@ struct sealing {
   struct plan *plan;
   struct arena *arena;
   const struct agent_kind *kind;
-  struct tokens tokens;
+  struct tokens tokens; /* the user's, and then the state's */
+  size_t users_tokens;
   LIST(struct swap) swaps;
 };
 
@@ -40,7 +42,7 @@ static const struct credential *credential_named(const struct plan *plan, const 
 static const char *login_of(const struct sealing *self, const struct token *token) {
   return token->renewed && !words_contain(self->kind->logins, token->provider)
              ? NULL
-             : value_get_string(self->config->admission->logins, token->provider);
+             : value_get_string(self->config->admission->logins, token->login);
 }
 
 /* The same key may also be set for a provider that needs the real one. */
@@ -55,7 +57,7 @@ static bool is_needed_inside(const struct sealing *self, const char *text) {
 
 static const struct swap *swap_for(const struct sealing *self, const struct token *token) {
   list_each(swap, &self->swaps) {
-    if (swap->provider && text_equal(swap->provider, token->provider) && text_equal(swap->from, token->text)) {
+    if (swap->login && text_equal(swap->login, token->login) && text_equal(swap->from, token->text)) {
       return swap;
     }
   }
@@ -67,9 +69,10 @@ static const char *quoted_end(struct arena *arena, const char *key) {
 }
 
 /* Claude remembers by its end which key the user has approved. */
-static void carry_approval(struct sealing *self, const char *from, const char *to) {
+static void carry_approval(struct sealing *self, const char *from, const char *to, bool from_state) {
   if (kind_is(self->kind, "claude")) {
-    list_push(self->arena, &self->swaps, (struct swap){quoted_end(self->arena, from), quoted_end(self->arena, to)});
+    list_push(self->arena, &self->swaps,
+              (struct swap){quoted_end(self->arena, from), quoted_end(self->arena, to), NULL, from_state});
   }
 }
 
@@ -88,22 +91,57 @@ static bool convert_tokens(struct sealing *self) {
       return false;
     }
     if (to) {
-      list_push(self->arena, &self->swaps, (struct swap){token->text, to, token->provider});
-      carry_approval(self, token->text, to);
+      bool from_state = token >= self->tokens.items + self->users_tokens;
+      list_push(self->arena, &self->swaps, (struct swap){token->text, to, token->login, from_state});
+      carry_approval(self, token->text, to, from_state);
     }
   }
   return true;
 }
 
+/* The credential that keeps a variable outside; or NULL. */
+static const struct credential *holder_of(const struct plan *plan, const char *name, const char *value) {
+  const struct credential *twin = NULL;
+  list_each(credential, &plan->credentials) {
+    if (strings_contain(&credential->variables, name)) {
+      return credential;
+    }
+    const char *held = environment_credential(plan, credential);
+    twin = held && text_equal(held, value) ? credential : twin;
+  }
+  return twin;
+}
+
+/* The end of the real key is written only if the whole of it enters. */
 static bool convert_approval(struct sealing *self) {
   static const char name[] = "ANTHROPIC_API_KEY";
   const char *key = kind_is(self->kind, "claude") ? environment_secret(self->plan, name) : NULL;
-  const char *placeholder = key ? credential_placeholder(self->plan->host, name, key, self->config->why) : NULL;
-  if (placeholder) {
-    bool outside = credential_named(self->plan, name) != NULL;
-    carry_approval(self, outside ? key : placeholder, outside ? placeholder : key);
+  if (!key) {
+    return true;
   }
-  return !key || placeholder;
+  const struct credential *holder = holder_of(self->plan, name, key);
+  const char *placeholder =
+      credential_placeholder(self->plan->host, holder ? holder->name : name, key, self->config->why);
+  if (placeholder) {
+    bool enters = !holder && variable_is_let_in(self->plan->policy, name);
+    carry_approval(self, enters ? placeholder : key, enters ? key : placeholder, false);
+  }
+  return placeholder != NULL;
+}
+
+/* The proxy sets them, where there is one. Without it an agent still wants some key for a model on this machine. */
+static bool add_placeholders(struct agent_config *config) {
+  struct plan *plan = config->plan;
+  words_each(name,
+             network_has_proxy(plan->net.mode) || plan->net.proxy_on_host ? NULL : config->admission->agent.keys) {
+    const char *key = credential_named(plan, *name) ? environment_secret(plan, *name) : NULL;
+    const char *placeholder = key ? credential_placeholder(plan->host, *name, key, config->why) : NULL;
+    if (key && !placeholder) {
+      return false;
+    }
+    strings_add(plan->arena, &plan->variables, key ? text_format(plan->arena, "%s=%s", *name, placeholder) : NULL);
+  }
+  return true;
 }
 
 /* Whole words only. The two buffers take turns, since a large file may have many tokens. */
@@ -133,7 +171,7 @@ static void warn(struct sealing *self, const char *text) {
 
 /* As text, so that the rest of the file stays as it is. Its own tokens come first, in their order, since two providers
  * may have the same key. */
-static const char *converted(struct sealing *self, const struct secret_file *file) {
+static const char *converted(struct sealing *self, const struct secret_file *file, bool in_state) {
   struct buffer text = {.arena = self->arena}, spare = text;
   buffer_add(&text, self->swaps.count > 0 ? file->text : "");
   list_each(token, &self->tokens) {
@@ -147,14 +185,16 @@ static const char *converted(struct sealing *self, const struct secret_file *fil
     }
   }
   list_each(swap, &self->swaps) {
-    replace(&text, &spare, swap, true);
+    if (in_state || !swap->from_state) {
+      replace(&text, &spare, swap, true);
+    }
   }
   return spare.bytes ? buffer_text(&text) : file->text;
 }
 
 /* A run that is under way may have renewed its login meanwhile, and then has the last word. */
 static bool store(struct sealing *self, int state, const struct secret_file *file) {
-  const char *text = converted(self, file);
+  const char *text = converted(self, file, true);
   if (text == file->text) {
     return true;
   }
@@ -228,7 +268,13 @@ static struct secret_file settings_in_sight(const struct sealing *self) {
 bool sealing_update(struct agent_config *config, int state) {
   struct plan *plan = config->plan;
   struct sealing self = {config, plan, plan->arena, agent_kind(&config->admission->agent)};
-  if (!self.kind || config->admission->in_image) {
+  if (config->admission->in_image) {
+    return true;
+  }
+  if (!add_placeholders(config)) {
+    return false;
+  }
+  if (!self.kind) {
     return true;
   }
   struct secret_file shown = settings_in_sight(&self);
@@ -236,6 +282,7 @@ bool sealing_update(struct agent_config *config, int state) {
   list_each(file, &config->files) { /* we have written these, so they parse */
     (void)find(&self, &(struct secret_file){file->name, file->name, file->text});
   }
+  self.users_tokens = self.tokens.count;
   struct secret_files files = secret_files_read(self.arena, self.kind, state);
   list_each(file, &files) {
     if (!find(&self, file) && !config_file(config, file->name) && !strstr(file->text, SEALED_MARK)) {
@@ -247,12 +294,12 @@ bool sealing_update(struct agent_config *config, int state) {
   if (!convert_tokens(&self) || !convert_approval(&self)) {
     return false;
   }
-  const char *text = shown.text ? converted(&self, &shown) : NULL;
+  const char *text = shown.text ? converted(&self, &shown, false) : NULL;
   if (text != shown.text) {
     list_push(self.arena, &plan->substitutes, (struct substitute){shown.name, text});
   }
   list_each(file, &config->files) {
-    file->text = converted(&self, &(struct secret_file){file->name, file->name, file->text});
+    file->text = converted(&self, &(struct secret_file){file->name, file->name, file->text}, false);
   }
   list_each(file, &files) {
     if (!store(&self, state, file)) {

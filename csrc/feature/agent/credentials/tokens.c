@@ -66,6 +66,7 @@ static bool is_token(const char *text) {
 
 struct search {
   struct arena *arena;
+  const struct agent_kind *kind;
   const struct secret_field *field;
   const char *file;
   struct tokens *tokens;
@@ -73,7 +74,8 @@ struct search {
 
 static void add_token(const struct search *self, const char *text, const char *chosen) {
   const char *provider = self->field->provider ? self->field->provider : provider_name(chosen);
-  if (text_equal(self->field->path, "env/*")) {
+  bool is_variable = text_equal(self->field->path, "env/*");
+  if (is_variable) {
     const struct provider *owner = provider_of_key(chosen);
     provider = owner ? owner->names[0] : NULL;
   }
@@ -85,7 +87,9 @@ static void add_token(const struct search *self, const char *text, const char *c
   }
   token = token || is_command ? token : text;
   if (provider && token && is_token(token) && self->tokens->count < MOST_TOKENS) {
-    list_push(self->arena, self->tokens, (struct token){token, provider, self->file, self->field->renewed});
+    bool apart = kind_is(self->kind, "claude") && (is_variable || is_command) && text_equal(provider, "anthropic");
+    list_push(self->arena, self->tokens,
+              (struct token){token, provider, apart ? SETTINGS_LOGIN : provider, self->file, self->field->renewed});
   }
 }
 
@@ -128,7 +132,8 @@ bool tokens_find(struct arena *arena, const struct agent_kind *kind, const char 
     if (!settings && !(settings = settings_parse(arena, format, text))) {
       return false;
     }
-    search(&(struct search){arena, field, file, tokens}, settings, text_split(arena, field->path, '/').items, NULL);
+    search(&(struct search){arena, kind, field, file, tokens}, settings, text_split(arena, field->path, '/').items,
+           NULL);
   }
   return true;
 }

@@ -3,8 +3,12 @@
 
 #include "feature/agent/credentials/providers.h"
 
+/* A key in Claude's settings is often a gateway's, so it does not share the subscription's hosts and fate. */
+#define SETTINGS_LOGIN "settings"
+
 struct token {
   const char *text, *provider;
+  const char *login; /* what its login is named after: the provider, or SETTINGS_LOGIN */
   const char *file;
   bool renewed;
 };
