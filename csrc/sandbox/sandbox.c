@@ -105,6 +105,14 @@ bool sandbox_open(struct sandbox *self, struct failure *why) {
   return started;
 }
 
+static void set_updating(const struct sandbox *self, bool updating) {
+  for (size_t i = 0; i < self->started; i++) {
+    if (services[i]->on_updating) {
+      services[i]->on_updating(self->states[i], updating);
+    }
+  }
+}
+
 bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failure *why) {
   const char *fixed = plan_fixed_difference(self->plan, plan);
   if (fixed) {
@@ -114,13 +122,14 @@ bool sandbox_update(struct sandbox *self, const struct plan *plan, struct failur
   if (!(plan = amended(self, plan, why))) {
     return false;
   }
-  for (size_t i = 0; i < self->started; i++) {
-    if (services[i]->update && !services[i]->update(self->states[i], plan, why)) {
-      return false;
-    }
+  bool updated = true;
+  set_updating(self, true);
+  for (size_t i = 0; i < self->started && updated; i++) {
+    updated = !services[i]->update || services[i]->update(self->states[i], plan, why);
   }
-  self->plan = plan;
-  return true;
+  set_updating(self, false);
+  self->plan = updated ? plan : self->plan;
+  return updated;
 }
 
 void sandbox_set_busy(struct sandbox *self, bool busy) {

@@ -14,8 +14,9 @@ struct service {
   bool (*on_ready)(void *self, struct failure *why);
   /* Makes the running sandbox match the Plan. Once it has returned true, the Plan of the update before may be freed. */
   bool (*update)(void *self, const struct plan *plan, struct failure *why);
-  void (*on_busy)(void *self, bool busy); /* while no call runs, no timer should */
-  void (*on_call)(void *self);            /* one has been let into a lasting sandbox, and hears what is told now */
+  void (*on_updating)(void *self, bool updating); /* before and after each round of those, also one that fails */
+  void (*on_busy)(void *self, bool busy);         /* while no call runs, no timer should */
+  void (*on_call)(void *self); /* one has been let into a lasting sandbox, and hears what is told now */
   void (*on_answer)(void *self, int question, const char *answer);
   void (*collect)(void *self); /* a call has ended: what is told now is part of its outcome */
   void (*inspect)(void *self); /* after that call has had its answer, and before the next is let in */

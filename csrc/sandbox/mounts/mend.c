@@ -174,9 +174,6 @@ static bool update(void *state, const struct plan *plan, struct failure *why) {
     sandbox_kill(self->sandbox);
     return false;
   }
-  if (!self->sandbox->busy) {
-    on_busy(self, false);
-  }
   return true;
 }
 
@@ -185,10 +182,20 @@ static void collect(void *state) {
   (void)(ask(self, REQUEST_COLLECT) && await_answer(self, NULL));
 }
 
+/* With the Plan that it has, it would cover again what the update uncovers. Its answer shows that it has paused. */
+static void on_updating(void *state, bool updating) {
+  struct mending *self = state;
+  on_busy(self, !updating && self->sandbox->busy);
+  if (updating && self->sandbox->busy) {
+    collect(self);
+  }
+}
+
 static void stop(void *state) {
   struct mending *self = state;
   descriptor_close(&self->socket);
 }
 
-const struct service mend_service = {sizeof(struct mending), start,       on_ready, update, on_busy, .collect = collect,
-                                     .on_exit = finish,      .stop = stop};
+const struct service mend_service = {
+    sizeof(struct mending), start,       on_ready, update, on_updating, on_busy, .collect = collect,
+    .on_exit = finish,      .stop = stop};
