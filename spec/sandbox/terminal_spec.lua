@@ -54,6 +54,8 @@ describe("flemma-sandbox shell", function()
 
   for name, redirection in pairs({ ["its own terminal"] = "", ["ours, in a pipeline"] = " | cat" }) do
     it("lets Ctrl-C end a command that has " .. name, function()
+      -- bash itself loses an interrupt that comes as a child of its loop ends.
+      fs.write("job", "#!/bin/bash\necho running; exec sleep 600\n", "755")
       terminal.type("set -o pipefail; flemma-sandbox run -- ./job" .. redirection .. "\n", "running")
       terminal.type("\3", "outer> ")
       terminal.type("echo status $?\n", "status 130")

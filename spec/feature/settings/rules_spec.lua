@@ -114,7 +114,7 @@ it("a variable is judged by its value too", function()
     UV_INDEX = { "https://pypi.fury.io/Xhunter2aEGk/acme", "https://pypi.fury.io/acme" },
   }
   local kept = {
-    https_proxy = "http://me:pw@proxy.test",
+    ftp_proxy = "http://me:pw@proxy.test", -- which our own proxy does not stand in for
     TEST_DB = "postgres://me:pw@localhost/a",
     IMAGE = "docker://alpine:3@sha256:00",
     SORT_KEY = "name",

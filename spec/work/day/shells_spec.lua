@@ -93,6 +93,9 @@ describe("inside as outside,", function()
     day.same(function()
       vim.env.SSL_CERT_FILE =
         fs.write(world.outside .. "/company/ca.pem", fs.read("/etc/ssl/certs/ca-certificates.crt"))
-    end, { "/usr/bin/python3 -c 'import ssl; print(ssl.create_default_context().cert_store_stats())'" })
+    end, {
+      "/usr/bin/python3 -c 'import ssl; roots = ssl.create_default_context().get_ca_certs(); "
+        .. 'print(sum("flemma-sandbox" not in str(root) for root in roots))\'', -- an agent also has the proxy's
+    })
   )
 end)
