@@ -1,4 +1,4 @@
-"""A TLS server that demands a key: keyed.py DIRECTORY PORT CERTIFICATE PRIVATE_KEY.
+"""A TLS server that demands a key: keyed.py DIRECTORY [ADDRESS:]PORT CERTIFICATE PRIVATE_KEY.
 
 DIRECTORY/key holds the key, DIRECTORY/git the repositories, and each request is appended to DIRECTORY/requests.
 A path's first name picks a method of Handler that starts with `at_`. Other paths are a forge's and a registry's.
@@ -19,7 +19,7 @@ import threading
 import time
 import urllib.parse
 
-directory, port, certificate, private_key = sys.argv[1:]
+directory, place, certificate, private_key = sys.argv[1:]
 released, serials, tokens, packages = threading.Event(), itertools.count(1), {}, {}
 
 
@@ -221,6 +221,7 @@ class Server(http.server.ThreadingHTTPServer):
 
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain(certificate, private_key)
-server = Server(("", int(port)), Handler)
+address, _, port = place.rpartition(":")
+server = Server((address, int(port)), Handler)
 server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
 server.serve_forever()

@@ -9,6 +9,7 @@ local keyed = require("spec.support.keyed")
 local network = require("spec.support.network")
 local process = require("spec.support.process")
 local requires = require("spec.support.requires")
+local ssh = require("spec.support.ssh")
 local world = require("spec.support.world")
 
 local prints = keyed.prints
@@ -242,4 +243,20 @@ describe("a credential in a lasting sandbox", function()
     assert.not_matches(keyed.MARK, child.lua([[return vim.inspect(require("flemma.sandbox").status(1))]]))
     assert.equal("", keyed.leaks())
   end)
+end)
+
+it("a credential works under firejail, which cannot start in the rig's namespaces", function()
+  requires("firejail")
+  local leaf, port = authority.new().trust().issue({ "127.0.0.2" }), ssh.free_port()
+  local directory, place = fs.mkdir(world.root .. "/keyed"), "127.0.0.2:" .. port -- which clients do not bypass
+  fs.write(directory .. "/key", keyed.KEY)
+  vim.env.API_KEY = keyed.KEY
+  local script = world.checkout .. "/spec/support/keyed.py"
+  process.start({ network.PYTHON, script, directory, place, leaf.certificate, leaf.key })
+  world.eventually(function()
+    return process.run({ "curl", "-s", "https://" .. place }).code == 0
+  end)
+  local inside = ("%s ask https://%s/; grep -ls '%s' /proc/*/environ"):format(keyed.FUNCTIONS, place, keyed.PATTERN)
+  local flags = keyed.flags(with({ hosts = { place } }), { "--backend", "firejail", "--", "sh", "-c", inside })
+  prints("welcome\n", process.program({ "run", unpack(flags) }))
 end)
