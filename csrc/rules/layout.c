@@ -100,12 +100,10 @@ static void add_tmp(struct plan *plan) {
     grant(plan, "/tmp", rule);
     list_push(plan->arena, &plan->variables, "TMPDIR=/tmp");
     hide_conversations(plan, rule.key, rule.source || plan->credentials.count > 0);
-  } else if (policy_flag(plan->policy, KEY_GUARD_SECRETS)) {
+  } else if (policy_flag(plan->policy, KEY_GUARD_SECRETS) || plan->credentials.count > 0) {
     hide_conversations(plan, KEY_GUARD_SECRETS, true);
   } else if (policy_value(plan->policy, KEY_HIDDEN_PATHS)->count > 0) {
     hide_conversations(plan, KEY_HIDDEN_PATHS, true);
-  } else if (plan->credentials.count > 0) {
-    hide_conversations(plan, KEY_GUARD_SECRETS, true);
   }
 }
 
