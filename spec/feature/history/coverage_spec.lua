@@ -279,18 +279,18 @@ describe("the store", function()
 end)
 
 describe("on a full disk", function()
-  --- Runs a script whose state directory is on a disk of 2 MB. `fill` and `free` are its functions.
+  --- Runs a script whose state directory is on a disk of 2.5 MB. `fill` and `free` are its functions.
   local function on_small_disk(script)
     local prelude = [[F=$1; fill() { head -c "${1:-9M}" /dev/zero >"$XDG_STATE_HOME/filler" 2>/dev/null; }
       free() { rm "$XDG_STATE_HOME/filler"; }; ]]
-    local argv = { requires("bwrap"), "--dev-bind", "/", "/", "--size", "2097152", "--tmpfs", world.state }
+    local argv = { requires("bwrap"), "--dev-bind", "/", "/", "--size", "2621440", "--tmpfs", world.state }
     return process.run(vim.list_extend(argv, process.sh(prelude .. script, process.PROGRAM)))
   end
 
   it("an agent does not start, and a run says that it cannot be undone", function()
     agent.install("claude", "touch by-agent")
     local start = "$F agent claude --set policy.net.mode=proxied; "
-    local result = on_small_disk(start .. "rm by-agent || exit 9; fill 1200k; " .. start .. "$F run -- touch by-run")
+    local result = on_small_disk(start .. "rm by-agent || exit 9; fill 1700k; " .. start .. "$F run -- touch by-run")
     assert.equal(0, result.code, result.stderr)
     expect.contains(
       result.stderr,
