@@ -281,7 +281,7 @@ end)
 describe("on a full disk", function()
   --- Runs a script whose state directory is on a disk of 2.5 MB. `fill` and `free` are its functions.
   local function on_small_disk(script)
-    local prelude = [[F=$1; fill() { head -c "${1:-9M}" /dev/zero >"$XDG_STATE_HOME/filler" 2>/dev/null; }
+    local prelude = [[F=$1; fill() { head -c 9M /dev/zero >"$XDG_STATE_HOME/filler" 2>/dev/null; }
       free() { rm "$XDG_STATE_HOME/filler"; }; ]]
     local argv = { requires("bwrap"), "--dev-bind", "/", "/", "--size", "2621440", "--tmpfs", world.state }
     return process.run(vim.list_extend(argv, process.sh(prelude .. script, process.PROGRAM)))
@@ -290,7 +290,8 @@ describe("on a full disk", function()
   it("an agent does not start, and a run says that it cannot be undone", function()
     agent.install("claude", "touch by-agent")
     local start = "$F agent claude --set policy.net.mode=proxied; "
-    local result = on_small_disk(start .. "rm by-agent || exit 9; fill 1700k; " .. start .. "$F run -- touch by-run")
+    local nearly_fill = 'fill; truncate -s -600k "$XDG_STATE_HOME/filler"; ' -- which leaves room for a launch's files
+    local result = on_small_disk(start .. "rm by-agent || exit 9; " .. nearly_fill .. start .. "$F run -- touch by-run")
     assert.equal(0, result.code, result.stderr)
     expect.contains(
       result.stderr,
