@@ -15,7 +15,7 @@ struct strings credential_command(const struct plan *plan, const struct credenti
       text = *text == '/'        ? program_search(plan, path_parent(arena, text), path_name(text))
              : strchr(text, '/') ? NULL
                                  : program_on_path(plan, text);
-    } else if (*text == '/' && plan_judge(plan, text).access == ACCESS_WRITE) {
+    } else if (*text == '/' && file_could_be_changed(plan, text)) {
       fail(why, "its command names %s, which the sandbox can write; move that file", text);
       return (struct strings){0};
     }

@@ -30,6 +30,12 @@ static const char *const code_loaders[] = {"LD_PRELOAD",
                                            "LUA_CPATH",
                                            NULL};
 
+static bool is_writable(const struct plan *plan, const struct node *node) {
+  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
+  const struct region *region = plan_region(plan, node); /* a copy is the real thing to a launch with the guard off */
+  return in_project || region->access == ACCESS_WRITE || region->rule->overlay;
+}
+
 static bool could_be_planted(const struct plan *plan, const struct node *node) {
   if (text_index(system_directories, node->parent->path) >= 0) {
     return false;
@@ -39,22 +45,31 @@ static bool could_be_planted(const struct plan *plan, const struct node *node) {
       return true;
     }
   }
-  bool in_project = node_contains(plan->workspace, node) && !node_contains(plan->workspace, plan->home);
-  const struct region *region = plan_region(plan, node); /* a copy is the real thing to a launch with the guard off */
-  return in_project || region->access == ACCESS_WRITE || region->rule->overlay;
+  return is_writable(plan, node);
 }
 
 static bool is_program(const struct walk *walk) {
   return !walk->error && walk->node->kind == NODE_FILE && access(walk->node->path, X_OK) == 0;
 }
 
+/* Of where the walk ends, or of a link that it follows. */
+static bool holds_on_way(const struct plan *plan, const struct walk *walk,
+                         bool (*holds)(const struct plan *, const struct node *)) {
+  bool found = holds(plan, walk->node);
+  list_each(detour, &walk->detours) {
+    found = found || ((*detour)->kind == NODE_LINK && (*detour)->parent->parent && holds(plan, *detour));
+  }
+  return found;
+}
+
 static bool is_safe(const struct plan *plan, const char *path) {
   struct walk walk = walk_path(plan->host, path);
-  bool safe = walk.node->parent && !could_be_planted(plan, walk.node);
-  list_each(detour, &walk.detours) {
-    safe = safe && ((*detour)->kind != NODE_LINK || !(*detour)->parent->parent || !could_be_planted(plan, *detour));
-  }
-  return safe;
+  return walk.node->parent && !holds_on_way(plan, &walk, could_be_planted);
+}
+
+bool file_could_be_changed(const struct plan *plan, const char *path) {
+  struct walk walk = walk_path(plan->host, path);
+  return holds_on_way(plan, &walk, is_writable);
 }
 
 const char *program_search(const struct plan *plan, const char *directories, const char *name) {

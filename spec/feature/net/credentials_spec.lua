@@ -260,3 +260,12 @@ it("a credential works under firejail, which cannot start in the rig's namespace
   local flags = keyed.flags(with({ hosts = { place } }), { "--backend", "firejail", "--", "sh", "-c", inside })
   prints("welcome\n", process.program({ "run", unpack(flags) }))
 end)
+
+it("a credential's command is given no file by way of a link that commands can change", function()
+  local rig = keyed.start()
+  local script, link = fs.write(world.outside .. "/key.sh", "echo " .. keyed.KEY), world.project .. "/key.sh"
+  assert(vim.uv.fs_symlink(script, link))
+  prints("200 ", rig.script("code https://api.test/", with({ command = { "sh", script } })))
+  local refused = prints("502 ", rig.script("code https://api.test/", with({ command = { "sh", link } })))
+  expect.contains(refused.stderr, link, "which the sandbox can write")
+end)
